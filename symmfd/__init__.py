@@ -1,0 +1,85 @@
+"""Write a curved space as a formula; get compiled shortest paths and metric learning on it.
+
+The names in ``__all__``, with the modules ``symmfd.plot`` and ``symmfd.testing``, are the public
+interface. Each is imported on first use, so that a cached manifold answers without the start-up
+cost of SymPy or scikit-learn.
+"""
+
+from importlib import import_module as _import_module
+from typing import TYPE_CHECKING as _TYPE_CHECKING
+
+from symmfd._base.errors import (
+    DefinitionError,
+    InputError,
+    SolverError,
+    SymmfdError,
+    SymmfdWarning,
+)
+
+if _TYPE_CHECKING:
+    from symmfd._geodesics.solution import Status
+    from symmfd._io.graphs import read_graph
+    from symmfd._io.models import load_model, save_model
+    from symmfd._learn.bound import generalization_bound
+    from symmfd._learn.dissimilarity import graph_dissimilarity
+    from symmfd._learn.kmeans import KMeans
+    from symmfd._learn.lmnn import LMNN
+    from symmfd._learn.mds import MDS
+    from symmfd._learn.mmc import MMC
+    from symmfd._learn.neighbors import KNeighborsClassifier
+    from symmfd._manifold.geodesic import Geodesic
+    from symmfd._manifold.loading import load
+    from symmfd._manifold.manifold import Manifold
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "LMNN",
+    "MDS",
+    "MMC",
+    "DefinitionError",
+    "Geodesic",
+    "InputError",
+    "KMeans",
+    "KNeighborsClassifier",
+    "Manifold",
+    "SolverError",
+    "Status",
+    "SymmfdError",
+    "SymmfdWarning",
+    "generalization_bound",
+    "graph_dissimilarity",
+    "load",
+    "load_model",
+    "read_graph",
+    "save_model",
+]
+
+_HOMES = {
+    "Geodesic": "_manifold.geodesic",
+    "KMeans": "_learn.kmeans",
+    "KNeighborsClassifier": "_learn.neighbors",
+    "LMNN": "_learn.lmnn",
+    "MDS": "_learn.mds",
+    "MMC": "_learn.mmc",
+    "Manifold": "_manifold.manifold",
+    "Status": "_geodesics.solution",
+    "generalization_bound": "_learn.bound",
+    "graph_dissimilarity": "_learn.dissimilarity",
+    "load": "_manifold.loading",
+    "load_model": "_io.models",
+    "read_graph": "_io.graphs",
+    "save_model": "_io.models",
+}
+
+
+def __getattr__(name: str) -> object:
+    if name in _HOMES:
+        return getattr(_import_module(f"symmfd.{_HOMES[name]}"), name)
+    if name in ("plot", "testing"):
+        return _import_module(f"symmfd.{name}")
+    raise AttributeError(f"module 'symmfd' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

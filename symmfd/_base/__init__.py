@@ -1,0 +1,1 @@
+"""What every stage shares: errors, whole-file writes, threads and progress bars."""

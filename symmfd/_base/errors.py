@@ -1,0 +1,31 @@
+"""The errors and the warning that symmfd raises. Each message says where, what, and what to do."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class SymmfdError(Exception):
+    """The base of every error that symmfd raises."""
+
+
+class InputError(SymmfdError, ValueError):
+    """A file, an argument or a point is not what it must be."""
+
+
+class DefinitionError(InputError):
+    """A manifold's definition is malformed, or does not describe a Riemannian metric."""
+
+
+class SolverError(SymmfdError):
+    """Valid input for which no answer could be computed."""
+
+
+class SymmfdWarning(UserWarning):
+    """A result was returned, but it is less certain than was asked for."""
+
+
+def suggestion(word: str, known: Iterable[str]) -> str:
+    """Return " Did you mean 'x'?" for the known word nearest to `word`, or nothing."""
+    by_folded = {name.casefold(): name for name in known}
+    close = get_close_matches(word.casefold(), by_folded, n=1)
+    return f" Did you mean {by_folded[close[0]]!r}?" if close else ""

@@ -1,0 +1,60 @@
+"""Run short tasks on threads of our own.
+
+Numba's threading layers break under fork and nested calls. A pool that lives for one call leaves
+nothing behind to break, and tasks well under a second long let Ctrl-C through between them.
+"""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import chain, islice
+from numbers import Integral
+from typing import TypeVar
+
+from symmfd._base.errors import InputError
+
+Task = TypeVar("Task")
+Result = TypeVar("Result")
+
+_TASKS_AHEAD_PER_THREAD = 3
+
+
+def thread_count(n_jobs: int | None) -> int:
+    """Read `n_jobs` as scikit-learn does: None is 1, -1 is every core, -2 all but one."""
+    if n_jobs is None:
+        return 1
+    if not isinstance(n_jobs, Integral) or n_jobs == 0:
+        raise InputError(f"n_jobs = {n_jobs!r}: give a number of threads, or -1 for every core.")
+    if n_jobs > 0:
+        return int(n_jobs)
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return max(1, (cores or 1) + 1 + int(n_jobs))
+
+
+def in_threads(
+    work: Callable[[Task], Result], tasks: Iterable[Task], n_jobs: int | None
+) -> Iterator[Result]:
+    """Yield `work(task)` for each task, in order, holding only a few results at a time."""
+    threads = thread_count(n_jobs)
+    remaining = iter(tasks)
+    first = list(islice(remaining, 2))
+    if threads == 1 or len(first) < 2:
+        yield from map(work, chain(first, remaining))
+        return
+    pool = ThreadPoolExecutor(threads, thread_name_prefix="symmfd")
+    pending: deque[Future[Result]] = deque()
+    try:
+        for task in chain(first, remaining):
+            pending.append(pool.submit(work, task))
+            if len(pending) >= _TASKS_AHEAD_PER_THREAD * threads:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def blocks(count: int, size: int) -> list[slice]:
+    """Cut range(count) into consecutive slices of at most `size`."""
+    return [slice(start, min(start + size, count)) for start in range(0, count, size)]

@@ -1,0 +1,1 @@
+"""Stage 4: source becomes machine code, kept in the disk cache."""

@@ -1,0 +1,1 @@
+"""Stage 2: SymPy derives the geometry, and passes prove what is special about it."""

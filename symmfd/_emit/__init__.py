@@ -1,0 +1,1 @@
+"""Stage 3: formulas become the source of kernels. SymPy stops here."""

@@ -1,0 +1,1 @@
+"""Stage 5: kernels become numbers: shortest paths, their lengths and their errors."""
