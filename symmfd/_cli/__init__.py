@@ -1,0 +1,1 @@
+"""The command line. Each command reads, calls the library, and writes."""

@@ -1,0 +1,75 @@
+"""Read a whole file, gzipped or not, and never more of it than a stated limit."""
+
+import gzip
+import io
+import os
+import sys
+import zlib
+from contextlib import nullcontext
+from pathlib import Path, PurePath
+from typing import IO
+
+from symmfd._base.errors import InputError, suggestion
+from symmfd._base.text import decode
+
+MAX_FILE_BYTES = 256 * 2**20
+STANDARD_INPUT = "-"
+
+_GZIP_MAGIC = b"\x1f\x8b"
+_CHUNK_BYTES = 2**20
+
+
+def read_bytes(path: str | os.PathLike[str], limit: int = MAX_FILE_BYTES) -> bytes:
+    """Return a file's content, unpacked if it is gzipped. The path "-" is standard input."""
+    where = os.fspath(path)
+    try:
+        with nullcontext(sys.stdin.buffer) if where == STANDARD_INPUT else open(path, "rb") as file:
+            if where != STANDARD_INPUT and os.path.getsize(path) > limit:
+                raise too_large(where, limit)
+            data = _read_up_to(file, limit, where)
+    except FileNotFoundError:
+        raise InputError(f"{where}: no such file.{_similar_file(Path(where))}") from None
+    except OSError as error:
+        raise InputError(f"{where}: cannot be read: {error.strerror or error}.") from None
+    if not data.startswith(_GZIP_MAGIC):
+        return data
+    try:
+        return _read_up_to(gzip.GzipFile(fileobj=io.BytesIO(data)), limit, where)
+    except (OSError, EOFError, zlib.error):
+        raise InputError(
+            f"{where}: the gzip data is damaged or cut short. Copy it again."
+        ) from None
+
+
+def read_text(path: str | os.PathLike[str], limit: int = MAX_FILE_BYTES) -> str:
+    """Return the text of a file, in any encoding that `decode` knows."""
+    return decode(read_bytes(path, limit), os.fspath(path))
+
+
+def suffix(path: str | os.PathLike[str]) -> str:
+    """Return the lower-case suffix that names the format: ".gml" for "Books.GML.gz"."""
+    return PurePath(PurePath(path).name.lower().removesuffix(".gz")).suffix
+
+
+def too_large(where: str, limit: int) -> InputError:
+    return InputError(
+        f"{where}: holds more than the limit of {limit / 2**20:g} MiB. "
+        "Split it, or pass the data from Python."
+    )
+
+
+def _read_up_to(file: IO[bytes] | gzip.GzipFile, limit: int, where: str) -> bytes:
+    """Read in chunks: a pipe, or a packed file, does not say how much it holds."""
+    content = io.BytesIO()
+    while chunk := file.read(_CHUNK_BYTES):
+        if content.tell() + len(chunk) > limit:
+            raise too_large(where, limit)
+        content.write(chunk)
+    return content.getvalue()
+
+
+def _similar_file(path: Path) -> str:
+    try:
+        return suggestion(path.name, os.listdir(path.parent))
+    except OSError:
+        return ""
