@@ -1,0 +1,127 @@
+"""A kernel's source made callable, by either back end, from Python and from compiled loops."""
+
+import ctypes
+import threading
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from symmfd._base.arrays import Floats
+from symmfd._compile import array_math, machine
+from symmfd._compile.cache import code_version, digest
+from symmfd._compile.machine import LANES
+
+_PROTOTYPE = ctypes.CFUNCTYPE(None, *[ctypes.c_int64] * 2, *[ctypes.c_void_p] * 3)
+_REGISTER_BYTES = 8 * LANES
+
+
+def registers(count: int) -> Floats:
+    """Zeroed room for `count` registers, aligned as vector loads need."""
+    room = np.zeros((count + 1) * LANES)
+    start = -room.ctypes.data % _REGISTER_BYTES // 8
+    return room[start : start + count * LANES]
+
+
+class Kernel:
+    """The reference back end: the source runs as it is, on NumPy arrays."""
+
+    def __init__(self, source: str, parameters: Floats) -> None:
+        self.source, self.parameters = source, parameters
+        self._code = compile(source, "<symmfd kernel>", "exec")
+        namespace = self._run(array_math.FUNCTIONS)
+        self._body = namespace["kernel"]
+        self.inputs: int = namespace["INPUTS"]
+        self.outputs: int = namespace["OUTPUTS"]
+        self.calls: frozenset[str] = frozenset(self._body.__code__.co_names)
+        self._settings: int = namespace["PARAMETERS"]
+
+    def __call__(self, *columns: Floats) -> Floats:
+        """Outputs (n, outputs) from arrays (n, ...) whose columns, side by side, are the inputs."""
+        return self._evaluate([column for array in columns for column in array.T], self.parameters).T
+
+    def sweep(self, rows: Floats, points: Floats) -> Floats:
+        """The one output for each of `rows`, taken as further parameters, at each of `points`."""
+        settings = [*self.parameters, *rows.T[:, :, None]]
+        return self._evaluate(list(points.T), settings)[0]
+
+    def lend(self, routine: Callable[..., int], *arguments: Any) -> None:
+        """Call `routine(address of this kernel, its parameters, *arguments)`."""
+        if threading.current_thread() is threading.main_thread():
+            # Ctrl-C would otherwise be raised inside the callback, where ctypes drops it.
+            with ThreadPoolExecutor(1) as pool:
+                return pool.submit(self.lend, routine, *arguments).result()
+        failures: list[BaseException] = []
+
+        def callback(rows: int, count: int, source: int, settings: int, target: int) -> None:
+            given, results = _view(source, count, self.inputs), _view(target, count, self.outputs)
+            try:
+                results[:] = self._evaluate(list(given), self.parameters)
+            except BaseException as failure:
+                results[:] = np.nan
+                failures.append(failure)
+
+        pointer = _PROTOTYPE(callback)
+        routine(ctypes.cast(pointer, ctypes.c_void_p).value, self.parameters, *arguments)
+        if failures:
+            raise failures[0]
+
+    def _run(self, functions: dict[str, Any]) -> dict[str, Any]:
+        namespace = {"__builtins__": {}, "inf": np.inf, "nan": np.nan, **functions}
+        exec(self._code, namespace)
+        return namespace
+
+    def _evaluate(self, inputs: list[Floats], settings: Any) -> Floats:
+        with np.errstate(all="ignore"):
+            values = self._body(inputs, settings)
+        shape = np.broadcast_shapes(inputs[0].shape, *map(np.shape, settings))
+        results = np.empty((self.outputs, *shape))
+        # Assigned one by one, because a constant output has no shape of its own.
+        for index, value in enumerate(values):
+            results[index] = value
+        return results
+
+
+class NativeKernel(Kernel):
+    """The default back end: the same source, traced into vector machine code."""
+
+    def __call__(self, *columns: Floats) -> Floats:
+        results = self._apply(self.parameters[None], columns)[0]
+        return results.transpose(0, 2, 1).reshape(-1, self.outputs)[: len(columns[0])]
+
+    def sweep(self, rows: Floats, points: Floats) -> Floats:
+        settings = np.hstack([np.tile(self.parameters, (len(rows), 1)), rows])
+        return self._apply(settings, (points,)).reshape(len(rows), -1)[:, : len(points)]
+
+    def lend(self, routine: Callable[..., int], *arguments: Any) -> None:
+        routine(self._address, self.parameters, *arguments)
+
+    def llvm_module(self) -> str:
+        from symmfd._compile import tracing, vector_math
+
+        body = self._run(vector_math.FUNCTIONS)["kernel"]
+        return tracing.trace(body, self.inputs, self._settings)
+
+    @cached_property
+    def _address(self) -> int:
+        key = digest(self.source, code_version("_compile"))
+        return machine.address("kernel", key, self.llvm_module)
+
+    def _apply(self, settings: Floats, columns: tuple[Floats, ...]) -> Floats:
+        count = len(columns[0])
+        blocks = -(-count // LANES)
+        padded = np.ones((self.inputs, blocks * LANES))
+        np.concatenate([array.T for array in columns], out=padded[:, :count])
+        given = padded.reshape(self.inputs, blocks, LANES).transpose(1, 0, 2).copy()
+        settings = np.ascontiguousarray(settings)
+        results = np.empty((len(settings), blocks, self.outputs, LANES))
+        addresses = (array.ctypes.data for array in (given, settings, results))
+        _PROTOTYPE(self._address)(len(settings), blocks, *addresses)
+        return results
+
+
+def _view(address: int, count: int, fields: int) -> Floats:
+    memory = (ctypes.c_double * (count * fields * LANES)).from_address(address)
+    return np.frombuffer(memory).reshape(count, fields, LANES).transpose(1, 0, 2)

@@ -1,0 +1,68 @@
+"""LLVM modules become object code for this processor, and object code becomes an address."""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+import llvmlite
+import llvmlite.binding as llvm
+
+from symmfd._compile.cache import building, cached, digest
+
+#: The name of the one function that a module offers.
+ENTRY = "symmfd_entry"
+
+#: How many doubles are worked on at once: one AVX-512 register, two of AVX2, or four of NEON.
+LANES = 8
+
+# An engine owns the memory that its code runs in, so none is ever dropped.
+_loaded: dict[str, tuple[int, Any]] = {}
+
+
+def address(label: str, key: str, build: Callable[[], str]) -> int:
+    """The address of `ENTRY` in the module whose LLVM IR `build` returns, cached under `key`."""
+    with building:
+        name = f"{label}-{digest(key, llvmlite.__version__, *_processor())}.o"
+        if name not in _loaded:
+            code = cached(name, lambda: _target().emit_object(_parse(build())))
+            engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), _target())
+            engine.add_object_file(llvm.ObjectFileRef.from_data(code))
+            engine.finalize_object()
+            _loaded[name] = engine.get_function_address(ENTRY), engine
+        return _loaded[name][0]
+
+
+def assembly(module: str) -> str:
+    """The assembly that a module's LLVM IR compiles to on this processor."""
+    with building:
+        return str(_target().emit_assembly(_parse(module)))
+
+
+def _parse(module: str) -> Any:
+    parsed = llvm.parse_assembly(module)
+    parsed.triple = _processor()[0]
+    return parsed
+
+
+@cache
+def _processor() -> tuple[str, str, str]:
+    llvm.initialize_native_target()
+    llvm.initialize_native_asmprinter()
+    try:
+        features = llvm.get_host_cpu_features().flatten()
+    except RuntimeError:
+        features = ""
+    return llvm.get_process_triple(), llvm.get_host_cpu_name(), features
+
+
+def _target() -> Any:
+    triple, name, features = _processor()
+    target = llvm.Target.from_triple(triple)
+    return target.create_target_machine(
+        cpu=name,
+        features=features,
+        opt=2,
+        reloc="static" if target.name.startswith("x86") else "default",
+        codemodel="jitdefault",
+        jit=True,
+    )

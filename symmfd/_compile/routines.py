@@ -1,0 +1,57 @@
+"""Call a compiled loop from Python, with the interpreter's lock released."""
+
+import ctypes
+from collections.abc import Callable
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+
+from symmfd._compile import machine
+from symmfd._compile.cache import code_version, digest
+
+
+class Routine:
+    """A `compiled` function, named rather than imported, and compiled when first called.
+
+    Arguments are passed by their own kind, which must be the annotated one: a C-contiguous array
+    as a pointer, a float as a double, an integer as 64 bits.
+    """
+
+    def __init__(self, module: str, name: str) -> None:
+        self._module, self._name = module, name
+        self._function: Callable[..., int] | None = None
+
+    def __call__(self, *arguments: Any) -> int:
+        if self._function is None:
+            self._function = self._load([_c_type(argument) for argument in arguments])
+        # Numba's calling convention: room for the result and for an exception come first.
+        result, exception = ctypes.c_int64(), ctypes.c_void_p()
+        self._function(ctypes.byref(result), ctypes.byref(exception), *map(_c_value, arguments))
+        return result.value
+
+    def llvm_module(self) -> str:
+        from symmfd._compile.numba_support import module_of
+
+        return module_of(getattr(import_module(self._module), self._name))
+
+    def _load(self, argument_types: list[Any]) -> Callable[..., int]:
+        package = "/".join(self._module.split(".")[1:-1])
+        key = digest(self._module, code_version("_compile", package))
+        pointer = ctypes.c_void_p
+        prototype = ctypes.CFUNCTYPE(ctypes.c_int32, pointer, pointer, *argument_types)
+        return prototype(machine.address(self._name, key, self.llvm_module))
+
+
+def _c_type(argument: Any) -> Any:
+    if isinstance(argument, np.ndarray):
+        return ctypes.c_void_p
+    return ctypes.c_double if isinstance(argument, float) else ctypes.c_int64
+
+
+def _c_value(argument: Any) -> Any:
+    if not isinstance(argument, np.ndarray):
+        return argument
+    if not argument.flags.c_contiguous:
+        raise TypeError("a compiled routine takes C-contiguous arrays")
+    return argument.ctypes.data

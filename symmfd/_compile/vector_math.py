@@ -1,0 +1,163 @@
+"""Elementary functions without branches, so that they stay in vector registers.
+
+Each reduces its argument to a short interval and sums a series there, to a few units in the last
+place. Those not written here call the C library once per lane.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from fractions import Fraction
+
+from symmfd._compile.tracing import Traced
+
+_HALF_PI = Fraction("1.570796326794896619231321691639751442098584699687552910487")
+_LOG_TWO = Fraction("0.693147180559945309417232121458176568075500134360255254120")
+
+# B2, B4, ... B16, for the asymptotic series of the polygamma functions.
+_BERNOULLI = (1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617 / 510)
+_POLYGAMMA_SHIFT = 14
+
+
+def _polynomial(x: Traced, coefficients: Sequence[float]) -> Traced:
+    total = x.lift(coefficients[-1])
+    for coefficient in reversed(coefficients[:-1]):
+        total = total * x + coefficient
+    return total
+
+
+def _reduce(x: Traced, unit: Fraction) -> tuple[Traced, Traced]:
+    """(k, x - k unit). The unit is taken off in pieces so short that k times each is exact."""
+    count = (x * float(1 / unit)).instruction("rint")
+    for bits in (26, 52):
+        piece = Fraction(round(unit * 2**bits), 2**bits)
+        x, unit = x - count * float(piece), unit - piece
+    return count, x - count * float(unit)
+
+
+def _sine_and_cosine(x: Traced) -> tuple[Traced, Traced]:
+    if "circular" not in x.shared:
+        quarters, r = _reduce(x, _HALF_PI)
+        square = r * r
+        sine = r * _polynomial(square, [(-1) ** k / math.factorial(2 * k + 1) for k in range(9)])
+        cosine = _polynomial(square, [(-1) ** k / math.factorial(2 * k) for k in range(9)])
+        quadrant = quarters - 4 * floor(quarters * 0.25)
+        sine, cosine = (quadrant > 1.5).choose(-sine, sine), (quadrant > 1.5).choose(-cosine, cosine)
+        odd = abs(abs(quadrant - 2) - 1) < 0.5
+        x.shared["circular"] = odd.choose(cosine, sine), odd.choose(-sine, cosine)
+    return x.shared["circular"]
+
+
+def _exponential(x: Traced) -> tuple[Traced, Traced]:
+    """(exp(x), exp(x) - 1), the second without cancellation near 0."""
+    if "exponential" not in x.shared:
+        clipped = (x < -750).choose(-750, (x > 750).choose(750, x))
+        count, r = _reduce(clipped, _LOG_TWO)
+        excess = r * _polynomial(r, [1 / math.factorial(k) for k in range(1, 14)])
+        half = floor(count * 0.5)
+        value = (1 + excess) * half.power_of_two() * (count - half).power_of_two()
+        # Subnormal numbers would slow every later instruction a hundredfold.
+        value = (x < -708).choose(0, value)
+        x.shared["exponential"] = value, (abs(count) < 0.5).choose(excess, value - 1)
+    return x.shared["exponential"]
+
+
+def log(x: Traced) -> Traced:
+    scaled = x * (x < 1e-300).choose(2.0**200, (x > 1e300).choose(2.0**-200, 1))
+    exponent = (scaled * math.sqrt(2)).exponent()
+    mantissa = scaled * (-exponent).power_of_two()
+    exponent = exponent + (x < 1e-300).choose(-200, (x > 1e300).choose(200, 0))
+    s = (mantissa - 1) / (mantissa + 1)
+    value = exponent * math.log(2) + s * _polynomial(s * s, [2 / (2 * k + 1) for k in range(11)])
+    at_or_below_zero = (x >= 0).choose(-math.inf, math.nan)
+    return (x > 0).choose((x < math.inf).choose(value, x), at_or_below_zero)
+
+
+def _log1p(x: Traced) -> Traced:
+    rounded = 1 + x
+    # What rounding took from x matters only while x is small, where 1 / (1 + x) is near 1 - x.
+    lost = (x - (rounded - 1)) * (1 - x)
+    return log(rounded) + (abs(x) < 0.5).choose(lost, 0)
+
+
+def _with_sign_of(x: Traced, magnitude: Traced) -> Traced:
+    return (x < 0).choose(-magnitude, magnitude)
+
+
+def sinh(x: Traced) -> Traced:
+    value, excess = _exponential(abs(x))
+    return _with_sign_of(x, 0.5 * (excess + (value > 1e300).choose(1, excess / value)))
+
+
+def cosh(x: Traced) -> Traced:
+    value = _exponential(abs(x))[0]
+    return 0.5 * (value + 1 / value)
+
+
+def tanh(x: Traced) -> Traced:
+    excess = _exponential(-2 * abs(x))[1]
+    return _with_sign_of(x, -excess / (excess + 2))
+
+
+def asinh(x: Traced) -> Traced:
+    size, square = abs(x), x * x
+    growth = (size > 1e150).choose(2 * size, size + square / (1 + sqrt(1 + square)))
+    return _with_sign_of(x, _log1p(growth))
+
+
+def acosh(x: Traced) -> Traced:
+    return _log1p((x - 1) + sqrt(x - 1) * sqrt(x + 1))
+
+
+def atanh(x: Traced) -> Traced:
+    return _with_sign_of(x, 0.5 * _log1p(2 * abs(x) / (1 - abs(x))))
+
+
+def sqrt(x: Traced) -> Traced:
+    return x.instruction("sqrt")
+
+
+def floor(x: Traced) -> Traced:
+    return x.instruction("floor")
+
+
+def polygamma(order: float, x: Traced) -> Traced:
+    """For x > 0: the recurrence moves x up to where the asymptotic series is exact."""
+    n = int(order)
+
+    def inverse_power(base: Traced, exponent: int) -> Traced:
+        return _polynomial(1 / base, [0.0] * exponent + [1.0])
+
+    far = x + _POLYGAMMA_SHIFT
+    series = [
+        number * math.factorial(2 * k + n - 1) / math.factorial(2 * k)
+        for k, number in enumerate(_BERNOULLI, 1)
+    ]
+    total = math.factorial(n - 1) * inverse_power(far, n) if n else -log(far)
+    total = total + math.factorial(n) / 2 * inverse_power(far, n + 1)
+    total = total + inverse_power(far, n + 2) * _polynomial(inverse_power(far, 2), series)
+    for step in reversed(range(_POLYGAMMA_SHIFT)):
+        total = total + math.factorial(n) * inverse_power(x + step, n + 1)
+    return (x > 0).choose(total if n % 2 else -total, math.nan)
+
+
+def _from_library(name: str) -> Callable[..., Traced]:
+    def call(*arguments: Traced | float) -> Traced:
+        traced = next(argument for argument in arguments if isinstance(argument, Traced))
+        first, *others = map(traced.lift, arguments)
+        return first.library(name, *others)
+
+    return call
+
+
+FUNCTIONS: dict[str, Callable[..., Traced]] = {
+    **{f.__name__: f for f in (sqrt, floor, log, sinh, cosh, tanh, asinh, acosh, atanh, polygamma)},
+    **{name: _from_library(name) for name in ("asin", "acos", "atan", "atan2", "erf", "erfc")},
+    "power": _from_library("pow"),
+    "gamma": _from_library("tgamma"),
+    "loggamma": _from_library("lgamma"),
+    "sin": lambda x: _sine_and_cosine(x)[0],
+    "cos": lambda x: _sine_and_cosine(x)[1],
+    "exp": lambda x: _exponential(x)[0],
+    "abs": abs,
+    "if_positive": lambda test, then, otherwise: (test > 0).choose(then, otherwise),
+}
