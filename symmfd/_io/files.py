@@ -5,11 +5,12 @@ import io
 import os
 import sys
 import zlib
-from contextlib import nullcontext
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from pathlib import Path, PurePath
 from typing import IO
 
-from symmfd._base.errors import InputError, suggestion
+from symmfd._base.errors import InputError, SymmfdError, suggestion
 from symmfd._base.text import decode
 
 MAX_FILE_BYTES = 256 * 2**20
@@ -56,6 +57,19 @@ def too_large(where: str, limit: int) -> InputError:
         f"{where}: holds more than the limit of {limit / 2**20:g} MiB. "
         "Split it, or pass the data from Python."
     )
+
+
+@contextmanager
+def damaged(where: str, what: str) -> Iterator[None]:
+    """Report whatever another library's reader raises, which on a damaged file may be anything."""
+    try:
+        yield
+    except SymmfdError:
+        raise
+    except Exception as error:
+        raise InputError(
+            f"{where}: cannot be read as {what}. It may be damaged or cut short: save it again."
+        ) from error
 
 
 def _read_up_to(file: IO[bytes] | gzip.GzipFile, limit: int, where: str) -> bytes:

@@ -1,0 +1,112 @@
+"""Read text whose cells are set apart by commas, semicolons, tabs, bars or spaces."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Collection, Iterator
+from dataclasses import replace
+from itertools import islice
+
+from symmfd._base.errors import InputError
+from symmfd._io.formulas import unprotect
+from symmfd._io.layout import Cells, arrange
+from symmfd._io.numerals import is_number
+from symmfd._io.tables import MAX_CELLS, MAX_COLUMNS, MAX_ROWS, SAMPLED_ROWS, Table, check_count
+
+_SPACES = " "
+_SEPARATORS = ("\t", ";", ",", "|", _SPACES)
+_DECLARED_SEPARATOR = re.compile(r'\A"?sep=(.)"?\n', re.IGNORECASE)
+_LINE = re.compile(r"[^\n]*\n|[^\n]+")
+_SAMPLED_CHARACTERS = 2**17
+_LONGEST_LINE = 64 * MAX_COLUMNS
+
+
+def read_delimited(where: str, text: str, expected: Collection[str]) -> Table:
+    check_count(where, text.count("\n"), MAX_ROWS, "rows")
+    if declared := _DECLARED_SEPARATOR.match(text):
+        separator, text = declared[1], text[declared.end() - 1 :]
+    else:
+        separator = _separator(where, text)
+    if separator != _SPACES:
+        check_count(where, text.count(separator), MAX_CELLS, "cells")
+    table = arrange(where, _rows(where, text, separator), expected)
+    return replace(table, prefers_decimal_comma=separator == ";")
+
+
+def _separator(where: str, text: str) -> str:
+    """A wrong separator tears numbers apart or glues them together: keep the one that spares most.
+
+    `csv.Sniffer` counts characters instead, and takes decimal commas for separators.
+    """
+    sample = "".join(islice(_lines(where, text.lstrip()), SAMPLED_ROWS))[:_SAMPLED_CHARACTERS]
+    scores = {separator: _score(where, sample, separator) for separator in _SEPARATORS}
+    best = max(_SEPARATORS, key=scores.__getitem__)
+    if best == _SPACES:
+        # "Route 66,north" also splits at a space, but leaves a separator inside some text.
+        rival = max(_SEPARATORS[:-1], key=lambda separator: scores[separator][1])
+        cells = "\n".join(sample.splitlines()[-1:]).split()
+        if scores[rival][1] and any(rival in cell and not is_number(cell) for cell in cells):
+            return rival
+    return best
+
+
+def _score(where: str, sample: str, separator: str) -> tuple[int, int]:
+    """Return the characters that are read as numbers, and the rows that agree in width."""
+    rows = [cells for _, cells in _rows(where, sample, separator, strict=False) if any(cells)]
+    widths = Counter(len(cells) for cells in rows if len(cells) > 1)
+    in_numbers = sum(len(cell) for cells in rows for cell in cells if is_number(cell))
+    agreeing = max(widths.values(), default=0)
+    if 2 * agreeing < len(rows) - agreeing and separator == _SPACES:
+        return 0, 0  # Words of a title, above a table that has no spaces in it.
+    return in_numbers, agreeing
+
+
+def _rows(
+    where: str, text: str, separator: str, *, strict: bool = True
+) -> Iterator[tuple[int, Cells]]:
+    lines = _lines(where, text)
+    if separator == _SPACES:
+        lines = map(_spaced, lines)
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    clean = _unprotected if "'" in text else str.strip
+    start = 1
+    try:
+        for cells in reader:
+            if strict and reader.line_num > start:
+                _check_quotes(f"{where}:{start}", cells, separator)
+            yield start, tuple(map(clean, cells))
+            start = reader.line_num + 1
+    except csv.Error:
+        if strict:
+            raise InputError(
+                f"{where}:{start}: a cell is over {csv.field_size_limit():,} characters long. "
+                "Is a closing quote missing?"
+            ) from None
+
+
+def _check_quotes(place: str, cells: list[str], separator: str) -> None:
+    """A quote that is never closed swallows the rows below it, which then look like this one."""
+    for cell in cells:
+        below = cell.split("\n")[1:]
+        if any(is_number(part.strip()) for line in below for part in line.split(separator)[:-1]):
+            raise InputError(f"{place}: a quote is opened and runs into the next row. Close it.")
+
+
+def _lines(where: str, text: str) -> Iterator[str]:
+    for line in _LINE.finditer(text):
+        if line.end() - line.start() > _LONGEST_LINE:
+            raise InputError(
+                f"{where}: a line is over the limit of {_LONGEST_LINE:,} characters. "
+                "Is it a table, with one row on each line?"
+            )
+        yield line[0]
+
+
+def _spaced(line: str) -> str:
+    """Make tabs into spaces, and keep a comment's mark with its first word."""
+    line = line.replace("\t", " ").strip(" \n") + "\n"
+    return re.sub(r'^([#%]+) +([^\s"]+)', r'"\1 \2"', line) if line[0] in "#%" else line
+
+
+def _unprotected(cell: str) -> str:
+    return unprotect(cell.strip())
