@@ -1,0 +1,1 @@
+"""Estimators that learn on any manifold, and the protocols that score them."""

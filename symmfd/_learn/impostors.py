@@ -1,0 +1,86 @@
+"""Find LMNN's impostors: points of another class that come within a point's radius.
+
+When classes overlap there are of the order of n² of them. The points are then dealt into parts,
+and only pairs within a part are kept, each standing for as many pairs as there are parts. That
+bounds time and memory, and leaves the expected loss unchanged.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from symmfd._base.arrays import Floats, Ints
+from symmfd._base.threads import blocks, in_threads
+from symmfd._manifold.manifold import Manifold
+
+_TILE_NUMBERS = 2**18
+_FIRST_NEIGHBORS = 6
+_GROWTH = 4
+
+
+def find_impostors(
+    manifold: Manifold,
+    points: Floats,
+    codes: Ints,
+    squared_radii: Floats,
+    parts: Ints,
+    limit: int,
+    n_jobs: int | None,
+) -> Ints | None:
+    """Return the pairs (point, impostor) within each part, or None if there are over `limit`.
+
+    A point whose radius is 0 has no impostors.
+    """
+    found, count = [np.empty((0, 2), dtype=np.int64)], 0
+    for part in range(parts.max() + 1):
+        rows = np.flatnonzero(parts == part)
+        arguments = points[rows], codes[rows], squared_radii[rows], n_jobs
+        if manifold._flat_factor is None:
+            batches = _by_nearest(manifold, *arguments)
+        else:
+            batches = _by_products(manifold._flat_factor, *arguments)
+        for pairs in batches:
+            found.append(rows[pairs])
+            if (count := count + len(pairs)) > limit:
+                return None
+    return np.concatenate(found)
+
+
+def _by_products(
+    factor: Floats, points: Floats, codes: Ints, squared_radii: Floats, n_jobs: int | None
+) -> Iterator[Ints]:
+    """On flat space |a - b|² < r² is a·b - |b|²/2 > (|a|² - r²)/2: one matrix product a tile."""
+    centred = (points - np.median(points, axis=0)) @ factor.T
+    halves = np.einsum("ij,ij->i", centred, centred) / 2
+    left = np.column_stack([centred, np.ones(len(points))])
+    right = np.vstack([centred.T, -halves])
+    thresholds = np.where(squared_radii > 0, halves - squared_radii / 2, np.inf)
+
+    def search(tile: slice) -> Ints:
+        inside = np.flatnonzero(left[tile] @ right > thresholds[tile, None])
+        pairs = np.column_stack(np.divmod(inside + tile.start * len(points), len(points)))
+        return pairs[codes[pairs[:, 0]] != codes[pairs[:, 1]]]
+
+    tiles = blocks(len(points), max(16, _TILE_NUMBERS // len(points)))
+    return in_threads(search, tiles, n_jobs)
+
+
+def _by_nearest(
+    manifold: Manifold, points: Floats, codes: Ints, squared_radii: Floats, n_jobs: int | None
+) -> Iterator[Ints]:
+    """Ask for a few nearest points of other classes, and for more where all are impostors."""
+    for code in np.unique(codes):
+        others = np.flatnonzero(codes != code)
+        waiting = np.flatnonzero((codes == code) & (squared_radii > 0))
+        done = 0
+        while len(waiting) and done < len(others):
+            k = min(max(_FIRST_NEIGHBORS, _GROWTH * done), len(others))
+            crowded = []
+            for tile in blocks(len(waiting), max(1, _TILE_NUMBERS // k)):
+                rows = waiting[tile]
+                lengths, found = manifold.nearest(points[others], points[rows], k, n_jobs=n_jobs)
+                inside = lengths**2 < squared_radii[rows, None]
+                at, rank = np.nonzero(inside[:, done:])
+                yield np.column_stack([rows[at], others[found[at, rank + done]]])
+                crowded.append(rows[inside[:, -1]])
+            waiting, done = np.concatenate(crowded), k

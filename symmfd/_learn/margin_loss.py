@@ -1,0 +1,163 @@
+"""LMNN's loss, and its minimum, found with only the impostors that matter."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from symmfd._base.arrays import Floats, Ints
+from symmfd._learn.descent import Descent, Objective, Space, descend
+from symmfd._learn.impostors import find_impostors
+from symmfd._learn.pair_lengths import squared_lengths
+from symmfd._manifold.manifold import Manifold
+
+# Pairs are kept from a little beyond the margin, so that they serve for several steps.
+_SLACK = 1.15
+_FIRST_STEPS = 4
+_MOST_STEPS = 40
+# The share of a promised gain that must prove real for the known impostors to have been enough.
+_TRUSTED = 0.7
+
+
+@dataclass(frozen=True)
+class Impostors:
+    """Pairs (point, impostor), each within one of `n_parts` parts of the points."""
+
+    pairs: Ints
+    n_parts: int = 1
+
+
+@dataclass(frozen=True)
+class MarginLoss:
+    """Σ d(i, j) + push_weight · Σ [margin + d(i, j) - d(i, l)]₊ over targets j and impostors l.
+
+    It is measured in margins, and has a penalty on uneven stretching added.
+    """
+
+    manifold: Manifold
+    points: Floats
+    codes: Ints
+    targets: Ints
+    """Shape (n, k). A point with fewer than k targets fills its row with itself."""
+    squared: bool
+    margin: float
+    push_weight: float
+    regularization: float
+    ranks: Ints
+    """A permutation of the points, which deals them into parts."""
+    pair_limit: int
+    n_jobs: int | None
+
+    def objective(self, impostors: Impostors) -> Objective:
+        """Return the loss that counts these impostors only, which is at most the whole loss."""
+        n, k = self.targets.shape
+        real = self.targets != np.arange(n)[:, None]
+        pairs = np.concatenate([target_pairs(self.targets), impostors.pairs])
+        measure = squared_lengths(self.manifold, self.points, pairs, self.n_jobs)
+        anchors, n_targets = np.ascontiguousarray(impostors.pairs[:, 0]), real.sum()
+        push_weight = self.push_weight * impostors.n_parts
+
+        def evaluate(matrix: Floats) -> tuple[float, Floats]:
+            lengths = measure(matrix) if self.squared else measure(matrix).unsquared()
+            pulled, pushed = np.split(lengths.values / self.margin, [n_targets])
+            if np.isnan(lengths.values).any():
+                return np.inf, np.zeros_like(matrix)
+            radii = np.full((n, k), -np.inf)
+            radii[real] = 1 + pulled
+            value, on_targets, on_impostors = 0.0, np.ones((n, k)), np.zeros(len(pushed))
+            for column in range(k):
+                excess = radii[:, column].take(anchors) - pushed
+                violated = np.flatnonzero(excess > 0)
+                value += push_weight * excess[violated].sum()
+                on_targets[:, column] += push_weight * np.bincount(anchors[violated], minlength=n)
+                on_impostors[violated] -= push_weight
+            gradient = lengths.gradient(np.concatenate([on_targets[real], on_impostors]))
+            penalty, penalty_gradient = self._penalty(matrix)
+            return value + pulled.sum() + penalty, gradient / self.margin + penalty_gradient
+
+        return evaluate
+
+    def _penalty(self, matrix: Floats) -> tuple[float, Floats]:
+        """dim · log(arithmetic / geometric mean of the squared stretches): 0 for an even one."""
+        if self.regularization == 0:
+            return 0.0, np.zeros_like(matrix)
+        dim, mean_square = len(matrix), np.sum(matrix**2) / len(matrix)
+        sign, log_volume = np.linalg.slogdet(matrix)
+        if sign == 0:
+            return np.inf, np.zeros_like(matrix)
+        value = dim * np.log(mean_square) - 2 * log_volume
+        gradient = 2 * (matrix / mean_square - np.linalg.inv(matrix).T)
+        return self.regularization * value, self.regularization * gradient
+
+    def impostors(self, matrix: Floats, n_parts: int) -> Impostors:
+        """Return the impostors under L, in at least `n_parts` parts: as many as the limit needs."""
+        rows = target_pairs(self.targets)
+        squares = squared_lengths(self.manifold, self.points, rows, self.n_jobs)(matrix).values
+        radii = np.zeros(len(self.points))
+        np.fmax.at(radii, rows[:, 0], self.margin + (squares if self.squared else np.sqrt(squares)))
+        squared_radii = _SLACK * (radii if self.squared else radii**2)
+        moved = self.points @ matrix.T
+        while True:
+            parts = self.ranks % n_parts
+            pairs = find_impostors(
+                self.manifold, moved, self.codes, squared_radii, parts, self.pair_limit, self.n_jobs
+            )
+            if pairs is not None:
+                return Impostors(pairs, n_parts)
+            n_parts *= 2
+
+    def merged(self, old: Impostors, new: Impostors) -> Impostors:
+        """Return both sets, in the parts of the new one."""
+        parts, n = self.ranks % new.n_parts, len(self.points)
+        kept = old.pairs[parts[old.pairs[:, 0]] == parts[old.pairs[:, 1]]]
+        keys = np.sort(np.concatenate([kept, new.pairs]) @ [n, 1])
+        keys = keys[np.diff(keys, prepend=-1) > 0]
+        return Impostors(np.column_stack(np.divmod(keys, n)), new.n_parts)
+
+
+def target_pairs(targets: Ints) -> Ints:
+    """Return the pairs (point, target), leaving out the filling."""
+    rows, columns = np.nonzero(targets != np.arange(len(targets))[:, None])
+    return np.column_stack([rows, targets[rows, columns]])
+
+
+def minimize(
+    loss: MarginLoss,
+    guesses: list[Floats],
+    space: Space,
+    max_steps: int,
+    tol: float,
+    advance: Callable[[int], None],
+) -> Descent:
+    """Alternate a few steps among the impostors known with a search for all of them.
+
+    Steps that the search shows to have raised the whole loss are taken back, and taken again with
+    the impostors that they met.
+    """
+    starts = [_start(loss, guess) for guess in guesses]
+    value, matrix, known = min(starts, key=lambda start: start[0])
+    n_steps, stride = 0, _FIRST_STEPS
+    while n_steps < max_steps:
+        tolerance = tol * value
+        steps = min(stride, max_steps - n_steps)
+        trial = descend(loss.objective(known), matrix, space, steps, tolerance, advance)
+        n_steps += trial.n_steps
+        found = loss.impostors(trial.matrix, max(1, known.n_parts // 2))
+        if found.n_parts != known.n_parts:
+            value = loss.objective(loss.impostors(matrix, found.n_parts))(matrix)[0]
+        whole = loss.objective(found)(trial.matrix)[0]
+        gain, promised = value - whole, value - trial.value
+        if gain > 0:
+            value, matrix = whole, trial.matrix
+        if promised < tolerance * trial.n_steps:
+            return Descent(matrix, value, n_steps, settled=True)
+        if gain > _TRUSTED * promised:
+            known, stride = found, min(2 * stride, _MOST_STEPS)
+        else:
+            known = loss.merged(known, found)
+    return Descent(matrix, value, n_steps, settled=False)
+
+
+def _start(loss: MarginLoss, matrix: Floats) -> tuple[float, Floats, Impostors]:
+    impostors = loss.impostors(matrix, 1)
+    return loss.objective(impostors)(matrix)[0], matrix, impostors

@@ -1,0 +1,250 @@
+"""MMC on a manifold: draw similar points together, and keep dissimilar ones apart."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from symmfd._base.arrays import Floats
+from symmfd._base.errors import InputError
+from symmfd._base.progress import progress
+from symmfd._learn.descent import Descent, Objective, Space, descend
+from symmfd._learn.estimator import (
+    ManifoldLike,
+    Seed,
+    check_choice,
+    check_count,
+    check_real,
+    generator,
+    single_threaded_blas,
+)
+from symmfd._learn.linear_metric import (
+    LinearMetric,
+    first_guesses,
+    is_whole_space,
+    require_solved,
+    search_space,
+)
+from symmfd._learn.pair_lengths import Lengths, squared_lengths
+from symmfd._learn.pairs import Pairs, given_pairs, pairs_from_labels
+
+# Of each kind. L has few entries, so a sample of the pairs fixes it as well as all of them.
+_CLOSED_FORM_PAIRS = 20_000
+_SOLVER_PAIRS = 2_000
+_SHRINKING_COST = 0.25
+_PAPER_STRETCH = 4.0
+_ROUNDING = 1e-9
+
+
+class MMC(LinearMetric):
+    """Learn L so that similar points are close under ρ(La, Lb), and dissimilar ones are not.
+
+    With S the mean squared distance of the similar pairs, Q the squared mean distance of the
+    dissimilar pairs and n the number of points paired, this minimises
+
+        log S - push_weight · log Q + regularization · |L - I|² / n    subject to det L = 1.
+
+    A bounded or periodic domain may have no room to stretch, so there det L may fall below 1.
+
+    Parameters
+    ----------
+    manifold : Manifold, name, path or None
+        None is flat space.
+    objective : "ratio" or "paper"
+        "paper" is Aalto and Verma's Σ ρ(similar) - push_weight · Σ ρ(dissimilar), over the L
+        whose singular values lie in [1/4, 4]; unbounded, it diverges or collapses.
+    push_weight : float
+        How much the dissimilar pairs count.
+    regularization : float
+        How strongly L is held to the identity. Not used by "paper".
+    max_iter, tol
+        The descent stops after `max_iter` steps, or when a step gains less than `tol`, relative.
+    random_state : int, RandomState, Generator or None
+        Chooses the sample of pairs, when the labels imply too many.
+    n_jobs : int
+        Threads; -1 is every core. The result does not depend on it.
+    verbose : bool
+        Show a progress bar on long work.
+
+    Attributes
+    ----------
+    components_ : array (dim, dim)
+        L.
+    seams_ : array (dim,)
+        For a periodic coordinate, the start of the period that L acts on; else 0.
+    n_iter_ : int
+        Steps taken.
+
+    Examples
+    --------
+    >>> X = [[0, 0], [0.1, 5], [1, 5], [1.1, 0]]
+    >>> L = MMC("helicoid").fit(X, ["a", "a", "b", "b"]).components_
+    >>> bool(L[0, 0] > 1 > L[1, 1])
+    True
+    """
+
+    def __init__(
+        self,
+        manifold: ManifoldLike = None,
+        *,
+        objective: str = "ratio",
+        push_weight: float = 0.5,
+        regularization: float = 2.0,
+        max_iter: int = 1000,
+        tol: float = 1e-5,
+        random_state: Seed = None,
+        n_jobs: int | None = -1,
+        verbose: bool = False,
+    ) -> None:
+        self.manifold = manifold
+        self.objective = objective
+        self.push_weight = push_weight
+        self.regularization = regularization
+        self.max_iter = max_iter
+        self.tol = tol
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    def fit(self, X: Any, y: Any = None, *, similar: Any = None, dissimilar: Any = None) -> "MMC":
+        """Learn from base points X, shape (n, dim), and either labels y or pairs of row numbers."""
+        check_choice("objective", self.objective, ("ratio", "paper"))
+        check_real("push_weight", self.push_weight)
+        check_real("regularization", self.regularization)
+        check_real("tol", self.tol)
+        check_count("max_iter", self.max_iter)
+        points = self._in_one_period(self._training_points(X))
+        pulled, pushed = self._pairs(len(points), y, similar, dissimilar)
+        points, seams = self._cut_open(points, pulled.rows)
+        with single_threaded_blas, progress("MMC", self.max_iter, verbose=self.verbose) as advance:
+            result = self._learn(points, pulled, pushed, advance)
+        self.components_, self.seams_, self.n_iter_ = result.matrix, seams, result.n_steps
+        if not result.settled:
+            self._warn_unsettled(self.max_iter)
+        return self
+
+    def _pairs(self, n_points: int, y: Any, similar: Any, dissimilar: Any) -> tuple[Pairs, Pairs]:
+        if similar is None and dissimilar is None:
+            limit = _CLOSED_FORM_PAIRS if self.manifold_._has_closed_form else _SOLVER_PAIRS
+            codes = self._class_codes(y, n_points)
+            return pairs_from_labels(codes, limit, generator(self.random_state))
+        if y is not None:
+            raise InputError("Both y and pairs were given: give labels or pairs, not both.")
+        pulled = given_pairs("similar", similar, n_points)
+        pushed = given_pairs("dissimilar", dissimilar, n_points)
+        if pulled.total + pushed.total == 0:
+            raise InputError("similar and dissimilar are both empty: give at least one pair.")
+        return pulled, pushed
+
+    def _learn(
+        self, points: Floats, pulled: Pairs, pushed: Pairs, advance: Callable[[int], None]
+    ) -> Descent:
+        manifold = self.manifold_
+        rows = np.concatenate([pulled.rows, pushed.rows])
+        searching = partial(squared_lengths, manifold, points, rows, self.n_jobs)
+        at_identity = searching()(np.eye(manifold.dim)).values
+        require_solved(at_identity, rows)
+        loss: _Ratio | _Paper
+        if self.objective == "paper":
+            loss = _Paper.of(pulled, pushed, self.push_weight, at_identity)
+        else:
+            stiffness = self.regularization / len(np.unique(rows))
+            loss = _Ratio(len(pulled.rows), self.push_weight, stiffness, is_whole_space(manifold))
+
+        def fresh_objective() -> Objective:
+            measure = searching()
+            return lambda matrix: loss(matrix, measure(matrix))
+
+        space = search_space(manifold, points, loss.normalize)
+        start, *others = guesses = first_guesses(manifold, space)
+        if others:
+            start = guesses[np.nanargmin([fresh_objective()(guess)[0] for guess in guesses])]
+        return self._descend(fresh_objective, start, space, advance)
+
+    def _descend(
+        self,
+        fresh_objective: Callable[[], Objective],
+        matrix: Floats,
+        space: Space,
+        advance: Callable[[int], None],
+    ) -> Descent:
+        """Descend, and again with new paths if those followed are no longer the shortest."""
+        objective, n_steps, value = fresh_objective(), 0, np.inf
+        while True:
+            result = descend(objective, matrix, space, self.max_iter - n_steps, self.tol, advance)
+            n_steps += result.n_steps
+            if not result.settled or self.manifold_._has_closed_form:
+                break
+            objective, matrix = fresh_objective(), result.matrix
+            if result.value >= value or not abs(objective(matrix)[0] - result.value) > 1e-3:
+                break
+            value = result.value
+        return Descent(result.matrix, result.value, n_steps, result.settled)
+
+
+@dataclass(frozen=True)
+class _Ratio:
+    """The default objective. The first `n_similar` pairs are the similar ones."""
+
+    n_similar: int
+    push_weight: float
+    stiffness: float
+    keep_volume: bool
+
+    def normalize(self, matrix: Floats) -> Floats | None:
+        sign, log_volume = np.linalg.slogdet(matrix)
+        if sign <= 0:
+            return None
+        if self.keep_volume or log_volume > 0:
+            return matrix * np.exp(-log_volume / len(matrix))
+        return matrix
+
+    def __call__(self, matrix: Floats, squared: Lengths) -> tuple[float, Floats]:
+        dim, n = len(matrix), self.n_similar
+        lengths = np.sqrt(squared.values[n:])
+        pull, push = squared.values[:n].sum(), lengths.sum()
+        weights = np.zeros_like(squared.values)
+        value, degree = 0.0, 0.0
+        # A kind of pair that is absent, or made of equal points, has nothing to say.
+        if pull != 0:
+            value, degree, weights[:n] = np.log(pull), 2.0, 1 / pull
+        if push != 0:
+            value -= 2 * self.push_weight * np.log(push)
+            degree -= 2 * self.push_weight
+            np.divide(-self.push_weight / push, lengths, out=weights[n:], where=lengths > 0)
+        # Shrinking flat space by e^t adds degree·t to the above. Take that back, so that L
+        # shrinks only to gain room.
+        t = np.linalg.slogdet(matrix)[1] / dim
+        t_gradient = np.linalg.inv(matrix).T / dim
+        offset = matrix - np.eye(dim)
+        value += _SHRINKING_COST * t**2 - degree * t + self.stiffness * np.sum(offset**2)
+        gradient = squared.gradient(weights) + 2 * self.stiffness * offset
+        gradient += (2 * _SHRINKING_COST * t - degree) * t_gradient
+        along_scale = np.vdot(gradient, matrix)
+        if self.keep_volume or (t > -_ROUNDING and along_scale < 0):
+            gradient -= along_scale * t_gradient  # The chain rule through `normalize`.
+        return float(value), gradient
+
+
+@dataclass(frozen=True)
+class _Paper:
+    """Σ ρ(similar) - λ Σ ρ(dissimilar), in units of the size of its terms at L = I."""
+
+    weights: Floats
+
+    @staticmethod
+    def of(pulled: Pairs, pushed: Pairs, push_weight: float, at_identity: Floats) -> "_Paper":
+        counts = [len(pulled.rows), len(pushed.rows)]
+        totals = np.array([pulled.total, -push_weight * pushed.total])
+        weights = np.repeat(totals / np.maximum(counts, 1), counts)
+        return _Paper(weights / (np.abs(weights) @ np.sqrt(at_identity) or 1.0))
+
+    def normalize(self, matrix: Floats) -> Floats:
+        left, stretches, right = np.linalg.svd(matrix)
+        return left * np.clip(stretches, 1 / _PAPER_STRETCH, _PAPER_STRETCH) @ right
+
+    def __call__(self, matrix: Floats, squared: Lengths) -> tuple[float, Floats]:
+        lengths = squared.unsquared()
+        return float(self.weights @ lengths.values), lengths.gradient(self.weights)

@@ -1,0 +1,55 @@
+"""Where to cut a periodic coordinate open, so that a linear map can act on it.
+
+L·b is not periodic in b unless L is made of whole numbers. So each point is first brought into
+one period, [seam, seam + period), and the seam is put where it separates least.
+"""
+
+import numpy as np
+
+from symmfd._base.arrays import Floats, Ints
+
+_GRID = 2.0**-32
+
+
+def snapped(points: Floats, periods: Floats) -> Floats:
+    """Bring periodic coordinates into [0, period), rounded to a very fine grid.
+
+    Adding a period changes a number's last bits, and a descent would amplify the change.
+    """
+    result = points.copy()
+    for axis in np.flatnonzero(periods):
+        turns = np.round(points[:, axis] / periods[axis] / _GRID) * _GRID
+        result[:, axis] = turns % 1 * periods[axis]
+    return result
+
+
+def choose_seams(points: Floats, periods: Floats, close_pairs: Ints) -> Floats:
+    """Return each coordinate's seam, or 0 where it has no period, for `snapped` points."""
+    seams = np.zeros(len(periods))
+    for axis in np.flatnonzero(periods):
+        turn = _best_cut(points[:, axis] / periods[axis], close_pairs)
+        # Of the equivalent periods, the one nearest the origin, which L leaves in place.
+        seams[axis] = (turn if turn < 0.25 else turn - 1) * periods[axis]
+    return seams
+
+
+def _best_cut(turns: Floats, close_pairs: Ints) -> float:
+    """Return the middle of the gap that is widest for the number of pairs it would part."""
+    stops, stop_of = np.unique(turns, return_inverse=True)
+    widths = np.diff(stops, append=stops[0] + 1)
+    low, high = np.sort(stop_of[close_pairs], axis=1).T
+    round_the_back = stops[high] - stops[low] > 0.5
+    sign = np.where(round_the_back, -1.0, 1.0)
+    changes = np.bincount(low, sign, len(stops)) - np.bincount(high, sign, len(stops))
+    parted = round_the_back.sum() + np.cumsum(changes)
+    best = np.argmax(widths / (1 + parted))
+    return float(stops[best] + widths[best] / 2) % 1
+
+
+def cut_open(points: Floats, periods: Floats, seams: Floats) -> Floats:
+    """Bring each periodic coordinate into [seam, seam + period)."""
+    result = points.copy()
+    for axis in np.flatnonzero(periods):
+        turns = np.floor((points[:, axis] - seams[axis]) / periods[axis])
+        result[:, axis] -= turns * periods[axis]
+    return result
