@@ -6,10 +6,12 @@ from collections import Counter
 from collections.abc import Collection, Iterator
 from dataclasses import replace
 from itertools import islice
+from typing import NamedTuple
 
 from symmfd._base.errors import InputError
 from symmfd._io.formulas import unprotect
 from symmfd._io.layout import Cells, arrange
+from symmfd._io.names import fold
 from symmfd._io.numerals import is_number
 from symmfd._io.tables import MAX_CELLS, MAX_COLUMNS, MAX_ROWS, SAMPLED_ROWS, Table, check_count
 
@@ -21,44 +23,54 @@ _SAMPLED_CHARACTERS = 2**17
 _LONGEST_LINE = 64 * MAX_COLUMNS
 
 
+class _Score(NamedTuple):
+    """How well a separator suits, by the first field that differs."""
+
+    splits: bool
+    characters_in_numbers: int
+    rows_of_one_width: int
+
+
 def read_delimited(where: str, text: str, expected: Collection[str]) -> Table:
     check_count(where, text.count("\n"), MAX_ROWS, "rows")
     if declared := _DECLARED_SEPARATOR.match(text):
         separator, text = declared[1], text[declared.end() - 1 :]
     else:
-        separator = _separator(where, text)
+        separator = _separator(where, text, expected)
     if separator != _SPACES:
         check_count(where, text.count(separator), MAX_CELLS, "cells")
     table = arrange(where, _rows(where, text, separator), expected)
     return replace(table, prefers_decimal_comma=separator == ";")
 
 
-def _separator(where: str, text: str) -> str:
+def _separator(where: str, text: str, expected: Collection[str]) -> str:
     """A wrong separator tears numbers apart or glues them together: keep the one that spares most.
 
     `csv.Sniffer` counts characters instead, and takes decimal commas for separators.
     """
     sample = "".join(islice(_lines(where, text.lstrip()), SAMPLED_ROWS))[:_SAMPLED_CHARACTERS]
+    first, _, rest = sample.rstrip().partition("\n")
+    if fold(first) in map(fold, expected) and is_number(rest.partition("\n")[0].strip()):
+        return ";"  # One named column, in which a comma is a decimal mark.
     scores = {separator: _score(where, sample, separator) for separator in _SEPARATORS}
     best = max(_SEPARATORS, key=scores.__getitem__)
     if best == _SPACES:
         # "Route 66,north" also splits at a space, but leaves a separator inside some text.
-        rival = max(_SEPARATORS[:-1], key=lambda separator: scores[separator][1])
-        cells = "\n".join(sample.splitlines()[-1:]).split()
-        if scores[rival][1] and any(rival in cell and not is_number(cell) for cell in cells):
+        rival = max(_SEPARATORS[:-1], key=scores.__getitem__)
+        cells = sample.rstrip().rpartition("\n")[2].split()
+        if scores[rival].splits and any(rival in cell and not is_number(cell) for cell in cells):
             return rival
     return best
 
 
-def _score(where: str, sample: str, separator: str) -> tuple[int, int]:
-    """Return the characters that are read as numbers, and the rows that agree in width."""
+def _score(where: str, sample: str, separator: str) -> _Score:
     rows = [cells for _, cells in _rows(where, sample, separator, strict=False) if any(cells)]
     widths = Counter(len(cells) for cells in rows if len(cells) > 1)
-    in_numbers = sum(len(cell) for cells in rows for cell in cells if is_number(cell))
     agreeing = max(widths.values(), default=0)
-    if 2 * agreeing < len(rows) - agreeing and separator == _SPACES:
-        return 0, 0  # Words of a title, above a table that has no spaces in it.
-    return in_numbers, agreeing
+    later = rows[len(rows) // 2 :]  # Titles are split by anything, or by nothing.
+    splits = 2 * sum(len(cells) > 1 for cells in later) >= len(later)
+    in_numbers = sum(len(cell) for cells in rows for cell in cells if is_number(cell))
+    return _Score(splits, in_numbers, agreeing if splits or separator != _SPACES else 0)
 
 
 def _rows(

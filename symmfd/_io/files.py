@@ -11,7 +11,6 @@ from pathlib import Path, PurePath
 from typing import IO
 
 from symmfd._base.errors import InputError, SymmfdError, suggestion
-from symmfd._base.text import decode
 
 MAX_FILE_BYTES = 256 * 2**20
 STANDARD_INPUT = "-"
@@ -42,9 +41,13 @@ def read_bytes(path: str | os.PathLike[str], limit: int = MAX_FILE_BYTES) -> byt
         ) from None
 
 
-def read_text(path: str | os.PathLike[str], limit: int = MAX_FILE_BYTES) -> str:
-    """Return the text of a file, in any encoding that `decode` knows."""
-    return decode(read_bytes(path, limit), os.fspath(path))
+def read_start(path: str | os.PathLike[str], size: int) -> bytes:
+    """Return the first bytes of a file as it is stored, or none if it cannot be read."""
+    try:
+        with open(path, "rb") as file:
+            return file.read(size)
+    except OSError:
+        return b""
 
 
 def suffix(path: str | os.PathLike[str]) -> str:

@@ -1,9 +1,7 @@
 """Read a table from a MATLAB file: its variables of one length, side by side."""
 
 import io
-import struct
 import warnings
-import zlib
 from collections import Counter
 from typing import Any
 
@@ -12,14 +10,12 @@ from numpy.typing import NDArray
 
 from symmfd._base.errors import InputError, SymmfdWarning
 from symmfd._io.arrays import named_table
-from symmfd._io.files import MAX_FILE_BYTES, damaged, too_large
+from symmfd._io.files import damaged
+from symmfd._io.matlab_elements import screened
 from symmfd._io.names import listing
-from symmfd._io.tables import Table, check_size
+from symmfd._io.tables import MAX_CELLS, Table, check_count
 
 MAT_MAGIC = b"MATLAB "
-
-_HEADER_BYTES = 128
-_COMPRESSED = 15
 
 
 def read_mat(where: str, data: bytes) -> Table:
@@ -29,8 +25,9 @@ def read_mat(where: str, data: bytes) -> Table:
         raise InputError(f"{where}: version 7.3 is not read. In MATLAB, save it with '-v7'.")
     with damaged(where, "a MATLAB file"), warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        _check_unpacked_size(where, data)
-        variables = scipy.io.loadmat(io.BytesIO(data))
+        variables = scipy.io.loadmat(io.BytesIO(screened(where, data)))
+        sparse = [value.shape for value in variables.values() if hasattr(value, "toarray")]
+        check_count(where, sum(rows * columns for rows, columns in sparse), MAX_CELLS, "cells")
         arrays = {name: _as_rows(where, value) for name, value in variables.items()}
     return _side_by_side(where, {name: a for name, a in arrays.items() if a is not None})
 
@@ -55,14 +52,15 @@ def _side_by_side(where: str, arrays: dict[str, NDArray[np.generic]]) -> Table:
 def _as_rows(where: str, value: Any) -> NDArray[np.generic] | None:
     """Return a matrix or a vector, or None for what is neither: scalars, structures, notes."""
     if hasattr(value, "toarray"):
-        check_size(where, *value.shape)
         value = value.tocsc()
         value.check_format(full_check=True)
         value = value.toarray()
     if not isinstance(value, np.ndarray) or value.size < 2 or value.ndim > 2:
         return None
     if value.dtype == object and all(map(_is_text, value.flat)):
-        value = np.array(["".join(cell.flat) for cell in value.flat]).reshape(value.shape)
+        texts = ["".join(cell.flat) for cell in value.flat]
+        check_count(where, len(texts) * max(map(len, texts)), MAX_CELLS, "characters")
+        value = np.array(texts).reshape(value.shape)
     if value.dtype.kind not in "biufU":
         return None
     return value.ravel() if 1 in value.shape else value
@@ -70,15 +68,3 @@ def _as_rows(where: str, value: Any) -> NDArray[np.generic] | None:
 
 def _is_text(cell: object) -> bool:
     return isinstance(cell, np.ndarray) and (cell.dtype.kind == "U" or cell.size == 0)
-
-
-def _check_unpacked_size(where: str, data: bytes) -> None:
-    order = ">" if data[_HEADER_BYTES - 2 : _HEADER_BYTES] == b"MI" else "<"
-    start, room = _HEADER_BYTES, MAX_FILE_BYTES
-    while start < len(data):
-        kind, size = struct.unpack_from(order + "II", data, start)
-        start += 8 + size
-        if kind == _COMPRESSED:
-            room -= len(zlib.decompressobj().decompress(data[start - size : start], room + 1))
-            if room < 0:
-                raise too_large(where, MAX_FILE_BYTES)

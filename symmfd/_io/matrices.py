@@ -34,8 +34,8 @@ def is_square(table: Table) -> bool:
     frame = _frame(table)
     if frame is None or not frame.columns:
         return False
-    body = frame.body
-    diagonal = (body.text(at, slice(row, row + 1))[0] for row, at in enumerate(frame.columns[:4]))
+    body, columns = frame.body, _in_order_of_rows(frame)
+    diagonal = (body.text(at, slice(row, row + 1))[0] for row, at in enumerate(columns[:4]))
     return len(frame.columns) > 4 or all(not cell.strip("0.,e+-") for cell in diagonal)
 
 

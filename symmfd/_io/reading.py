@@ -8,7 +8,7 @@ from symmfd._base.errors import InputError
 from symmfd._base.text import decode
 from symmfd._io.arrays import NPY_MAGIC, read_npy
 from symmfd._io.delimited import read_delimited
-from symmfd._io.files import read_bytes
+from symmfd._io.files import read_bytes, read_start
 from symmfd._io.matlab import MAT_MAGIC, read_mat
 from symmfd._io.tables import Table
 from symmfd._io.workbooks import read_workbook
@@ -26,7 +26,7 @@ _OTHER_FORMATS = {
 def read_table(path: str | os.PathLike[str], expected: Collection[str] = ()) -> Table:
     """Read text, .xlsx, .npy or .mat, gzipped or not. `expected` names help to find the header."""
     where = os.fspath(path)
-    if _is_plain_npy(path):
+    if os.path.isfile(path) and read_start(path, len(NPY_MAGIC)) == NPY_MAGIC:
         return read_npy(where, Path(path))
     return parse_table(where, read_bytes(path), expected)
 
@@ -42,10 +42,3 @@ def parse_table(where: str, data: bytes, expected: Collection[str] = ()) -> Tabl
         if data.startswith(magic):
             raise InputError(f"{where}: is {name}. Save it as .csv, .xlsx, .npy or .mat.")
     return read_delimited(where, decode(data, where), expected)
-
-
-def _is_plain_npy(path: str | os.PathLike[str]) -> bool:
-    if not (os.path.isfile(path) and os.access(path, os.R_OK)):
-        return False
-    with open(path, "rb") as file:
-        return file.read(len(NPY_MAGIC)) == NPY_MAGIC

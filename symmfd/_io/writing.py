@@ -49,10 +49,6 @@ def check_table_format(path: Path) -> None:
         raise InputError(f"{path}: a table is written as .csv, .tsv or .xlsx, not {suffix(path)}.")
 
 
-def write_columns(path: Path | None, names: Sequence[str], columns: Sequence[Column]) -> None:
-    write_rows(path, names, _rows_of(columns))
-
-
 def write_rows(path: Path | None, names: Sequence[str], rows: Iterable[Row]) -> None:
     """Write CSV, or what the suffix asks for: .tsv, .xlsx, or gzip. None is standard output."""
     if path is None:
@@ -68,7 +64,7 @@ def write_rows(path: Path | None, names: Sequence[str], rows: Iterable[Row]) -> 
             _write_delimited(file, names, rows, separator)
 
 
-def _rows_of(columns: Sequence[Column]) -> Iterator[Row]:
+def rows_of(columns: Sequence[Column]) -> Iterator[Row]:
     for block in blocks(len(columns[0]), _ROWS_AT_A_TIME):
         parts = (column[block] for column in columns)
         yield from zip(

@@ -146,6 +146,11 @@ def test_a_doubtful_file_gets_a_message_with_the_place(content, message):
         points_of(table_of(content))
 
 
+def test_commas_between_whole_numbers_separate_unless_one_column_is_named():
+    assert points_of(table_of("Run 1; north\n0,1\n2,5\n7,25\n")) == [[0, 1], [2, 5], [7, 25]]
+    assert points_of(table_of("u\n0,1\n2,5\n"), ["u"]) == [[0.1], [2.5]]
+
+
 def test_a_header_of_column_numbers_is_announced():
     rows = "".join(f"{n}.5,{n}.25\n" for n in range(6))
     with pytest.warns(SymmfdWarning, match="as a header"):

@@ -1,0 +1,124 @@
+"""The `classify` command."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from symmfd._cli import options
+from symmfd._cli.options import Backend, Dissimilarity, word
+
+if TYPE_CHECKING:
+    from symmfd._io.datasets import Dataset
+    from symmfd._io.points import Space
+    from symmfd._learn.evaluation import Classification
+    from symmfd._learn.linear_metric import LinearMetric
+
+
+@dataclass(frozen=True)
+class _Job:
+    data: "Dataset"
+    space: "Space"
+    dissimilarity: Dissimilarity | None
+    n_neighbors: int | None
+    learn: str | None
+    seed: int
+    jobs: int
+
+    @property
+    def keywords(self) -> dict[str, Any]:
+        return {
+            "labels": self.data.labels,
+            "n_neighbors": self.n_neighbors,
+            "learn": self.learn,
+            "random_state": self.seed,
+            "n_jobs": self.jobs,
+        }
+
+
+def classify(
+    manifold: options.ManifoldName,
+    data: options.DataPath,
+    labels: options.Labels,
+    n_neighbors: Annotated[
+        int | None,
+        typer.Option("--neighbors", "-k", metavar="K", min=1, help="How many vote; 5 by default."),
+    ] = None,
+    learn: options.Learn = None,
+    tune: Annotated[
+        bool,
+        typer.Option(
+            "--tune",
+            help="Choose k, the dimension, the dissimilarity and the learner, unless given.",
+        ),
+    ] = False,
+    model: options.ModelPath = None,
+    output: options.Output = None,
+    columns: options.Columns = None,
+    ambient: options.Ambient = False,
+    kind: options.As = None,
+    dissimilarity: options.DissimilarityOption = None,
+    settings: options.Settings = None,
+    backend: options.BackendOption = Backend.auto,
+    seed: options.Seed = 0,
+    jobs: options.Jobs = -1,
+    as_json: options.Json = False,
+) -> None:
+    """Classify points or nodes by their nearest labelled ones.
+
+    Adds a 'predicted' column. The summary's error is cross-validated over the labelled rows.
+    """
+    from symmfd._cli.data import model_summary, open_data, write_with
+    from symmfd._cli.report import open_report
+    from symmfd._cli.spaces import open_space, with_model
+
+    options.refuse_together({"--learn": learn, "--model": model})
+    options.refuse_together({"--tune": tune, "--model": model})
+    report = open_report(output, as_json, [manifold, data, labels, model])
+    space, metric = with_model(open_space(manifold, settings, backend, ambient=ambient), model)
+    dataset = open_data(data, space, columns, labels, kind)
+    job = _Job(dataset, space, dissimilarity, n_neighbors, word(learn), seed, jobs)
+    result, summary = _tuned(job) if tune else _as_given(job, metric)
+    write_with(report, dataset, "predicted", result.predicted.tolist())
+    report.summary(
+        {
+            **summary,
+            "labelled": result.n_labelled,
+            "classes": result.n_classes,
+            "neighbors": int(result.n_neighbors),
+            "folds": result.n_folds,
+            "error": result.error,
+            **model_summary(model, dataset),
+        }
+    )
+
+
+def _as_given(job: _Job, metric: "LinearMetric | None") -> tuple["Classification", dict[str, Any]]:
+    from symmfd._cli.data import place
+    from symmfd._learn import evaluation
+
+    placed = place(job.data, job.space, job.dissimilarity, job.seed, job.jobs)
+    result = evaluation.classify(placed.manifold, placed.points, metric=metric, **job.keywords)
+    return result, {**placed.summary, "learn": job.learn}
+
+
+def _tuned(job: _Job) -> tuple["Classification", dict[str, Any]]:
+    from symmfd._cli.data import place, placed
+    from symmfd._io.datasets import GraphData
+    from symmfd._learn.tuning import tune_graph, tune_table
+
+    if isinstance(job.data, GraphData):
+        manifold = job.space.manifold
+        tuned = tune_graph(
+            manifold,
+            job.data.graph,
+            kind=word(job.dissimilarity),
+            n_components=None if job.space.free_dimension else manifold.dim,
+            **job.keywords,
+        )
+        lazy = tuned.lazy if tuned.kind == Dissimilarity.diffusion else None
+        chosen = placed(tuned.manifold, tuned.points, dissimilarity=tuned.kind, lazy=lazy)
+    else:
+        chosen = place(job.data, job.space, job.dissimilarity, job.seed, job.jobs)
+        tuned = tune_table(chosen.manifold, chosen.points, **job.keywords)
+    return tuned.classification, {**chosen.summary, "learn": tuned.learn}

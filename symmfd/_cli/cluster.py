@@ -1,0 +1,70 @@
+"""The `cluster` command."""
+
+from typing import Annotated
+
+import typer
+
+from symmfd._base.errors import InputError
+from symmfd._cli import options
+from symmfd._cli.options import Backend, word
+
+
+def cluster(
+    manifold: options.ManifoldName,
+    data: options.DataPath,
+    n_clusters: Annotated[
+        int | None,
+        typer.Option(
+            "--clusters", "-k", metavar="K", min=1, help="By default, as many as there are classes."
+        ),
+    ] = None,
+    labels: options.OptionalLabels = None,
+    learn: options.Learn = None,
+    model: options.ModelPath = None,
+    output: options.Output = None,
+    columns: options.Columns = None,
+    ambient: options.Ambient = False,
+    kind: options.As = None,
+    dissimilarity: options.DissimilarityOption = None,
+    settings: options.Settings = None,
+    backend: options.BackendOption = Backend.auto,
+    seed: options.Seed = 0,
+    jobs: options.Jobs = -1,
+    as_json: options.Json = False,
+) -> None:
+    """Cluster points or nodes by k-means.
+
+    Adds a 'cluster' column. With --learn, half of each class teaches, and the rest is scored.
+    """
+    from symmfd._cli.data import model_summary, open_data, place, write_with
+    from symmfd._cli.report import open_report
+    from symmfd._cli.spaces import open_space, with_model
+
+    options.refuse_together({"--learn": learn, "--model": model})
+    if labels is None and learn is not None:
+        raise InputError("--learn needs labels to learn from: add --labels.")
+    if labels is None and n_clusters is None:
+        raise InputError("Give the number of clusters with -k, or --labels to count them from.")
+    report = open_report(output, as_json, [manifold, data, labels, model])
+    space, metric = with_model(open_space(manifold, settings, backend, ambient=ambient), model)
+    dataset = open_data(data, space, columns, labels, kind)
+    placed = place(dataset, space, dissimilarity, seed, jobs)
+
+    from symmfd._learn import evaluation
+
+    result = evaluation.cluster(
+        placed.manifold,
+        placed.points,
+        dataset.labels,
+        n_clusters=n_clusters,
+        learn=word(learn),
+        metric=metric,
+        random_state=seed,
+        n_jobs=jobs,
+    )
+    summary = {**placed.summary, "clusters": result.n_clusters, "inertia": float(result.inertia)}
+    if labels is not None:
+        summary |= {"learn": word(learn), "scored": int(result.scored.sum())}
+        summary |= {"nmi": result.nmi, "ari": result.ari}
+    write_with(report, dataset, "cluster", result.clusters)
+    report.summary(summary | model_summary(model, dataset))

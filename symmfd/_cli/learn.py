@@ -1,0 +1,61 @@
+"""The `learn` command."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from symmfd._cli import options
+from symmfd._cli.options import Backend, Learner
+
+
+def learn(
+    manifold: options.ManifoldName,
+    data: options.DataPath,
+    labels: options.Labels,
+    output: Annotated[
+        Path,
+        typer.Option("--output", "-o", metavar="MODEL", readable=False, help="The file to write."),
+    ],
+    learner: Annotated[
+        Learner, typer.Option("--learn", help="mmc suits clustering, lmnn classification.")
+    ] = Learner.mmc,
+    columns: options.Columns = None,
+    ambient: options.Ambient = False,
+    kind: options.As = None,
+    dissimilarity: options.DissimilarityOption = None,
+    settings: options.Settings = None,
+    backend: options.BackendOption = Backend.auto,
+    seed: options.Seed = 0,
+    jobs: options.Jobs = -1,
+    as_json: options.Json = False,
+) -> None:
+    """Learn a metric from labels, and save it for --model."""
+    from symmfd._cli.data import open_data, place
+    from symmfd._cli.report import Report
+    from symmfd._cli.spaces import open_space
+    from symmfd._io.writing import check_writable
+
+    check_writable(output, [manifold, data, labels])
+    space = open_space(manifold, settings, backend, ambient=ambient)
+    dataset = open_data(data, space, columns, labels, kind)
+    placed = place(dataset, space, dissimilarity, seed, jobs)
+
+    from symmfd._io.models import save_model
+    from symmfd._learn.evaluation import learn_metric
+
+    given = dataset.labels or []
+    metric = learn_metric(
+        placed.manifold, placed.points, given, str(learner), random_state=seed, n_jobs=jobs
+    )
+    save_model(metric, output)
+    known = list(filter(None, given))
+    Report(output, as_json).summary(
+        {
+            **placed.summary,
+            "labelled": len(known),
+            "classes": len(set(known)),
+            "learn": str(learner),
+            "components": metric.components_.tolist(),
+        }
+    )

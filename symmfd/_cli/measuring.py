@@ -1,0 +1,162 @@
+"""The three jobs of the `distance` command: one pair, a file of pairs, and a matrix."""
+
+import re
+from collections.abc import Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from symmfd._base.arrays import Floats
+from symmfd._base.errors import InputError, SymmfdError
+from symmfd._base.progress import progress
+from symmfd._base.threads import blocks
+from symmfd._cli.report import Report
+from symmfd._cli.scheduler import on_cluster
+from symmfd._definition.arithmetic import value_of
+from symmfd._definition.syntax import FormulaError
+from symmfd._io.columns import ColumnChoice
+from symmfd._io.names import listing, names_an_identifier, short
+from symmfd._io.numerals import read_numeral
+from symmfd._io.points import A_PAIR, ONE_POINT, Space, TablePoints, read_points
+from symmfd._io.reading import read_table
+
+if TYPE_CHECKING:
+    from symmfd._learn.linear_metric import LinearMetric
+
+MAX_POINTS_IN_TEXT = 10_000
+
+# A record of geodesics keeps their paths, which a long file of pairs has no need of.
+_PAIRS_AT_A_TIME = 2**16
+_COMMA_OUTSIDE_A_CALL = re.compile(r",(?![^()]*\))")
+
+
+@dataclass(frozen=True)
+class Ruler:
+    """What to measure on, under which learned metric, and the keywords for the solver."""
+
+    space: Space
+    metric: "LinearMetric | None"
+    keywords: dict[str, Any]
+
+    def moved(self, points: Floats) -> Floats:
+        return points if self.metric is None else self.metric._apply(points)
+
+    def read(self, path: str, columns: Sequence[str], prefixes: Sequence[str]) -> TablePoints:
+        table = read_table(path, [*self.space.names(prefixes), *columns])
+        return read_points(table, self.space, ColumnChoice(columns), prefixes)
+
+
+def measure_one(ruler: Ruler, start: str, end: str, report: Report) -> None:
+    given = {"--from": _numbers("--from", start), "--to": _numbers("--to", end)}
+    space = ruler.space.sized(len(given["--from"]))
+    a, b = (ruler.moved(_point(space, flag, numbers))[0] for flag, numbers in given.items())
+    found = space.manifold.geodesic(a, b, **ruler.keywords)
+    length, error = float(found.length), float(found.error)
+    if report.output is not None:
+        report.rows(["distance", "error"], [[length, error]])
+    if report.as_json:
+        report.summary({"manifold": space.manifold.name, "distance": length, "error": error})
+    elif report.output is None:
+        print(length)
+
+
+def _numbers(flag: str, text: str) -> list[float]:
+    """Read "1,2", "1 2", "[1, pi/2]", or "0,5;1,5" with decimal commas."""
+    inner = text.strip()
+    if re.fullmatch(r"\[.*\]|\([^()]*\)", inner):
+        inner = inner[1:-1]
+    if ";" in inner:
+        parts = inner.split(";")
+    elif "," in inner or not all(map(read_numeral, inner.split())):
+        parts = _COMMA_OUTSIDE_A_CALL.split(inner)
+    else:
+        parts = inner.split()
+    try:
+        return [n.value if (n := read_numeral(p.strip())) else value_of(p, {}, {}) for p in parts]
+    except FormulaError:
+        raise InputError(
+            f"{flag} {short(text)!r}: a point is numbers with commas between, such as -1,pi/2."
+        ) from None
+
+
+def _point(space: Space, flag: str, numbers: list[float]) -> Floats:
+    names = space.coordinates
+    if len(numbers) != len(names):
+        is_ambient = len(numbers) == len(space.manifold.ambient_coordinates)
+        hint = " For ambient ones, add --ambient." if is_ambient else ""
+        raise InputError(
+            f"{flag}: {space.manifold.name} has {len(names)} coordinates ({listing(names)}), "
+            f"not {len(numbers)}.{hint}"
+        )
+    for name, number in zip(names, numbers, strict=True):
+        if not np.isfinite(number):
+            raise InputError(f"{flag}: {name} = {number} is not a finite number.")
+    return space.base_points(np.array([numbers]), lambda _: flag, flag, names)
+
+
+def measure_pairs(ruler: Ruler, path: str, columns: Sequence[str], report: Report) -> None:
+    try:
+        read = ruler.read(path, columns, A_PAIR)
+    except InputError as error:
+        hint = " For a file of points, add --pairwise." if "no column is" in str(error) else ""
+        raise InputError(f"{error}{hint}") from None
+    a, b = map(ruler.moved, read.points)
+    lengths, errors = np.empty((2, len(a)))
+    with progress("Measuring", len(a)) if len(a) > _PAIRS_AT_A_TIME else nullcontext() as advance:
+        for block in blocks(len(a), _PAIRS_AT_A_TIME):
+            keywords = {**ruler.keywords, "errors": "nan"}
+            found = read.manifold.geodesic(a[block], b[block], **keywords)
+            lengths[block], errors[block] = found.length, found.error
+            if advance is not None:
+                advance(block.stop - block.start)
+    for row in np.flatnonzero(np.isnan(lengths)) if ruler.keywords["errors"] == "raise" else ():
+        try:  # Alone, the pair raises with its reason, and we know its line.
+            found = read.manifold.geodesic(a[row], b[row], **ruler.keywords)
+            lengths[row], errors[row] = found.length, found.error
+        except SymmfdError as error:
+            kind = InputError if isinstance(error, InputError) else SymmfdError
+            raise kind(f"{read.table.place(row)}: {error}") from None
+    report.table(["distance", "error"], [lengths, errors])
+    solved = ~np.isnan(lengths)
+    report.summary(
+        {
+            **_about(read),
+            "pairs": len(lengths),
+            "unsolved": int(np.count_nonzero(~solved)),
+            "largest_error": float(errors[solved].max(initial=0)),
+        }
+    )
+
+
+def measure_all(
+    ruler: Ruler, path: str, columns: Sequence[str], scheduler: str | None, report: Report
+) -> None:
+    read = ruler.read(path, columns, ONE_POINT)
+    points = ruler.moved(read.points[0])
+    if not report.wants_npy and len(points) > MAX_POINTS_IN_TEXT:
+        raise InputError(
+            f"{path}: a matrix of {len(points):,} points is past the limit of "
+            f"{MAX_POINTS_IN_TEXT:,} for a table. Write it with -o FILE.npy."
+        )
+    out = report.output if report.wants_npy else None
+    with nullcontext() if scheduler is None else on_cluster(scheduler):
+        matrix = read.manifold.pairwise(points, out=out, **ruler.keywords)
+    if out is None:
+        report.rows(_point_names(read), (row.tolist() for row in matrix))
+    report.summary({**_about(read), "points": len(points)})
+
+
+def _about(read: TablePoints) -> dict[str, Any]:
+    names = read.table.names_of(read.columns)
+    return {"manifold": read.manifold.name, "dim": read.manifold.dim, "columns": names}
+
+
+def _point_names(read: TablePoints) -> Sequence[str]:
+    """Head the matrix with the points' names. Numbers would pass for its first row."""
+    table = read.table
+    for column, name in enumerate(table.names):
+        if names_an_identifier(name) and not table.is_numeric(column):
+            return table.text(column)
+    return [f"point{row}" for row in range(len(table))]

@@ -1,0 +1,117 @@
+"""End a command with an exit status and, whatever went wrong, one line that says what."""
+
+import io
+import os
+import re
+import signal
+import sys
+import threading
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+import typer
+
+from symmfd._base.errors import InputError, SymmfdError, SymmfdWarning
+from symmfd._base.progress import showing_progress
+
+SUCCESS, FAILURE, BAD_INPUT = 0, 1, 2
+
+_MOST_WARNINGS = 10
+_CONTROL_CHARACTERS = re.compile(r"\s*[\x00-\x1f\x7f-\x9f\u2028\u2029]+\s*")
+
+
+def run(command: Callable[[], None]) -> int:
+    """Warnings qualify a result, so they follow it, and are dropped if there is none."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
+    try:
+        with _collecting_warnings() as doubts, _stopping_on_termination(), showing_progress():
+            status = _status_of(command)
+            sys.stdout.flush()
+    except BrokenPipeError:
+        _discard_output()
+        return FAILURE
+    except KeyboardInterrupt:
+        _say("error", "interrupted.")
+        return FAILURE
+    except Exception as error:
+        if os.environ.get("SYMMFD_TRACEBACK"):
+            raise
+        return _report(error)
+    for doubt in list(doubts)[:_MOST_WARNINGS]:
+        _say("warning", doubt)
+    if len(doubts) > _MOST_WARNINGS:
+        _say("warning", f"and {len(doubts) - _MOST_WARNINGS} more.")
+    return status
+
+
+def _status_of(command: Callable[[], None]) -> int:
+    try:
+        command()
+    except typer.Exit as stop:
+        return stop.exit_code
+    return SUCCESS
+
+
+def _report(error: Exception) -> int:
+    if hasattr(error, "format_message"):  # A usage error, whose class Typer does not export.
+        context = getattr(error, "ctx", None)
+        path = context.command_path if context else "symmfd"
+        _say("error", f"{error.format_message()} See '{path} --help'.")
+        return BAD_INPUT
+    if isinstance(error, SymmfdError):
+        _say("error", str(error))
+        return BAD_INPUT if isinstance(error, InputError) else FAILURE
+    if isinstance(error, MemoryError):
+        _say("error", "out of memory. Use fewer points, or a machine with more memory.")
+    elif isinstance(error, OSError):
+        where = f"{error.filename}: " if error.filename else ""
+        _say("error", f"{where}{error.strerror or error}.")
+        _discard_output_if_stuck()
+    else:
+        _say(
+            "error",
+            f"a fault in symmfd ({type(error).__name__}: {error}). Please report it, with the "
+            "output of the same command under SYMMFD_TRACEBACK=1.",
+        )
+    return FAILURE
+
+
+def _say(kind: str, message: str) -> None:
+    print(f"{kind}: {_CONTROL_CHARACTERS.sub(' ', message)}", file=sys.stderr)
+
+
+def _discard_output() -> None:
+    """Python flushes standard output once more as it exits, and would fail again, aloud."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+def _discard_output_if_stuck() -> None:
+    try:
+        sys.stdout.flush()
+    except OSError:
+        _discard_output()
+
+
+@contextmanager
+def _collecting_warnings() -> Iterator[dict[str, None]]:
+    """Yield the distinct messages, in order, as the keys of a dictionary."""
+    messages: dict[str, None] = {}
+    with warnings.catch_warnings():
+        warnings.simplefilter("always", SymmfdWarning)
+        warnings.showwarning = lambda message, *_, **__: messages.setdefault(str(message))  # type: ignore[assignment]
+        yield messages
+
+
+@contextmanager
+def _stopping_on_termination() -> Iterator[None]:
+    """Take `kill` as Ctrl-C, so that drafts of outputs are removed."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, previous)

@@ -1,0 +1,71 @@
+"""Open the manifold that a command names, and the saved metric that goes with it."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from symmfd._base.errors import InputError
+from symmfd._io.points import Space
+from symmfd._manifold.loading import has_free_dimension, load, with_dimension
+from symmfd._manifold.manifold import Manifold
+
+if TYPE_CHECKING:
+    from symmfd._learn.linear_metric import LinearMetric
+
+# A comma starts another setting only before "name=": formulas have commas too.
+_NEXT_SETTING = re.compile(r",(?=\s*\w+\s*=)")
+
+
+def open_space(
+    name: str, settings: Sequence[str] | None, backend: object, *, ambient: bool = False
+) -> Space:
+    """The dimension is left to the data if the manifold allows that and --set does not give it."""
+    parameters = _parameters(settings or ())
+    manifold = load(name, backend=str(backend), **parameters)
+    return Space(manifold, has_free_dimension(name) and "dim" not in parameters, ambient)
+
+
+def with_model(space: Space, path: str | None) -> tuple[Space, "LinearMetric | None"]:
+    """Load a learned metric. It fixes the dimension, and must belong to this manifold."""
+    if path is None:
+        return space, None
+    from symmfd._io.models import load_model
+    from symmfd._learn.linear_metric import LinearMetric
+
+    model = load_model(path)
+    if not isinstance(model, LinearMetric):
+        raise InputError(
+            f"{path}: holds a {type(model).__name__}, not a learned metric. "
+            "Write one with 'symmfd learn'."
+        )
+    manifold, learned_on = space.manifold, model.manifold_
+    if space.free_dimension:
+        manifold = with_dimension(manifold, learned_on.dim)
+    if _geometry(manifold) != _geometry(learned_on):
+        raise InputError(
+            f"{path}: was learned on {_title(learned_on)}, which is not defined as this "
+            f"{_title(manifold)} is. Name the same manifold and parameters, or learn again."
+        )
+    return replace(space, manifold=manifold, free_dimension=False), model
+
+
+def _parameters(settings: Sequence[str]) -> dict[str, str]:
+    parameters = {}
+    for setting in (part for given in settings for part in _NEXT_SETTING.split(given)):
+        name, _, value = map(str.strip, setting.partition("="))
+        if not name or not value:
+            raise InputError(f"--set {setting!r}: write NAME=VALUE, as in --set R=4.")
+        if name in ("backend", "name_or_path"):
+            raise InputError(f"--set {setting!r}: {name} is not a parameter of a manifold.")
+        parameters[name] = value
+    return parameters
+
+
+def _geometry(manifold: Manifold) -> tuple[str, dict[str, float]]:
+    return manifold._definition.fingerprint, manifold.parameters
+
+
+def _title(manifold: Manifold) -> str:
+    values = ", ".join(f"{name} = {value:g}" for name, value in manifold.parameters.items())
+    return f"{manifold.name} ({values})" if values else manifold.name

@@ -1,0 +1,114 @@
+"""Tell whether a file holds a table of points, a graph or a matrix of dissimilarities."""
+
+import os
+import re
+import warnings
+from collections.abc import Collection
+
+from symmfd._base.errors import InputError, SymmfdWarning
+from symmfd._io.edge_lists import named_ends
+from symmfd._io.files import read_start, suffix
+from symmfd._io.matrices import is_square
+from symmfd._io.names import fold
+from symmfd._io.numerals import is_number
+from symmfd._io.reading import read_table
+from symmfd._io.tables import SAMPLED_ROWS, Table
+
+_GRAPH_SUFFIXES = frozenset(
+    {".gml", ".graphml", ".xml", ".edges", ".edgelist", ".el", ".cites", ".ncol", ".mtx"}
+    | {".net", ".gexf", ".dot", ".gv"}  # Not read, but the reader of graphs says what to do.
+)
+_TABLE_SUFFIXES = frozenset({".csv", ".tsv", ".xlsx"})
+_ARRAY_SUFFIXES = frozenset({".npy", ".mat"})
+_GRAPH_OPENING = re.compile(
+    rb"^\s*graph\s*\[|<graphml|%%MatrixMarket", re.MULTILINE | re.IGNORECASE
+)
+_SNIFFED_BYTES = 2**14
+_MOST_COLUMNS_OF_EDGES = 3
+
+
+def points_unless_graph(path: str, names: Collection[str], labels: str | None) -> Table | None:
+    """Return the table of points, or None for a graph. `names` are those of the coordinates."""
+    if _is_graph_format(path):
+        return None
+    can_be_graph = os.path.isfile(path) and suffix(path) not in _ARRAY_SUFFIXES
+    try:
+        table = read_table(path, [*names, *filter(None, [labels])])
+    except InputError:
+        if can_be_graph and _reads_as_graph(path):
+            return None
+        raise
+    is_named = set(map(fold, names)) <= set(map(fold, table.names))
+    if not can_be_graph or is_named or len(table.names) < 2:
+        return table
+    if named_ends(table.names):
+        return None
+    if labels is not None and table.lookup(labels) is not None:
+        return table
+    return None if _lists_edges(table, labels) else table
+
+
+def matrix_unless_graph(path: str) -> Table | None:
+    """Return the table that holds a matrix, or None for a graph."""
+    if _is_graph_format(path):
+        return None
+    if suffix(path) in _ARRAY_SUFFIXES or not os.path.isfile(path):
+        return read_table(path)
+    try:
+        table = read_table(path)
+    except InputError:
+        if _reads_as_graph(path):
+            return None
+        raise
+    if named_ends(table.names):
+        return None
+    numeric = sum(map(table.is_numeric, range(len(table.names))))
+    return table if is_square(table) or numeric > _MOST_COLUMNS_OF_EDGES + 1 else None
+
+
+def _is_graph_format(path: str) -> bool:
+    if suffix(path) in _GRAPH_SUFFIXES:
+        return True
+    return os.path.isfile(path) and bool(_GRAPH_OPENING.search(read_start(path, _SNIFFED_BYTES)))
+
+
+def _reads_as_graph(path: str) -> bool:
+    """Lists of edges may be ragged in ways that tables are not."""
+    from symmfd._io.graphs import read_graph
+
+    if suffix(path) in _TABLE_SUFFIXES:
+        return False
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            return not any(is_number(node) and not node.isdecimal() for node in read_graph(path))
+    except InputError:
+        return False
+
+
+def _lists_edges(table: Table, labels: str | None) -> bool:
+    """Edges name nodes in their first two columns, by words or by whole numbers that recur."""
+    if len(table.names) > _MOST_COLUMNS_OF_EDGES or not len(table):
+        return False
+    if not (table.is_numeric(0) or table.is_numeric(1)):
+        return True
+    ends = [*table.text(0), *table.text(1)]
+    top = [*table.text(0, slice(SAMPLED_ROWS)), *table.text(1, slice(SAMPLED_ROWS))]
+    if any(is_number(cell) and not cell.isdecimal() for cell in top) or len(set(ends)) == len(ends):
+        return False
+    if labels is not None and os.path.exists(labels) and len(table.names) == 2:
+        return True  # Points would need a column of names for the labels to refer to.
+    if table.is_numeric(0) != table.is_numeric(1):
+        return False
+    if table.has_header or suffix(table.where) in _TABLE_SUFFIXES:
+        raise InputError(
+            f"{table.where}: its whole numbers could be points or the ends of edges. Add "
+            "'--as table' or '--as graph', or a header: the coordinates' names, or source,target."
+        )
+    warnings.warn(
+        f"{table.where}: its whole numbers were read as the ends of edges. If they are points, "
+        "add '--as table'.",
+        SymmfdWarning,
+        stacklevel=1,
+    )
+    return True
