@@ -1,0 +1,147 @@
+"""What a layout needs to know of a manifold's coordinates: their middle, their scale, their end."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from symmfd._base.arrays import Floats
+from symmfd._base.threads import blocks
+from symmfd._manifold.manifold import Manifold
+
+_NUMBERS_AT_ONCE = 2**20
+_EPSILON = float(np.finfo(float).eps)
+# Where the metric has changed by this factor, the coordinates have lost half of float64's digits.
+_WORST_DISTORTION = 1 / np.sqrt(_EPSILON)
+_MOST_RADII = 1e3
+_STEPS_TO_THE_END = 200
+_STEPS_ALONG_A_RAY = 16
+
+
+@dataclass(frozen=True)
+class Frames:
+    """At each point a basis of unit vectors, at right angles in the metric: the columns of g^(-1/2).
+
+    Of all such bases the symmetric one turns least from point to point.
+    """
+
+    bases: np.ndarray
+
+    def apply(self, vectors: Floats) -> Floats:
+        """Take steps from frames to coordinates, or gradients from coordinates to frames."""
+        if len(self.bases) == 1:
+            return vectors @ self.bases[0]
+        return np.einsum("nij,nj->ni", self.bases, vectors)
+
+    def undo(self, steps: Floats, rows: np.ndarray) -> Floats:
+        """Take the steps of some of the points from coordinates to frames."""
+        return np.linalg.solve(self.bases[rows], steps[..., None])[..., 0]
+
+
+def frames_at(manifold: Manifold, points: Floats) -> Frames:
+    if manifold._flat_factor is not None:
+        return Frames(_inverse_roots((manifold._flat_factor.T @ manifold._flat_factor)[None]))
+    bases = np.empty((len(points), manifold.dim, manifold.dim))
+    for part in _parts(points):
+        bases[part] = _inverse_roots(manifold.metric(points[part]))
+    return Frames(bases)
+
+
+def _parts(points: Floats) -> list[slice]:
+    return blocks(len(points), max(1, _NUMBERS_AT_ONCE // points.shape[1] ** 2))
+
+
+def _inverse_roots(metrics: Floats) -> Floats:
+    """Where the metric is infinite or zero, as on some edges, the coordinate axes stand in."""
+    usable = np.isfinite(metrics).all(axis=(1, 2)) & metrics.any(axis=(1, 2))
+    values, axes = np.linalg.eigh(
+        np.where(usable[:, None, None], metrics, np.eye(metrics.shape[1]))
+    )
+    values = np.maximum(values, _EPSILON * np.abs(values).max(axis=1, keepdims=True))
+    return (axes / np.sqrt(values)[:, None, :]) @ axes.transpose(0, 2, 1)
+
+
+@dataclass(frozen=True)
+class Chart:
+    """`radius` is about the distance from the centre to the side of the manifold's sampling box.
+
+    `reach` is how far from the centre points may go before their coordinates lose precision.
+    """
+
+    manifold: Manifold
+    centre: Floats
+    basis: Floats
+    radius: float
+    reach: float
+
+    def outwards(self, vectors: Floats) -> Floats:
+        """Go each vector's length from the centre, on a straight line of coordinates.
+
+        That is the exponential map wherever the chart is symmetric about its centre. Elsewhere it
+        is near enough for a start, and it needs no Christoffel symbols and stops at an edge.
+        """
+        lengths = np.linalg.norm(vectors, axis=1, keepdims=True)
+        directions = np.divide(vectors, lengths, where=lengths > 0, out=np.ones_like(vectors))
+        directions = directions @ self.basis
+        steps = np.minimum(lengths, self.reach) / _STEPS_ALONG_A_RAY
+        points = np.tile(self.centre, (len(vectors), 1))
+        for _ in range(_STEPS_ALONG_A_RAY):
+            speeds = _speeds(self.manifold, points, directions)[:, None]
+            moves = np.divide(steps, speeds, where=speeds > 0, out=np.zeros_like(steps))
+            points = self.manifold._domain.project(points + moves * directions)
+        return points
+
+
+def survey(manifold: Manifold, rng: np.random.Generator) -> Chart:
+    lower, upper = manifold._domain.box
+    centre = (lower + upper) / 2
+    if not (manifold._domain.contains(centre[None])[0] and _is_regular(manifold, centre)):
+        centre = manifold.sample(1, random_state=rng)[0]
+    metric = manifold.metric(centre)
+    basis = _inverse_roots(metric[None])[0]
+    radius = float(np.median(np.sqrt(np.diag(metric)) * (upper - lower) / 2))
+    return Chart(manifold, centre, basis, radius, _reach(manifold, centre, basis, radius))
+
+
+def _is_regular(manifold: Manifold, point: Floats) -> bool:
+    metric = manifold.metric(point)
+    return bool(np.isfinite(metric).all() and np.linalg.eigvalsh(metric)[0] > 0)
+
+
+def _speeds(manifold: Manifold, points: Floats, directions: Floats) -> Floats:
+    squares = [
+        np.einsum("nij,nj,ni->n", manifold.metric(points[part]), directions[part], directions[part])
+        for part in _parts(points)
+    ]
+    return np.sqrt(np.nan_to_num(np.concatenate(squares), posinf=0).clip(min=0))
+
+
+def _reach(manifold: Manifold, centre: Floats, basis: Floats, radius: float) -> float:
+    """Walk out along the axes, and note how far the metric can be trusted.
+
+    The metric also degenerates at a pole or a corner, which is no cause to stop short of it. There
+    the distance walked converges, whereas on the way to infinity it keeps growing.
+    """
+    axes = basis[np.unique(np.linspace(0, manifold.dim - 1, 4).astype(int))]
+    directions = np.vstack([axes, -axes])
+    points = np.tile(centre, (len(directions), 1))
+    walked, halfway = np.zeros(len(points)), np.zeros(len(points))
+    steps, speeds = np.full(len(points), radius / 16), np.ones(len(points))
+    distortions = np.ones(len(points))
+    for _ in range(_STEPS_TO_THE_END):
+        going = (distortions < _WORST_DISTORTION) & (walked < _MOST_RADII * radius)
+        going &= steps > 1e-6 * radius
+        if not going.any():
+            break
+        ahead = points + (steps / speeds)[:, None] * directions
+        going &= manifold._domain.contains(ahead)
+        ahead = np.where(going[:, None], ahead, points)
+        new_speeds = _speeds(manifold, ahead, directions)
+        going &= (new_speeds > speeds / 1.5) & (new_speeds < speeds * 1.5)
+        walked[going] += (steps * (1 + new_speeds / speeds) / 2)[going]
+        points[going], speeds[going] = ahead[going], new_speeds[going]
+        values = np.linalg.eigvalsh(np.nan_to_num(basis @ manifold.metric(points) @ basis))
+        distortions = np.maximum(values[:, -1], 1 / np.maximum(values[:, 0], _EPSILON))
+        halfway = np.where(distortions < np.sqrt(_WORST_DISTORTION), walked, halfway)
+        steps *= np.where(going, 1.25, 0.5)
+    limited = (distortions >= _WORST_DISTORTION) & (walked > 1.25 * halfway)
+    return float(np.min(walked[limited], initial=_MOST_RADII * radius))

@@ -1,0 +1,162 @@
+"""Fit a layout: try several starts on a few of the points, and improve the best on all of them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from symmfd._base.arrays import Floats, Ints
+from symmfd._base.progress import progress
+from symmfd._learn.layout.chart import Chart, survey
+from symmfd._learn.layout.jumps import jumped, nudged
+from symmfd._learn.layout.relaxation import Relaxed, relax
+from symmfd._learn.layout.starts import classical, on_sites
+from symmfd._learn.layout.stress import FlatStress, PairStress, Stress
+from symmfd._learn.layout.targets import Pairs, Targets
+from symmfd._manifold.manifold import Manifold
+
+_CORE_POINTS = 48
+_TRIAL_STEPS = 25
+_RADII_OF_STARTS = (0.25, 1.0)
+# A trial sees few points, so a start must beat those listed before it by this factor.
+_CLEARLY_BETTER = 0.9
+_SMALLEST_IN_RADII = 1e-3
+# In more dimensions a sample of sites is too thin, and points can get past each other anyway.
+_MOST_DIMENSIONS_FOR_SITES = 4
+_ROUNDS_OF_JUMPS = 5
+_STEPS_BETWEEN_JUMPS = 25
+_ROUGH_TOLERANCE = 1e-3
+_JITTER = 1e-11
+
+
+@dataclass(frozen=True)
+class Effort:
+    max_steps: int = 300
+    tolerance: float = 1e-5
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Distances between `points` are about `scale` times the dissimilarities."""
+
+    points: Floats
+    scale: float
+    stress: float
+    n_steps: int
+    n_unsolved: int
+
+
+def lay_out(
+    manifold: Manifold,
+    targets: Targets,
+    effort: Effort,
+    rng: np.random.Generator,
+    n_jobs: int | None,
+) -> Layout:
+    unit = float(targets.rows.max())
+    if not targets.pairs.values.any():
+        return Layout(np.tile(survey(manifold, rng).centre, (targets.n_points, 1)), 1.0, 0.0, 0, 0)
+    problem = _Problem(manifold, targets.divided_by(unit), rng, n_jobs)
+    with progress("Embedding", effort.max_steps) as advance:
+        if manifold._flat_factor is not None:
+            end = problem.improve(*problem.flat_start(), effort, advance)
+            points, scale = unit * (end.fit.points - end.fit.points.mean(axis=0)), 1.0
+        else:
+            end = problem.improve(*problem.curved_start(unit), effort, advance)
+            points, scale = manifold._domain.wrap(end.fit.points), end.fit.scale / unit
+    return Layout(points, scale, float(end.fit.stress), end.n_steps, end.fit.n_unsolved)
+
+
+def classical_layout(manifold: Manifold, targets: Targets, rng: np.random.Generator) -> Floats:
+    """Return classical MDS, unrelaxed, on a patch of the manifold small enough to be nearly flat."""
+    chart = survey(manifold, rng)
+    flat = classical(targets, manifold.dim, rng)
+    return chart.outwards(flat * (_RADII_OF_STARTS[0] * chart.radius / _spread(flat)))
+
+
+def _spread(points: Floats) -> float:
+    return float(np.sqrt(np.mean(np.sum(points**2, axis=1)))) or 1.0
+
+
+@dataclass(frozen=True)
+class _Problem:
+    """The largest dissimilarity in `targets` is 1, so the scale is the layout's diameter."""
+
+    manifold: Manifold
+    targets: Targets
+    rng: np.random.Generator
+    n_jobs: int | None
+
+    def improve(
+        self, start: Floats, stress: Stress, effort: Effort, advance: Callable[[int], None]
+    ) -> Relaxed:
+        """Relax roughly and jump, in turns, for as long as that pays; then relax fully."""
+        left = effort.max_steps
+
+        def relaxed(points: Floats, steps: int, tolerance: float) -> Relaxed:
+            nonlocal left
+            end = relax(self.manifold, stress, points, min(steps, left), tolerance, advance)
+            left -= end.n_steps
+            return end
+
+        if self.manifold.dim <= _MOST_DIMENSIONS_FOR_SITES:
+            best = relaxed(start, _STEPS_BETWEEN_JUMPS, _ROUGH_TOLERANCE).fit
+            for _ in range(min(_ROUNDS_OF_JUMPS, left // (2 * _STEPS_BETWEEN_JUMPS))):
+                points = jumped(self.manifold, self.targets, best, self.rng, self.n_jobs)
+                if points is None:
+                    break
+                fit = relaxed(points, _STEPS_BETWEEN_JUMPS, _ROUGH_TOLERANCE).fit
+                if fit.stress >= best.stress:
+                    break
+                best = fit
+            start = best.points
+        return Relaxed(relaxed(start, left, effort.tolerance).fit, effort.max_steps - left)
+
+    def flat_start(self) -> tuple[Floats, Stress]:
+        factor, targets = self.manifold._flat_factor, self.targets
+        start = self._classical() @ np.linalg.pinv(factor).T
+        if targets.has_every_pair:
+            return start, FlatStress(targets.rows, factor, self.n_jobs)
+        return start, self._stress(targets.pairs, targets.n_points, (1.0, 1.0))
+
+    def curved_start(self, unit: float) -> tuple[Floats, Stress]:
+        """`unit` is the scale at which the user's dissimilarities would be distances."""
+        chart, targets = survey(self.manifold, self.rng), self.targets
+        scales = (min(_SMALLEST_IN_RADII * chart.radius, chart.reach), 2 * chart.reach)
+        core = self.rng.permutation(len(targets.landmarks))[: _CORE_POINTS + 2 * self.manifold.dim]
+        starts = self._starts(chart, core, unit if scales[0] < unit < scales[1] else None)
+        stress = self._stress(targets.pairs, targets.n_points, scales)
+        return self._most_promising(starts, core, scales), stress
+
+    def _starts(self, chart: Chart, core: Ints, scale: float | None) -> list[Floats]:
+        flat = self._classical()
+        sizes = [radii * chart.radius / _spread(flat) for radii in _RADII_OF_STARTS]
+        starts = [chart.outwards(flat * size) for size in (*sizes, scale) if size is not None]
+        if self.manifold.dim <= _MOST_DIMENSIONS_FOR_SITES:
+            placed = on_sites(self.manifold, self.targets, core, self.rng, self.n_jobs)
+            starts += [nudged(self.manifold, points, chart.radius, self.rng) for points in placed]
+        return starts
+
+    def _most_promising(
+        self, starts: list[Floats], core: Ints, scales: tuple[float, float]
+    ) -> Floats:
+        members = self.targets.landmarks[core]
+        first, second = np.triu_indices(len(core), 1)
+        pairs = Pairs(first, second, self.targets.rows[core[first], members[second]])
+        if not pairs.values.any():
+            return starts[0]
+        stress = self._stress(pairs, len(core), scales)
+        best, lowest = starts[0], np.inf
+        for start in starts:
+            trial = relax(self.manifold, stress, start[members], _TRIAL_STEPS, _ROUGH_TOLERANCE)
+            if trial.fit.stress < _CLEARLY_BETTER * lowest:
+                best, lowest = start, trial.fit.stress
+        return best
+
+    def _classical(self) -> Floats:
+        """With a jitter: two points at the same place have no direction in which to part."""
+        points = classical(self.targets, self.manifold.dim, self.rng)
+        return points + _JITTER * self.rng.standard_normal(points.shape)
+
+    def _stress(self, pairs: Pairs, n_points: int, scales: tuple[float, float]) -> Stress:
+        return PairStress(self.manifold, pairs, n_points, scales, self.n_jobs)

@@ -1,0 +1,162 @@
+"""Choose the dissimilarities to fit: every pair if that is affordable, else landmarks."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse import csgraph
+
+from symmfd._base.arrays import Floats, Ints
+from symmfd._base.errors import InputError
+from symmfd._base.threads import blocks
+from symmfd._manifold.manifold import Manifold
+
+N_NEAREST = 10
+
+# Each is about a tenth of a second's work for one evaluation of the stress.
+_PAIRS_IN_FLAT_SPACE = 8_000_000
+_COORDINATES_BY_CLOSED_FORM = 1_000_000
+_COORDINATES_BY_SOLVER = 40_000
+
+_LANDMARKS = 256
+_MOST_ENTRIES_IN_ROWS = 30_000_000
+_ROWS_AT_ONCE = 256
+
+
+@dataclass(frozen=True)
+class Pairs:
+    """Pairs of points, by index, and the dissimilarity of each."""
+
+    first: Ints
+    second: Ints
+    values: Floats
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def __getitem__(self, kept: slice | np.ndarray) -> "Pairs":
+        return Pairs(self.first[kept], self.second[kept], self.values[kept])
+
+    def joined(self, other: "Pairs") -> "Pairs":
+        return Pairs(
+            np.concatenate([self.first, other.first]),
+            np.concatenate([self.second, other.second]),
+            np.concatenate([self.values, other.values]),
+        )
+
+
+@dataclass(frozen=True)
+class Targets:
+    """`pairs` are fitted. `rows` serve for starts: from each landmark to every point, no NaN."""
+
+    pairs: Pairs
+    rows: Floats
+    landmarks: Ints
+
+    @property
+    def n_points(self) -> int:
+        return self.rows.shape[1]
+
+    @property
+    def has_every_pair(self) -> bool:
+        return (
+            2 * len(self.pairs)
+            == self.n_points * (self.n_points - 1)
+            == len(self.rows) * (self.n_points - 1)
+        )
+
+    def divided_by(self, unit: float) -> "Targets":
+        pairs = replace(self.pairs, values=self.pairs.values / unit)
+        return Targets(pairs, self.rows / unit, self.landmarks)
+
+
+def has_quick_distances(manifold: Manifold) -> bool:
+    return manifold._has_closed_form or manifold._flat_factor is not None
+
+
+def affordable_partners(manifold: Manifold, n_points: int) -> int:
+    """Return how many landmarks each point can be tied to; n_points when it can be tied to all."""
+    if manifold._flat_factor is not None and n_points**2 <= 2 * _PAIRS_IN_FLAT_SPACE:
+        return n_points
+    is_quick = has_quick_distances(manifold)
+    budget = (_COORDINATES_BY_CLOSED_FORM if is_quick else _COORDINATES_BY_SOLVER) // manifold.dim
+    if n_points**2 <= 2 * budget:
+        return n_points
+    return min(n_points, max(budget // n_points, (24 if is_quick else 8) + manifold.dim))
+
+
+def choose_landmarks(n_points: int, n_partners: int, rng: np.random.Generator) -> Ints:
+    """At random, so that the stress over their pairs estimates the stress over all."""
+    count = max(n_partners, min(_LANDMARKS, _MOST_ENTRIES_IN_ROWS // n_points))
+    return np.sort(rng.permutation(n_points)[:count])
+
+
+def from_rows(
+    rows: Floats, landmarks: Ints, near: Pairs, n_partners: int, rng: np.random.Generator
+) -> Targets:
+    """Tie each point to `n_partners` of the landmarks, and add the pairs that are `near`."""
+    n_points = rows.shape[1]
+    # Each point takes a run of a shuffled ring of landmarks: distinct ones, without a sort.
+    ring = rng.permutation(len(landmarks))
+    runs = rng.integers(len(ring), size=(n_points, 1)) + np.arange(min(n_partners, len(ring)))
+    partners = ring[runs % len(ring)].ravel()
+    points = np.repeat(np.arange(n_points), runs.shape[1])
+    pairs = Pairs(points, landmarks[partners], rows[partners, points]).joined(near)
+    pairs = pairs[(pairs.first != pairs.second) & ~np.isnan(pairs.values)]
+    return Targets(pairs, rows, landmarks)
+
+
+def from_matrix(
+    matrix: Floats, n_partners: int, landmarks: Ints, rng: np.random.Generator
+) -> Targets:
+    """Choose from a symmetric matrix, in which NaN marks what is not known."""
+    n_points = len(matrix)
+    known = ~np.isnan(matrix)
+    tree = None if known.all() else _spanning_pairs(matrix, known)
+    if np.count_nonzero(known) - n_points <= n_points * max(n_partners, 2 * n_partners - n_points):
+        first, second = np.nonzero(np.triu(known, 1))
+        pairs = Pairs(first, second, matrix[first, second])
+    else:
+        near = _nearest_pairs(matrix) if tree is None else _nearest_pairs(matrix).joined(tree)
+        pairs = from_rows(matrix[landmarks], landmarks, near, n_partners, rng).pairs
+    if tree is None:
+        return Targets(pairs, matrix, np.arange(n_points))
+    rows = matrix[landmarks]
+    return Targets(
+        pairs, np.where(np.isnan(rows), _detours(pairs, landmarks, n_points), rows), landmarks
+    )
+
+
+def nearest_columns(rows: Floats, count: int) -> Ints:
+    """Return the columns of each row's `count` smallest entries, in no order. NaN is largest."""
+    count = min(count, rows.shape[1])
+    return np.argpartition(rows, count - 1, axis=1)[:, :count]
+
+
+def _nearest_pairs(matrix: Floats) -> Pairs:
+    parts = blocks(len(matrix), _ROWS_AT_ONCE)
+    columns = np.vstack([nearest_columns(matrix[part], N_NEAREST + 1) for part in parts])
+    first, second = np.repeat(np.arange(len(matrix)), columns.shape[1]), columns.ravel()
+    return Pairs(first, second, matrix[first, second])
+
+
+def _spanning_pairs(matrix: Floats, known: np.ndarray) -> Pairs:
+    """Return known pairs that tie all the points together."""
+    reached, parents = csgraph.breadth_first_order(sparse.csr_matrix(known), 0)
+    if len(reached) < len(matrix):
+        apart = np.setdiff1d(np.arange(len(matrix)), reached)[0]
+        raise InputError(
+            f"No chain of known dissimilarities joins row 0 to row {apart}, so neither can be "
+            "placed against the other: fill some in, or embed the parts one by one."
+        )
+    children = reached[1:].astype(np.int64)
+    return Pairs(children, parents[children].astype(np.int64), matrix[children, parents[children]])
+
+
+def _detours(pairs: Pairs, landmarks: Ints, n_points: int) -> Floats:
+    """Stand in for a missing dissimilarity with the shortest chain of known ones."""
+    _, once = np.unique(pairs.first * n_points + pairs.second, return_index=True)
+    pairs = pairs[once]
+    lengths = np.maximum(pairs.values, np.finfo(float).tiny)  # A zero would be no edge.
+    graph = sparse.csr_matrix((lengths, (pairs.first, pairs.second)), shape=(n_points, n_points))
+    return csgraph.dijkstra(graph, directed=False, indices=landmarks)
