@@ -1,0 +1,245 @@
+"""A checked definition: the keys as text, and the names and numbers that follow from them."""
+
+from __future__ import annotations
+
+import json
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from symmfd._base.errors import suggestion
+from symmfd._definition import limits
+from symmfd._definition.arithmetic import value_of
+from symmfd._definition.schema import checked_keys
+from symmfd._definition.source import Place, Source
+from symmfd._definition.syntax import FormulaError, canonical, parse
+
+_UNBOUNDED = ("", "~", "null", "None")
+
+
+@dataclass(frozen=True)
+class Axes:
+    """A declared coordinate: one name, or a vector `x` with components x0, x1, ..."""
+
+    name: str
+    size: int | None
+
+    @property
+    def components(self) -> list[str]:
+        return [self.name] if self.size is None else [f"{self.name}{i}" for i in range(self.size)]
+
+
+@dataclass(frozen=True)
+class Number:
+    """A bound or a period: its formula, and its value for the present parameters."""
+
+    text: str
+    value: float
+
+
+Interval = tuple[Number, Number]
+_EVERYWHERE = (Number("-inf", -math.inf), Number("inf", math.inf))
+
+
+class Definition:
+    """The keys of a manifold, checked as far as is possible without SymPy."""
+
+    def __init__(self, keys: Mapping[str, Any], source: Source | None = None) -> None:
+        self.source = source or Source()
+        self.keys = checked_keys(dict(keys), self.source)
+        self.name: str = self.keys.get("name", "manifold")
+        self.description: str = self.keys.get("description", "").strip()
+        self.definitions: dict[str, str] = self.keys.get("definitions", {})
+        self.parameters: dict[str, float] = {}
+        for name, text in self.keys.get("parameters", {}).items():
+            self.parameters[name] = self._parameter(name, text)
+        self.axes = self._axes("coordinates")
+        self.ambient_axes = self._axes("ambient_coordinates")
+        self.coordinates = tuple(name for axes in self.axes for name in axes.components)
+        self.dim = len(self.coordinates)
+        self._check_names()
+        self.periods = self._periods()
+        self.bounds = self._intervals("domain")
+        self.sample = self._intervals("sample")
+        self._release_periodic_bounds()
+
+    def replace(self, **keys: Any) -> Definition:
+        return Definition({**self.keys, **keys}, self.source)
+
+    def with_values(self, values: Mapping[str, Any]) -> Definition:
+        """The same with other values for some parameters, or other formulas for definitions."""
+        changed = {key: dict(self.keys.get(key, {})) for key in ("parameters", "definitions")}
+        for given, value in values.items():
+            name = canonical(given)
+            owner = next((group for group in changed.values() if name in group), None)
+            if owner is None:
+                known = [*self.parameters, *self.definitions]
+                raise self.source.error(
+                    (),
+                    f"unknown parameter {name!r}.{suggestion(name, known)}"
+                    f" {self.name} has: {', '.join(self.parameters) or 'none'}.",
+                )
+            owner[name] = value
+        return self.replace(**changed) if values else self
+
+    def value(self, text: str, *place: str | int) -> float:
+        with self.source.at(*place):
+            return value_of(text, self.parameters, self.definitions)
+
+    @cached_property
+    def real_parameters(self) -> dict[str, float]:
+        """The parameters that kernels read as they run. Sizes and indices are compiled in."""
+        fixed: set[str] = set()
+        for place, text in self._formulas():
+            with self.source.at(*place):
+                tree = parse(text)
+            if str(place[0]).endswith("coordinates"):
+                fixed |= tree.names()
+            for node in tree.walk():
+                if node.kind in ("index", "slice"):
+                    fixed.update(*(child.names() for child in node.children[1:]))
+        while more := {n for d in fixed & set(self.definitions) for n in self._uses(d)} - fixed:
+            fixed |= more
+        return {name: value for name, value in self.parameters.items() if name not in fixed}
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """All that generated code depends on. Real parameters count only by their names."""
+        keys = {k: v for k, v in self.keys.items() if k not in ("name", "description", "sample")}
+        keys["parameters"] = [
+            (name, None if name in self.real_parameters else value)
+            for name, value in self.parameters.items()
+        ]
+        keys["finite"] = [[math.isfinite(end.value) for end in ends] for ends in self.bounds.values()]
+        return json.dumps(keys)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Definition) and self._identity() == other._identity()
+
+    def __hash__(self) -> int:
+        return hash(self._identity())
+
+    def _identity(self) -> tuple[Any, ...]:
+        return self.name, self.fingerprint, *self.real_parameters.values(), *self.sample.items()
+
+    def _uses(self, definition: str) -> set[str]:
+        return parse(self.definitions[definition]).names()
+
+    def _formulas(self) -> Iterator[tuple[Place, str]]:
+        def leaves(value: Any, place: Place) -> Iterator[tuple[Place, str]]:
+            if isinstance(value, str):
+                if isinstance(place[-1], str) or not str(place[0]).endswith("coordinates"):
+                    yield place, value
+                return
+            for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+                yield from leaves(item, (*place, key))
+
+        for key, value in self.keys.items():
+            if key not in ("name", "description", "parameters", "domain", "sample"):
+                yield from leaves(value, (key,))
+
+    def _parameter(self, name: str, text: str) -> float:
+        value = self.value(text, "parameters", name)
+        if math.isinf(value):
+            raise self.source.error(("parameters", name), "a parameter must be finite.")
+        return int(value) if text.lstrip("-").isdecimal() and abs(value) < 2**53 else value
+
+    def _axes(self, key: str) -> tuple[Axes, ...]:
+        given = self.keys.get(key, [])
+        axes = []
+        for index, entry in enumerate(given if isinstance(given, list) else [given]):
+            if isinstance(entry, str):
+                axes.append(Axes(self._name(entry, key, index), None))
+                continue
+            for name, text in entry.items():
+                size = self.value(text, key, name)
+                if not (1 <= size <= limits.DIMENSION + 1 and size.is_integer()):
+                    raise self.source.error(
+                        (key, name),
+                        f"a vector's size must be a whole number from 1 to the limit of"
+                        f" {limits.DIMENSION}, not {size:g}.",
+                    )
+                axes.append(Axes(self._name(name, key, name), int(size)))
+        count = sum(entry.size or 1 for entry in axes)
+        if key == "coordinates" and not 1 <= count <= limits.DIMENSION:
+            raise self.source.error(
+                (key,), f"give from 1 to the limit of {limits.DIMENSION} coordinates, not {count}."
+            )
+        return tuple(axes)
+
+    def _name(self, text: str, *place: str | int) -> str:
+        with self.source.at(*place):
+            try:
+                is_name = parse(text).value == canonical(text)
+            except FormulaError:
+                is_name = False
+            if not is_name:
+                raise FormulaError(
+                    f"{text[:40]!r} is not a name. Use letters, digits and _, and list several"
+                    " names in brackets: [u, v]."
+                )
+        return canonical(text)
+
+    def _check_names(self) -> None:
+        shared = [(key, name) for key in ("parameters", "definitions") for name in self.keys.get(key, {})]
+        for key, name in shared:
+            self._name(name, key, name)
+        for key, axes in ("coordinates", self.axes), ("ambient_coordinates", self.ambient_axes):
+            names = [name for entry in axes for name in dict.fromkeys([entry.name, *entry.components])]
+            seen: set[str] = set()
+            for owner, name in [*((key, name) for name in names), *shared]:
+                if name in seen:
+                    raise self.source.error((owner, name), "this name is declared twice. Rename one.")
+                seen.add(name)
+
+    def _by_coordinate(self, key: str) -> Iterator[tuple[int, str, Any]]:
+        """(position, name, entry) for each coordinate that a key's entries name."""
+        position = {name: index for index, name in enumerate(self.coordinates)}
+        vectors = {entry.name: entry.components for entry in self.axes}
+        # An entry for one component comes last, so that it overrides the one for its vector.
+        for name in sorted(self.keys.get(key, {}), key=lambda name: name not in vectors):
+            for component in vectors.get(name, [name.replace("[", "").replace("]", "")]):
+                if component not in position:
+                    raise self.source.error(
+                        (key, name),
+                        f"not a coordinate.{suggestion(name, position)}"
+                        f" The coordinates are: {', '.join(vectors)}.",
+                    )
+                yield position[component], name, self.keys[key][name]
+
+    def _periods(self) -> dict[int, Number]:
+        periods = {}
+        for index, name, text in self._by_coordinate("periodic"):
+            periods[index] = Number(text, self.value(text, "periodic", name))
+            if not 0 < periods[index].value < math.inf:
+                raise self.source.error(("periodic", name), "a period must be positive and finite.")
+        return periods
+
+    def _intervals(self, key: str) -> dict[int, Interval]:
+        intervals = {}
+        for index, name, ends in self._by_coordinate(key):
+            lower, upper = (
+                absent if text in _UNBOUNDED else Number(text, self.value(text, key, name))
+                for text, absent in zip(ends, _EVERYWHERE, strict=True)
+            )
+            if not lower.value < upper.value:
+                raise self.source.error((key, name), "the lower bound must be below the upper.")
+            if key == "sample" and math.isinf(upper.value - lower.value):
+                raise self.source.error((key, name), "a sample box must be finite.")
+            intervals[index] = lower, upper
+        return intervals
+
+    def _release_periodic_bounds(self) -> None:
+        """Bounds one period apart do not confine a periodic coordinate: they choose its period."""
+        for index in self.periods.keys() & self.bounds.keys():
+            lower, upper = self.bounds.pop(index)
+            width = upper.value - lower.value
+            if width < self.periods[index].value * (1 - 1e-6):
+                raise self.source.error(
+                    ("domain", self.coordinates[index]),
+                    "these bounds are closer than the coordinate's period. Remove one of the two.",
+                )
+            if math.isfinite(width):
+                self.sample.setdefault(index, (lower, upper))

@@ -1,0 +1,39 @@
+"""What the derive stage finds out about a definition, in a form that needs no SymPy to read."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Outline:
+    """What reading the formulas tells at once."""
+
+    #: 0 when the manifold is given by its metric.
+    ambient_dim: int
+    constraints: int
+    is_constant: bool
+
+
+@dataclass(frozen=True)
+class Piece:
+    """A smaller manifold on some of the coordinates. Its keys take the parent's parameters."""
+
+    indices: list[int]
+    keys: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Structure:
+    """What the passes proved. Each default claims nothing."""
+
+    #: A line for each finding, for `symmfd show`.
+    findings: list[str] = field(default_factory=list)
+    #: A formula for the `distance` key.
+    closed_form: str | None = None
+    factors: list[Piece] = field(default_factory=list)
+    #: The plane that holds every geodesic of a rotationally symmetric metric, once rotated.
+    plane: Piece | None = None
+    #: Coordinates that are orthogonal to the rest, and whose momentum is conserved.
+    conserved: list[int] = field(default_factory=list)
+    #: With constraints ignored and periods unrolled, two points have one geodesic.
+    has_unique_geodesics: bool = False

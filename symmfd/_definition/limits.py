@@ -1,0 +1,15 @@
+"""Limits on a definition, far above real use. Past them the refusal is immediate."""
+
+FILE_BYTES = 1 << 20
+#: Values in a file once its YAML aliases are written out.
+VALUES = 100_000
+#: Lists and mappings inside one another.
+NESTING = 10
+FORMULA_CHARACTERS = 50_000
+#: Operations inside one another, with definitions written out.
+FORMULA_DEPTH = 60
+#: Operations and operands of one formula, with definitions written out.
+FORMULA_SIZE = 50_000
+#: The largest exponent that is a plain number.
+EXPONENT = 1000
+DIMENSION = 1024

@@ -1,0 +1,224 @@
+"""Turn parsed formulas into SymPy expressions, refusing any that would grow without limit."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import sympy as sp
+
+from symmfd._definition import limits
+from symmfd._definition.definition import Definition
+from symmfd._definition.syntax import (
+    CONSTANTS,
+    FormulaError,
+    Node,
+    function_of,
+    parse,
+    unknown_name,
+)
+
+#: A SymPy expression, or a list of them for a vector.
+Value = Any
+
+_CONSTANTS = {math.pi: sp.pi, math.e: sp.E, math.inf: sp.oo}
+_EXACT_BITS = 64
+_ELEMENTWISE: dict[str, Callable[..., Any]] = {
+    "log2": lambda x: sp.log(x, 2),
+    "log10": lambda x: sp.log(x, 10),
+    "hypot": lambda x, y: sp.sqrt(x**2 + y**2),
+    "beta": lambda x, y: sp.exp(sp.loggamma(x) + sp.loggamma(y) - sp.loggamma(x + y)),
+    # Left unevaluated: SymPy would try to prove which argument is larger, which can take minutes.
+    "Min": lambda *options: sp.Min(*options, evaluate=False),
+    "Max": lambda *options: sp.Max(*options, evaluate=False),
+}
+_EXACT_AT_WHOLE_NUMBERS = ("gamma", "loggamma", "digamma", "trigamma", "polygamma", "beta")
+_HIGHEST_POLYGAMMA = 10
+
+
+class Scope:
+    """The names that a formula may use, and the meaning of each."""
+
+    def __init__(self, definition: Definition, names: Mapping[str, Value]) -> None:
+        self._definition = definition
+        self._names = dict(names)
+        self._expanding: list[str] = []
+        self._extents: dict[Any, tuple[int, int]] = {}
+
+    def read(self, text: str, *place: str | int) -> Value:
+        with self._definition.source.at(*place):
+            return self._value(parse(text))
+
+    def margins(self, text: str, *place: str | int) -> list[Any]:
+        """Expressions that are all positive just where an inequality holds."""
+        with self._definition.source.at(*place):
+            return self._margins(parse(text))
+
+    def _margins(self, node: Node) -> list[Any]:
+        if node.kind == "greater":
+            return as_list(_broadcast(lambda a, b: a - b, *map(self._value, node.children)))
+        if node.kind == "all":
+            return [margin for child in node.children for margin in self._margins(child)]
+        if node.kind == "any":
+            return [_ELEMENTWISE["Max"](*map(self._margin, node.children))]
+        raise FormulaError("expected an inequality, such as x^2 + y^2 > 1.")
+
+    def _margin(self, node: Node) -> Any:
+        return _ELEMENTWISE["Min"](*self._margins(node))
+
+    def _value(self, node: Node) -> Value:
+        try:
+            return _broadcast(self._bounded, self._build(node))
+        except (ArithmeticError, TypeError, ValueError) as error:
+            if type(error).__module__.startswith("symmfd"):
+                raise
+            raise FormulaError("part of this formula has no real value.") from None
+
+    def _build(self, node: Node) -> Value:
+        match node.kind:
+            case "number":
+                return sp.Integer(node.value) if type(node.value) is int else sp.Float(node.value)
+            case "name":
+                return self._look_up(str(node.value))
+            case "call":
+                return self._call(node)
+            case "index" | "slice":
+                return self._subscript(node)
+        operations: dict[str, Callable[..., Any]] = {
+            "sum": sp.Add,
+            "product": sp.Mul,
+            "negative": lambda x: -x,
+            "reciprocal": lambda x: 1 / x,
+            "power": _power,
+        }
+        if node.kind not in operations:
+            raise FormulaError("expected a number here, not a comparison or a pair.")
+        return _broadcast(operations[node.kind], *map(self._value, node.children))
+
+    def _look_up(self, name: str) -> Value:
+        definitions = self._definition.definitions
+        if name not in self._names and name in definitions:
+            if name in self._expanding or len(self._expanding) > limits.FORMULA_DEPTH:
+                chain = " -> ".join([*self._expanding[-5:], name])
+                raise FormulaError(f"definitions go in a circle, or too deep: {chain}.")
+            self._expanding.append(name)
+            self._names[name] = self.read(definitions[name], "definitions", name)
+            self._expanding.pop()
+        if name in self._names:
+            return self._names[name]
+        if name in CONSTANTS:
+            return _CONSTANTS[CONSTANTS[name]]
+        raise unknown_name(name, list(dict.fromkeys([*self._names, *definitions])))
+
+    def _call(self, node: Node) -> Value:
+        if node.value in self._names or node.value in self._definition.definitions:
+            raise FormulaError(
+                f"{node.value!r} is declared here, so it is not a function."
+                f" For a product write {node.value}*(...)."
+            )
+        name = function_of(node)
+        if name == "Piecewise":
+            return self._piecewise(node.children)
+        arguments = [self._value(child) for child in node.children]
+        match name:
+            case "sum":
+                return sp.Add(*as_list(arguments[0]))
+            case "prod":
+                return sp.Mul(*as_list(arguments[0]))
+            case "norm":
+                return sp.sqrt(sp.Add(*(x**2 for x in as_list(arguments[0]))))
+            case "dot":
+                return sp.Add(*as_list(_broadcast(sp.Mul, *arguments)))
+            case "pow":
+                return _broadcast(_power, *arguments)
+            case "Min" | "Max" if len(arguments) == 1:
+                return _ELEMENTWISE[name](*as_list(arguments[0]))
+        return _broadcast(lambda *values: _apply(name, values), *arguments)
+
+    def _piecewise(self, pieces: tuple[Node, ...]) -> Any:
+        cases = []
+        for piece in pieces:
+            if piece.kind != "pair" or isinstance(value := self._value(piece.children[0]), list):
+                raise FormulaError("write it as Piecewise((x, x > 0), (0, True)).")
+            test = piece.children[1]
+            cases.append((value, True if test.value == "True" else self._margin(test) > 0))
+        return sp.Piecewise(*cases)
+
+    def _subscript(self, node: Node) -> Value:
+        vector = self._value(node.children[0])
+        if not isinstance(vector, list):
+            raise FormulaError("only a vector, declared like {x: 3}, takes a subscript.")
+        ends = [None if end.kind == "absent" else self._value(end) for end in node.children[1:]]
+        if not all(end is None or isinstance(end, sp.Integer) for end in ends):
+            raise FormulaError("a subscript must be a whole number.")
+        if node.kind == "slice":
+            return vector[ends[0] : ends[1]]
+        if not -len(vector) <= ends[0] < len(vector):
+            raise FormulaError(f"subscript {ends[0]} is outside 0 to {len(vector) - 1}.")
+        return vector[ends[0]]
+
+    def _bounded(self, expression: Any) -> Any:
+        """The expression, if it is real, finite and of a size that later stages can bear."""
+        size, depth = self._extent(expression)
+        if size > limits.FORMULA_SIZE or depth > limits.FORMULA_DEPTH:
+            raise FormulaError(
+                f"with its definitions written out, this is past the limit of"
+                f" {limits.FORMULA_SIZE:,} operations or {limits.FORMULA_DEPTH} levels. Simplify it."
+            )
+        coefficient, rest = expression.as_coeff_Mul()
+        if coefficient.is_Rational and max(abs(coefficient.p), coefficient.q) >> _EXACT_BITS:
+            return sp.Float(coefficient) * rest
+        return expression
+
+    def _extent(self, expression: Any) -> tuple[int, int]:
+        if expression not in self._extents:
+            if expression.is_number and not math.isfinite(float(expression)):
+                raise FormulaError("part of this formula is infinite, or too large a number.")
+            parts = [self._extent(part) for part in expression.args]
+            self._extents[expression] = (
+                1 + sum(size for size, _ in parts),
+                1 + max((depth for _, depth in parts), default=0),
+            )
+        return self._extents[expression]
+
+
+def as_list(value: Value) -> list[Any]:
+    return value if isinstance(value, list) else [value]
+
+
+def _broadcast(operation: Callable[..., Any], *operands: Value) -> Value:
+    sizes = {len(operand) for operand in operands if isinstance(operand, list)}
+    if not sizes:
+        return operation(*operands)
+    if len(sizes) > 1:
+        raise FormulaError(f"vectors of sizes {sorted(sizes)} cannot be combined.")
+    return [
+        operation(*(operand[i] if isinstance(operand, list) else operand for operand in operands))
+        for i in range(sizes.pop())
+    ]
+
+
+def _power(base: Any, exponent: Any) -> Any:
+    if exponent.is_Float and float(2 * exponent).is_integer() and abs(exponent) < limits.EXPONENT:
+        exponent = sp.Rational(exponent)
+    if exponent.is_Number and abs(exponent) > limits.EXPONENT:
+        raise FormulaError(f"the exponent {float(exponent):g} is past the limit of {limits.EXPONENT}.")
+    exponent = _inexact(exponent)
+    return base**exponent
+
+
+def _inexact(expression: Any) -> Any:
+    """Make large whole numbers floats: SymPy would work out exp(10**9*log(2)) digit by digit."""
+    large = (n for n in expression.atoms(sp.Rational) if max(abs(n.p), n.q) > limits.EXPONENT)
+    return expression.xreplace({number: sp.Float(number) for number in large})
+
+
+def _apply(name: str, arguments: tuple[Any, ...]) -> Any:
+    if name == "polygamma" and arguments[0] not in range(_HIGHEST_POLYGAMMA + 1):
+        raise FormulaError(f"polygamma's order must be a whole number up to {_HIGHEST_POLYGAMMA}.")
+    if name.startswith("bessel") and not (arguments[0].is_Number and abs(arguments[0]) <= 100):
+        raise FormulaError(f"{name}'s order must be a number from -100 to 100.")
+    if name == "exp" or name in _EXACT_AT_WHOLE_NUMBERS:
+        arguments = tuple(map(_inexact, arguments))
+    return (_ELEMENTWISE.get(name) or getattr(sp, name))(*arguments)

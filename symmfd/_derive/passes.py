@@ -1,0 +1,71 @@
+"""Run the passes over a definition, and gather what they prove."""
+
+from typing import Any
+
+from symmfd._definition.as_text import formula_text
+from symmfd._definition.facts import Outline, Piece, Structure
+from symmfd._derive import closed_forms, pieces, symmetry
+from symmfd._derive.curvature import is_never_positively_curved
+from symmfd._derive.formulas import Formulas
+
+
+def outline(formulas: Formulas) -> Outline:
+    return Outline(
+        ambient_dim=len(formulas.embedding),
+        constraints=len(formulas.constraints),
+        is_constant=symmetry.is_constant(formulas),
+    )
+
+
+def structure(formulas: Formulas) -> Structure:
+    dim = len(formulas.coordinates)
+    if not (symmetry.can_be_examined(formulas) or symmetry.is_constant(formulas)):
+        return Structure(has_unique_geodesics=dim == 1)
+    conserved = symmetry.conserved_coordinates(formulas)
+    findings = _form_of_metric(formulas)
+    facts: dict[str, Any] = {"has_unique_geodesics": dim == 1}
+    metric = symmetry.reduced_metric(formulas)
+
+    distance = None
+    if not any(entry.free_symbols & set(formulas.coordinates) for entry in metric.values()):
+        findings.append("The metric is constant: the space is flat, and paths are straight.")
+        facts["has_unique_geodesics"] = True
+        distance = closed_forms.flat_distance(formulas, metric)
+    elif model := closed_forms.constant_curvature_distance(formulas):
+        findings.append(f"The curvature is constant: this is {model[0]}.")
+        distance = model[1]
+    if distance is not None:
+        findings.append("Distances have a closed form, found from the metric.")
+        facts["closed_form"] = formula_text(distance)
+    elif len(groups := pieces.factor_coordinates(formulas)) > 1:
+        listed = " x ".join(f"({_names(formulas, group)})" for group in groups)
+        findings.append(f"The space is a product, {listed}: each factor is solved alone.")
+        facts["factors"] = [Piece(group, pieces.factor(formulas, group)) for group in groups]
+    elif dim > 2 and symmetry.is_rotational(formulas):
+        findings.append("Rotations keep the metric: each pair is solved in its own plane.")
+        facts["plane"] = Piece([0, 1], pieces.factor(formulas, [0, 1]))
+
+    if not facts["has_unique_geodesics"]:
+        for index in conserved:
+            name = _names(formulas, [index])
+            findings.append(f"The metric does not depend on {name}: its momentum is conserved.")
+        if is_never_positively_curved(formulas):
+            findings.append("The curvature is never positive: geodesics are unique.")
+            facts["has_unique_geodesics"] = True
+    coupled = {index for i, j in metric if i != j for index in (i, j)}
+    return Structure(findings, conserved=[i for i in conserved if i not in coupled], **facts)
+
+
+def _names(formulas: Formulas, indices: list[int]) -> str:
+    return ", ".join(formulas.coordinates[index].name for index in indices)
+
+
+def _form_of_metric(formulas: Formulas) -> list[str]:
+    metric, dim = symmetry.reduced_metric(formulas), len(formulas.coordinates)
+    if all(i == j for i, j in metric):
+        form = "conformal" if dim > 1 and len(set(metric.values())) == 1 else "diagonal"
+        return [f"The metric is {form}: kernels hold only its diagonal."]
+    rank = sum(len(row) > 1 for row in formulas.jacobian)
+    if 0 < rank < dim and all(k == m for k, m in formulas.form):
+        return [f"The metric is diagonal plus rank {rank}: kernels never form its entries."]
+    return []

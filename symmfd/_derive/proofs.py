@@ -1,0 +1,149 @@
+"""Prove small identities and signs, at a bounded cost.
+
+`simplify` can run for hours, so nothing here calls it. Each proof expands to a normal form after
+checking that the form is small. "Not proved" is always a safe answer: it costs speed alone.
+"""
+
+import math
+import random
+from functools import lru_cache
+from typing import Any
+
+import sympy as sp
+
+_MOST_TERMS = 4000
+_MOST_OPERATIONS = 1500
+_MOST_TERMS_TO_FACTOR = 24
+_HIGHEST_DEGREE = 16
+_DIGITS = 40
+
+_QUOTIENTS = {
+    sp.tan: lambda x: sp.sin(x) / sp.cos(x),
+    sp.cot: lambda x: sp.cos(x) / sp.sin(x),
+    sp.sec: lambda x: 1 / sp.cos(x),
+    sp.csc: lambda x: 1 / sp.sin(x),
+    sp.tanh: lambda x: sp.sinh(x) / sp.cosh(x),
+    sp.coth: lambda x: sp.cosh(x) / sp.sinh(x),
+    sp.sech: lambda x: 1 / sp.cosh(x),
+    sp.csch: lambda x: 1 / sp.sinh(x),
+}
+_SQUARES = {sp.cos: lambda x: 1 - sp.sin(x) ** 2, sp.cosh: lambda x: 1 + sp.sinh(x) ** 2}
+_ENTIRE = (sp.sin, sp.cos, sp.sinh, sp.cosh, sp.tanh, sp.exp, sp.atan, sp.asinh, sp.erf)
+_JUMPS = (sp.Abs, sp.sign, sp.floor, sp.Min, sp.Max, sp.Piecewise, sp.Heaviside, sp.DiracDelta)
+
+
+def exact(expression: Any) -> Any:
+    """The same with each float as the fraction that it is."""
+    return expression.xreplace({x: sp.Rational(x) for x in expression.atoms(sp.Float)})
+
+
+def has_creases(expression: Any) -> bool:
+    return bool(expression.has(*_JUMPS))
+
+
+def sampled(expression: Any, seed: int = 0) -> complex:
+    """The value at an arbitrary point with coordinates in (0, 1); NaN where it has none."""
+    point = {
+        x: sp.Float(random.Random(f"{x.name}{seed}").uniform(0.1, 0.9), _DIGITS)
+        for x in expression.free_symbols
+    }
+    try:
+        return complex(exact(expression).xreplace(point))
+    except (TypeError, ValueError, ArithmeticError):
+        return math.nan
+
+
+def seems_zero(expression: Any, tolerance: float = 1e-20) -> bool:
+    """A quick test that spares most failing proofs. It proves nothing itself."""
+    return not abs(sampled(expression)) > tolerance
+
+
+@lru_cache(maxsize=4096)
+def is_zero(expression: Any) -> bool:
+    if expression.is_Number:
+        return bool(expression.is_zero)
+    if _operations(expression) > _MOST_OPERATIONS or not seems_zero(expression):
+        return False
+    return bool(_normal_form(_fraction(expression)[0]) == 0)
+
+
+def has_sign(expression: Any, sign: str) -> bool:
+    """Whether it is provably "positive", "nonpositive" and so on, by its symbols' assumptions."""
+    if _operations(expression) > _MOST_OPERATIONS:
+        return False
+    if getattr(expression, f"is_{sign}"):
+        return True
+    parts = [_normal_form(part) for part in _fraction(expression)]
+    if any(part is None for part in parts):
+        return False
+    numerator, denominator = (_factored(part) for part in parts)
+    return bool(getattr(numerator / denominator, f"is_{sign}"))
+
+
+def is_smooth(expression: Any) -> bool:
+    """Whether it provably has no pole, branch point or crease, by its symbols' assumptions."""
+    for part in expression.atoms(sp.Pow, sp.Function, sp.Min, sp.Max):
+        if part.is_Pow and part.exp.is_Integer:
+            regular = part.exp > 0 or has_sign(part.base, "nonzero")
+        elif part.is_Pow or isinstance(part, sp.log):
+            regular = has_sign(part.args[0], "positive")
+        else:
+            regular = isinstance(part, _ENTIRE)
+        if not regular:
+            return False
+    return True
+
+
+def _fraction(expression: Any) -> tuple[Any, Any]:
+    rewritten = exact(expression)
+    for function, quotient in _QUOTIENTS.items():
+        rewritten = rewritten.replace(function, quotient)
+    numerator, denominator = sp.together(rewritten).as_numer_denom()
+    return numerator, denominator
+
+
+def _normal_form(polynomial: Any) -> Any | None:
+    """Expanded, with no cosine squared left; None when that would be too long."""
+    for _ in range(2):
+        if _terms(polynomial) > _MOST_TERMS:
+            return None
+        expanded = polynomial.expand(power_exp=False, log=False, power_base=False)
+        polynomial = expanded.replace(_is_cosine_power, _without_squares)
+    return polynomial
+
+
+def _is_cosine_power(part: Any) -> bool:
+    return bool(part.is_Pow and type(part.base) in _SQUARES and part.exp.is_Integer and part.exp > 1)
+
+
+def _without_squares(power: Any) -> Any:
+    square = _SQUARES[type(power.base)](*power.base.args)
+    return square ** (power.exp // 2) * power.base ** (power.exp % 2)
+
+
+def _factored(polynomial: Any) -> Any:
+    degrees = [abs(power.exp) for power in polynomial.atoms(sp.Pow) if power.exp.is_Number]
+    simple = not polynomial.has(sp.exp) and max(degrees, default=0) <= _HIGHEST_DEGREE
+    small = len(sp.Add.make_args(polynomial)) <= _MOST_TERMS_TO_FACTOR
+    return sp.factor(polynomial) if simple and small else sp.factor_terms(polynomial)
+
+
+@lru_cache(maxsize=65536)
+def _operations(expression: Any) -> int:
+    return 1 + sum(map(_operations, expression.args))
+
+
+@lru_cache(maxsize=65536)
+def _terms(expression: Any) -> int:
+    """An upper bound on the terms that expanding makes, anywhere in the expression."""
+    inner = [_terms(part) for part in expression.args]
+    if expression.is_Add:
+        count = sum(inner)
+    elif expression.is_Mul:
+        count = math.prod(inner)
+    elif expression.is_Pow and expression.exp.is_Rational:
+        degree = int(abs(expression.exp))
+        count = math.comb(inner[0] + degree - 1, degree) if inner[0] <= _MOST_TERMS else inner[0]
+    else:
+        count = 1 if max(inner, default=0) <= _MOST_TERMS // 20 else _MOST_TERMS + 1
+    return min(count, _MOST_TERMS + 1)

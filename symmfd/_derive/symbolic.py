@@ -1,0 +1,121 @@
+"""The geometry of a manifold as SymPy objects, each derived on first use."""
+
+from functools import cached_property
+from itertools import product
+from typing import Any
+
+import sympy as sp
+
+from symmfd._derive.formulas import Formulas, symmetric_matrix
+from symmfd._derive.symmetry import reduced_metric
+
+
+class Symbolic:
+    """Formulas in `coordinates`, `velocities` and `parameters`, which are real symbols."""
+
+    def __init__(self, formulas: Formulas) -> None:
+        self._formulas = formulas
+        self._axes = range(len(formulas.coordinates))
+        self.coordinates = tuple(formulas.coordinates)
+        self.parameters = tuple(formulas.parameters)
+        self.velocities = self._dotted("dot")
+        self.accelerations = self._dotted("ddot")
+
+    @cached_property
+    def embedding(self) -> Any:
+        """The map F as a column. A manifold given by its metric has None."""
+        return sp.ImmutableMatrix(self._formulas.embedding) if self._formulas.embedding else None
+
+    @cached_property
+    def jacobian(self) -> Any:
+        """The matrix J[k, i] = dF_k/dx_i. A manifold given by its metric has None."""
+        rows = [[row.get(i, 0) for i in self._axes] for row in self._formulas.jacobian]
+        return sp.ImmutableMatrix(rows) if rows else None
+
+    @cached_property
+    def metric(self) -> Any:
+        """The matrix g = J^T G J."""
+        return symmetric_matrix(reduced_metric(self._formulas), len(self._axes))
+
+    @cached_property
+    def christoffel(self) -> Any:
+        """The array [k, i, j] of Christoffel symbols of the second kind, upper index first."""
+        g, x, axes = self.metric, self.coordinates, self._axes
+        slope = [g.diff(symbol) for symbol in x]
+
+        def entry(k: int, i: int, j: int) -> Any:
+            lowered = (slope[i][m, j] + slope[j][m, i] - slope[m][i, j] for m in axes)
+            return sp.Add(*(self._inverse[k, m] * term / 2 for m, term in enumerate(lowered)))
+
+        return sp.ImmutableDenseNDimArray(
+            [[[entry(k, i, j) for j in axes] for i in axes] for k in axes]
+        )
+
+    @cached_property
+    def arc_length(self) -> Any:
+        """The integrand sqrt(v^T g v) of a path's length."""
+        velocity = sp.Matrix(self.velocities)
+        return sp.sqrt((velocity.T * self.metric * velocity)[0])
+
+    @cached_property
+    def euler_lagrange(self) -> Any:
+        """The column x'' + Gamma(x', x'), which vanishes along a geodesic of constant speed."""
+        v, gamma = self.velocities, self.christoffel
+        pairs = list(product(self._axes, repeat=2))
+        return sp.ImmutableMatrix(
+            [
+                acceleration + sp.Add(*(gamma[k, i, j] * v[i] * v[j] for i, j in pairs))
+                for k, acceleration in enumerate(self.accelerations)
+            ]
+        )
+
+    @cached_property
+    def scalar_curvature(self) -> Any:
+        """The trace of the Ricci tensor: twice the Gaussian curvature on a surface."""
+        gamma, x, axes = self.christoffel, self.coordinates, self._axes
+        if len(axes) == 2:
+            return 2 * gaussian_curvature(self.metric, x)
+        trace = [sp.Add(*(gamma[k, k, i] for k in axes)) for i in axes]
+
+        def ricci(i: int, j: int) -> Any:
+            linear = (gamma[k, i, j].diff(x[k]) + trace[k] * gamma[k, i, j] for k in axes)
+            crossed = (gamma[k, j, m] * gamma[m, i, k] for k in axes for m in axes)
+            return sp.Add(*linear) - trace[i].diff(x[j]) - sp.Add(*crossed)
+
+        pairs = [(i, j) for i in axes for j in axes if self._inverse[i, j] != 0]
+        return sp.Add(*(self._inverse[i, j] * ricci(i, j) for i, j in pairs))
+
+    @cached_property
+    def _inverse(self) -> Any:
+        """g^-1 by sweeping pivots, which needs no zero test because g is positive definite."""
+        swept = self.metric.as_mutable()
+        if len(self._axes) == 2:
+            (e, f), (_, g) = swept.tolist()
+            return sp.Matrix([[g, -f], [-f, e]]) / (e * g - f**2)
+        for k in self._axes:
+            pivot, column = swept[k, k], swept[:, k]
+            swept -= column * column.T / pivot
+            swept[:, k], swept[k, :] = column / pivot, column.T / pivot
+            swept[k, k] = -1 / pivot
+        return -swept
+
+    def _dotted(self, accent: str) -> tuple[Any, ...]:
+        taken = {symbol.name for symbol in (*self.coordinates, *self.parameters)}
+        names = (f"{x.name}{accent}" for x in self.coordinates)
+        return tuple((sp.Dummy if n in taken else sp.Symbol)(n, real=True) for n in names)
+
+
+def gaussian_curvature(metric: Any, coordinates: Any) -> Any:
+    """Brioschi's formula, from the entries E, F and G of a surface's metric."""
+    (e, f), (_, g) = metric.tolist()
+    u, v = coordinates
+    e_u, e_v, f_u, f_v, g_u, g_v = (entry.diff(x) for entry in (e, f, g) for x in (u, v))
+    area = e * g - f**2
+
+    def bordered(corner: Any, row: tuple[Any, Any], column: tuple[Any, Any]) -> Any:
+        along_u, along_v = g * column[0] - f * column[1], e * column[1] - f * column[0]
+        return corner * area - row[0] * along_u - row[1] * along_v
+
+    corner = f_u.diff(v) - e_v.diff(v) / 2 - g_u.diff(u) / 2
+    first = bordered(corner, (e_u / 2, f_u - e_v / 2), (f_v - g_u / 2, g_v / 2))
+    return (first - bordered(0, (e_v / 2, g_u / 2), (e_v / 2, g_u / 2))) / area**2

@@ -1,0 +1,197 @@
+"""A straight-line program in which each value is computed once, and its derivatives.
+
+SymPy differentiates a tree, which repeats every shared part: the Hessian of a surface in twenty
+dimensions takes minutes. Here the chain rule runs over the shared values themselves.
+"""
+
+from __future__ import annotations
+
+import math
+import operator
+from collections.abc import Iterable, Sequence
+from functools import reduce
+
+_FOLDED = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv}
+
+
+class Term:
+    """One value: an input, a constant, or an operation on earlier values."""
+
+    def __init__(self, graph: Graph, operation: str | float, operands: tuple[Term, ...]) -> None:
+        self.graph, self.operation, self.operands = graph, operation, operands
+        self.index = len(graph.terms)
+        self.constant = None if isinstance(operation, str) else operation
+
+    def __add__(self, other: Term | float) -> Term:
+        return self.graph.apply("+", self, other)
+
+    def __sub__(self, other: Term | float) -> Term:
+        return self.graph.apply("-", self, other)
+
+    def __mul__(self, other: Term | float) -> Term:
+        return self.graph.apply("*", self, other)
+
+    def __truediv__(self, other: Term | float) -> Term:
+        return self.graph.apply("/", self, other)
+
+    def __rsub__(self, other: float) -> Term:
+        return self.graph.apply("-", other, self)
+
+    def __rtruediv__(self, other: float) -> Term:
+        return self.graph.apply("/", other, self)
+
+    def __neg__(self) -> Term:
+        return self * -1.0
+
+    __radd__, __rmul__ = __add__, __mul__
+
+    def call(self, function: str) -> Term:
+        return self.graph.apply(function, self)
+
+
+class Graph:
+    def __init__(self) -> None:
+        self.terms: dict[tuple[str | float, tuple[Term, ...]], Term] = {}
+        self.zero, self.one = self.term(0.0), self.term(1.0)
+
+    def term(self, operation: str | float, *operands: Term) -> Term:
+        key = operation, operands
+        if key not in self.terms:
+            self.terms[key] = Term(self, operation, operands)
+        return self.terms[key]
+
+    def inputs(self, prefix: str, count: int) -> list[Term]:
+        return [self.term(f"{prefix}{index}") for index in range(count)]
+
+    def apply(self, operation: str, *given: Term | float) -> Term:
+        operands = [x if isinstance(x, Term) else self.term(float(x)) for x in given]
+        if operation in ("+", "*"):
+            operands.sort(key=lambda x: (x.constant is None, x.index))
+        if operation in _FOLDED and (simpler := self._simplified(operation, *operands)):
+            return simpler
+        if operation == "if_positive" and operands[1] is operands[2]:
+            return operands[1]
+        return self.term(operation, *operands)
+
+    def total(self, terms: Iterable[Term]) -> Term:
+        return reduce(operator.add, terms, self.zero)
+
+    def dot(self, left: Sequence[Term], right: Sequence[Term]) -> Term:
+        return self.total(p * q for p, q in zip(left, right, strict=True))
+
+    def _simplified(self, operation: str, left: Term, right: Term) -> Term | None:
+        if operation == "/" and right is self.zero:
+            return None
+        if left.constant is not None and right.constant is not None:
+            return self.term(_FOLDED[operation](left.constant, right.constant))
+        if operation == "+":
+            return right if left is self.zero else None
+        if operation == "-":
+            return left if right is self.zero else -right if left is self.zero else None
+        if left is self.zero or right is self.one:
+            return left
+        if operation == "*" and left is self.one:
+            return right
+        if operation == "*" and left.constant is not None and right.operation == "*":
+            inner, rest = right.operands
+            return None if inner.constant is None else (left * inner) * rest
+        return None
+
+
+def in_order(outputs: Iterable[Term]) -> list[Term]:
+    """All that the outputs are computed from, each after its operands."""
+    needed, waiting = set(), list(outputs)
+    while waiting:
+        if (term := waiting.pop()) not in needed:
+            needed.add(term)
+            waiting += term.operands
+    return sorted(needed, key=lambda term: term.index)
+
+
+def directional(outputs: Sequence[Term], direction: dict[Term, Term]) -> list[Term]:
+    """The rate of each output when each input in `direction` moves at its rate (forward mode)."""
+    rates = dict(direction)
+    for term in in_order(outputs):
+        moving = [k for k, operand in enumerate(term.operands) if operand in rates]
+        if moving:
+            parts = (_chain(term, k, rates[term.operands[k]]) for k in moving)
+            rates[term] = term.graph.total(parts)
+    return [rates.get(term, term.graph.zero) for term in outputs]
+
+
+def sensitivities(output: Term, inputs: Sequence[Term]) -> dict[Term, Term]:
+    """The derivative of one output in each value that depends on the inputs (reverse mode)."""
+    program, varying = in_order([output]), set(inputs)
+    for term in program:
+        if varying.intersection(term.operands):
+            varying.add(term)
+    found = {output: output.graph.one}
+    for term in reversed(program):
+        for k, operand in enumerate(term.operands):
+            if term in found and operand in varying:
+                found[operand] = found.get(operand, term.graph.zero) + _chain(term, k, found[term])
+    return found
+
+
+def gradient(output: Term, inputs: Sequence[Term]) -> list[Term]:
+    found = sensitivities(output, inputs)
+    return [found.get(term, output.graph.zero) for term in inputs]
+
+
+def _chain(term: Term, position: int, rate: Term) -> Term:
+    """`rate` times the derivative of a term in one of its operands."""
+    if term.operation == "if_positive":
+        # Selected, not multiplied by 0 or 1: the branch not taken may be NaN.
+        branches = [rate if k == position else 0.0 for k in (1, 2)]
+        return term.graph.apply("if_positive", term.operands[0], *branches)
+    return rate * _slope(term, position)
+
+
+def _slope(y: Term, position: int) -> Term | float:
+    """The derivative of y in an operand. The order of a special function is a constant."""
+    first, x = y.operands[0], y.operands[-1]
+    apply, name = y.graph.apply, str(y.operation)
+    match name:
+        case "+":
+            return 1.0
+        case "-":
+            return -1.0 if position else 1.0
+        case "*":
+            return y.operands[1 - position]
+        case "/":
+            return -y * (1 / x) if position else 1 / x
+        case "power":
+            return y * first.call("log") if position else x * apply("power", first, x - 1)
+        case "atan2":
+            return (-first if position else x) / (first * first + x * x)
+        case "polygamma":
+            return apply(name, first + 1, x)
+        case "besselj" | "bessely":
+            return (apply(name, first - 1, x) - apply(name, first + 1, x)) * 0.5
+        case "besseli" | "besselk":
+            half = 0.5 if name == "besseli" else -0.5
+            return (apply(name, first - 1, x) + apply(name, first + 1, x)) * half
+    slopes = {
+        "sqrt": lambda: 0.5 * (1 / y),
+        "exp": lambda: y,
+        "log": lambda: 1 / x,
+        "sin": lambda: x.call("cos"),
+        "cos": lambda: -x.call("sin"),
+        "sinh": lambda: x.call("cosh"),
+        "cosh": lambda: x.call("sinh"),
+        "tanh": lambda: 1 - y * y,
+        "asin": lambda: 1 / ((1 - x) * (1 + x)).call("sqrt"),
+        "acos": lambda: -1 / ((1 - x) * (1 + x)).call("sqrt"),
+        "atan": lambda: 1 / (1 + x * x),
+        "asinh": lambda: 1 / (1 + x * x).call("sqrt"),
+        "acosh": lambda: 1 / ((x - 1) * (x + 1)).call("sqrt"),
+        "atanh": lambda: 1 / ((1 - x) * (1 + x)),
+        "erf": lambda: 2 / math.sqrt(math.pi) * (-x * x).call("exp"),
+        "erfc": lambda: -2 / math.sqrt(math.pi) * (-x * x).call("exp"),
+        "loggamma": lambda: apply("polygamma", 0, x),
+        "gamma": lambda: y * apply("polygamma", 0, x),
+        "LambertW": lambda: (-y).call("exp") / (1 + y),
+        "abs": lambda: apply("if_positive", -x, -1, 1),
+        "floor": lambda: y.graph.zero,
+    }
+    return slopes[name]()
