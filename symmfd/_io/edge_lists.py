@@ -5,9 +5,10 @@ may be anything, so here a row shows itself to be an edge by naming nodes that o
 """
 
 import re
+import unicodedata
 import warnings
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
@@ -43,7 +44,7 @@ END_NAMES = (
 
 _SPACES = " "
 _SEPARATORS = ("\t", ";", ",", "|", _SPACES)
-_MARKS = ("#", "%")
+_MARKED = re.compile(r"%|#(?!N/A$|[A-Z/0]+[!?]$)")  # "#N/A" and "#REF!" come from spreadsheets.
 _COMMENT = re.compile(r"^[ \t]*(?:(?:[#%]+(?:[ \t].*)?)|%%.*|//.*|```.*)$", re.MULTILINE)
 _DECLARED_SEPARATOR = re.compile(r'\A"?sep=(.)"?$', re.IGNORECASE | re.MULTILINE)
 # networkx.write_edgelist ends each line with a Python dictionary.
@@ -79,7 +80,7 @@ def list_rows(
     rows: list[Row], where: str, nodes: Sequence[str] = (), *, decimal_comma: bool = False
 ) -> Listing:
     """Make a listing of (line, cells), with any titles and header still on top."""
-    columns, rows = _layout(rows, where)
+    columns, rows = _layout(_without_empty_columns(rows), where)
     names = dict.fromkeys(nodes)
     linking = []
     for line, cells in rows:
@@ -95,6 +96,7 @@ def list_rows(
             f"{where}: no row names two nodes. Set the ends of each edge apart with a comma, "
             "a semicolon, a tab or a space."
         )
+    _warn_of_misspellings(names, where)
     weights = _weights(linking, columns.weight, where, decimal_comma)
     edges = (
         Edge(cells[columns.source], cells[columns.target], attributes)
@@ -130,11 +132,15 @@ def _separator(text: str, where: str) -> str:
     spaced = samples[_SPACES][len(samples[_SPACES]) // 2 :]
     if best == "," and all(_commas_are_decimal(cells) for cells in spaced):
         return _SPACES
-    tabbed = (cell for cells in samples["\t"] if len(cells) > 1 for cell in cells)
-    mixed = any(len(cells) == 1 and _SPACES in cells[0] for cells in samples["\t"])
-    if best == "\t" and mixed and all(cell and _SPACES not in cell for cell in tabbed):
-        return _SPACES
-    return best
+    return _SPACES if best == "\t" and _spaces_stand_for_tabs(samples["\t"]) else best
+
+
+def _spaces_stand_for_tabs(rows: list[tuple[str, ...]]) -> bool:
+    tabbed = {cell for cells in rows if len(cells) > 1 for cell in cells}
+    if not all(cell and _SPACES not in cell for cell in tabbed):
+        return False
+    spaced = (cells[0].split() for cells in rows if len(cells) == 1 and _SPACES in cells[0])
+    return any(tabbed.intersection(words[:2]) or all(map(is_number, words)) for words in spaced)
 
 
 def _commas_are_decimal(cells: Sequence[str]) -> bool:
@@ -157,11 +163,18 @@ def _filled(text: str, separator: str, where: str, strict: bool = True) -> Itera
 
 def _without_comments(rows: list[Row]) -> list[Row]:
     """Read "#word" as a comment, unless the graph is one of hashtags or it is a header."""
-    marked = [cells for _, cells in rows if cells[0].startswith(_MARKS)]
-    is_target = any(_cell(cells, 1).startswith(_MARKS) for _, cells in rows)
+    marked = [cells for _, cells in rows if _MARKED.match(cells[0])]
+    is_target = any(_MARKED.match(_cell(cells, 1)) for _, cells in rows)
     if not marked or is_target or 2 * len(marked) > len(rows):
         return rows
-    return [row for row in rows if not row[1][0].startswith(_MARKS) or named_ends(row[1])]
+    return [row for row in rows if not _MARKED.match(row[1][0]) or named_ends(row[1])]
+
+
+def _without_empty_columns(rows: list[Row]) -> list[Row]:
+    filled = {column for _, cells in rows for column, cell in enumerate(cells) if cell}
+    if len(filled) == max(filled, default=-1) + 1:
+        return rows
+    return [(line, tuple(c for at, c in enumerate(cells) if at in filled)) for line, cells in rows]
 
 
 def _numbered_nodes(size: Row, where: str) -> list[str]:
@@ -220,11 +233,15 @@ def _count_rows_above_edges(rows: list[Row], uses: Counter[str]) -> int:
         if all(is_number(cells[column]) for cells in usual if column < len(cells))
     ]
 
+    has_spaces = any(_SPACES in name for cells in usual for name in cells[:2])
+
     def is_above(cells: Sequence[str]) -> bool:
         if not cells[0]:
             return len(cells) > 2 and 0 in numeric  # The header of an indexed data frame.
         if any(uses[name] > 1 or is_number(name) for name in cells[:2]):
             return False
+        if len(cells) == 1 and _SPACES in cells[0] and not has_spaces:
+            return True
         words = [column for column, cell in enumerate(cells) if not is_number(cell)]
         return words[-1] >= widest or any(column in numeric for column in words)
 
@@ -261,6 +278,21 @@ def _warn_of_possible_header(rows: list[Row], uses: Counter[str], where: str) ->
             SymmfdWarning,
             stacklevel=1,
         )
+
+
+def _warn_of_misspellings(names: Iterable[str], where: str) -> None:
+    """Names are kept as they are written, so "Bob" and "BOB", or 1 and 1.0, are two nodes."""
+    spellings: dict[str, str] = {}
+    for name in names:
+        plain = unicodedata.normalize("NFKC", name).casefold().removesuffix(".0").rstrip(".")
+        if (other := spellings.setdefault(plain, name)) != name:
+            warnings.warn(
+                f"{where}: read {short(other)!r} and {short(name)!r} as two nodes. If they are "
+                "one, spell it one way.",
+                SymmfdWarning,
+                stacklevel=1,
+            )
+            return
 
 
 def _weights(

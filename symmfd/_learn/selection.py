@@ -1,4 +1,4 @@
-"""Choose among views of the same points, ways of voting and learners, by the labels that are seen."""
+"""Choose among views of the same points, ways of voting and learners, by the labels at hand."""
 
 import warnings
 from collections.abc import Sequence

@@ -19,7 +19,7 @@ _STEPS_ALONG_A_RAY = 16
 
 @dataclass(frozen=True)
 class Frames:
-    """At each point a basis of unit vectors, at right angles in the metric: the columns of g^(-1/2).
+    """At each point a basis that is orthonormal in the metric: the columns of g^(-1/2).
 
     Of all such bases the symmetric one turns least from point to point.
     """

@@ -68,7 +68,7 @@ def lay_out(
 
 
 def classical_layout(manifold: Manifold, targets: Targets, rng: np.random.Generator) -> Floats:
-    """Return classical MDS, unrelaxed, on a patch of the manifold small enough to be nearly flat."""
+    """Return classical MDS, unrelaxed, on a patch that is small enough to be nearly flat."""
     chart = survey(manifold, rng)
     flat = classical(targets, manifold.dim, rng)
     return chart.outwards(flat * (_RADII_OF_STARTS[0] * chart.radius / _spread(flat)))

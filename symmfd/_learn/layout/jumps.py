@@ -50,6 +50,6 @@ def jumped(
 
 
 def nudged(manifold: Manifold, points: Floats, size: float, rng: np.random.Generator) -> Floats:
-    """Move points by a trace of `size`: two at the same place have no direction in which to part."""
+    """Move points by a trace of `size`: two at one place have no direction in which to part."""
     steps = frames_at(manifold, points).apply(_NUDGE * size * rng.standard_normal(points.shape))
     return manifold._domain.project(points + steps)

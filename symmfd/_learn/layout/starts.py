@@ -1,4 +1,4 @@
-"""Layouts to start from. The stress has many local minima, and a random start stays in a poor one."""
+"""Layouts to start from. The stress has many local minima, and a random start finds a poor one."""
 
 from collections.abc import Iterator
 
