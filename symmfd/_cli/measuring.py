@@ -117,7 +117,7 @@ def measure_pairs(ruler: Ruler, path: str, columns: Sequence[str], report: Repor
             lengths[row], errors[row] = found.length, found.error
         except SymmfdError as error:
             kind = InputError if isinstance(error, InputError) else SymmfdError
-            raise kind(f"{read.table.place(row)}: {error}") from None
+            raise kind(f"{read.table.place(int(row))}: {error}") from None
     report.table(["distance", "error"], [lengths, errors])
     solved = ~np.isnan(lengths)
     report.summary(

@@ -20,7 +20,7 @@ _MOST_DEGREES = 720
 def warn_of_degrees(manifold: Manifold, points: Floats, where: str, names: Sequence[str]) -> None:
     """Warn of an angle whose column is headed as degrees, or whose values look like them."""
     largest = np.abs(points).max(axis=0, initial=0)
-    for axis in np.flatnonzero(_angles(manifold)):
+    for axis in np.flatnonzero(_angles(manifold)).tolist():
         if unit(names[axis]).startswith(_DEGREE_UNITS):
             sign = f"the column is called {names[axis]!r}"
         elif _MOST_RADIANS < largest[axis] <= _MOST_DEGREES:

@@ -65,7 +65,7 @@ def columns_of(where: str, array: NDArray[np.generic]) -> list[Column]:
     matrix = array[:, None] if array.ndim == 1 else array
     kind = matrix.dtype.kind
     if kind in "biuf":
-        check_size(where, *matrix.shape, most_cells=MAX_ARRAY_CELLS)
+        check_size(where, len(matrix), matrix.shape[1], MAX_ARRAY_CELLS)
         portable = np.uint8 if kind == "b" else np.float64 if matrix.itemsize > 8 else matrix.dtype
         return list(matrix.astype(portable, copy=False).T)
     if kind in "US":

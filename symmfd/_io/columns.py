@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from symmfd._base.errors import InputError, SymmfdWarning
 from symmfd._io.names import fold, listing, names_an_identifier
-from symmfd._io.tables import SAMPLED_ROWS, Table
+from symmfd._io.tables import SAMPLED_ROWS, Table, counts_rows
 
 # Columns that describe a point and are not part of it, as our own output does.
 _ANNOTATIONS = frozenset(
@@ -63,7 +63,7 @@ def count_coordinates(table: Table, choice: ColumnChoice, stems: Sequence[str]) 
     if table.groups:
         return len(next(iter(table.groups.values())))
     columns = _candidates(table, choice)
-    if len(columns) > 1 and _counts_rows(table, columns[0]):
+    if len(columns) > 1 and _is_counter(table, columns[0]):
         warnings.warn(
             f"{table.where}: {table.names[columns[0]]} counts the rows, so it was not read as a "
             "coordinate. If it is one, name the coordinates' columns with --columns.",
@@ -123,7 +123,7 @@ def _in_order(table: Table, coordinates: Sequence[str], choice: ColumnChoice) ->
     if fitting and not set(fitting[0]) & set(choice.excluded):
         return fitting[0]
     columns = _candidates(table, choice)
-    if len(columns) == len(coordinates) + 1 and _counts_rows(table, columns[0]):
+    if len(columns) == len(coordinates) + 1 and _is_counter(table, columns[0]):
         return columns[1:]
     return columns
 
@@ -139,12 +139,9 @@ def _candidates(table: Table, choice: ColumnChoice) -> list[int]:
     ]
 
 
-def _counts_rows(table: Table, column: int) -> bool:
+def _is_counter(table: Table, column: int) -> bool:
     cells = table.text(column, slice(SAMPLED_ROWS))
-    if len(cells) < _ROWS_THAT_SHOW_A_COUNT or not all(map(str.isdecimal, cells)):
-        return False
-    numbers = list(map(float, cells))
-    return any(numbers == list(range(first, first + len(cells))) for first in (0, 1))
+    return len(cells) >= _ROWS_THAT_SHOW_A_COUNT and counts_rows(cells)
 
 
 def _contradicts(by_name: list[int | None], columns: list[int], table: Table) -> bool:

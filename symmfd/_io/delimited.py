@@ -2,13 +2,14 @@
 
 import csv
 import re
+import warnings
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
 from itertools import islice
 from typing import NamedTuple
 
-from symmfd._base.errors import InputError
+from symmfd._base.errors import InputError, SymmfdWarning
 from symmfd._io.formulas import unprotect
 from symmfd._io.layout import Cells, arrange
 from symmfd._io.names import fold
@@ -18,7 +19,7 @@ from symmfd._io.tables import MAX_CELLS, MAX_COLUMNS, MAX_ROWS, SAMPLED_ROWS, Ta
 _SPACES = " "
 _SEPARATORS = ("\t", ";", ",", "|", _SPACES)
 _DECLARED_SEPARATOR = re.compile(r'\A"?sep=(.)"?\n', re.IGNORECASE)
-_LINE = re.compile(r"[^\n]*\n|[^\n]+")
+_LINE = re.compile(r".+\n?|\n")
 _SAMPLED_CHARACTERS = 2**17
 _LONGEST_LINE = 64 * MAX_COLUMNS
 
@@ -40,7 +41,20 @@ def read_delimited(where: str, text: str, expected: Collection[str]) -> Table:
     if separator != _SPACES:
         check_count(where, text.count(separator), MAX_CELLS, "cells")
     table = arrange(where, _rows(where, text, separator), expected)
+    if separator == _SPACES and len(table):
+        _warn_of_short_rows(table)
     return replace(table, prefers_decimal_comma=separator == ";")
+
+
+def _warn_of_short_rows(table: Table) -> None:
+    last = table.text(-1)
+    if "" in last:
+        warnings.warn(
+            f"{table.place(last.index(''))}: a cell is missing, and spaces do not show which. "
+            "It was taken to be the last; commas between the cells would leave no doubt.",
+            SymmfdWarning,
+            stacklevel=1,
+        )
 
 
 def _separator(where: str, text: str, expected: Collection[str]) -> str:
@@ -52,25 +66,36 @@ def _separator(where: str, text: str, expected: Collection[str]) -> str:
     first, _, rest = sample.rstrip().partition("\n")
     if fold(first) in map(fold, expected) and is_number(rest.partition("\n")[0].strip()):
         return ";"  # One named column, in which a comma is a decimal mark.
-    scores = {separator: _score(where, sample, separator) for separator in _SEPARATORS}
-    best = max(_SEPARATORS, key=scores.__getitem__)
-    if best == _SPACES:
-        # "Route 66,north" also splits at a space, but leaves a separator inside some text.
-        rival = max(_SEPARATORS[:-1], key=scores.__getitem__)
-        cells = sample.rstrip().rpartition("\n")[2].split()
-        if scores[rival].splits and any(rival in cell and not is_number(cell) for cell in cells):
-            return rival
-    return best
+    rows = {
+        separator: [
+            cells for _, cells in _rows(where, sample, separator, strict=False) if any(cells)
+        ]
+        for separator in _SEPARATORS
+    }
+    scores = {separator: _score(rows[separator]) for separator in _SEPARATORS}
+    marked = max(_SEPARATORS[:-1], key=scores.__getitem__)
+    if scores[marked].splits and not _mostly(_has_spaced_number, rows[marked]):
+        return marked  # Any spaces are part of the text, as in "Route 66".
+    return max(marked, _SPACES, key=scores.__getitem__) if scores[_SPACES].splits else marked
 
 
-def _score(where: str, sample: str, separator: str) -> _Score:
-    rows = [cells for _, cells in _rows(where, sample, separator, strict=False) if any(cells)]
+def _score(rows: list[Cells]) -> _Score:
     widths = Counter(len(cells) for cells in rows if len(cells) > 1)
-    agreeing = max(widths.values(), default=0)
-    later = rows[len(rows) // 2 :]  # Titles are split by anything, or by nothing.
-    splits = 2 * sum(len(cells) > 1 for cells in later) >= len(later)
-    in_numbers = sum(len(cell) for cells in rows for cell in cells if is_number(cell))
-    return _Score(splits, in_numbers, agreeing if splits or separator != _SPACES else 0)
+    return _Score(
+        _mostly(lambda cells: len(cells) > 1, rows),
+        sum(len(cell) for cells in rows for cell in cells if is_number(cell)),
+        max(widths.values(), default=0),
+    )
+
+
+def _has_spaced_number(cells: Cells) -> bool:
+    return any(is_number(cell.partition(" ")[0]) for cell in cells if " " in cell)
+
+
+def _mostly(holds: Callable[[Cells], bool], rows: list[Cells]) -> bool:
+    """Judge by the later rows: titles are split by anything, or by nothing."""
+    later = rows[len(rows) // 2 :]
+    return 2 * sum(map(holds, later)) >= len(later)
 
 
 def _rows(

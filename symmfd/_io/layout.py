@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
+from operator import itemgetter
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from symmfd._io.tables import (
     SAMPLED_ROWS,
     Table,
     check_size,
+    counts_rows,
     is_blank,
     mostly_numbers,
     numbered_names,
@@ -123,6 +125,7 @@ def _header_row(
     if not shape.numeric:
         return None
     plain = [row for row in candidates if not _is_comment(top[row])]
+    plain = [row for row in plain if len(top[row]) >= shape.width] or plain
     if not plain:
         # numpy.savetxt writes its header as the last comment.
         last = len(top) - 1
@@ -134,7 +137,7 @@ def _header_row(
 def _irregular_header_row(
     where: str, body: list[Cells], lines: list[int], top: int, shape: _Shape
 ) -> int | None:
-    """Headers that are numbers, as pandas writes them, or that are short of names, as R does."""
+    """Headers that are numbers, as pandas writes them, or that are short of a name, as R does."""
     if not shape.numeric:
         return None
     if top and body[top - 1][0] == "" and _counts_columns(body[top - 1][1:]):
@@ -177,7 +180,7 @@ def _is_short_header(cells: Cells, shape: _Shape) -> bool:
 
 def _lacks_index_name(header: Cells, rows: list[Cells], shape: _Shape) -> bool:
     index = [cells[0] for cells in rows[:SAMPLED_ROWS]]
-    counts = index == [str(number) for number in range(1, len(index) + 1)]
+    counts = counts_rows(index)
     is_named = names_an_identifier(header[0])
     return len(header) == shape.width - 1 and not is_named and (counts or 0 not in shape.numeric)
 
@@ -211,7 +214,17 @@ def _table(where: str, header: Cells | None, rows: list[Cells], lines: list[int]
             "Name every column, and put a cell in quotes if it holds the separator."
         )
     count = max(width, len(header or ()))
-    columns = [[_cell(cells, column) for cells in rows] for column in range(count)]
+    padded = [cells + ("",) * (count - len(cells)) for cells in rows]
+    columns = [list(map(itemgetter(column), padded)) for column in range(count)]
+    if (
+        header
+        and not any(columns[-1])
+        and any(not header[c] and any(columns[c]) for c in range(1, count))
+    ):
+        raise InputError(
+            f"{where}:{lines[0]}: the cells do not line up with the header, which has a gap. "
+            "Put one separator between cells."
+        )
     kept = [c for c in range(count) if any(columns[c]) or _cell(header or (), c)]
     names = numbered_names(len(kept)) if header is None else tuple(_cell(header, c) for c in kept)
     return Table(

@@ -137,6 +137,11 @@ def mostly_numbers(cells: Sequence[str]) -> bool:
     return bool(filled) and 2 * numbers >= len(filled)
 
 
+def counts_rows(cells: Sequence[str]) -> bool:
+    """Tell whether the cells are 0, 1, 2, ... or 1, 2, 3, ..."""
+    return any(all(cell == str(n) for n, cell in enumerate(cells, first)) for first in (0, 1))
+
+
 def is_blank(cell: str) -> bool:
     return cell.upper() in _BLANKS
 

@@ -128,6 +128,7 @@ def test_a_variant_reads_as_the_clean_file(name):
         (CLEAN.replace("1234.5", "1,234.5"), "t.csv:4: 4 cells under a header of 3"),
         ("u,v\n0,5,1,5\n2,5,3,5\n", "t.csv:2: 4 cells under a header of 2"),
         (CLEAN.replace("NA", '"NA'), "t.csv:2: a quote is opened"),
+        ("u\t\tv\tw\n0.5\t1.5\t2\n", "t.csv:2: the cells do not line up with the header"),
         ("u,v,U ,u\n1,2,3,4\n", "columns 1 and 4 are both called 'u'"),
         ("p,q,r\n1.5,2,3\n", "no column is called u, v.* has 3 .p, q, r.*--columns"),
         ("v,w\n1.5,2\n", "no column is called u"),
@@ -149,6 +150,11 @@ def test_a_doubtful_file_gets_a_message_with_the_place(content, message):
 def test_commas_between_whole_numbers_separate_unless_one_column_is_named():
     assert points_of(table_of("Run 1; north\n0,1\n2,5\n7,25\n")) == [[0, 1], [2, 5], [7, 25]]
     assert points_of(table_of("u\n0,1\n2,5\n"), ["u"]) == [[0.1], [2.5]]
+
+
+def test_a_cell_missing_between_spaces_is_announced():
+    with pytest.warns(SymmfdWarning, match="t.csv:3: a cell is missing"):
+        table_of("u v label\n0.5 1.5 1\n0.5 2\n1.5 0.5 1\n")
 
 
 def test_a_header_of_column_numbers_is_announced():
