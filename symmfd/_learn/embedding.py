@@ -16,8 +16,8 @@ from symmfd._learn.layout.targets import (
     Targets,
     affordable_partners,
     choose_landmarks,
+    from_landmarks,
     from_matrix,
-    from_rows,
 )
 from symmfd._learn.mds import sized_manifold, warn_of_unsolved_pairs
 from symmfd._manifold.manifold import Manifold
@@ -62,14 +62,16 @@ def embed_graph(
 def graph_targets(
     edges: Edges, kind: str, lazy: bool, n_partners: int, rng: np.random.Generator
 ) -> Targets:
-    """Return the dissimilarities to fit, with each node tied to `n_partners` landmarks."""
+    """Return the dissimilarities to fit, about `n_partners` for each node."""
     compare = measure(edges, kind, lazy=lazy)
-    landmarks = choose_landmarks(edges.n_nodes, n_partners, rng)
     if edges.n_nodes <= _MOST_NODES_IN_A_MATRIX:
-        return from_matrix(whole_matrix(compare, edges.n_nodes), n_partners, landmarks, rng)
+        return from_matrix(whole_matrix(compare, edges.n_nodes), n_partners, rng)
+    landmarks = choose_landmarks(edges.n_nodes, rng)
     first, second = _close_pairs(edges.links(), rng)
     near = Pairs(first, second, compare.close(first, second) if len(first) else np.empty(0))
-    return from_rows(rows_of(compare, landmarks, edges.n_nodes), landmarks, near, n_partners, rng)
+    return from_landmarks(
+        rows_of(compare, landmarks, edges.n_nodes), landmarks, near, n_partners, rng
+    )
 
 
 def _close_pairs(links: sparse.csr_matrix, rng: np.random.Generator) -> tuple[Ints, Ints]:

@@ -23,7 +23,14 @@ from symmfd._learn.estimator import (
 )
 from symmfd._learn.layout.fitting import Effort, Layout, lay_out
 from symmfd._learn.layout.placement import place
-from symmfd._learn.layout.targets import affordable_partners, choose_landmarks, from_matrix
+from symmfd._learn.layout.targets import (
+    Targets,
+    affordable_partners,
+    choose_landmarks,
+    from_landmarks,
+    from_matrix,
+    nearest_pairs,
+)
 from symmfd._manifold.loading import has_free_dimension, resolve, with_dimension
 from symmfd._manifold.manifold import Manifold
 
@@ -45,8 +52,9 @@ class MDS(TransformerMixin, ManifoldEstimator):
     n_components : int or None
         The dimension, for a manifold with a `dim` parameter. By default that of a Manifold, or 2.
     n_landmarks : int or None
-        Fit each point to this many landmarks and to its ten nearest points, not to all. By
-        default every pair is fitted while that is quick.
+        Embed this many random points first, and fit the rest to them and to their ten nearest.
+        With NaN in the matrix, fit this many known pairs a point instead. By default every pair
+        is fitted while that is quick, and beyond that a random sample of pairs.
     max_iter : int
         The most steps of the descent.
     tol : float
@@ -104,20 +112,29 @@ class MDS(TransformerMixin, ManifoldEstimator):
         manifold = sized_manifold(self.manifold, self.n_components)
         matrix = symmetric(_nonnegative(self._matrix(X, reset=True)))
         rng = generator(self.random_state)
-        if self.n_landmarks is None:
-            n_partners = affordable_partners(manifold, len(matrix))
-            landmarks = choose_landmarks(len(matrix), n_partners, rng)
-        else:
-            n_partners = check_count("n_landmarks", self.n_landmarks, least=manifold.dim + 1)
-            landmarks = np.sort(rng.permutation(len(matrix))[:n_partners])
         with single_threaded_blas, showing_progress() if self.verbose else nullcontext():
-            targets = from_matrix(matrix, n_partners, landmarks, rng)
+            targets, landmarks = self._targets(manifold, matrix, rng)
             layout = lay_out(manifold, targets, effort, rng, self.n_jobs)
         warn_of_unsolved_pairs(layout)
         self.manifold_, self.landmarks_ = manifold, landmarks
         self.embedding_, self.scale_, self.stress_ = layout.points, layout.scale, layout.stress
         self.n_iter_ = layout.n_steps
         return self
+
+    def _targets(
+        self, manifold: Manifold, matrix: Floats, rng: np.random.Generator
+    ) -> tuple[Targets, Ints]:
+        """Return what to fit, and the points that new ones will be fitted to."""
+        n_points = len(matrix)
+        if self.n_landmarks is None:
+            count = affordable_partners(manifold, n_points)
+        else:
+            count = check_count("n_landmarks", self.n_landmarks, least=manifold.dim + 1)
+        landmarks = choose_landmarks(n_points, rng, count)
+        if self.n_landmarks is None or count >= n_points or np.isnan(matrix).any():
+            return from_matrix(matrix, count, rng), landmarks
+        near = nearest_pairs(matrix)
+        return from_landmarks(matrix[landmarks], landmarks, near, count, rng), landmarks
 
     def fit_transform(self, X: Any, y: Any = None) -> Floats:
         """Fit, and return `embedding_`."""

@@ -190,7 +190,10 @@ def _selector(
 
 def _check_voters(n_neighbors: int, n_labelled: int) -> int:
     if check_count("n_neighbors", n_neighbors) > n_labelled:
-        raise InputError(f"n_neighbors = {n_neighbors}, but there are {n_labelled} labels.")
+        raise InputError(
+            f"{n_neighbors} neighbours were asked for, but only {n_labelled} points have a label: "
+            "ask for fewer."
+        )
     return n_neighbors
 
 

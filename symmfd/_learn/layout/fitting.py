@@ -1,7 +1,7 @@
 """Fit a layout: try several starts on a few of the points, and improve the best on all of them."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -10,9 +10,9 @@ from symmfd._base.progress import progress
 from symmfd._learn.layout.chart import Chart, survey
 from symmfd._learn.layout.jumps import jumped, nudged
 from symmfd._learn.layout.relaxation import Relaxed, relax
-from symmfd._learn.layout.starts import classical, on_sites
+from symmfd._learn.layout.starts import best_sites, classical, lengths_between, on_sites
 from symmfd._learn.layout.stress import FlatStress, PairStress, Stress
-from symmfd._learn.layout.targets import Pairs, Targets
+from symmfd._learn.layout.targets import Pairs, Targets, affordable_partners, from_matrix
 from symmfd._manifold.manifold import Manifold
 
 _CORE_POINTS = 48
@@ -23,6 +23,8 @@ _CLEARLY_BETTER = 0.9
 _SMALLEST_IN_RADII = 1e-3
 # In more dimensions a sample of sites is too thin, and points can get past each other anyway.
 _MOST_DIMENSIONS_FOR_SITES = 4
+# There a few landmarks fit each other best far out, where the rest could not find their places.
+_LANDMARKS_SHARE_OF_REACH = 0.3
 _ROUNDS_OF_JUMPS = 5
 _STEPS_BETWEEN_JUMPS = 25
 _ROUGH_TOLERANCE = 1e-3
@@ -33,6 +35,7 @@ _JITTER = 1e-11
 class Effort:
     max_steps: int = 300
     tolerance: float = 1e-5
+    share_of_reach: float = 1.0
 
 
 @dataclass(frozen=True)
@@ -53,6 +56,8 @@ def lay_out(
     rng: np.random.Generator,
     n_jobs: int | None,
 ) -> Layout:
+    if targets.anchored:
+        return _around_landmarks(manifold, targets, effort, rng, n_jobs)
     unit = float(targets.rows.max())
     if not targets.pairs.values.any():
         return Layout(np.tile(survey(manifold, rng).centre, (targets.n_points, 1)), 1.0, 0.0, 0, 0)
@@ -62,9 +67,39 @@ def lay_out(
             end = problem.improve(*problem.flat_start(), effort, advance)
             points, scale = unit * (end.fit.points - end.fit.points.mean(axis=0)), 1.0
         else:
-            end = problem.improve(*problem.curved_start(unit), effort, advance)
+            end = problem.improve(*problem.curved_start(unit, effort), effort, advance)
             points, scale = manifold._domain.wrap(end.fit.points), end.fit.scale / unit
     return Layout(points, scale, float(end.fit.stress), end.n_steps, end.fit.n_unsolved)
+
+
+def _around_landmarks(
+    manifold: Manifold,
+    targets: Targets,
+    effort: Effort,
+    rng: np.random.Generator,
+    n_jobs: int | None,
+) -> Layout:
+    """Lay out the landmarks by themselves, and then the rest with the landmarks held still.
+
+    Fitted together, the landmarks would huddle in the middle with all the rest in a ring round
+    them: nothing says how far the rest are from each other.
+    """
+    landmarks, n_points = targets.landmarks, targets.n_points
+    n_partners = affordable_partners(manifold, len(landmarks))
+    among = from_matrix(targets.rows[:, landmarks], n_partners, rng)
+    share = 1.0 if manifold.dim <= _MOST_DIMENSIONS_FOR_SITES else _LANDMARKS_SHARE_OF_REACH
+    core = lay_out(manifold, among, replace(effort, share_of_reach=share), rng, n_jobs)
+    between = lengths_between(manifold, core.points, None, n_jobs) / core.scale
+    start = core.points[best_sites(between, targets.rows)]
+    if not targets.pairs.values.any():
+        return replace(core, points=start)
+    start = nudged(manifold, start, core.scale * targets.rows.max(), rng)
+    start[landmarks] = core.points
+    stress = PairStress(manifold, targets.pairs, n_points, (core.scale,) * 2, n_jobs, landmarks)
+    with progress("Embedding", effort.max_steps) as advance:
+        end = relax(manifold, stress, start, effort.max_steps, effort.tolerance, advance)
+    points = manifold._domain.wrap(end.fit.points)
+    return Layout(points, core.scale, float(end.fit.stress), end.n_steps, end.fit.n_unsolved)
 
 
 def classical_layout(manifold: Manifold, targets: Targets, rng: np.random.Generator) -> Floats:
@@ -119,10 +154,11 @@ class _Problem:
             return start, FlatStress(targets.rows, factor, self.n_jobs)
         return start, self._stress(targets.pairs, targets.n_points, (1.0, 1.0))
 
-    def curved_start(self, unit: float) -> tuple[Floats, Stress]:
+    def curved_start(self, unit: float, effort: Effort) -> tuple[Floats, Stress]:
         """`unit` is the scale at which the user's dissimilarities would be distances."""
         chart, targets = survey(self.manifold, self.rng), self.targets
-        scales = (min(_SMALLEST_IN_RADII * chart.radius, chart.reach), 2 * chart.reach)
+        reach = effort.share_of_reach * chart.reach
+        scales = (min(_SMALLEST_IN_RADII * chart.radius, reach), 2 * reach)
         core = self.rng.permutation(len(targets.landmarks))[: _CORE_POINTS + 2 * self.manifold.dim]
         starts = self._starts(chart, core, unit if scales[0] < unit < scales[1] else None)
         stress = self._stress(targets.pairs, targets.n_points, scales)

@@ -9,6 +9,7 @@ import numpy as np
 from symmfd._base.arrays import Floats
 from symmfd._base.threads import blocks
 from symmfd._learn.layout.chart import frames_at
+from symmfd._learn.layout.starts import lengths_between
 from symmfd._learn.layout.stress import Fit
 from symmfd._learn.layout.targets import Targets, has_quick_distances
 from symmfd._manifold.manifold import Manifold
@@ -26,17 +27,13 @@ def jumped(
     rows = rng.permutation(len(targets.landmarks))[:count]
     landmarks = targets.landmarks[rows]
     sites = fit.points[landmarks]
-
-    def lengths_from(points: Floats) -> Floats:
-        lengths = manifold.pairwise(points, sites, rtol=1e-4, errors="nan", n_jobs=n_jobs)
-        return np.nan_to_num(lengths) / fit.scale
-
-    between = lengths_from(sites)
+    between = lengths_between(manifold, sites, None, n_jobs) / fit.scale
     points = fit.points.copy()
     n_moved = 0
     for part in blocks(len(points), _POINTS_AT_ONCE):
         wanted = targets.rows[rows, part].T
-        staying = np.sum((lengths_from(points[part]) - wanted) ** 2, axis=1)
+        lengths = lengths_between(manifold, points[part], sites, n_jobs) / fit.scale
+        staying = np.sum((lengths - wanted) ** 2, axis=1)
         # A landmark that moves need not stay near the place that it leaves.
         others = landmarks != np.arange(part.start, part.stop)[:, None]
         moving = others @ between.T**2 - 2 * wanted @ between.T + np.sum(wanted**2, axis=1)[:, None]

@@ -63,8 +63,7 @@ def on_sites(
     Here a point may jump anywhere. `core` are the rows of the few landmarks that are placed first.
     """
     sites = manifold.sample(_SITES, random_state=rng)
-    lengths = manifold.pairwise(sites, rtol=1e-3, errors="nan", n_jobs=n_jobs)
-    lengths = np.nan_to_num(lengths, nan=0.0)
+    lengths = lengths_between(manifold, sites, None, n_jobs)
     rows = targets.rows[core]
     wanted = rows[:, targets.landmarks[core]]
     if not (wanted.any() and lengths.any()):
@@ -74,15 +73,21 @@ def on_sites(
         scaled = lengths / (share * filling)
         tries = [_assign(scaled, wanted, rng) for _ in range(_SITE_RESTARTS)]
         taken = min(tries, key=lambda at: float(np.sum((scaled[np.ix_(at, at)] - wanted) ** 2)))
-        parts = blocks(targets.n_points, _POINTS_AT_ONCE)
-        yield sites[
-            np.concatenate([_best_sites(scaled[:, taken], rows[:, part]) for part in parts])
-        ]
+        yield sites[best_sites(scaled[:, taken], rows)]
 
 
-def _best_sites(lengths: Floats, wanted: Floats) -> Ints:
+def lengths_between(
+    manifold: Manifold, points: Floats, others: Floats | None, n_jobs: int | None
+) -> Floats:
+    """Return rough distances. As in the stress, a pair with no path counts as of length zero."""
+    return np.nan_to_num(manifold.pairwise(points, others, rtol=1e-4, errors="nan", n_jobs=n_jobs))
+
+
+def best_sites(lengths: Floats, wanted: Floats) -> Ints:
     """For each column of `wanted`, return the row of `lengths` that is closest to it."""
-    return np.argmin(np.sum(lengths**2, axis=1)[:, None] - 2 * lengths @ wanted, axis=0)
+    squares = np.sum(lengths**2, axis=1)[:, None]
+    parts = blocks(wanted.shape[1], _POINTS_AT_ONCE)
+    return np.concatenate([np.argmin(squares - 2 * lengths @ wanted[:, p], axis=0) for p in parts])
 
 
 def _assign(lengths: Floats, wanted: Floats, rng: np.random.Generator) -> Ints:
@@ -93,5 +98,5 @@ def _assign(lengths: Floats, wanted: Floats, rng: np.random.Generator) -> Ints:
         for count, point in enumerate(order):
             others = order[:count] if sweep == 0 else np.delete(order, count)
             if len(others):
-                taken[point] = _best_sites(lengths[taken[others]].T, wanted[others, point, None])[0]
+                taken[point] = best_sites(lengths[taken[others]].T, wanted[others, point, None])[0]
     return taken

@@ -12,7 +12,7 @@ import numpy as np
 from scipy import sparse
 from scipy.spatial.distance import cdist
 
-from symmfd._base.arrays import Floats
+from symmfd._base.arrays import Floats, Ints
 from symmfd._base.threads import blocks, in_threads
 from symmfd._learn.layout.targets import Pairs, has_quick_distances
 from symmfd._manifold.manifold import Manifold
@@ -84,7 +84,10 @@ class FlatStress:
 
 
 class PairStress:
-    """Over a list of pairs on any manifold. A pair with no path counts as of length zero."""
+    """Over a list of pairs on any manifold. A pair with no path counts as of length zero.
+
+    `scales` bounds s. The points that are `fixed` get no gradient.
+    """
 
     def __init__(
         self,
@@ -93,7 +96,9 @@ class PairStress:
         n_points: int,
         scales: tuple[float, float],
         n_jobs: int | None,
+        fixed: Ints | None = None,
     ) -> None:
+        self._fixed = [] if fixed is None else fixed
         self._manifold, self._scales, self._n_jobs = manifold, scales, n_jobs
         self._is_quick = has_quick_distances(manifold)
         # Adding up a block's gradient touches every point, so a block is not much smaller than n.
@@ -125,6 +130,7 @@ class PairStress:
         scale = float(np.clip(squares / products if products else 0.0, *self._scales))
         residual = float(sum(np.sum((rho / scale - d) ** 2) for rho, d in both))
         gradient = 2 * (by_length / scale - by_target) / scale
+        gradient[self._fixed] = 0.0
         return Fit(points, residual, gradient, scale, np.sqrt(residual / self._total), n_unsolved)
 
 

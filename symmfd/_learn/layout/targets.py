@@ -1,4 +1,4 @@
-"""Choose the dissimilarities to fit: every pair if that is affordable, else landmarks."""
+"""Choose the dissimilarities to fit: every pair if that is affordable, else a sample."""
 
 from dataclasses import dataclass, replace
 
@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse import csgraph
 
-from symmfd._base.arrays import Floats, Ints
+from symmfd._base.arrays import Floats, Ints, Mask
 from symmfd._base.errors import InputError
 from symmfd._base.threads import blocks
 from symmfd._manifold.manifold import Manifold
@@ -18,7 +18,7 @@ _PAIRS_IN_FLAT_SPACE = 8_000_000
 _COORDINATES_BY_CLOSED_FORM = 1_000_000
 _COORDINATES_BY_SOLVER = 40_000
 
-_LANDMARKS = 256
+_LANDMARKS = (64, 256)
 _MOST_ENTRIES_IN_ROWS = 30_000_000
 _ROWS_AT_ONCE = 256
 
@@ -47,11 +47,15 @@ class Pairs:
 
 @dataclass(frozen=True)
 class Targets:
-    """`pairs` are fitted. `rows` serve for starts: from each landmark to every point, no NaN."""
+    """`pairs` are fitted. `rows` serve for starts: from each landmark to every point, no NaN.
+
+    Targets are `anchored` when most of the pairs end at a landmark.
+    """
 
     pairs: Pairs
     rows: Floats
     landmarks: Ints
+    anchored: bool = False
 
     @property
     def n_points(self) -> int:
@@ -59,15 +63,12 @@ class Targets:
 
     @property
     def has_every_pair(self) -> bool:
-        return (
-            2 * len(self.pairs)
-            == self.n_points * (self.n_points - 1)
-            == len(self.rows) * (self.n_points - 1)
-        )
+        n = self.n_points
+        return len(self.rows) == n and 2 * len(self.pairs) == n * (n - 1)
 
     def divided_by(self, unit: float) -> "Targets":
         pairs = replace(self.pairs, values=self.pairs.values / unit)
-        return Targets(pairs, self.rows / unit, self.landmarks)
+        return replace(self, pairs=pairs, rows=self.rows / unit)
 
 
 def has_quick_distances(manifold: Manifold) -> bool:
@@ -75,7 +76,7 @@ def has_quick_distances(manifold: Manifold) -> bool:
 
 
 def affordable_partners(manifold: Manifold, n_points: int) -> int:
-    """Return how many landmarks each point can be tied to; n_points when it can be tied to all."""
+    """Return how many pairs a point can be fitted: n_points when all of them can."""
     if manifold._flat_factor is not None and n_points**2 <= 2 * _PAIRS_IN_FLAT_SPACE:
         return n_points
     is_quick = has_quick_distances(manifold)
@@ -85,13 +86,14 @@ def affordable_partners(manifold: Manifold, n_points: int) -> int:
     return min(n_points, max(budget // n_points, (24 if is_quick else 8) + manifold.dim))
 
 
-def choose_landmarks(n_points: int, n_partners: int, rng: np.random.Generator) -> Ints:
+def choose_landmarks(n_points: int, rng: np.random.Generator, count: int | None = None) -> Ints:
     """At random, so that the stress over their pairs estimates the stress over all."""
-    count = max(n_partners, min(_LANDMARKS, _MOST_ENTRIES_IN_ROWS // n_points))
+    if count is None:
+        count = int(np.clip(_MOST_ENTRIES_IN_ROWS // n_points, *_LANDMARKS))
     return np.sort(rng.permutation(n_points)[:count])
 
 
-def from_rows(
+def from_landmarks(
     rows: Floats, landmarks: Ints, near: Pairs, n_partners: int, rng: np.random.Generator
 ) -> Targets:
     """Tie each point to `n_partners` of the landmarks, and add the pairs that are `near`."""
@@ -102,29 +104,38 @@ def from_rows(
     partners = ring[runs % len(ring)].ravel()
     points = np.repeat(np.arange(n_points), runs.shape[1])
     pairs = Pairs(points, landmarks[partners], rows[partners, points]).joined(near)
-    pairs = pairs[(pairs.first != pairs.second) & ~np.isnan(pairs.values)]
-    return Targets(pairs, rows, landmarks)
+    return Targets(pairs[pairs.first != pairs.second], rows, landmarks, anchored=True)
 
 
-def from_matrix(
-    matrix: Floats, n_partners: int, landmarks: Ints, rng: np.random.Generator
-) -> Targets:
-    """Choose from a symmetric matrix, in which NaN marks what is not known."""
+def from_matrix(matrix: Floats, n_partners: int, rng: np.random.Generator) -> Targets:
+    """Take about `n_partners` pairs a point from a symmetric matrix; NaN is not known.
+
+    If that is not all of them, they are a random sample, with each point's nearest added.
+    """
     n_points = len(matrix)
     known = ~np.isnan(matrix)
-    tree = None if known.all() else _spanning_pairs(matrix, known)
-    if np.count_nonzero(known) - n_points <= n_points * max(n_partners, 2 * n_partners - n_points):
-        first, second = np.nonzero(np.triu(known, 1))
-        pairs = Pairs(first, second, matrix[first, second])
-    else:
-        near = _nearest_pairs(matrix) if tree is None else _nearest_pairs(matrix).joined(tree)
-        pairs = from_rows(matrix[landmarks], landmarks, near, n_partners, rng).pairs
-    if tree is None:
+    n_known = (np.count_nonzero(known) - n_points) // 2
+    share = n_points * n_partners / max(n_known, 1)
+    pairs = _sampled_pairs(matrix, known, share, rng)
+    if share < 1:
+        pairs = pairs.joined(nearest_pairs(matrix))
+    if known.all():
         return Targets(pairs, matrix, np.arange(n_points))
-    rows = matrix[landmarks]
-    return Targets(
-        pairs, np.where(np.isnan(rows), _detours(pairs, landmarks, n_points), rows), landmarks
-    )
+    tree = _spanning_pairs(matrix, known)
+    if share < 1:
+        pairs = pairs.joined(tree)
+    landmarks = choose_landmarks(n_points, rng)
+    detours = _detours(pairs, landmarks, n_points)
+    return Targets(pairs, np.where(known[landmarks], matrix[landmarks], detours), landmarks)
+
+
+def _sampled_pairs(matrix: Floats, known: Mask, share: float, rng: np.random.Generator) -> Pairs:
+    taken = np.triu(known, 1)
+    if share < 1:
+        for part in blocks(len(matrix), _ROWS_AT_ONCE):
+            taken[part] &= rng.random(taken[part].shape, dtype=np.float32) < share
+    first, second = np.nonzero(taken)
+    return Pairs(first, second, matrix[first, second])
 
 
 def nearest_columns(rows: Floats, count: int) -> Ints:
@@ -133,14 +144,15 @@ def nearest_columns(rows: Floats, count: int) -> Ints:
     return np.argpartition(rows, count - 1, axis=1)[:, :count]
 
 
-def _nearest_pairs(matrix: Floats) -> Pairs:
+def nearest_pairs(matrix: Floats) -> Pairs:
     parts = blocks(len(matrix), _ROWS_AT_ONCE)
     columns = np.vstack([nearest_columns(matrix[part], N_NEAREST + 1) for part in parts])
     first, second = np.repeat(np.arange(len(matrix)), columns.shape[1]), columns.ravel()
-    return Pairs(first, second, matrix[first, second])
+    pairs = Pairs(first, second, matrix[first, second])
+    return pairs[(first != second) & ~np.isnan(pairs.values)]
 
 
-def _spanning_pairs(matrix: Floats, known: np.ndarray) -> Pairs:
+def _spanning_pairs(matrix: Floats, known: Mask) -> Pairs:
     """Return known pairs that tie all the points together."""
     reached, parents = csgraph.breadth_first_order(sparse.csr_matrix(known), 0)
     if len(reached) < len(matrix):
