@@ -1,13 +1,14 @@
 """Run short tasks on threads of our own.
 
 Numba's threading layers break under fork and nested calls. A pool that lives for one call leaves
-nothing behind to break, and tasks well under a second long let Ctrl-C through between them.
+nothing behind to break, and Ctrl-C gets through between tasks and at each `checkpoint`.
 """
 
 import os
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from itertools import chain, islice
 from numbers import Integral
 from typing import TypeVar
@@ -18,6 +19,14 @@ Task = TypeVar("Task")
 Result = TypeVar("Result")
 
 _TASKS_AHEAD_PER_THREAD = 3
+
+_worker = threading.local()
+
+
+def checkpoint() -> None:
+    """End this thread's task here if its caller has stopped waiting, as after Ctrl-C."""
+    if any(event.is_set() for event in getattr(_worker, "abandoned", ())):
+        raise CancelledError
 
 
 def thread_count(n_jobs: int | None) -> int:
@@ -42,7 +51,9 @@ def in_threads(
     if threads == 1 or len(first) < 2:
         yield from map(work, chain(first, remaining))
         return
-    pool = ThreadPoolExecutor(threads, thread_name_prefix="symmfd")
+    abandoned = threading.Event()
+    watched = (*getattr(_worker, "abandoned", ()), abandoned)
+    pool = ThreadPoolExecutor(threads, "symmfd", setattr, (_worker, "abandoned", watched))
     pending: deque[Future[Result]] = deque()
     try:
         for task in chain(first, remaining):
@@ -52,6 +63,7 @@ def in_threads(
         while pending:
             yield pending.popleft().result()
     finally:
+        abandoned.set()
         pool.shutdown(cancel_futures=True)
 
 

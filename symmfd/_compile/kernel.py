@@ -19,8 +19,8 @@ _REGISTER_BYTES = 8 * LANES
 
 
 def registers(count: int) -> Floats:
-    """Zeroed room for `count` registers, aligned as vector loads need."""
-    room = np.zeros((count + 1) * LANES)
+    """Room for `count` registers, aligned as vector loads need."""
+    room = np.empty((count + 1) * LANES)
     start = -room.ctypes.data % _REGISTER_BYTES // 8
     return room[start : start + count * LANES]
 
@@ -40,7 +40,9 @@ class Kernel:
 
     def __call__(self, *columns: Floats) -> Floats:
         """Outputs (n, outputs) from arrays (n, ...) whose columns, side by side, are the inputs."""
-        return self._evaluate([column for array in columns for column in array.T], self.parameters).T
+        return self._evaluate(
+            [column for array in columns for column in array.T], self.parameters
+        ).T
 
     def sweep(self, rows: Floats, points: Floats) -> Floats:
         """The one output for each of `rows`, taken as further parameters, at each of `points`."""

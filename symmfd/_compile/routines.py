@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from symmfd._base.threads import checkpoint
 from symmfd._compile import machine
 from symmfd._compile.cache import code_version, digest
 
@@ -23,6 +24,7 @@ class Routine:
         self._function: Callable[..., int] | None = None
 
     def __call__(self, *arguments: Any) -> int:
+        checkpoint()
         if self._function is None:
             self._function = self._load([_c_type(argument) for argument in arguments])
         # Numba's calling convention: room for the result and for an exception come first.

@@ -129,7 +129,9 @@ def trace(
     with _loop(builder, rows) as row:
         constants = [spread(slot) for slot in slots(settings, row, parameters)]
         with _loop(builder, blocks) as block:
-            given = [Traced(builder, builder.load(s, align=8)) for s in slots(source, block, inputs)]
+            given = [
+                Traced(builder, builder.load(s, align=8)) for s in slots(source, block, inputs)
+            ]
             results = body(given, constants)
             record = builder.add(builder.mul(row, blocks), block)
             for result, slot in zip(results, slots(target, record, len(results)), strict=True):

@@ -41,7 +41,10 @@ def _sine_and_cosine(x: Traced) -> tuple[Traced, Traced]:
         sine = r * _polynomial(square, [(-1) ** k / math.factorial(2 * k + 1) for k in range(9)])
         cosine = _polynomial(square, [(-1) ** k / math.factorial(2 * k) for k in range(9)])
         quadrant = quarters - 4 * floor(quarters * 0.25)
-        sine, cosine = (quadrant > 1.5).choose(-sine, sine), (quadrant > 1.5).choose(-cosine, cosine)
+        sine, cosine = (
+            (quadrant > 1.5).choose(-sine, sine),
+            (quadrant > 1.5).choose(-cosine, cosine),
+        )
         odd = abs(abs(quadrant - 2) - 1) < 0.5
         x.shared["circular"] = odd.choose(cosine, sine), odd.choose(-sine, cosine)
     return x.shared["circular"]

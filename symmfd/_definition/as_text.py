@@ -29,7 +29,9 @@ def as_text(value: Any, place: Place, source: Source) -> Any:
         return formula_text(value)
     if isinstance(value, Real) and not isinstance(value, bool):
         return str(value) if isinstance(value, Integral) else repr(float(value))
-    raise source.error(place, f"expected a formula, a number or a list, not {type(value).__name__}.")
+    raise source.error(
+        place, f"expected a formula, a number or a list, not {type(value).__name__}."
+    )
 
 
 def formula_text(expression: Any) -> str:

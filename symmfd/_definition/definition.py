@@ -112,7 +112,9 @@ class Definition:
             (name, None if name in self.real_parameters else value)
             for name, value in self.parameters.items()
         ]
-        keys["finite"] = [[math.isfinite(end.value) for end in ends] for ends in self.bounds.values()]
+        keys["finite"] = [
+            [math.isfinite(end.value) for end in ends] for ends in self.bounds.values()
+        ]
         return json.dumps(keys)
 
     def __eq__(self, other: object) -> bool:
@@ -183,15 +185,21 @@ class Definition:
         return canonical(text)
 
     def _check_names(self) -> None:
-        shared = [(key, name) for key in ("parameters", "definitions") for name in self.keys.get(key, {})]
+        shared = [
+            (key, name) for key in ("parameters", "definitions") for name in self.keys.get(key, {})
+        ]
         for key, name in shared:
             self._name(name, key, name)
         for key, axes in ("coordinates", self.axes), ("ambient_coordinates", self.ambient_axes):
-            names = [name for entry in axes for name in dict.fromkeys([entry.name, *entry.components])]
+            names = [
+                name for entry in axes for name in dict.fromkeys([entry.name, *entry.components])
+            ]
             seen: set[str] = set()
             for owner, name in [*((key, name) for name in names), *shared]:
                 if name in seen:
-                    raise self.source.error((owner, name), "this name is declared twice. Rename one.")
+                    raise self.source.error(
+                        (owner, name), "this name is declared twice. Rename one."
+                    )
                 seen.add(name)
 
     def _by_coordinate(self, key: str) -> Iterator[tuple[int, str, Any]]:

@@ -11,6 +11,8 @@ class Outline:
     #: 0 when the manifold is given by its metric.
     ambient_dim: int
     constraints: int
+    #: Whether there is an embedding into Euclidean space, so that no path beats the ambient chord.
+    is_euclidean: bool
     is_constant: bool
 
 

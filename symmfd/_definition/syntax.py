@@ -96,7 +96,9 @@ def parse(text: str) -> Node:
     disguised = " ".join(_WORD.sub(disguise, plain).split())
     shown = repr(text if len(text) <= 60 else text[:57] + "...")
     if stray := _STRAY.search(disguised):
-        raise FormulaError(f"{stray[0]!r} is not allowed in a formula, in {shown}. Write only maths.")
+        raise FormulaError(
+            f"{stray[0]!r} is not allowed in a formula, in {shown}. Write only maths."
+        )
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")

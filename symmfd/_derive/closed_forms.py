@@ -67,7 +67,9 @@ def _hyperboloid(formulas: Formulas) -> Any | None:
         return None
     c = _at_origin(formulas, metric[0, 0])
     k = -c / _at_origin(formulas, metric[0, 1].diff(x[0], x[1]))
-    if not _matches(formulas, lambda i, j: c * (int(i == j) - x[i] * x[j] / (k + _dot(x, x))), c, k):
+    if not _matches(
+        formulas, lambda i, j: c * (int(i == j) - x[i] * x[j] / (k + _dot(x, x))), c, k
+    ):
         return None
     # The Minkowski chord, through the Poincare ball so that nearby points lose no digits.
     a, b = formulas.start, formulas.end

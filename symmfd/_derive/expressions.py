@@ -203,7 +203,9 @@ def _power(base: Any, exponent: Any) -> Any:
     if exponent.is_Float and float(2 * exponent).is_integer() and abs(exponent) < limits.EXPONENT:
         exponent = sp.Rational(exponent)
     if exponent.is_Number and abs(exponent) > limits.EXPONENT:
-        raise FormulaError(f"the exponent {float(exponent):g} is past the limit of {limits.EXPONENT}.")
+        raise FormulaError(
+            f"the exponent {float(exponent):g} is past the limit of {limits.EXPONENT}."
+        )
     exponent = _inexact(exponent)
     return base**exponent
 

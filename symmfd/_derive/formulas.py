@@ -93,7 +93,11 @@ def _symbols(axes: tuple[Axes, ...], prefix: str = "") -> tuple[list[Any], dict[
 
 class _Reader:
     def __init__(self, definition: Definition) -> None:
-        self.definition, self.keys, self.error = definition, definition.keys, definition.source.error
+        self.definition, self.keys, self.error = (
+            definition,
+            definition.keys,
+            definition.source.error,
+        )
         self.parameters = {
             name: sp.Symbol(name, real=True)
             if name in definition.real_parameters
@@ -226,7 +230,9 @@ class _Reader:
             names = [entry.name for entry in self.definition.axes]
             if given.keys() != set(names):
                 raise self.error(("inverse",), f"give one formula for each of {', '.join(names)}.")
-            values = [x for name in names for x in as_list(scope.read(given[name], "inverse", name))]
+            values = [
+                x for name in names for x in as_list(scope.read(given[name], "inverse", name))
+            ]
         else:
             values = self.spread(scope, "inverse")
         if given and len(values) != self.definition.dim:

@@ -13,6 +13,8 @@ def outline(formulas: Formulas) -> Outline:
     return Outline(
         ambient_dim=len(formulas.embedding),
         constraints=len(formulas.constraints),
+        is_euclidean=bool(formulas.embedding)
+        and formulas.form == {(k, k): 1 for k in range(len(formulas.embedding))},
         is_constant=symmetry.is_constant(formulas),
     )
 
@@ -27,7 +29,9 @@ def structure(formulas: Formulas) -> Structure:
     metric = symmetry.reduced_metric(formulas)
 
     distance = None
-    if not any(entry.free_symbols & set(formulas.coordinates) for entry in metric.values()):
+    coordinates = set(formulas.coordinates)
+    is_flat = not any(entry.free_symbols & coordinates for entry in metric.values())
+    if is_flat:
         findings.append("The metric is constant: the space is flat, and paths are straight.")
         facts["has_unique_geodesics"] = True
         distance = closed_forms.flat_distance(formulas, metric)
@@ -41,7 +45,7 @@ def structure(formulas: Formulas) -> Structure:
         listed = " x ".join(f"({_names(formulas, group)})" for group in groups)
         findings.append(f"The space is a product, {listed}: each factor is solved alone.")
         facts["factors"] = [Piece(group, pieces.factor(formulas, group)) for group in groups]
-    elif dim > 2 and symmetry.is_rotational(formulas):
+    if dim > 2 and not is_flat and symmetry.is_rotational(formulas):
         findings.append("Rotations keep the metric: each pair is solved in its own plane.")
         facts["plane"] = Piece([0, 1], pieces.factor(formulas, [0, 1]))
 

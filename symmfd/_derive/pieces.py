@@ -55,5 +55,7 @@ def domain_keys(formulas: Formulas, indices: list[int], renamed: dict[Any, Any])
             for i, name in names.items()
             if i in formulas.lower or i in formulas.upper
         },
-        "periodic": {n: text(formulas.periods[i]) for i, n in names.items() if i in formulas.periods},
+        "periodic": {
+            n: text(formulas.periods[i]) for i, n in names.items() if i in formulas.periods
+        },
     }

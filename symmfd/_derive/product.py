@@ -23,12 +23,16 @@ def product(first: Definition, second: Definition) -> Definition:
         definition = formulas.definition
         names = [renamed[x].name for x in formulas.coordinates]
         keys["coordinates"] += names
-        keys["constraints"] += [f"{formula_text(c.xreplace(renamed))} > 0" for c in formulas.constraints]
+        keys["constraints"] += [
+            f"{formula_text(c.xreplace(renamed))} > 0" for c in formulas.constraints
+        ]
         for symbol in formulas.parameters:
             keys["parameters"][renamed[symbol].name] = definition.parameters[symbol.name]
         for key, entries in domain_keys(formulas, list(range(definition.dim)), renamed).items():
             keys[key] |= entries
-        keys["sample"] |= {names[i]: [end.value for end in ends] for i, ends in definition.sample.items()}
+        keys["sample"] |= {
+            names[i]: [end.value for end in ends] for i, ends in definition.sample.items()
+        }
         if embedded:
             keys["embedding"] += [entry.xreplace(renamed) for entry in formulas.embedding]
             block = symmetric_matrix(formulas.form, len(formulas.embedding))

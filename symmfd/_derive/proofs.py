@@ -73,11 +73,21 @@ def has_sign(expression: Any, sign: str) -> bool:
         return False
     if getattr(expression, f"is_{sign}"):
         return True
-    parts = [_normal_form(part) for part in _fraction(expression)]
-    if any(part is None for part in parts):
-        return False
-    numerator, denominator = (_factored(part) for part in parts)
-    return bool(getattr(numerator / denominator, f"is_{sign}"))
+    return bool(getattr(_as_factors(expression), f"is_{sign}"))
+
+
+def tidied(expression: Any) -> Any:
+    """A shorter form of the same expression, where one is found cheaply."""
+    if _operations(expression) > _MOST_OPERATIONS or expression.has(sp.Float, *_JUMPS):
+        return expression
+    return min(expression, _as_factors(expression), key=_operations)
+
+
+def _as_factors(expression: Any) -> Any:
+    numerator, denominator = (_normal_form(part) for part in _fraction(expression))
+    if numerator is None or denominator is None:
+        return expression
+    return _factored(numerator) / _factored(denominator)
 
 
 def is_smooth(expression: Any) -> bool:
@@ -113,7 +123,9 @@ def _normal_form(polynomial: Any) -> Any | None:
 
 
 def _is_cosine_power(part: Any) -> bool:
-    return bool(part.is_Pow and type(part.base) in _SQUARES and part.exp.is_Integer and part.exp > 1)
+    return bool(
+        part.is_Pow and type(part.base) in _SQUARES and part.exp.is_Integer and part.exp > 1
+    )
 
 
 def _without_squares(power: Any) -> Any:

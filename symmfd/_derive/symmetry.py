@@ -81,7 +81,9 @@ def is_rotational(formulas: Formulas) -> bool:
         return False
     form = formulas.form
     is_graph = formulas.embedding[: len(x)] == x or not formulas.embedding
-    is_isotropic = all(i == j for i, j in form) and len({form.get((i, i)) for i in range(len(x))}) == 1
+    is_isotropic = (
+        all(i == j for i, j in form) and len({form.get((i, i)) for i in range(len(x))}) == 1
+    )
     v = [sp.Dummy(f"v{i}", real=True) for i in range(len(x))]
     if is_graph and is_isotropic:
         scalars = [*formulas.embedding[len(x) :], *set(form.values())]

@@ -114,14 +114,18 @@ def embedding(terms: _Terms) -> Signature:
 def inverse(terms: _Terms) -> Signature:
     """An ambient point -> its base point."""
     point = terms.graph.inputs("s", len(terms.formulas.ambient))
-    return point, [], list(map(terms.lowering(terms.formulas.ambient, point), terms.formulas.inverse))
+    return (
+        point,
+        [],
+        list(map(terms.lowering(terms.formulas.ambient, point), terms.formulas.inverse)),
+    )
 
 
 def constraints(terms: _Terms) -> Signature:
-    """(x, v) -> each constraint's margin, then the rate of each along v."""
+    """(x, v) -> q, each constraint's margin, then the rate of each along v."""
     margins = [terms.lower(margin) for margin in terms.formulas.constraints]
     rates = directional(margins, dict(zip(terms.x, terms.v, strict=True)))
-    return terms.x + terms.v, [], margins + rates
+    return terms.x + terms.v, [], [terms.density(), *margins, *rates]
 
 
 def distance(terms: _Terms) -> Signature:

@@ -1,0 +1,75 @@
+"""Solve any number of pairs, in tasks of a fixed size so that threads do not change the result."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from symmfd._base.arrays import Floats
+from symmfd._base.progress import progress
+from symmfd._base.threads import blocks, in_threads
+from symmfd._geodesics.solution import Curves, Pairs, Solution, Solver
+
+
+@dataclass(frozen=True)
+class JoinedCurves:
+    dim: int
+    parts: Sequence[Curves]
+
+    def at(self, t: Floats) -> Floats:
+        return np.concatenate(
+            [np.empty((0, len(t), self.dim)), *(part.at(t) for part in self.parts)]
+        )
+
+
+def solve_all(
+    solver: Solver,
+    pairs: Pairs,
+    rtol: float,
+    n_jobs: int | None,
+    *,
+    whole: bool = False,
+    keep_curves: bool = False,
+    previous: Curves | None = None,
+) -> Solution:
+    """`whole` makes one task of all. Curves are large, so they are dropped unless asked for."""
+    count, dim = len(pairs), pairs.points.shape[1]
+    # Equal tasks, so that none is left with a few pairs and a roadmap of its own.
+    tasks = (
+        blocks(count, count if whole else -(-count // -(-count // solver.batch))) if count else []
+    )
+    earlier = previous.parts if isinstance(previous, JoinedCurves) else [None] * len(tasks)
+    kept: list[Curves] = []
+    numbers = np.empty(count), np.empty(count), np.empty(count, np.int64), np.empty((count, 2, dim))
+
+    def work(index: int) -> Solution:
+        return solver.solve(pairs.take(tasks[index]).compact(), rtol, earlier[index])
+
+    with progress("distances", count) as advance:
+        for task, part in zip(tasks, in_threads(work, range(len(tasks)), n_jobs), strict=True):
+            for name, values in zip(Solution.NUMBERS, numbers, strict=True):
+                values[task] = getattr(part, name)
+            if keep_curves:
+                kept.append(part.curves)
+            advance(len(part.length))
+    return Solution(*numbers, JoinedCurves(dim, kept))
+
+
+class Tracker:
+    """Follows pairs that move a little between calls, starting each time from the last paths."""
+
+    def __init__(self, solver: Solver, rtol: float, n_jobs: int | None) -> None:
+        self._solver, self._rtol, self._n_jobs = solver, rtol, n_jobs
+        self._last: Solution | None = None
+
+    def __call__(self, a: Floats, b: Floats) -> tuple[Floats, Floats, Floats]:
+        """Lengths, and their gradients in a and in b. All are NaN for a pair that fails."""
+        last, pairs = self._last, Pairs.of(np.asarray(a, float), np.asarray(b, float))
+        previous = last.curves if last is not None and len(last.length) == len(a) else None
+        new = solve_all(
+            self._solver, pairs, self._rtol, self._n_jobs, keep_curves=True, previous=previous
+        )
+        self._last = new
+        return new.length, new.gradient[:, 0], new.gradient[:, 1]

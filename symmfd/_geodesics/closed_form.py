@@ -1,0 +1,100 @@
+"""Distances from a formula, with the general solver behind it where the formula loses digits."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from symmfd._base.arrays import Floats
+from symmfd._base.threads import blocks
+from symmfd._compile.program import Program
+from symmfd._geodesics.paths import Paths
+from symmfd._geodesics.polishing import ROUNDING
+from symmfd._geodesics.solution import Curves, Pairs, Solution, Solver, Status
+from symmfd._geodesics.space import Space
+
+_EPSILON = float(np.finfo(float).eps)
+# The general solver could do no better than a formula that is this accurate.
+_GOOD_ENOUGH = 1e-11
+# In a matrix, entries below this share of the largest get their rounding error examined.
+_SMALL = 1e-3
+_SLOPE_TOLERANCE = 1e-5
+
+
+@dataclass(frozen=True)
+class _LazyCurves:
+    """A formula gives no path, so one is solved for when it is first asked for."""
+
+    solver: ClosedForm
+    pairs: Pairs
+    rtol: float
+
+    @cached_property
+    def _parts(self) -> list[Curves]:
+        space, a, b = self.solver.space, self.pairs.a, self.pairs.b
+        if space.program.outline.is_constant and not space.domain.constrained:
+            return [Paths.chords(a, space.domain.difference(a, b))]
+        return [part.curves for part in self.solver.solve_generally(self.pairs, self.rtol)]
+
+    def at(self, t: Floats) -> Floats:
+        return np.concatenate([part.at(t) for part in self._parts])
+
+
+class ClosedForm:
+    def __init__(self, space: Space, program: Program, general: Callable[[], Solver]) -> None:
+        """`program` is the space's own, or a copy with a derived formula under `distance`."""
+        self.space, self._program, self._general = space, program, general
+        self.batch = max(64, 65536 // space.dim)
+
+    def evaluate(self, a: Floats, b: Floats) -> tuple[Floats, Floats, Floats]:
+        """The formula's value, its rounding error, and its gradient."""
+        values = self._program.kernel("distance")(a, b)
+        length = values[:, 0].copy()
+        error = _EPSILON * values[:, 1] + ROUNDING * length
+        return length, error, values[:, 2:].reshape(len(a), 2, self.space.dim).copy()
+
+    @cached_property
+    def is_plausible(self) -> bool:
+        """A distance is 0 from a point to itself, and grows at unit speed. Try both at the probes."""
+        points = self.space.probes
+        points = points[self.space.is_positive(points)]
+        if len(points) < 2:
+            return len(self.space.probes) < 2
+        others = np.roll(points, 1, axis=0)
+        length, _, gradient = self.evaluate(points, others)
+        direction = self.space.raise_index(points, gradient[:, 0])
+        slope = np.einsum("ni,ni->n", gradient[:, 0], direction)
+        at_rest = np.nan_to_num(self.evaluate(points, points)[0])
+        is_level = np.abs(at_rest) <= _SLOPE_TOLERANCE * length
+        return bool((np.abs(slope - 1) <= _SLOPE_TOLERANCE).all() and is_level.all())
+
+    def solve(self, pairs: Pairs, rtol: float, previous: Curves | None = None) -> Solution:
+        length, error, gradient = self.evaluate(pairs.a, pairs.b)
+        status = np.full(len(pairs), int(Status.OK))
+        with np.errstate(invalid="ignore"):
+            trusted = (error <= max(rtol, _GOOD_ENOUGH) * length) & np.isfinite(error)
+        rows = np.flatnonzero(~trusted | (length == 0))
+        same = ~self.space.domain.difference(pairs.a[rows], pairs.b[rows]).any(axis=1)
+        length[rows[same]] = error[rows[same]] = gradient[rows[same]] = 0
+        if len(rows := rows[~same]):
+            parts = self.solve_generally(pairs.take(rows), rtol)
+            for name, values in zip(
+                Solution.NUMBERS, (length, error, status, gradient), strict=True
+            ):
+                values[rows] = np.concatenate([getattr(part, name) for part in parts])
+        return Solution(length, error, status, gradient, _LazyCurves(self, pairs, rtol))
+
+    def solve_generally(self, pairs: Pairs, rtol: float) -> list[Solution]:
+        general = self._general()
+        return [general.solve(pairs.take(part), rtol) for part in blocks(len(pairs), general.batch)]
+
+    def matrix(self, rows: Floats, columns: Floats) -> tuple[Floats, Pairs]:
+        """All distances by the bare formula, and the pairs that need `solve`'s closer look."""
+        values = self._program.kernel("distance_row").sweep(rows, columns)
+        sample = values[0][np.isfinite(values[0])]
+        doubtful = np.flatnonzero(~((values > _SMALL * sample.max(initial=0)) & (values < np.inf)))
+        i, j = np.divmod(doubtful, len(columns))
+        return values, Pairs(np.concatenate([rows, columns]), i, j + len(rows))

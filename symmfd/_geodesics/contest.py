@@ -1,0 +1,178 @@
+"""Refine rival paths between the same pairs until each pair's shortest is known."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from symmfd._base.arrays import Floats, Ints, Mask
+from symmfd._geodesics.paths import MOST_PIECES, Paths
+from symmfd._geodesics.polishing import Polished, polish
+from symmfd._geodesics.space import Space
+
+_MOST_ROUNDS = 40
+_MOST_ROUNDS_ALONG_EDGES = 150
+# A rival is dropped once it is longer than the best by this many of its own errors.
+_HOPELESS = 3.0
+# An estimated error above this share of the length is too rough to drop a rival by.
+_ROUGH = 0.02
+_FIRST_BARRIER = 3e-3
+_BARRIER_STEP = 8.0
+_SAME_DIRECTION = 3e-3
+# Entries of the banded Hessian, each one register: this caps the memory of a thread.
+_MOST_ENTRIES = 2e6
+_MOST_ELEMENTS = 1500
+
+
+class Contest:
+    """The best path so far for each of `count` pairs. Its length is infinite until one is found."""
+
+    def __init__(self, space: Space, count: int, rtol: float, *, find_modes: bool = False) -> None:
+        self._space, self._rtol, self._find_modes = space, rtol, find_modes
+        self.length, self.error = np.full(count, np.inf), np.full(count, np.inf)
+        self.gradient = np.full((count, 2, space.dim), np.nan)
+        self.firmness = np.ones(count)
+        self.follows_edge = np.zeros(count, bool)
+        #: How many rivals settled on a geodesic that is not the best.
+        self.others = np.zeros(count, np.int64)
+        #: The label that the best path was entered with.
+        self.label = np.full(count, -1)
+        #: Lower estimates from rivals that never settled; the error must reach down to them.
+        self.doubt = np.full(count, np.inf)
+        self._rounds: list[Polished] = []
+        self._where = np.full((count, 2), -1)
+
+    def best(self, pairs: Ints) -> tuple[Paths, Floats]:
+        """The best paths of these pairs, which must all have one, and their sideways modes."""
+        rounds, rows = self._where[pairs].T
+        order, parts, modes = np.argsort(rounds, kind="stable"), [], []
+        for index in np.unique(rounds):
+            polished, chosen = self._rounds[index], rows[rounds == index]
+            parts.append(polished.paths.take(chosen))
+            modes.append(polished.modes[polished.paths.elements_of(chosen)])
+        paths, back = Paths.joined(parts), np.argsort(order)
+        return paths.take(back), np.concatenate(modes)[paths.elements_of(back)]
+
+    def run(self, paths: Paths, pairs: Ints, labels: Ints) -> Mask:
+        """Refine with no regard for edges. Returns the entrants that an edge may yet make best."""
+        kernel, domain = self._space.program.kernel("energy"), self._space.domain
+        entrant, previous = np.arange(len(paths)), np.full(len(paths), np.inf)
+        strayed = np.full(len(paths), np.inf)
+        owners, has_rivals = pairs, len(paths) > len(np.unique(pairs)) or bool(self._rounds)
+        for remaining in reversed(range(_MOST_ROUNDS)):
+            if not len(paths):
+                break
+            new = polish(kernel, paths, self._rtol, find_modes=self._find_modes)
+            sound = new.length - new.error <= previous
+            inside = ~domain.leaves(new.paths) if domain.edges else np.ones(len(paths), bool)
+            settled = sound & (new.error <= self._rtol * new.length)
+            last = (
+                (remaining == 0) | self._is_full(paths) | (np.isnan(new.length) & (remaining < 36))
+            )
+            least = np.where(sound, new.length - _HOPELESS * new.error, 0)
+            going = ~settled & ~last
+            if has_rivals:
+                going &= ~self._outdone(new, owners, sound & inside, least)
+            ended = (settled | last) & sound & inside
+            self._enter(new, owners, labels[entrant], ended)
+            np.minimum.at(self.doubt, owners[ended & ~settled], least[ended & ~settled])
+            outside = (settled | last) & ~(sound & inside)
+            strayed[entrant[outside]] = least[outside]
+            previous = np.where(sound, new.length + new.error, previous)[going]
+            paths = self._refined(paths, new, sound, going, self._rtol * new.length)
+            entrant, owners = entrant[going], owners[going]
+        return np.asarray(strayed < self.length[pairs])
+
+    def run_along_edges(self, paths: Paths, pairs: Ints, labels: Ints, lengths: Floats) -> None:
+        """Refine paths that are inside the domain behind a logarithmic barrier, which fades.
+
+        A round that lets a path slip out between its nodes is undone and tried on a finer mesh, so
+        each path stays a true path and its length a true upper bound.
+        """
+        kernel, domain = self._space.program.kernel("barrier"), self._space.domain
+        barrier = np.full(len(paths), _FIRST_BARRIER)
+        for remaining in reversed(range(_MOST_ROUNDS_ALONG_EDGES)):
+            if not len(paths):
+                break
+            weights = barrier * lengths**2
+            new = polish(kernel, paths, self._rtol, barriers=weights, find_modes=self._find_modes)
+            blocked = domain.blocked(new.paths)
+            sound = np.isfinite(new.length) & (paths.total(blocked.astype(float)) == 0)
+            # A barrier of weight w leaves the energy at most w above the least, for each edge.
+            held_off = barrier * lengths * domain.edges / 2
+            resolved = sound & (new.error <= _BARRIER_STEP * held_off)
+            new = replace(new, error=new.error + held_off)
+            settled = sound & (new.error <= self._rtol * new.length)
+            least = np.where(sound, new.length - _HOPELESS * new.error, 0)
+            going = ~settled & (remaining > 0) & ~self._is_full(paths)
+            going &= ~self._outdone(new, pairs, sound, least)
+            self.follows_edge[self._enter(new, pairs, labels, sound)] = True
+            unsure = np.where(blocked, np.inf, np.where(np.isnan(new.shortfall), np.inf, 0))
+            new = replace(new, shortfall=np.where(sound[paths.owners], new.shortfall, unsure))
+            target = np.maximum(self._rtol * lengths, held_off) / 2
+            paths = self._refined(paths, new, sound, going, target)
+            floor = self._rtol / (2 * domain.edges)
+            barrier = np.where(resolved, np.maximum(barrier / _BARRIER_STEP, floor), barrier)[going]
+            lengths = np.where(sound, new.length, lengths)[going]
+            pairs, labels = pairs[going], labels[going]
+
+    def _is_full(self, paths: Paths) -> Mask:
+        band = (paths.degree + 1) * self._space.dim
+        return paths.counts > min(_MOST_ELEMENTS, _MOST_ENTRIES / band**2)
+
+    def _outdone(self, new: Polished, pairs: Ints, valid: Mask, least: Floats) -> Mask:
+        """The rivals that cannot win: surely longer than another, or the same path as a shorter."""
+        ceiling = np.where(valid, new.length + new.error, np.inf)
+        lowest = self.length + self.error
+        np.minimum.at(lowest, pairs, ceiling)
+        precise = new.error < _ROUGH * new.length
+        longer = precise & (least > lowest[pairs])
+        np.add.at(self.others, pairs[longer], 1)
+
+        leaders = self.gradient.copy()
+        leads = valid & (ceiling <= lowest[pairs])
+        leader = np.full(len(lowest), -1)
+        leader[pairs[leads]] = np.flatnonzero(leads)
+        leaders[leader >= 0] = new.gradient[leader[leader >= 0]]
+        gap = np.abs(new.gradient - leaders[pairs]).max(axis=1)
+        size = np.abs(new.gradient).max(axis=1)
+        twin = (gap <= _SAME_DIRECTION * size).all(axis=1) & (
+            leader[pairs] != np.arange(len(pairs))
+        )
+        return np.asarray(longer | (twin & precise))
+
+    def _enter(self, new: Polished, pairs: Ints, labels: Ints, ready: Mask) -> Ints:
+        """Keep those of the ready paths that give their pair a lower ceiling; return the pairs."""
+        ceiling = np.where(ready, new.length + new.error, np.inf)
+        lowest = self.length + self.error
+        np.minimum.at(lowest, pairs, ceiling)
+        rows = np.flatnonzero(ready & (ceiling <= lowest[pairs]))
+        winners = pairs[rows]
+        if len(rows):
+            self.length[winners], self.error[winners] = new.length[rows], new.error[rows]
+            self.gradient[winners], self.firmness[winners] = new.gradient[rows], new.firmness[rows]
+            self.label[winners], self.follows_edge[winners] = labels[rows], False
+            self._where[winners, 0], self._where[winners, 1] = len(self._rounds), rows
+            self._rounds.append(new)
+        return winners
+
+    def _refined(
+        self, old: Paths, new: Polished, sound: Mask, going: Mask, target: Floats
+    ) -> Paths:
+        """The paths that go on, split where their error is. An unsound round is undone first."""
+        chosen = np.flatnonzero(going)
+        elements, paths = old.elements_of(chosen), new.paths.take(chosen)
+        undone = ~sound[chosen][paths.owners]
+        paths.coefficients[undone] = old.coefficients[elements[undone]]
+        paths.spans[undone] = old.spans[elements[undone]]
+        shortfall = new.shortfall[elements]
+        with np.errstate(invalid="ignore", divide="ignore"):
+            excess = shortfall / (target[chosen] / paths.counts)[paths.owners]
+            # An element's error falls as its length to the power of twice the degree.
+            pieces = np.ceil((2 * excess) ** (0.5 / paths.degree))
+            # Where one element holds nearly all the error, the rest may be its echo: they wait.
+            worst = np.fmax.reduceat(shortfall, paths.starts[:-1]) if len(paths) else shortfall
+            pieces[shortfall < 1e-4 * worst[paths.owners]] = 1
+        pieces = np.nan_to_num(pieces, nan=2, posinf=3)
+        return paths.split(np.clip(pieces, 1, MOST_PIECES).astype(np.int64))

@@ -1,0 +1,158 @@
+"""Choose the nodes of a roadmap: a grid over a window, as fine as the metric's detail asks."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from symmfd._base.arrays import Floats, Mask
+from symmfd._geodesics.space import Space
+
+#: A box in base space, as (lower, upper). A tuple, so that it can key a cache.
+Window = tuple[tuple[float, ...], tuple[float, ...]]
+
+# By dimension: probes along each axis; the fewest nodes (with and without constraints); the most.
+_PROBES = {1: 512, 2: 96, 3: 24, 4: 11}
+_FEWEST_NODES = {1: (256, 32), 2: (4096, 256), 3: (8000, 1000), 4: (10_000, 2400)}
+_MOST_NODES = {1: 4096, 2: 40_000, 3: 20_000, 4: 15_000}
+MOST_DIMENSIONS = max(_PROBES)
+
+# The most that the metric should change from one node to the next, relative to its size.
+_CHANGE_PER_CELL = 0.3
+_FEWEST_PER_AXIS = {1: 8, 2: 8, 3: 6, 4: 5}
+_PADDING = 0.25
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Nodes are the centres of cells, so none lies on a bound, where the metric may be singular."""
+
+    lower: Floats
+    upper: Floats
+    axes: list[Floats]
+    #: The least length of a unit step along each axis, anywhere in the window.
+    cheapest: Floats
+    #: By how much the cells are too wide for the metric's finest detail, and for its usual detail.
+    worst_coarseness: float
+    usual_coarseness: float
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(map(len, self.axes))
+
+
+def window_round(space: Space, points: Floats) -> Window:
+    """The points' bounding box, rounded outwards so that similar batches share one roadmap."""
+    domain = space.domain
+    lower, upper = points.min(axis=0), points.max(axis=0)
+    unit = 2.0 ** np.floor(np.log2(np.maximum((upper - lower) / 6, 1e-200)))
+    rounds = upper > lower
+    lower = np.where(rounds, np.floor(lower / unit) * unit, lower).clip(domain.lower, domain.upper)
+    upper = np.where(rounds, np.ceil(upper / unit) * unit, upper).clip(domain.lower, domain.upper)
+    lower[domain.periodic] = domain.box[0][domain.periodic]
+    upper[domain.periodic] = (domain.box[0] + domain.periods)[domain.periodic]
+    return tuple(lower.tolist()), tuple(upper.tolist())
+
+
+def lattice(axes: list[Floats]) -> Floats:
+    return np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1).reshape(-1, len(axes))
+
+
+def grid_over(space: Space, window: Window, growth: float) -> Grid:
+    """A grid over the window and a margin round it, `growth` times the usual one."""
+    lower, upper = _padded(space, window, growth * _PADDING)
+    dim, count = space.dim, _PROBES[space.dim]
+    # Unevenly spaced, so that no ripple can look level by keeping step with the probes.
+    fractions = (np.arange(count) + 0.5 + 0.2 * np.sin(np.arange(count) ** 2.0)) / count
+    probes = lattice(
+        [low + (high - low) * fractions for low, high in zip(lower, upper, strict=True)]
+    )
+    metric = space.metric(probes)
+    scales = np.sqrt(np.abs(np.einsum("nii->ni", metric)))
+    valid = np.isfinite(metric).all(axis=(1, 2)) & space.domain.contains(probes)
+    if not valid.any():
+        valid[:], metric[:], scales[:] = True, np.eye(dim), 1
+    scales[~valid] = np.median(scales[valid], axis=0)
+    shape = (count,) * dim
+
+    # Along each axis, nodes are spaced evenly in length, as it is on average over the other axes.
+    profiles = [
+        np.moveaxis(scales[:, i].reshape(shape), i, 0).reshape(count, -1) for i in range(dim)
+    ]
+    densities = [_tempered(profile.mean(axis=1)) for profile in profiles]
+    lengths = np.array([density.mean() for density in densities]) * (upper - lower)
+    inner = _interior(space, valid.reshape(shape), lower, upper)
+    worst, usual = _rates_of_change(metric, densities, fractions, upper - lower, inner)
+
+    def cells_across(nodes: float) -> float:
+        return float((nodes / np.prod(lengths / lengths.max())) ** (1 / dim))
+
+    fewest = _FEWEST_NODES[dim][not space.domain.constrained]
+    wanted = worst * lengths.max() / _CHANGE_PER_CELL
+    across = min(max(wanted, min(cells_across(fewest), fewest / 4)), cells_across(_MOST_NODES[dim]))
+    counts = np.maximum(np.ceil(across * lengths / lengths.max()), _FEWEST_PER_AXIS[dim])
+    while counts.prod() > 1.5 * _MOST_NODES[dim]:
+        counts[counts.argmax()] = np.ceil(counts.max() * 0.8)
+    axes = []
+    for density, cells, low, high in zip(densities, counts, lower, upper, strict=True):
+        so_far = np.concatenate([[0], np.cumsum(density)]) / density.sum()
+        centres = (np.arange(cells) + 0.5) / cells
+        axes.append(np.interp(centres, so_far, np.linspace(low, high, count + 1)))
+    width = float((lengths / counts).max()) / _CHANGE_PER_CELL
+    return Grid(lower, upper, axes, scales[valid].min(axis=0), worst * width, usual * width)
+
+
+def _padded(space: Space, window: Window, share: float) -> tuple[Floats, Floats]:
+    """The window with the same length added on each open side."""
+    domain, (lower, upper) = space.domain, np.array(window)
+    scales = space.scales(lattice(list(np.linspace(lower, upper, 9)[1::2].T)))
+    known = scales[np.isfinite(scales).all(axis=1)]
+    typical = np.median(known, axis=0) if len(known) else np.ones(space.dim)
+    typical[typical < 1e-14 * typical.max()] = typical.max()
+    padding = share * ((upper - lower) * typical).max() / np.maximum(typical, 1e-300)
+    padding[domain.periodic] = 0
+    return np.maximum(lower - padding, domain.lower), np.minimum(upper + padding, domain.upper)
+
+
+def _tempered(density: Floats) -> Floats:
+    """Kept within reach of its median, so that a singular edge does not draw all the nodes."""
+    middle = max(float(np.median(density)), 1e-300)
+    return np.asarray(density.clip(middle / 4, middle * 8))
+
+
+def _interior(space: Space, valid: Mask, lower: Floats, upper: Floats) -> Mask:
+    """The probes away from any edge: a metric may blow up there, and no grid would resolve it."""
+    inner, depth = valid.copy(), max(1, len(valid) // 24)
+    for axis in range(space.dim):
+        along = np.moveaxis(inner, axis, 0)
+        for _ in range(depth):
+            both = along[1:] & along[:-1]
+            along[1:] = both
+            along[:-1] &= both
+        along[: depth * int(lower[axis] <= space.domain.lower[axis])] = False
+        along[len(along) - depth * int(upper[axis] >= space.domain.upper[axis]) :] = False
+    return inner
+
+
+def _rates_of_change(
+    metric: Floats, densities: list[Floats], fractions: Floats, extent: Floats, inner: Mask
+) -> tuple[float, float]:
+    """The relative change of the metric per unit length: its largest, and its upper decile."""
+    dim = len(densities)
+    # Per unit of length along each axis, so that the entries are comparable whatever their units.
+    units = np.array([density.mean() for density in densities])
+    scaled = (metric / np.outer(units, units)).reshape(*inner.shape, dim * dim)
+    size = np.sqrt((scaled**2).sum(axis=-1))
+    rates = []
+    for axis, density in enumerate(densities):
+        values, sizes, counted = (np.moveaxis(array, axis, 0) for array in (scaled, size, inner))
+        with np.errstate(all="ignore"):
+            change = np.sqrt(((values[1:] - values[:-1]) ** 2).sum(axis=-1)) / (
+                sizes[1:] + sizes[:-1]
+            )
+        gaps = np.diff(fractions) * extent[axis] * (density[1:] + density[:-1]) / 2
+        rates.append((2 * change / gaps.reshape(-1, *[1] * (dim - 1)))[counted[1:] & counted[:-1]])
+    every = np.nan_to_num(np.concatenate([[0.0], *rates]))
+    return float(every.max()), float(np.partition(every, k := math.floor(0.9 * len(every)))[k])

@@ -1,0 +1,165 @@
+"""The distinct routes over a roadmap that come within a margin of the best.
+
+The best route through a node has length f = (distance from a) + (distance from b). Every geodesic
+from a to b lies in a valley of f. So: take the lowest node that no earlier route passes close to,
+and keep its route unless that has a corner at the node, which shows a slope and not a valley.
+"""
+
+import math
+
+from symmfd._compile.lanes import WideRegisters, any_of, by_lane, lesser
+from symmfd._compile.machine import LANES
+from symmfd._compile.numba_support import Doubles, Longs, Shorts, Singles, beyond, compiled
+
+_WIDTH = 2 * LANES
+
+
+@compiled
+def find_routes(
+    nodes: int,
+    reach: int,
+    neighbours: Shorts,
+    weights: Singles,
+    fields: WideRegisters,
+    pairs: int,
+    sources: Longs,
+    targets: Longs,
+    margin: float,
+    corner: float,
+    most_routes: int,
+    room: int,
+    best: Doubles,
+    route_pairs: Longs,
+    route_starts: Longs,
+    route_nodes: Longs,
+    progress: Doubles,
+    covered: Longs,
+    band: Longs,
+) -> int:
+    """List each route's nodes, and the length so far at each. Returns the count, or -1 if full."""
+    routes = 0
+    for pair in range(pairs):
+        from_a = beyond(fields, sources[pair] * (nodes // _WIDTH))
+        from_b = beyond(fields, targets[pair] * (nodes // _WIDTH))
+        best[pair] = _lowest(nodes, from_a, from_b)
+        waiting = _within(nodes, from_a, from_b, best[pair] * (1 + margin), band)
+        a, b, found = by_lane(from_a), by_lane(from_b), 0
+        while found < most_routes:
+            via, waiting = _take_lowest(a, b, band, waiting, covered, pair)
+            if via < 0:
+                break
+            if found and _turns(reach, neighbours, weights, a, b, via, corner):
+                continue
+            start = route_starts[routes]
+            if start + 2 * nodes > room:
+                return -1
+            end = _trace(reach, neighbours, weights, a, b, via, route_nodes, progress, start)
+            for k in range(start, end):
+                for near in range(route_nodes[k] * reach, (route_nodes[k] + 1) * reach):
+                    if weights[near] < math.inf:
+                        covered[neighbours[near]] = pair
+            route_pairs[routes], route_starts[routes + 1] = pair, end
+            routes, found = routes + 1, found + 1
+    return routes
+
+
+@compiled
+def _lowest(nodes: int, from_a: WideRegisters, from_b: WideRegisters) -> float:
+    a, b, lowest = by_lane(from_a), by_lane(from_b), math.inf
+    least = from_a[0] + from_b[0]
+    for k in range(nodes // _WIDTH):
+        least = lesser(from_a[k] + from_b[k], least)
+    for k in range(nodes // _WIDTH):
+        if any_of((from_a[k] + from_b[k] <= least) & (least <= lowest)):
+            for node in range(k * _WIDTH, (k + 1) * _WIDTH):
+                lowest = min(lowest, a[node] + b[node])
+    return lowest
+
+
+@compiled
+def _within(
+    nodes: int, from_a: WideRegisters, from_b: WideRegisters, limit: float, band: Longs
+) -> int:
+    a, b, count = by_lane(from_a), by_lane(from_b), 0
+    for k in range(nodes // _WIDTH):
+        if any_of(from_a[k] + from_b[k] < limit):
+            for node in range(k * _WIDTH, (k + 1) * _WIDTH):
+                band[count] = node
+                count += a[node] + b[node] < limit
+    return count
+
+
+@compiled
+def _take_lowest(
+    a: Singles, b: Singles, band: Longs, waiting: int, covered: Longs, pair: int
+) -> tuple[int, int]:
+    """Drop covered nodes from the band, and take out its lowest; -1 when none is left."""
+    kept, at, lowest = 0, -1, math.inf
+    for k in range(waiting):
+        node = band[k]
+        if covered[node] != pair:
+            if a[node] + b[node] < lowest:
+                at, lowest = kept, a[node] + b[node]
+            band[kept] = node
+            kept += 1
+    if at < 0:
+        return -1, 0
+    via, band[at] = band[at], band[kept - 1]
+    return via, kept - 1
+
+
+@compiled
+def _towards(reach: int, neighbours: Shorts, weights: Singles, field: Singles, node: int) -> int:
+    """The next node on the way to a field's source; -1 where the source is reached directly."""
+    following, lowest = -1, field[node] * 1.000001
+    for k in range(node * reach, (node + 1) * reach):
+        through = field[neighbours[k]] + weights[k]
+        if through <= lowest and field[neighbours[k]] < field[node]:
+            following, lowest = neighbours[k], through
+    return following
+
+
+@compiled
+def _turns(
+    reach: int,
+    neighbours: Shorts,
+    weights: Singles,
+    a: Singles,
+    b: Singles,
+    via: int,
+    corner: float,
+) -> bool:
+    """One step back from a corner of angle t, f is lower by the step's length times 1 - cos t."""
+    for own, other in (a, b), (b, a):
+        back = _towards(reach, neighbours, weights, own, via)
+        if back < 0 or own[via] + other[via] - own[back] - other[back] > corner * (
+            own[via] - own[back]
+        ):
+            return True
+    return False
+
+
+@compiled
+def _trace(
+    reach: int,
+    neighbours: Shorts,
+    weights: Singles,
+    a: Singles,
+    b: Singles,
+    via: int,
+    route: Longs,
+    progress: Doubles,
+    start: int,
+) -> int:
+    end, node, total = start, via, a[via] + b[via]
+    while node >= 0:
+        route[end], progress[end] = node, a[node] / total
+        end, node = end + 1, _towards(reach, neighbours, weights, a, node)
+    for k in range((end - start) >> 1):
+        route[start + k], route[end - 1 - k] = route[end - 1 - k], route[start + k]
+        progress[start + k], progress[end - 1 - k] = progress[end - 1 - k], progress[start + k]
+    node = _towards(reach, neighbours, weights, b, via)
+    while node >= 0:
+        route[end], progress[end] = node, 1 - b[node] / total
+        end, node = end + 1, _towards(reach, neighbours, weights, b, node)
+    return end

@@ -1,0 +1,183 @@
+"""The global search: for each pair, a route into every valley where the shortest path may lie."""
+
+from __future__ import annotations
+
+import threading
+from collections import OrderedDict
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from symmfd._base.arrays import Floats, Ints
+from symmfd._geodesics.grid import MOST_DIMENSIONS, Window, grid_over, window_round
+from symmfd._geodesics.paths import Paths
+from symmfd._geodesics.roadmap import Roadmap, Routes
+from symmfd._geodesics.solution import Pairs, Status
+from symmfd._geodesics.space import Space
+
+_CELLS_PER_ELEMENT = 7
+_GROWTHS = (1, 2, 4, 12, 48, 400)
+_ROADMAPS_KEPT = 12
+# Cells this many times wider than the metric's usual detail hide its valleys.
+_TOO_COARSE = 2.0
+_DETOURS = 64
+
+
+@dataclass(frozen=True)
+class Candidates:
+    """Polylines inside the domain. Per route: its pair, and the elements that it needs."""
+
+    routes: Paths
+    pairs: Ints
+    elements: Ints
+
+    @classmethod
+    def joined(cls, parts: list[Candidates]) -> Candidates:
+        return cls(
+            Paths.joined([part.routes for part in parts]),
+            np.concatenate([part.pairs for part in parts]),
+            np.concatenate([part.elements for part in parts]),
+        )
+
+
+class Search:
+    def __init__(self, space: Space) -> None:
+        self._space, self._domain = space, space.domain
+        structure = space.program.structure
+        # A conserved momentum never changes sign, so such a coordinate goes the short way round.
+        self._conserved = set(structure.conserved)
+        self.is_needless = structure.has_unique_geodesics and self._conserved >= {
+            *self._domain.periodic
+        }
+        self._roadmaps: OrderedDict[tuple[Window, float], Roadmap] = OrderedDict()
+        self._recalling = threading.Lock()
+
+    def candidates(self, pairs: Pairs) -> tuple[Candidates, Ints]:
+        """The routes, and for each pair the best status that the search can vouch for."""
+        status, rows = np.full(len(pairs), int(Status.OK)), np.arange(len(pairs))
+        chords = Paths.chords(pairs.a, self._domain.difference(pairs.a, pairs.b))
+        clear = ~self._domain.leaves(chords) if self._domain.constrained else rows >= 0
+        straight = Candidates(chords, rows, np.ones(len(pairs), np.int64))
+        if self.is_needless and not self._domain.constrained:
+            return straight, status
+        if self._space.dim > MOST_DIMENSIONS:
+            parts = [_only(straight, rows[clear]), self._detours(chords, rows[~clear])]
+            return self._with_images(Candidates.joined(parts), margin=0.5), status
+        # With a constant metric a clear chord is shortest; else it may curve into an obstacle.
+        done = clear & (self.is_needless and self._space.program.outline.is_constant)
+        parts = [_only(straight, rows[done])]
+        for roadmap, window, group in self._groups(pairs, rows[~done]):
+            # The metric barely changes over a cell, so within one there is a single geodesic.
+            near = clear[group] & (roadmap.cells_between(chords.take(group)) <= 1)
+            parts.append(_only(straight, group[near]))
+            parts += self._routes(pairs, group[~near], window, status)
+        return Candidates.joined(parts), status
+
+    def _roadmap(self, window: Window, growth: float) -> Roadmap:
+        """A roadmap depends on its window alone, so no result depends on earlier calls."""
+        key = window, growth
+        roadmap = self._roadmaps.get(key) or Roadmap(self._space, grid_over(self._space, *key))
+        with self._recalling:
+            self._roadmaps[key] = roadmap
+            self._roadmaps.move_to_end(key)
+            if len(self._roadmaps) > _ROADMAPS_KEPT:
+                self._roadmaps.popitem(last=False)
+        return roadmap
+
+    def _groups(self, pairs: Pairs, rows: Ints) -> Iterator[tuple[Roadmap, Window, Ints]]:
+        """One roadmap for all, unless it would be too coarse: then short pairs get closer ones."""
+        if not len(rows):
+            return
+        a, b = pairs.a[rows], pairs.b[rows]
+        window = window_round(self._space, np.concatenate([a, b]))
+        roadmap = self._roadmap(window, 1)
+        lower, upper = np.array(window)
+        is_open = (self._domain.periods == 0) & (upper > lower)
+        short = (np.abs(b - a) <= (upper - lower) / 4)[:, is_open].all(axis=1)
+        extent = np.abs(b - a)[:, is_open] / (upper - lower)[is_open]
+        if self._domain.constrained and roadmap.grid.worst_coarseness <= 1:
+            # Nothing tells how fine a constraint's detail is, except the pairs that meet it.
+            short &= (extent <= 1 / 24).all(axis=1)
+            short[short] = self._domain.leaves(
+                Paths.chords(a[short], self._domain.difference(a, b)[short])
+            )
+        elif roadmap.grid.worst_coarseness <= 1.5 or self._space.dim > 2:
+            short[:] = False
+        short &= is_open.any()
+        if not short.all():
+            yield roadmap, window, rows[~short]
+        beyond_middle = (a + b > lower + upper)[:, is_open]
+        part = beyond_middle @ (1 << np.arange(is_open.sum()))
+        for index in np.unique(part[short]):
+            yield from self._groups(pairs, rows[short & (part == index)])
+
+    def _routes(self, pairs: Pairs, rows: Ints, window: Window, status: Ints) -> list[Candidates]:
+        """Routes on ever wider roadmaps, until no way outside could be shorter."""
+        found = []
+        for growth in _GROWTHS:
+            if not len(rows):
+                break
+            roadmap = self._roadmap(window, growth)
+            routes = roadmap.routes(pairs.take(rows))
+            found.append(self._candidates(roadmap, routes, rows))
+            if growth == 1 and self._space.dim <= 2 and roadmap.grid.usual_coarseness > _TOO_COARSE:
+                status[rows] = Status.UNSEARCHED
+            rows = rows[routes.may_leave]
+        status[rows] = Status.UNSEARCHED
+        return found
+
+    def _candidates(self, roadmap: Roadmap, routes: Routes, rows: Ints) -> Candidates:
+        cells = routes.paths.total(roadmap.cells_between(routes.paths))
+        elements = np.ceil(cells / _CELLS_PER_ELEMENT).astype(np.int64).clip(1)
+        found = Candidates(routes.paths, rows[routes.pairs], elements)
+        return self._with_images(found, 2 * roadmap.margin)
+
+    def _with_images(self, found: Candidates, margin: float) -> Candidates:
+        """Add the routes that go the other way round a period, where that is nearly as short.
+
+        A grid cannot tell them apart on a thin tube, or close to a pole. The extra turn is spread
+        as a conserved momentum would spread it: most where that coordinate is cheapest.
+        """
+        for axis in self._domain.periodic:
+            routes, period = found.routes, self._domain.periods[axis]
+            ends = routes.coefficients
+            middles = routes.origins[routes.owners] + (ends[:, 0] + ends[:, 1]) / 2
+            unit = np.zeros_like(middles)
+            unit[:, axis] = 1
+            ease = routes.spans / np.maximum(self._space.speed(middles, unit) ** 2, 1e-200)
+            turn = routes.steps[:, axis]
+            change = np.zeros_like(routes.origins)
+            if axis in self._conserved:
+                change[:, axis] = -period * np.rint(turn / period)
+                found = replace(found, routes=routes.stretched(change, ease))
+                continue
+            change[:, axis] = -np.copysign(period, turn)
+            length = routes.total(self._space.speed(middles, ends[:, 1] - ends[:, 0]))
+            extra_energy = ((turn + change[:, axis]) ** 2 - turn**2) / routes.total(ease)
+            close = np.flatnonzero(extra_energy < 2 * margin * length**2)
+            twisted = routes.take(close).stretched(change[close], ease[routes.elements_of(close)])
+            images = Candidates(twisted, found.pairs[close], found.elements[close])
+            if self._domain.constrained:
+                images = _only(images, np.flatnonzero(~self._domain.leaves(twisted)))
+            found = Candidates.joined([found, images])
+        return found
+
+    def _detours(self, chords: Paths, rows: Ints) -> Candidates:
+        """With too many dimensions for a grid: two-legged ways round whatever blocks a chord."""
+        dim = self._space.dim
+        directions = np.random.default_rng(0).normal(size=(_DETOURS, dim))
+        offsets: Floats = directions * np.geomspace(0.1, 4, _DETOURS)[:, None] / np.sqrt(dim)
+        a, steps = chords.origins[rows, None], chords.steps[rows, None]
+        via = a + steps / 2 + offsets * np.linalg.norm(steps, axis=2, keepdims=True)
+        vertices = np.stack(np.broadcast_arrays(a, via, a + steps), axis=2).reshape(-1, 3, dim)
+        routes = Paths.polylines(vertices)
+        clear = ~self._domain.leaves(routes).reshape(len(rows), _DETOURS)
+        chosen = np.flatnonzero(clear & (clear.cumsum(axis=1) <= 4))
+        return Candidates(routes.take(chosen), rows[chosen // _DETOURS], np.full(len(chosen), 2))
+
+
+def _only(candidates: Candidates, chosen: Ints) -> Candidates:
+    return Candidates(
+        candidates.routes.take(chosen), candidates.pairs[chosen], candidates.elements[chosen]
+    )

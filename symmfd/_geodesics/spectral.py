@@ -1,0 +1,205 @@
+"""The general solver: search for routes, refine each by Newton's method, keep the shortest."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from symmfd._base.arrays import Floats, Ints
+from symmfd._base.errors import InputError
+from symmfd._geodesics.contest import Contest
+from symmfd._geodesics.paths import Paths
+from symmfd._geodesics.polishing import ROUNDING
+from symmfd._geodesics.search import Candidates, Search
+from symmfd._geodesics.solution import Curves, Pairs, Solution, Status
+from symmfd._geodesics.space import Space
+
+DEGREE = 6
+MOST_DIMENSIONS = 64
+#: A path that presses on an edge has corners, and is `OK` at this error whatever `rtol` asks.
+EDGE_TOLERANCE = 1e-6
+# Beyond this share of the length, an error estimate is itself no longer to be trusted.
+_USELESS = 1e-2
+
+# Near a focus a valley forks into two, closer together than any grid can see. A path less firm
+# than this is pushed each way, by these shares of its length, to see where it comes to rest.
+_SOFT = 0.3
+_PUSHES = np.array([0.06, -0.06, 0.2, -0.2])
+
+# In more than two dimensions: random pushes per round, and the most rounds.
+_HOPS, _HOP_ROUNDS = 8, 8
+_HOP_SIZES = np.geomspace(0.08, 0.5, _HOPS)
+
+
+@dataclass(frozen=True)
+class SpectralCurves:
+    pairs: Pairs
+    contest: Contest
+    candidates: Candidates
+    space: Space
+
+    @cached_property
+    def paths(self) -> Paths:
+        """Each pair's best path, or its chord where it has none."""
+        solved = np.flatnonzero(self.contest.label >= 0)
+        return self._completed(
+            solved, self.contest.best(solved)[0] if len(solved) else None, DEGREE
+        )
+
+    @cached_property
+    def routes(self) -> Paths:
+        """The polyline that each best path was refined from."""
+        solved = np.flatnonzero(self.contest.label >= 0)
+        return self._completed(solved, self.candidates.routes.take(self.contest.label[solved]), 1)
+
+    def at(self, t: Floats) -> Floats:
+        return self.paths.at(t)
+
+    def _completed(self, solved: Ints, paths: Paths | None, degree: int) -> Paths:
+        rest = np.flatnonzero(self.contest.label < 0)
+        a, b = self.pairs.a[rest], self.pairs.b[rest]
+        chords = Paths.chords(a, self.space.domain.difference(a, b), degree)
+        if paths is None or not len(rest):
+            return chords if paths is None else paths
+        return Paths.joined([paths, chords]).take(np.argsort(np.concatenate([solved, rest])))
+
+
+class Spectral:
+    def __init__(self, space: Space) -> None:
+        if space.dim > MOST_DIMENSIONS:
+            raise InputError(
+                f"{space.program.definition.name} has {space.dim} dimensions, past the solver's limit"
+                f" of {MOST_DIMENSIONS}. Declare its closed form under `distance`."
+            )
+        self._space, self._domain = space, space.domain
+        self._search = Search(space)
+        self.needs_no_search = self._search.is_needless
+        self.batch = max(16, (16384 if self._search.is_needless else 4096) // space.dim**2)
+
+    def solve(self, pairs: Pairs, rtol: float, previous: Curves | None = None) -> Solution:
+        space, searches = self._space, not self._search.is_needless
+        contest = Contest(space, len(pairs), rtol, find_modes=searches and space.dim == 2)
+        steps = self._domain.difference(pairs.a, pairs.b)
+        contest.length[~steps.any(axis=1)] = contest.error[~steps.any(axis=1)] = 0
+        with np.errstate(invalid="ignore", over="ignore"):
+            if isinstance(previous, SpectralCurves):
+                self._follow(contest, pairs, previous.paths)
+            rows = np.flatnonzero(np.isinf(contest.length))
+            found, vouched = self._search.candidates(pairs.take(rows))
+            found = replace(found, pairs=rows[found.pairs])
+            self._refine(contest, found)
+            solved = rows[contest.label[rows] >= 0]
+            if searches and space.dim == 2:
+                self._push_soft_paths(contest, solved)
+            elif searches and space.dim > 2:
+                self._hop(contest, solved)
+            status = self._status(contest, pairs, rtol)
+        status[rows] = np.maximum(status[rows], vouched)
+        if space.dim <= 4 and self._domain.constrained:
+            status[np.setdiff1d(rows, found.pairs)] = Status.NO_PATH
+        failed = status >= Status.FAILED
+        contest.gradient[contest.length == 0] = 0
+        return Solution(
+            length=np.where(failed, np.nan, contest.length),
+            error=np.where(failed, np.nan, contest.error),
+            status=status,
+            gradient=np.where(failed[:, None, None], np.nan, contest.gradient),
+            curves=SpectralCurves(pairs, contest, found, space),
+        )
+
+    def _follow(self, contest: Contest, pairs: Pairs, old: Paths) -> None:
+        """Start from earlier paths, moved to the new ends, unless a shorter way round has opened."""
+        steps = self._domain.difference(pairs.a, pairs.b)
+        change = self._domain.difference(old.steps, steps)
+        crossed = (
+            np.abs(self._domain.nearest_image(old.steps) + change - steps)
+            > self._domain.periods / 2
+        )
+        rows = np.flatnonzero(~crossed[:, self._domain.periodic].any(axis=1) & (contest.length > 0))
+        moved = replace(old, origins=pairs.a).stretched(change, old.spans).take(rows)
+        contest.run(moved, rows, np.zeros_like(rows))
+
+    def _refine(self, contest: Contest, found: Candidates) -> None:
+        routes, labels = found.routes, np.arange(len(found.pairs))
+        straight = len(routes.spans) == len(routes)
+        starts = routes.raised(DEGREE) if straight else routes.fitted(found.elements, DEGREE)
+        held = contest.run(starts, found.pairs, labels)
+        if self._domain.edges and held.any():
+            routes = self._off_the_bounds(routes.take(held))
+            ends = routes.coefficients
+            points = routes.origins[routes.owners] + ends[:, 0]
+            lengths = self._space.segment_lengths(points, ends[:, 1] - ends[:, 0], nodes=4)
+            starts = routes.timed_by(lengths).raised(DEGREE)
+            contest.run_along_edges(starts, found.pairs[held], labels[held], routes.total(lengths))
+
+    def _off_the_bounds(self, routes: Paths) -> Paths:
+        """Halve each chord, and lift its middle: a barrier needs room, and it may lie on a bound."""
+        is_chord = routes.counts == 1
+        routes = routes.split(1 + is_chord[routes.owners])
+        first, origins = routes.starts[:-1][is_chord], routes.origins[is_chord]
+        lower, upper = self._domain.lower - origins, self._domain.upper - origins
+        room = np.minimum(
+            1e-3 * np.abs(routes.steps[is_chord]).max(axis=1)[:, None], (upper - lower) / 4
+        )
+        middles = routes.coefficients[first, 1].clip(lower + room, upper - room)
+        routes.coefficients[first, 1] = routes.coefficients[first + 1, 0] = middles
+        return routes
+
+    def _push_soft_paths(self, contest: Contest, rows: Ints) -> None:
+        rows = rows[~(contest.firmness[rows] > _SOFT) & ~contest.follows_edge[rows]]
+        if len(rows):
+            rows = np.repeat(rows, len(_PUSHES))
+            paths, modes = contest.best(rows)
+            pushes = np.resize(_PUSHES, len(rows))[paths.owners, None, None]
+            pushed = replace(paths, coefficients=paths.coefficients + pushes * np.nan_to_num(modes))
+            contest.run(pushed, rows, contest.label[rows])
+
+    def _hop(self, contest: Contest, rows: Ints) -> None:
+        """Restart from random bends of the best path, for as long as that meets other geodesics."""
+        generator, dim = np.random.default_rng(0), self._space.dim
+        patience = np.ones(len(rows), np.int64)
+        for _ in range(_HOP_ROUNDS):
+            if not len(rows):
+                break
+            before, others = contest.length[rows], contest.others[rows]
+            repeated = np.repeat(rows, _HOPS)
+            best = contest.best(repeated)[0]
+            counts = np.minimum(best.counts, 6).clip(2)
+            t = np.linspace(0, 1, 25)
+            points = best.at(t)
+            waves = np.sin(np.pi * np.outer(t, [1, 2, 3])) / [1, 1.5, 2.5]
+            amplitudes = (
+                generator.normal(size=(_HOPS, 3, dim)) * _HOP_SIZES[:, None, None] / np.sqrt(dim)
+            )
+            scales = np.median(
+                self._space.scales(points[:, ::6].reshape(-1, dim)).reshape(-1, 5, dim), axis=1
+            )
+            reach = contest.length[repeated, None] / np.maximum(
+                scales, 1e-3 * scales.max(axis=1, keepdims=True)
+            )
+            bends = np.tile(waves @ amplitudes, (len(rows), 1, 1)) * reach[:, None]
+            bent = Paths.polylines(np.clip(points + bends, self._domain.lower, self._domain.upper))
+            bent.coefficients[bent.starts[1:] - 1, 1] = best.steps
+            starts = replace(bent, origins=best.origins).fitted(counts, DEGREE)
+            contest.run(starts, repeated, contest.label[repeated])
+            improved = contest.length[rows] < before * (1 - 1e-7)
+            patience = patience - 1 + 2 * improved + (contest.others[rows] > others)
+            rows, patience = rows[patience > 0], patience[patience > 0]
+
+    def _status(self, contest: Contest, pairs: Pairs, rtol: float) -> Ints:
+        contest.error = np.maximum(
+            contest.error, np.nan_to_num(contest.length - contest.doubt, neginf=0)
+        )
+        allowed = np.where(contest.follows_edge, max(rtol, EDGE_TOLERANCE), rtol) * contest.length
+        status = np.where(contest.error <= allowed, Status.OK, Status.IMPRECISE)
+        status[~(contest.error <= _USELESS * contest.length) | np.isinf(contest.length)] = (
+            Status.FAILED
+        )
+        if len(rows := np.flatnonzero(status)):
+            # Two names for one point, such as a pole at two longitudes, are only rounding apart.
+            sizes = np.abs(pairs.a[rows]) + np.abs(pairs.b[rows])
+            rounding = ROUNDING * (self._space.scales(pairs.a[rows]) * sizes).sum(axis=1)
+            status[rows[contest.error[rows] <= rounding]] = Status.OK
+        return status

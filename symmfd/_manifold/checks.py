@@ -1,0 +1,167 @@
+"""Test a definition numerically, on points from its sample box."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from symmfd._base.arrays import Floats
+from symmfd._geodesics import spectral
+from symmfd._geodesics.batches import solve_all
+from symmfd._geodesics.bvp import BoundaryValue
+from symmfd._geodesics.geometry import Geometry
+from symmfd._geodesics.solution import Pairs, Solution, Status
+from symmfd._geodesics.space import Space
+from symmfd._manifold.points import shown
+
+_POINTS, _PAIRS, _PAIRS_FOR_BVP = 2000, 100, 8
+_RTOL = 1e-8
+#: Two numbers that should be equal may differ by this share.
+_AGREEMENT = 1e-6
+
+
+@dataclass(frozen=True)
+class Finding:
+    name: str
+    passed: bool
+    detail: str
+
+
+def run_checks(geometry: Geometry) -> list[Finding]:
+    space = geometry.space
+    points = space.scattered(max(2, min(_POINTS, 4_000_000 // space.dim**2)))
+    if len(points) < 2:
+        return [Finding("domain", False, "the `sample` box holds no point of the domain. Move it.")]
+    findings = [_positive_metric(space, points), *_periods(space, points), *_inverse(space, points)]
+    # The solver's answers mean nothing on a metric that is not one.
+    if findings[0].passed and space.dim <= spectral.MOST_DIMENSIONS:
+        count = min(len(points) // 2, max(_PAIRS_FOR_BVP, 8 * _PAIRS // max(8, space.dim**2 // 2)))
+        findings += _distances(geometry, Pairs.of(points[:count], points[count : 2 * count]))
+    return findings
+
+
+def _positive_metric(space: Space, points: Floats) -> Finding:
+    positive = space.is_positive(points)
+    faulty = points[~positive] if not positive.all() else _collapses(space, points[:200])
+    if len(faulty):
+        detail = f"degenerate, negative or undefined at ({shown(space, faulty[0])}). Correct the formula, or limit the `domain`."
+        return Finding("positive metric", False, detail)
+    return Finding("positive metric", True, f"positive definite at {len(points)} points")
+
+
+def _collapses(space: Space, starts: Floats) -> Floats:
+    """Points well inside the box where the volume element vanishes, as on a fold or at a cusp.
+
+    Random points miss a line, so the volume is followed downhill by a shrinking random search.
+    """
+    if space.dim > 8:
+        return starts[:0]
+    (lower, upper), generator = space.domain.box, np.random.default_rng(0)
+    inset = 0.02 * (upper - lower) * (space.domain.periods == 0)
+
+    def log_volume(points: Floats) -> Floats:
+        with np.errstate(invalid="ignore"):
+            sign, value = np.linalg.slogdet(space.metric(points))
+        return np.where(space.domain.contains(points), np.where(sign > 0, value, -np.inf), np.inf)
+
+    points = starts.clip(lower + inset, upper - inset)
+    values = log_volume(points)
+    for step in np.geomspace(0.1, 1e-9, 120):
+        trial = points + step * (upper - lower) * generator.normal(size=points.shape)
+        trial = trial.clip(lower + inset, upper - inset)
+        tried = log_volume(trial)
+        points[tried < values], values = trial[tried < values], np.minimum(tried, values)
+    nearby = points + 0.01 * (upper - lower) * generator.normal(size=(8, *points.shape))
+    around = np.median(log_volume(nearby.reshape(-1, space.dim)).reshape(8, -1), axis=0)
+    return np.asarray(points[np.isfinite(around) & (values < around + np.log(1e-8))])
+
+
+def _relative_gap(first: Floats, second: Floats) -> Floats:
+    """For each point, the largest difference as a share of the values' usual size."""
+    first, second = first.reshape(len(first), -1), second.reshape(len(first), -1)
+    size = np.abs(first).max(axis=1) + np.median(np.abs(first).max(axis=1)) + 1e-300
+    return np.asarray(np.nan_to_num(np.abs(first - second).max(axis=1) / size, nan=np.inf))
+
+
+def _periods(space: Space, points: Floats) -> Iterator[Finding]:
+    definition = space.program.definition
+    functions = {"metric": space.metric}
+    if space.program.outline.ambient_dim:
+        functions["embedding"] = space.embed
+    if space.domain.constrained:
+        functions["domain"] = lambda x: space.domain.margins(x, x)[0]
+    for index, period in definition.periods.items():
+        name, shifted = f"period of {definition.coordinates[index]}", points.copy()
+        shifted[:, index] += period.value
+        gaps = {what: _relative_gap(f(points), f(shifted)).max() for what, f in functions.items()}
+        worst = max(gaps, key=gaps.__getitem__)
+        if gaps[worst] <= _AGREEMENT:
+            yield Finding(name, True, f"the {' and the '.join(gaps)} repeat after {period.text}")
+        else:
+            yield Finding(
+                name, False, f"the {worst} does not repeat after {period.text}. Correct `periodic`."
+            )
+
+
+def _inverse(space: Space, points: Floats) -> Iterator[Finding]:
+    if "inverse" in space.program.definition.keys:
+        back = space.program.kernel("inverse")(space.embed(points))
+        gaps = _relative_gap(points, points + space.domain.difference(points, back))
+        detail = f"inverse(embedding(b)) is not b at ({shown(space, points[gaps.argmax()])})."
+        passed = bool(gaps.max() <= _AGREEMENT)
+        yield Finding(
+            "inverse", passed, f"undoes the embedding at {len(points)} points" if passed else detail
+        )
+
+
+def _distances(geometry: Geometry, pairs: Pairs) -> Iterator[Finding]:
+    space = geometry.space
+    solved = solve_all(geometry.spectral, pairs, _RTOL, -1)
+    joined = solved.status != Status.NO_PATH
+    pairs, length, error = pairs.take(joined), solved.length[joined], solved.error[joined]
+
+    def compared(name: str, other: Floats, other_error: Floats, what: str) -> Finding:
+        count = len(other)
+        excess = (
+            np.abs(other - length[:count])
+            - error[:count]
+            - other_error
+            - _AGREEMENT * length[:count]
+        )
+        if (excess <= 0).all():
+            return Finding(name, True, f"{what} agrees with the solver on {count} pairs")
+        row = int(np.nan_to_num(excess, nan=np.inf).argmax())
+        between = f"from ({shown(space, pairs.a[row])}) to ({shown(space, pairs.b[row])})"
+        return Finding(
+            name,
+            False,
+            f"{what} gives {other[row]:.9g} {between}; the solver gives {length[row]:.9g}.",
+        )
+
+    def solution(name: str, other: Solution, what: str) -> Finding:
+        return compared(name, other.length, other.error, what)
+
+    doubtful = int((solved.status[joined] != Status.OK).sum())
+    yield Finding(
+        "solver", not doubtful, f"{len(pairs) - doubtful} of {len(pairs)} pairs solved to {_RTOL:g}"
+    )
+    backwards = Pairs(pairs.points, pairs.second, pairs.first)
+    yield solution("symmetry", solve_all(geometry.spectral, backwards, _RTOL, -1), "the way back")
+    if (formula := geometry.closed_form) is not None:
+        value, rounding, _ = formula.evaluate(pairs.a, pairs.b)
+        yield compared("distance", value, np.nan_to_num(rounding, posinf=0), "the closed form")
+    if geometry.general is not geometry.spectral:
+        yield solution(
+            "reduction", solve_all(geometry.general, pairs, _RTOL, -1), "the reduced problem"
+        )
+    if space.dim <= 8:
+        # Collocation cannot follow an edge or cross a pole, so a pair that it fails is no evidence.
+        other = solve_all(
+            BoundaryValue(geometry, True), pairs.take(slice(_PAIRS_FOR_BVP)), _RTOL, 1
+        ).length
+        if (solvable := np.isfinite(other)).any():
+            pairs = pairs.take(np.flatnonzero(solvable))
+            length, error = length[: len(other)][solvable], error[: len(other)][solvable]
+            yield compared("solver agreement", other[solvable], 0 * error, "SciPy's solve_bvp")

@@ -1,0 +1,74 @@
+"""The record that `Manifold.geodesic` returns."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from symmfd._base.arrays import Floats
+from symmfd._base.errors import InputError
+from symmfd._geodesics.domain import Domain
+from symmfd._geodesics.solution import Solution, Status
+
+
+@dataclass(frozen=True, eq=False)
+class Geodesic:
+    """Shortest paths, batched like the points that were given: scalars for one pair.
+
+    Attributes
+    ----------
+    length : the distance; NaN where it was not found.
+    error : an estimated bound on the absolute error of `length`.
+    status : a `symmfd.Status`, or an integer array of them.
+    gradient : the gradients of `length` in `a` and in `b`, stacked to shape (2, ..., dim).
+    """
+
+    length: Any
+    error: Any
+    status: Any
+    gradient: Floats
+    _at: Callable[[Floats], Floats] = field(repr=False)
+
+    @property
+    def ok(self) -> Any:
+        """Whether `status` is `Status.OK`."""
+        return self.status == Status.OK
+
+    def path(self, t: Any) -> Floats:
+        """The base points at times `t` in [0, 1], at constant speed: (..., *t.shape, dim).
+
+        A path is continuous across a periodic seam, so it may end whole periods away from `b`.
+        """
+        try:
+            times = np.asarray(t, dtype=np.float64)
+        except (TypeError, ValueError):
+            times = np.array(np.nan)
+        if not ((times >= 0) & (times <= 1)).all():
+            raise InputError("t must lie between 0 and 1, as in np.linspace(0, 1, 50).")
+        shape = *np.shape(self.length), *times.shape, self.gradient.shape[-1]
+        return self._at(times.ravel()).reshape(shape) if times.size else np.empty(shape)
+
+
+def shaped(values: Any, batch: tuple[int, ...]) -> Any:
+    """One value per pair in the batch's shape, or a Python number for a lone pair."""
+    return values.reshape(batch) if batch else values.item()
+
+
+def record(solution: Solution, batch: tuple[int, ...], domain: Domain) -> Geodesic:
+    def at(t: Floats) -> Floats:
+        # Rounding alone can put a point of a path just over an edge.
+        points = domain.project(solution.curves.at(t))
+        points[np.isnan(solution.length)] = np.nan
+        return points
+
+    gradient = np.moveaxis(solution.gradient, 1, 0)
+    return Geodesic(
+        length=shaped(solution.length, batch),
+        error=shaped(solution.error, batch),
+        status=solution.status.reshape(batch) if batch else Status(solution.status.item()),
+        gradient=gradient.reshape(2, *batch, gradient.shape[-1]),
+        _at=at,
+    )

@@ -1,0 +1,335 @@
+"""The public `Manifold`. Each method checks its input, and hands the work to another module."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from symmfd._base.arrays import Floats, Ints
+from symmfd._base.errors import InputError, SolverError
+from symmfd._compile.program import Program
+from symmfd._definition.definition import Definition
+from symmfd._geodesics.batches import Tracker, solve_all
+from symmfd._geodesics.closed_form import ClosedForm
+from symmfd._geodesics.curvature import scalar_curvature
+from symmfd._geodesics.geometry import Geometry
+from symmfd._geodesics.locating import locate
+from symmfd._geodesics.solution import Solution
+from symmfd._geodesics.uniform import uniform_sample
+from symmfd._manifold import tangents
+from symmfd._manifold.checks import Finding, run_checks
+from symmfd._manifold.geodesic import Geodesic, record, shaped
+from symmfd._manifold.nearest import nearest_points
+from symmfd._manifold.pairwise import distance_matrix
+from symmfd._manifold.points import as_points, as_table, as_vectors, flattened, paired
+from symmfd._manifold.request import Request, generator_from, one_of, warn_of, whole_number
+
+if TYPE_CHECKING:
+    from symmfd._derive.symbolic import Symbolic
+
+_MOST_SAMPLES = 100_000_000
+
+
+class Manifold:
+    """A curved space, compiled from its formula.
+
+    Takes the keys of a manifold file, as text, numbers or SymPy objects. `backend` is "auto",
+    "numba" or "numpy". Points are base coordinates of shape (..., dim), broadcast as in NumPy.
+
+    >>> bowl = Manifold(coordinates=["x", "y"], embedding=["x", "y", "x^2 + y^2"])
+    >>> round(bowl.distance([0, 0], [1, 0]), 6)
+    1.478943
+    """
+
+    def __init__(
+        self, coordinates: Any = None, embedding: Any = None, *, backend: str = "auto", **keys: Any
+    ) -> None:
+        self._compile(
+            Definition({"coordinates": coordinates, "embedding": embedding, **keys}), backend
+        )
+
+    @classmethod
+    def _of(cls, definition: Definition, backend: str) -> Manifold:
+        manifold = cls.__new__(cls)
+        manifold._compile(definition, backend)
+        return manifold
+
+    def _compile(self, definition: Definition, backend: str) -> None:
+        one_of("backend", backend, ("auto", "numba", "numpy"))
+        self._definition = definition
+        self._program = Program(definition, "numba" if backend == "auto" else backend)
+        self._geometry = Geometry(self._program)
+        self._space, self._domain = self._geometry.space, self._geometry.space.domain
+
+    @property
+    def name(self) -> str:
+        return self._definition.name
+
+    @property
+    def description(self) -> str:
+        return self._definition.description
+
+    @property
+    def dim(self) -> int:
+        return self._definition.dim
+
+    @property
+    def coordinates(self) -> tuple[str, ...]:
+        """The names of the base coordinates. A vector `x` gives x0, x1, ..."""
+        return self._definition.coordinates
+
+    @property
+    def ambient_coordinates(self) -> tuple[str, ...]:
+        """As declared, else s0, s1, ... Empty for a manifold given by its metric."""
+        declared = tuple(name for axes in self._definition.ambient_axes for name in axes.components)
+        return declared or tuple(f"s{k}" for k in range(self._program.outline.ambient_dim))
+
+    @property
+    def parameters(self) -> dict[str, float]:
+        return dict(self._definition.parameters)
+
+    @property
+    def backend(self) -> str:
+        return self._program.backend
+
+    @cached_property
+    def symbolic(self) -> Symbolic:
+        """The derived formulas as SymPy objects, with parameters left as symbols."""
+        from symmfd._derive.formulas import formulas_of
+        from symmfd._derive.symbolic import Symbolic
+
+        return Symbolic(formulas_of(self._definition))
+
+    def contains(self, b: Any) -> Any:
+        """Whether each point meets the bounds and the constraints."""
+        batch, (points,) = flattened(b=as_vectors(b, "b", self.coordinates))
+        return shaped(self._domain.contains(points), batch)
+
+    def embed(self, b: Any) -> Floats:
+        """The ambient points F(b), of shape (..., ambient dim)."""
+        self._require_embedding("embed")
+        return self._at_each(self._space.embed, b)
+
+    def locate(self, s: Any) -> Floats:
+        """The base points whose images are nearest to the ambient points `s`: (..., dim)."""
+        self._require_embedding("locate")
+        batch, (targets,) = flattened(s=as_vectors(s, "s", self.ambient_coordinates))
+        points = locate(self._space, targets)
+        if np.isnan(points).any():
+            raise SolverError(
+                f"{self.name}: the embedding has no value in its `sample` box. Move the box."
+            )
+        return points.reshape(*batch, self.dim)
+
+    def jacobian(self, b: Any) -> Floats:
+        """The derivative of F, of shape (..., ambient dim, dim)."""
+        self._require_embedding("jacobian")
+        return self._at_each(self._space.jacobian, b)
+
+    def metric(self, b: Any) -> Floats:
+        """The metric g, of shape (..., dim, dim)."""
+        return self._at_each(self._space.metric, b)
+
+    def curvature(self, b: Any) -> Any:
+        """The scalar curvature: twice the Gaussian curvature on a surface."""
+        return self._at_each(lambda points: scalar_curvature(self._space, points), b)[()]
+
+    def distance(
+        self,
+        a: Any,
+        b: Any,
+        *,
+        method: str = "auto",
+        rtol: float = 1e-8,
+        n_jobs: int | None = -1,
+        errors: str = "raise",
+        **method_options: Any,
+    ) -> Any:
+        """The length of the shortest path from `a` to `b`: a float, or an array for a batch.
+
+        Parameters
+        ----------
+        method : "auto", "closed_form", "spectral", "bvp" or "sampling".
+        rtol : the relative error to reach. A length that misses it comes with a `SymmfdWarning`.
+        n_jobs : the number of threads; -1 is every core. The result does not depend on it.
+        errors : for a pair that cannot be solved, "raise" or "nan".
+        method_options : `start`, "search" or "chord", for "bvp" and "sampling"; and `n_points`,
+            `n_samples` and `random_state` for "sampling".
+        """
+        request = Request.of(method, rtol, n_jobs, errors, method_options)
+        batch, solution, counts = self._solve(a, b, request, keep_curves=False)
+        warn_of(counts)
+        return shaped(solution.length, batch)
+
+    def geodesic(
+        self,
+        a: Any,
+        b: Any,
+        *,
+        method: str = "auto",
+        rtol: float = 1e-8,
+        n_jobs: int | None = -1,
+        errors: str = "raise",
+        **method_options: Any,
+    ) -> Geodesic:
+        """The shortest path itself, with its error, status and gradient. Options as in `distance`."""
+        request = Request.of(method, rtol, n_jobs, errors, method_options)
+        batch, solution, _ = self._solve(a, b, request, keep_curves=True)
+        return record(solution, batch, self._domain)
+
+    def pairwise(
+        self,
+        X: Any,
+        Y: Any = None,
+        *,
+        out: Any = None,
+        method: str = "auto",
+        rtol: float = 1e-8,
+        n_jobs: int | None = -1,
+        errors: str = "raise",
+        **method_options: Any,
+    ) -> Floats:
+        """The distances between the rows of `X` and those of `Y`, or of `X` itself: (n, m).
+
+        `out` is an array or a memory map to fill, or the path of a .npy file. A file appears only
+        once it is whole, and the same call resumes an interrupted one. Inside
+        ``joblib.parallel_config(backend="dask")`` the work goes to the cluster.
+        """
+        request = Request.of(method, rtol, n_jobs, errors, method_options)
+        rows, columns = (
+            as_table(self._space, X, "X"),
+            None if Y is None else as_table(self._space, Y, "Y"),
+        )
+        return distance_matrix(self._geometry, request, rows, columns, out)
+
+    def nearest(
+        self, X: Any, queries: Any, k: int = 1, *, rtol: float = 1e-8, n_jobs: int | None = -1
+    ) -> tuple[Floats, Ints]:
+        """For each query the distances to its `k` nearest rows of `X`, and their indices: (..., k)."""
+        points = as_table(self._space, X, "X")
+        batch, (asked,) = flattened(queries=self._points(queries, "queries"))
+        k = whole_number("k", k, 1, len(points))
+        found = nearest_points(self._geometry, Request(rtol=rtol, n_jobs=n_jobs), points, asked, k)
+        return found[0].reshape(*batch, k), found[1].reshape(*batch, k)
+
+    def exp(self, b: Any, v: Any) -> Floats:
+        """Where the geodesic that leaves `b` with velocity `v` is at time 1."""
+        batch, given = flattened(b=self._points(b, "b"), v=as_vectors(v, "v", self.coordinates))
+        return tangents.exponential(self._geometry, *given).reshape(*batch, self.dim)
+
+    def log(self, a: Any, b: Any, *, n_jobs: int | None = -1) -> Floats:
+        """The velocity at `a` of the shortest path that reaches `b` at time 1."""
+        batch, (a, b) = flattened(a=self._points(a, "a"), b=self._points(b, "b"))
+        return tangents.logarithm(self._geometry, a, b, n_jobs).reshape(*batch, self.dim)
+
+    def transport(self, a: Any, b: Any, v: Any, *, n_jobs: int | None = -1) -> Floats:
+        """The vector `v` at `a`, carried parallel to itself along the shortest path to `b`."""
+        v = as_vectors(v, "v", self.coordinates)
+        batch, (a, b, v) = flattened(a=self._points(a, "a"), b=self._points(b, "b"), v=v)
+        return tangents.transported(self._geometry, a, b, v, n_jobs).reshape(*batch, self.dim)
+
+    def mean(self, X: Any, weights: Any = None, *, n_jobs: int | None = -1) -> Floats:
+        """The Frechet mean: the point with the least weighted sum of squared distances to `X`."""
+        points = as_table(self._space, X, "X")
+        given = np.ones(len(points)) if weights is None else weights
+        weights = as_vectors(np.reshape(given, (-1, 1)), "weights", ["the weight"])[:, 0]
+        if len(weights) != len(points) or (weights < 0).any() or not weights.any():
+            raise InputError(
+                f"a mean needs at least one point, and for its {len(points)} point(s) as many"
+                " weights, none negative and not all zero."
+            )
+        return tangents.weighted_mean(self._geometry, points, weights, n_jobs)
+
+    def sample(self, n: int, random_state: Any = None) -> Floats:
+        """`n` points, uniform by area within the `sample` box: (n, dim)."""
+        count = whole_number("n", n, 0, _MOST_SAMPLES // self.dim)
+        return uniform_sample(self._space, count, generator_from(random_state))
+
+    def check(self) -> list[Finding]:
+        """Test the definition. Each finding has a `name`, whether it `passed`, and a `detail`."""
+        return run_checks(self._geometry)
+
+    def __mul__(self, other: Manifold) -> Manifold:
+        """The product manifold, with this one's coordinates first."""
+        if not isinstance(other, Manifold):
+            return NotImplemented
+        from symmfd._derive.product import product
+
+        backend = "numpy" if "numpy" in (self.backend, other.backend) else "numba"
+        return Manifold._of(product(self._definition, other._definition), backend)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Manifold) and self._definition == other._definition
+
+    def __hash__(self) -> int:
+        return hash(self._definition)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"backend": self.backend, **self._definition.keys}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        Manifold.__init__(self, **state)
+
+    def __deepcopy__(self, memo: Any) -> Manifold:
+        """Nothing about a manifold can change, so a copy may share its compiled code."""
+        return self
+
+    def __repr__(self) -> str:
+        settings = "".join(f", {name}={value:g}" for name, value in self.parameters.items())
+        return f"<Manifold {self.name}({', '.join(self.coordinates)}){settings}>"
+
+    def _repr_latex_(self) -> str:
+        from symmfd._manifold.report import typeset
+
+        return typeset(self)
+
+    def _require_embedding(self, method: str) -> None:
+        if not self._program.outline.ambient_dim:
+            raise InputError(f"{method} needs an `embedding`, and {self.name} has only a `metric`.")
+
+    def _at_each(self, function: Any, b: Any) -> Floats:
+        batch, (points,) = flattened(b=self._points(b, "b"))
+        values: Floats = function(points)
+        return values.reshape(batch + values.shape[1:])
+
+    def _solve(
+        self, a: Any, b: Any, request: Request, keep_curves: bool
+    ) -> tuple[tuple[int, ...], Solution, Ints]:
+        batch, pairs = paired(self._points(a, "a"), self._points(b, "b"))
+        solver = request.solver(self._geometry)
+        solution = solve_all(solver, pairs, request.rtol, request.n_jobs, keep_curves=keep_curves)
+        return batch, solution, request.doubts(self._space, pairs, solution.status)
+
+    # What the learners and the plots need, beyond the public members.
+
+    def _points(self, values: Any, argument: str) -> Floats:
+        return as_points(self._space, values, argument)
+
+    @property
+    def _has_closed_form(self) -> bool:
+        return isinstance(self._geometry.best, ClosedForm)
+
+    @cached_property
+    def _flat_factor(self) -> Floats | None:
+        """C such that a distance is |C (a - b)|, when the manifold is the whole of flat space."""
+        domain, origin = self._domain, np.zeros((1, self.dim))
+        if not self._program.outline.is_constant or domain.edges or len(domain.periodic):
+            return None
+        if not self._space.is_positive(origin)[0]:
+            return None
+        return np.asarray(np.linalg.cholesky(self._space.metric(origin)[0]).T)
+
+    def _tracker(self, rtol: float = 1e-6, n_jobs: int | None = -1) -> Tracker:
+        return Tracker(Request(rtol=rtol, n_jobs=n_jobs).solver(self._geometry), rtol, n_jobs)
+
+    def _means(
+        self,
+        X: Floats,
+        groups: Ints,
+        count: int,
+        start: Floats | None = None,
+        n_jobs: int | None = -1,
+    ) -> Floats:
+        return tangents.group_means(self._geometry, X, groups, count, start, n_jobs)

@@ -1,0 +1,155 @@
+"""Fill a distance matrix: in memory, in the caller's array, or in a file that can be resumed."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import shutil
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from symmfd._base.arrays import Floats, Ints
+from symmfd._base.atomic import replacing
+from symmfd._base.errors import InputError
+from symmfd._base.progress import progress
+from symmfd._compile.cache import code_version
+from symmfd._geodesics.geometry import Geometry
+from symmfd._geodesics.solution import Status
+from symmfd._manifold.request import Request, warn_of
+from symmfd._manifold.tiles import solve_tiles, tiles_of
+
+_SECONDS_BETWEEN_SAVES = 1.0
+
+
+@dataclass
+class _Work:
+    """A matrix, how many of its tiles are in it, and the count of each status among them."""
+
+    matrix: Floats
+    done: int
+    counts: Ints
+    #: Where that is noted for a later run, and under which job.
+    journal: tuple[Path, str] | None = None
+
+    def save(self) -> None:
+        if self.journal and isinstance(self.matrix, np.memmap):
+            # The numbers reach the disk before the note that says they are there.
+            self.matrix.flush()
+            with replacing(self.journal[0]) as draft:
+                draft.write_text(" ".join(map(str, [self.journal[1], self.done, *self.counts])))
+
+
+def distance_matrix(
+    geometry: Geometry, request: Request, X: Floats, Y: Floats | None, out: Any
+) -> Floats:
+    solver, shape = request.solver(geometry), (len(X), len(X if Y is None else Y))
+    to_file = isinstance(out, str | os.PathLike)
+    job = _job(geometry, request, X, Y) if to_file else ""
+    with _in_file(Path(out), shape, job) if to_file else _in_array(out, shape) as work:
+        tiles = tiles_of(solver, *shape, symmetric=Y is None)[work.done :]
+        saved = time.monotonic()
+        with progress("distances", len(tiles)) as advance:
+            results = solve_tiles(geometry, solver, request, tiles, X, Y)
+            for tile, (values, counts) in zip(tiles, results, strict=True):
+                work.matrix[tile.rows, tile.columns] = values
+                if Y is None:
+                    work.matrix[tile.columns, tile.rows] = values.T
+                work.done, work.counts = work.done + 1, work.counts + counts
+                if time.monotonic() - saved > _SECONDS_BETWEEN_SAVES:
+                    work.save()
+                    saved = time.monotonic()
+                advance(1)
+    warn_of(work.counts)
+    return np.load(out, mmap_mode="r") if to_file else work.matrix
+
+
+@contextmanager
+def _in_array(out: Any, shape: tuple[int, int]) -> Iterator[_Work]:
+    if out is None:
+        out = _allocated(shape)
+    elif not (isinstance(out, np.ndarray) and out.shape == shape and out.dtype.kind == "f"):
+        raise InputError(f"out must be a float array of shape {shape}, or the path of a .npy file.")
+    elif not out.flags.writeable:
+        raise InputError("out is read-only. Open a memory map with mode 'w+' or 'r+'.")
+    yield _Work(out, 0, np.zeros(len(Status), np.int64))
+    if isinstance(out, np.memmap):
+        out.flush()
+
+
+def _allocated(shape: tuple[int, int]) -> Floats:
+    size, memory = 8 * shape[0] * shape[1], np.inf
+    with suppress(AttributeError, ValueError, OSError):
+        memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    with suppress(MemoryError):
+        if size <= memory:
+            return np.empty(shape)
+    raise InputError(
+        f"a {shape[0]:,} by {shape[1]:,} matrix needs {size / 1e9:,.1f} GB, past the limit of this"
+        " machine's memory. Write it to a .npy file with `out`, or use `nearest`."
+    )
+
+
+@contextmanager
+def _in_file(path: Path, shape: tuple[int, int], job: str) -> Iterator[_Work]:
+    """Work in a hidden file beside `path`, which takes its place only once it is whole."""
+    target = Path(os.path.realpath(path))
+    partial, journal = (target.with_name(f".{target.name}.{end}") for end in ("partial", "journal"))
+    try:
+        work = _resumed(partial, journal, shape, job) or _begun(partial, journal, shape)
+    except OSError as error:
+        raise InputError(f"{path}: cannot be written: {error.strerror}.") from None
+    work.journal = journal, job
+    try:
+        yield work
+    except Exception as failure:
+        # Bad input would fail again. Anything else, such as a lost cluster, is worth resuming.
+        if isinstance(failure, InputError) or not work.done:
+            partial.unlink()
+            work.journal = None
+            journal.unlink(missing_ok=True)
+        raise
+    finally:
+        work.save()
+    journal.unlink()
+    os.replace(partial, target)
+
+
+def _resumed(partial: Path, journal: Path, shape: tuple[int, int], job: str) -> _Work | None:
+    with suppress(OSError, ValueError, EOFError):
+        noted, done, *counts = journal.read_text().split()
+        if noted == job and partial.stat().st_size > 8 * shape[0] * shape[1]:
+            matrix = np.lib.format.open_memmap(partial, mode="r+")
+            if matrix.shape == shape and len(counts) == len(Status):
+                return _Work(matrix, int(done), np.array(counts, np.int64))
+    return None
+
+
+def _begun(partial: Path, journal: Path, shape: tuple[int, int]) -> _Work:
+    journal.unlink(missing_ok=True)
+    partial.unlink(missing_ok=True)
+    size, free = 8 * shape[0] * shape[1], shutil.disk_usage(partial.parent).free
+    if size > free:
+        raise InputError(
+            f"{partial.parent}: the matrix needs {size / 1e9:,.1f} GB, past the limit of the"
+            f" {free / 1e9:,.1f} GB that are free. Choose another disk, or fewer points."
+        )
+    matrix = np.lib.format.open_memmap(partial, mode="w+", dtype=np.float64, shape=shape)
+    return _Work(matrix, 0, np.zeros(len(Status), np.int64))
+
+
+def _job(geometry: Geometry, request: Request, X: Floats, Y: Floats | None) -> str:
+    """A hash of everything that the matrix depends on."""
+    definition = geometry.program.definition
+    settings = definition.fingerprint, definition.parameters, replace(request, n_jobs=1), X.shape
+    job = hashlib.sha256(
+        repr((settings, Y is None, code_version("_geodesics", "_manifold"))).encode()
+    )
+    for points in (X, X[:0] if Y is None else Y):
+        job.update(np.ascontiguousarray(points).tobytes())
+    return job.hexdigest()

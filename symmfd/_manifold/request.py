@@ -1,0 +1,169 @@
+"""The options of a call for distances: checked once, then turned into a solver and a verdict."""
+
+from __future__ import annotations
+
+import warnings
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+from symmfd._base.arrays import Floats, Ints
+from symmfd._base.errors import InputError, SolverError, SymmfdWarning, suggestion
+from symmfd._base.threads import thread_count
+from symmfd._geodesics.bvp import BoundaryValue
+from symmfd._geodesics.geometry import Geometry
+from symmfd._geodesics.sampling import Sampling
+from symmfd._geodesics.solution import Pairs, Solver, Status
+from symmfd._geodesics.space import Space
+from symmfd._manifold.points import shown
+
+METHODS = ("auto", "closed_form", "spectral", "bvp", "sampling")
+_SMALLEST_RTOL = 1e-13
+_MOST_SAMPLING = 10_000
+
+
+def one_of(name: str, value: Any, allowed: tuple[str, ...]) -> None:
+    if not isinstance(value, str) or value not in allowed:
+        hint = suggestion(str(value), allowed)
+        raise InputError(f"unknown {name} {value!r}.{hint} Choose from: {', '.join(allowed)}.")
+
+
+def whole_number(name: str, value: Any, least: int, most: int) -> int:
+    if not isinstance(value, Integral) or not least <= int(value) <= most:
+        raise InputError(f"{name} = {value!r}: give a whole number from {least} to {most:,}.")
+    return int(value)
+
+
+def generator_from(random_state: Any) -> np.random.Generator:
+    if isinstance(random_state, np.random.RandomState):
+        random_state = random_state.randint(2**31)
+    try:
+        return np.random.default_rng(random_state)
+    except (TypeError, ValueError):
+        raise InputError(
+            f"random_state = {random_state!r}: give None, a whole number from 0, or a generator."
+        ) from None
+
+
+@dataclass(frozen=True)
+class Request:
+    method: str = "auto"
+    rtol: float = 1e-8
+    n_jobs: int | None = -1
+    errors: str = "raise"
+    start: str = "search"
+    n_points: int = 16
+    n_samples: int = 31
+    random_state: Any = None
+
+    @classmethod
+    def of(
+        cls, method: str, rtol: float, n_jobs: int | None, errors: str, options: dict[str, Any]
+    ) -> Request:
+        for name in options:
+            one_of("option", name, ("start", "n_points", "n_samples", "random_state"))
+        return cls(method, rtol, n_jobs, errors, **options)
+
+    def __post_init__(self) -> None:
+        one_of("method", self.method, METHODS)
+        one_of("errors", self.errors, ("raise", "nan"))
+        one_of("start", self.start, ("search", "chord"))
+        thread_count(self.n_jobs)
+        whole_number("n_points", self.n_points, 0, _MOST_SAMPLING)
+        whole_number("n_samples", self.n_samples, 1, _MOST_SAMPLING)
+        if not (isinstance(self.rtol, Real) and 0 < self.rtol < 1):
+            raise InputError(f"rtol = {self.rtol!r}: give a number between 0 and 1, such as 1e-8.")
+        # A looser tolerance would save little, and the error estimate needs a resolved path.
+        object.__setattr__(self, "rtol", float(np.clip(self.rtol, _SMALLEST_RTOL, 1e-3)))
+        if self.method == "sampling" and not isinstance(self.random_state, Integral):
+            # Drawn once, so that every task of the call and every worker has the same seed.
+            object.__setattr__(
+                self, "random_state", int(generator_from(self.random_state).integers(2**62))
+            )
+
+    def solver(self, geometry: Geometry) -> Solver:
+        space, definition = geometry.space, geometry.program.definition
+        if not space.is_ever_positive:
+            raise not_positive(space, space.probes[0])
+        from_search = self.start == "search"
+        match self.method:
+            case "spectral":
+                return geometry.spectral
+            case "bvp":
+                return BoundaryValue(geometry, from_search)
+            case "sampling":
+                seed = whole_number("random_state", self.random_state, 0, 2**63)
+                return Sampling(
+                    geometry, from_search, int(self.n_points), int(self.n_samples), seed
+                )
+        formula = geometry.closed_form
+        if formula is not None and "distance" in definition.keys and not formula.is_plausible:
+            used = (
+                "It is used as asked"
+                if self.method == "closed_form"
+                else "The solver is used instead"
+            )
+            message = f"this formula does not fit the metric. {used}. Run `symmfd check`."
+            warnings.warn(str(definition.source.error(("distance",), message)), SymmfdWarning, 4)
+            return formula if self.method == "closed_form" else geometry.general
+        if self.method == "closed_form" and geometry.best is not formula:
+            raise InputError(
+                f"{definition.name} has no closed form. Use method='auto', or declare a `distance`."
+            )
+        return geometry.best
+
+    def doubts(self, space: Space, pairs: Pairs, status: Ints) -> Ints:
+        """Raise for a failed pair unless NaN was asked for. Returns the count of each status."""
+        counts = np.bincount(status, minlength=len(Status))
+        if counts[Status.FAILED :].any() and self.errors == "raise":
+            row = int(np.argmax(status >= Status.FAILED))
+            raise _failure(space, pairs.a[row], pairs.b[row], Status(status[row]))
+        return counts
+
+
+def warn_of(counts: Ints) -> None:
+    """Say how many of the returned lengths are less certain than was asked."""
+    messages = {
+        Status.IMPRECISE: "did not reach the tolerance. `geodesic` gives the error of each.",
+        Status.UNSEARCHED: "span more detail than the search can resolve. A shorter path may exist.",
+    }
+    for status, message in messages.items():
+        if counts[status]:
+            warnings.warn(f"{counts[status]} distance(s) {message}", SymmfdWarning, stacklevel=4)
+
+
+def not_positive(space: Space, point: Floats) -> Exception:
+    definition = space.program.definition
+    key = next(key for key in ("metric", "ambient_metric", "embedding") if key in definition.keys)
+    has_value = np.isfinite(space.least_eigenvalue(point[None])[0])
+    fault = (
+        "is not positive definite" if has_value else "has no finite value, so it is not positive,"
+    )
+    return definition.source.error(
+        (key,),
+        f"the metric of {definition.name} {fault} at ({shown(space, point)})."
+        " Correct the formula, or limit the `domain`.",
+    )
+
+
+def _failure(space: Space, a: Floats, b: Floats, status: Status) -> Exception:
+    name, between = space.program.definition.name, f"({shown(space, a)}) and ({shown(space, b)})"
+    if status == Status.NO_PATH:
+        return NoPathError(
+            f"no path joins {between}: they lie in separate parts of the domain of {name}."
+            " Pass errors='nan' to get NaN for such pairs."
+        )
+    along = a + np.array([0, 1, *np.linspace(0, 1, 65)])[:, None] * space.domain.difference(a, b)
+    along = along[space.domain.contains(along)]
+    if len(faulty := along[~(space.least_eigenvalue(along) >= -1e-9)]):
+        return not_positive(space, faulty[0])
+    return SolverError(
+        f"found no shortest path on {name} between {between}. The metric may be singular or too"
+        " rough there: run `symmfd check`, or pass errors='nan'."
+    )
+
+
+class NoPathError(SolverError, InputError):
+    """Both a fault of the input and a distance that does not exist."""

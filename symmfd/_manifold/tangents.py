@@ -1,0 +1,93 @@
+"""Tangent vectors and means, on checked points of shape (n, dim)."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from symmfd._base.arrays import Floats, Ints
+from symmfd._base.errors import InputError, SolverError
+from symmfd._geodesics.batches import solve_all
+from symmfd._geodesics.flow import carry_along, shoot
+from symmfd._geodesics.geometry import Geometry
+from symmfd._geodesics.means import central_members, frechet_means
+from symmfd._geodesics.solution import Pairs, Status
+from symmfd._manifold.points import shown
+from symmfd._manifold.request import Request, warn_of
+
+# Shooting magnifies an error in the direction, so it is solved for more finely than a distance.
+_FINE = Request(rtol=1e-11)
+_ARRIVED = 1e-6
+_STARTS_FOR_A_MEAN = 4
+
+
+def exponential(geometry: Geometry, points: Floats, velocities: Floats) -> Floats:
+    space = geometry.space
+    _FINE.solver(geometry)
+    ends = shoot(space, points, velocities)[:, 0]
+    if len(lost := np.flatnonzero(np.isnan(ends).any(axis=1))):
+        raise InputError(
+            f"the geodesic from ({shown(space, points[lost[0]])}) with velocity"
+            f" {velocities[lost[0]].tolist()} leaves the domain of {space.program.definition.name},"
+            " or meets a singular point. Use a shorter vector."
+        )
+    return ends
+
+
+def logarithm(geometry: Geometry, a: Floats, b: Floats, n_jobs: int | None) -> Floats:
+    pairs = Pairs.of(a, b)
+    solved = solve_all(_FINE.solver(geometry), pairs, _FINE.rtol, n_jobs)
+    with np.errstate(invalid="ignore"):
+        close_enough = (solved.status == Status.IMPRECISE) & (solved.error <= 1e-8 * solved.length)
+    warn_of(_FINE.doubts(geometry.space, pairs, np.where(close_enough, Status.OK, solved.status)))
+    return geometry.space.raise_index(a, -solved.length[:, None] * solved.gradient[:, 0])
+
+
+def transported(
+    geometry: Geometry, a: Floats, b: Floats, vectors: Floats, n_jobs: int | None
+) -> Floats:
+    space, velocities = geometry.space, logarithm(geometry, a, b, n_jobs)
+    ends, _, carried = shoot(space, a, velocities, vectors).transpose(1, 0, 2).copy()
+    miss = np.abs(space.domain.difference(b, ends)) - 4 * np.spacing(np.abs(a) + np.abs(b))
+    arrived = space.speed(b, np.maximum(miss, 0)) <= _ARRIVED * space.speed(a, velocities)
+    # A shortest path that follows an edge is no geodesic, so shooting does not retrace it.
+    for row in np.flatnonzero(~arrived):
+        curves = geometry.best.solve(Pairs.of(a[row, None], b[row, None]), 1e-9).curves
+        carried[row] = carry_along(space, curves, vectors[row])
+    if not np.isfinite(carried).all():
+        row = int(np.argmin(np.isfinite(carried).all(axis=1)))
+        raise SolverError(
+            f"cannot carry a vector from ({shown(space, a[row])}) to ({shown(space, b[row])}):"
+            " the chart is singular on the way."
+        )
+    return np.asarray(carried)
+
+
+def weighted_mean(
+    geometry: Geometry, points: Floats, weights: Floats, n_jobs: int | None
+) -> Floats:
+    """The best of the local means reached from several central points."""
+    _FINE.solver(geometry)
+    starts = central_members(geometry, points, weights, _STARTS_FOR_A_MEAN, n_jobs)
+    groups, copies = np.arange(len(starts)).repeat(len(points)), len(starts)
+    repeated = np.tile(points, (copies, 1)), groups, np.tile(weights, copies)
+    means, costs = frechet_means(geometry, *repeated, starts, 1e-9, n_jobs)
+    if np.isnan(costs).all():
+        pairs = Pairs.of(np.broadcast_to(starts[0], points.shape), points)
+        _FINE.doubts(geometry.space, pairs, solve_all(geometry.best, pairs, 1e-9, n_jobs).status)
+    return np.asarray(means[np.nanargmin(costs)])
+
+
+def group_means(
+    geometry: Geometry,
+    points: Floats,
+    groups: Ints,
+    count: int,
+    starts: Floats | None,
+    n_jobs: int | None,
+) -> Floats:
+    if starts is None:
+        members = (1.0 * (groups == group) for group in range(count))
+        starts = np.concatenate(
+            [central_members(geometry, points, own, 1, n_jobs) for own in members]
+        )
+    return frechet_means(geometry, points, groups, np.ones(len(points)), starts, 1e-6, n_jobs)[0]
