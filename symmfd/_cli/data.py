@@ -83,7 +83,9 @@ def write_with(report: Report, data: Dataset, name: str, values: Column) -> None
         report.table(["node", name], [data.nodes, values])
         return
     table = data.read.table
-    columns = list(table.columns)
+    columns: list[Column] = [
+        () if at in data.read.columns else table.text(at) for at in range(len(table.names))
+    ]
     for position, column in enumerate(data.read.columns):
         columns[column] = data.read.numbers[:, position]
     report.table([*_making_room(table.names, name), name], [*columns, values])

@@ -1,7 +1,8 @@
 """The three jobs of the `distance` command: one pair, a file of pairs, and a matrix."""
 
 import re
-from collections.abc import Sequence
+import warnings
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -9,18 +10,20 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from symmfd._base.arrays import Floats
-from symmfd._base.errors import InputError, SymmfdError
+from symmfd._base.errors import InputError, SolverError, SymmfdError, SymmfdWarning
 from symmfd._base.progress import progress
 from symmfd._base.threads import blocks
 from symmfd._cli.report import Report
 from symmfd._cli.scheduler import on_cluster
 from symmfd._definition.arithmetic import value_of
 from symmfd._definition.syntax import FormulaError
+from symmfd._geodesics.solution import Status
 from symmfd._io.columns import ColumnChoice
 from symmfd._io.names import listing, names_an_identifier, short
 from symmfd._io.numerals import read_numeral
 from symmfd._io.points import A_PAIR, ONE_POINT, Space, TablePoints, read_points
 from symmfd._io.reading import read_table
+from symmfd._manifold.manifold import Manifold
 
 if TYPE_CHECKING:
     from symmfd._learn.linear_metric import LinearMetric
@@ -29,6 +32,10 @@ MAX_POINTS_IN_TEXT = 10_000
 
 # A record of geodesics keeps their paths, which a long file of pairs has no need of.
 _PAIRS_AT_A_TIME = 2**16
+_DOUBTS = {
+    Status.IMPRECISE: "the distance did not reach --rtol, and may be off by {error:.2g}.",
+    Status.UNSEARCHED: "the way is too intricate to search fully, so a shorter path may exist.",
+}
 _COMMA_OUTSIDE_A_CALL = re.compile(r",(?![^()]*\))")
 
 
@@ -51,9 +58,8 @@ class Ruler:
 def measure_one(ruler: Ruler, start: str, end: str, report: Report) -> None:
     given = {"--from": _numbers("--from", start), "--to": _numbers("--to", end)}
     space = ruler.space.sized(len(given["--from"]))
-    a, b = (ruler.moved(_point(space, flag, numbers))[0] for flag, numbers in given.items())
-    found = space.manifold.geodesic(a, b, **ruler.keywords)
-    length, error = float(found.length), float(found.error)
+    a, b = (ruler.moved(_point(space, flag, numbers)) for flag, numbers in given.items())
+    length, error = _solve(ruler, space.manifold, a, b, lambda _: "--from and --to")[:, 0].tolist()
     if report.output is not None:
         report.rows(["distance", "error"], [[length, error]])
     if report.as_json:
@@ -103,21 +109,7 @@ def measure_pairs(ruler: Ruler, path: str, columns: Sequence[str], report: Repor
         hint = " For a file of points, add --pairwise." if "no column is" in str(error) else ""
         raise InputError(f"{error}{hint}") from None
     a, b = map(ruler.moved, read.points)
-    lengths, errors = np.empty((2, len(a)))
-    with progress("Measuring", len(a)) if len(a) > _PAIRS_AT_A_TIME else nullcontext() as advance:
-        for block in blocks(len(a), _PAIRS_AT_A_TIME):
-            keywords = {**ruler.keywords, "errors": "nan"}
-            found = read.manifold.geodesic(a[block], b[block], **keywords)
-            lengths[block], errors[block] = found.length, found.error
-            if advance is not None:
-                advance(block.stop - block.start)
-    for row in np.flatnonzero(np.isnan(lengths)) if ruler.keywords["errors"] == "raise" else ():
-        try:  # Alone, the pair raises with its reason, and we know its line.
-            found = read.manifold.geodesic(a[row], b[row], **ruler.keywords)
-            lengths[row], errors[row] = found.length, found.error
-        except SymmfdError as error:
-            kind = InputError if isinstance(error, InputError) else SymmfdError
-            raise kind(f"{read.table.place(int(row))}: {error}") from None
+    lengths, errors = _solve(ruler, read.manifold, a, b, read.table.place)
     report.table(["distance", "error"], [lengths, errors])
     solved = ~np.isnan(lengths)
     report.summary(
@@ -128,6 +120,38 @@ def measure_pairs(ruler: Ruler, path: str, columns: Sequence[str], report: Repor
             "largest_error": float(errors[solved].max(initial=0)),
         }
     )
+
+
+def _solve(
+    ruler: Ruler, manifold: Manifold, a: Floats, b: Floats, place: Callable[[int], str]
+) -> Floats:
+    """Return the lengths and the errors. `place(row)` says where the user wrote a pair."""
+    results, statuses = np.empty((2, len(a))), np.empty(len(a), np.int64)
+    parts = blocks(len(a), _PAIRS_AT_A_TIME)
+    with progress("distances", len(parts)) if len(parts) > 1 else nullcontext() as advance:
+        for part in parts:
+            found = manifold.geodesic(a[part], b[part], **{**ruler.keywords, "errors": "nan"})
+            results[:, part], statuses[part] = (found.length, found.error), found.status
+            if ruler.keywords["errors"] == "raise" and np.isnan(found.length).any():
+                row = part.start + int(np.isnan(found.length).argmax())
+                raise _why_unsolved(ruler, manifold, a[row], b[row], place(row))
+            if advance is not None:
+                advance(1)
+    for status, doubt in _DOUBTS.items():
+        if rows := np.flatnonzero(statuses == status).tolist():
+            others = f" So for {len(rows) - 1} more pairs." if len(rows) > 1 else ""
+            message = f"{place(rows[0])}: {doubt.format(error=results[1, rows[0]])}{others}"
+            warnings.warn(message, SymmfdWarning, stacklevel=1)
+    return results
+
+
+def _why_unsolved(ruler: Ruler, manifold: Manifold, a: Floats, b: Floats, place: str) -> Exception:
+    """Solved alone, the pair raises with its reason."""
+    try:
+        manifold.geodesic(a, b, **ruler.keywords)
+    except SymmfdError as error:
+        return (InputError if isinstance(error, InputError) else SolverError)(f"{place}: {error}")
+    return SolverError(f"{place}: found no shortest path. '--errors nan' passes over such pairs.")
 
 
 def measure_all(
@@ -141,11 +165,27 @@ def measure_all(
             f"{MAX_POINTS_IN_TEXT:,} for a table. Write it with -o FILE.npy."
         )
     out = report.output if report.wants_npy else None
-    with nullcontext() if scheduler is None else on_cluster(scheduler):
+    if scheduler is None:
         matrix = read.manifold.pairwise(points, out=out, **ruler.keywords)
+    else:
+        with on_cluster(scheduler):  # With one job, joblib would keep the work here.
+            matrix = read.manifold.pairwise(points, out=out, **{**ruler.keywords, "n_jobs": -1})
     if out is None:
-        report.rows(_point_names(read), (row.tolist() for row in matrix))
+        _write_matrix(report, _point_names(read), matrix)
     report.summary({**_about(read), "points": len(points)})
+
+
+def _write_matrix(report: Report, names: Sequence[str], matrix: Floats) -> None:
+    """A bar would be drawn among the rows if they went to the terminal too."""
+    with progress("writing", len(matrix)) as advance:
+
+        def rows() -> Iterator[list[float]]:
+            for row in matrix:
+                yield row.tolist()
+                if report.output is not None:
+                    advance(1)
+
+        report.rows(names, rows())
 
 
 def _about(read: TablePoints) -> dict[str, Any]:

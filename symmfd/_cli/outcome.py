@@ -18,6 +18,8 @@ from symmfd._base.progress import showing_progress
 SUCCESS, FAILURE, BAD_INPUT = 0, 1, 2
 
 _MOST_WARNINGS = 10
+# The library's advice names its keywords, which here are options.
+_KEYWORD = re.compile(r"\b(method|errors)='(\w+)'")
 _CONTROL_CHARACTERS = re.compile(r"\s*[\x00-\x1f\x7f-\x9f\u2028\u2029]+\s*")
 
 
@@ -58,10 +60,10 @@ def _report(error: Exception) -> int:
     if hasattr(error, "format_message"):  # A usage error, whose class Typer does not export.
         context = getattr(error, "ctx", None)
         path = context.command_path if context else "symmfd"
-        _say("error", f"{error.format_message()} See '{path} --help'.")
+        _say("error", f"{_sentence(error.format_message())} See '{path} --help'.")
         return BAD_INPUT
     if isinstance(error, SymmfdError):
-        _say("error", str(error))
+        _say("error", _KEYWORD.sub(r"--\1 \2", str(error)))
         return BAD_INPUT if isinstance(error, InputError) else FAILURE
     if isinstance(error, MemoryError):
         _say("error", "out of memory. Use fewer points, or a machine with more memory.")
@@ -76,6 +78,10 @@ def _report(error: Exception) -> int:
             "output of the same command under SYMMFD_TRACEBACK=1.",
         )
     return FAILURE
+
+
+def _sentence(text: str) -> str:
+    return text if text.endswith((".", "?", "?)")) else text + "."
 
 
 def _say(kind: str, message: str) -> None:

@@ -11,7 +11,6 @@ from symmfd._io.names import unit
 from symmfd._manifold.manifold import Manifold
 
 _DEGREE_UNITS = ("deg", "°")
-_CURE = "multiply degrees by pi/180"
 # A point may be given in any period, but seldom more than a few turns away.
 _MOST_RADIANS = 8 * np.pi
 _MOST_DEGREES = 720
@@ -29,16 +28,10 @@ def warn_of_degrees(manifold: Manifold, points: Floats, where: str, names: Seque
             continue
         warnings.warn(
             f"{where}: {manifold.coordinates[axis]} is an angle in radians, but {sign}. "
-            f"If these are degrees, {_CURE}.",
+            "If these are degrees, multiply them by pi/180.",
             SymmfdWarning,
             stacklevel=1,
         )
-
-
-def degrees_hint(manifold: Manifold, point: Floats) -> str:
-    """Return advice for a point outside the domain that would be inside it, read as degrees."""
-    converted = np.where(_angles(manifold), np.radians(point), point)
-    return f" Angles are in radians: {_CURE}." if manifold.contains(converted) else ""
 
 
 def _angles(manifold: Manifold) -> Mask:

@@ -63,7 +63,8 @@ def matrix_unless_graph(path: str) -> Table | None:
     if named_ends(table.names):
         return None
     numeric = sum(map(table.is_numeric, range(len(table.names))))
-    return table if is_square(table) or numeric > _MOST_COLUMNS_OF_EDGES + 1 else None
+    is_wide = numeric > _MOST_COLUMNS_OF_EDGES + 1
+    return table if is_square(table) or is_wide or _starts_with_measures(table) else None
 
 
 def _is_graph_format(path: str) -> bool:
@@ -81,9 +82,19 @@ def _reads_as_graph(path: str) -> bool:
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            return not any(is_number(node) and not node.isdecimal() for node in read_graph(path))
+            return not any(map(_is_measure, read_graph(path)))
     except InputError:
         return False
+
+
+def _is_measure(cell: str) -> bool:
+    """A fraction or a negative number is no name for a node."""
+    return is_number(cell) and not cell.isdecimal()
+
+
+def _starts_with_measures(table: Table) -> bool:
+    columns = filter(table.is_numeric, range(min(2, len(table.names))))
+    return any(any(map(_is_measure, table.text(at, slice(SAMPLED_ROWS)))) for at in columns)
 
 
 def _lists_edges(table: Table, labels: str | None) -> bool:
@@ -93,8 +104,7 @@ def _lists_edges(table: Table, labels: str | None) -> bool:
     if not (table.is_numeric(0) or table.is_numeric(1)):
         return True
     ends = [*table.text(0), *table.text(1)]
-    top = [*table.text(0, slice(SAMPLED_ROWS)), *table.text(1, slice(SAMPLED_ROWS))]
-    if any(is_number(cell) and not cell.isdecimal() for cell in top) or len(set(ends)) == len(ends):
+    if _starts_with_measures(table) or len(set(ends)) == len(ends):
         return False
     if labels is not None and os.path.exists(labels) and len(table.names) == 2:
         return True  # Points would need a column of names for the labels to refer to.

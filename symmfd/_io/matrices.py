@@ -42,9 +42,10 @@ def is_square(table: Table) -> bool:
 def read_matrix(table: Table) -> Matrix:
     frame = _frame(table)
     if frame is None:
+        numeric = sum(map(table.is_numeric, range(len(table.names))))
         raise InputError(
-            f"{table.where}: has {len(table)} rows and {len(table.names)} columns, but a matrix of "
-            "dissimilarities is square. Give one row and one column for each node."
+            f"{table.where}: has {len(table)} rows and {numeric} columns of numbers, but a matrix "
+            "of dissimilarities is square. Give a row and a column for each node, or a graph."
         )
     columns = _in_order_of_rows(frame)
     values = frame.body.numbers(columns, blanks=True)
@@ -72,13 +73,17 @@ def _frame(table: Table) -> _Frame | None:
     if above is None and (len(table) == len(columns) + 1 or _is_named_both_ways(table)):
         above = [table.text(column, slice(1))[0] for column in columns]
         body = table.rows(slice(1, None))
-    if len(columns) == len(body):
+    worded = [
+        at for at in columns[:1] + columns[-1:] if not body.is_numeric(at) and any(body.text(at))
+    ]
+    if len(columns) == len(body) and not worded:
         return _Frame(body, columns, above, None)
-    if len(columns) == len(body) + 1:
-        if above is not None and not above[-1]:
-            above = ["", *above[:-1]]
-        return _Frame(body, columns[1:], above and above[1:], body.text(0))
-    return None
+    if len(columns) != len(body) + 1:
+        return None
+    if above is not None and not above[-1] and worded != columns[-1:]:
+        above = ["", *above[:-1]]
+    beside = columns.pop(worded[0] if worded else 0)
+    return _Frame(body, columns, above and [above[at] for at in columns], body.text(beside))
 
 
 def _is_named_both_ways(table: Table) -> bool:

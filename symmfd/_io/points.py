@@ -9,7 +9,7 @@ import numpy as np
 
 from symmfd._base.arrays import Floats
 from symmfd._base.errors import InputError, SymmfdWarning
-from symmfd._io.angles import degrees_hint, warn_of_degrees
+from symmfd._io.angles import warn_of_degrees
 from symmfd._io.columns import ColumnChoice, columns_by_name, count_coordinates, match_columns
 from symmfd._io.numerals import read_numeral
 from symmfd._io.tables import Table
@@ -64,9 +64,7 @@ class Space:
         try:
             points = self.manifold._points(numbers, where)
         except PointError as error:
-            hint = degrees_hint(self.manifold, numbers[error.row])
-            hint = "" if "degrees" in error.reason else hint
-            raise InputError(f"{place(error.row)}: {error.reason}{hint}") from None
+            raise InputError(f"{place(error.row or 0)}: {error.reason}") from None
         warn_of_degrees(self.manifold, points, where, names)
         return points
 
@@ -102,6 +100,11 @@ def read_points(
 ) -> TablePoints:
     """Read one point from each row, or one for each of the `prefixes` of the columns' names."""
     table = _without_totals(table)
+    if not (space.ambient or choice.named) and _has_ambient_names(table, space, prefixes):
+        raise InputError(
+            f"{table.where}: its columns are named as the ambient coordinates of "
+            f"{space.manifold.name} are. If they are those, add --ambient; else use --columns."
+        )
     if space.free_dimension:
         stems = [
             name.removesuffix("0") for name in space.names(prefixes)[:: len(space.coordinates)]
@@ -118,15 +121,22 @@ def read_points(
     return TablePoints(space.manifold, table, columns, numbers, points)
 
 
+def _has_ambient_names(table: Table, space: Space, prefixes: Sequence[str]) -> bool:
+    """Taken in order, they might pass for base coordinates: x, y for r, theta."""
+
+    def has_all(names: Sequence[str]) -> bool:
+        wanted = [prefix + name for prefix in prefixes for name in names]
+        return bool(names) and None not in columns_by_name(table, wanted, ColumnChoice())
+
+    return has_all(space.manifold.ambient_coordinates) and not has_all(space.manifold.coordinates)
+
+
 def _match(table: Table, space: Space, choice: ColumnChoice, prefixes: Sequence[str]) -> list[int]:
     try:
         return match_columns(table, space.names(prefixes), choice)
     except InputError as error:
-        ambient = [p + name for p in prefixes for name in space.manifold.ambient_coordinates]
-        if space.ambient or not ambient:
-            raise
-        named = None not in columns_by_name(table, ambient, choice)
-        if not named and count_coordinates(table, choice, ()) != len(ambient):
+        ambient = len(space.manifold.ambient_coordinates) * len(prefixes)
+        if space.ambient or not ambient or count_coordinates(table, choice, ()) != ambient:
             raise
         raise InputError(f"{error} If they are ambient coordinates, add --ambient.") from None
 

@@ -1,4 +1,5 @@
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -59,7 +60,7 @@ def test_sampling_follows_the_seed(cli):
         ("torus --from 0,0 --to 1,1 --rtol -1", "rtol"),
         ("torus --from 0,0 --to 1,1 --n-points 3", "--method sampling"),
         ("helicoid --from 0,0 --to 1,1 --method closed_form", "closed form"),
-        ("torus p.csv --scheduler tcp://127.0.0.1:1", "add --pairwise"),
+        ("torus p.csv --scheduler unused", "add --pairwise"),
     ],
 )
 def test_bad_arguments_are_refused_with_the_cause(cli, arguments, message):
@@ -91,8 +92,8 @@ def test_a_bad_point_is_reported_on_its_line_of_the_file(cli):
 def test_a_pair_with_no_path_stops_with_its_line_or_is_nan(cli):
     files = {"m_yaml": TWO_ISLANDS, "p_csv": "a_x,a_y,b_x,b_y\n2,0,5,4\n2,0,-2,0\n"}
     stopped = cli("distance m.yaml p.csv -o out.csv", **files)
-    assert stopped.status != 0
-    assert stopped.err.splitlines()[-1].startswith("error: p.csv:3: ")
+    assert stopped.refusal.startswith("error: p.csv:3: no path")
+    assert "--errors nan" in stopped.err
     assert not Path("out.csv").exists()
     lengths = [float(row["distance"]) for row in cli("distance m.yaml p.csv --errors nan").rows]
     np.testing.assert_allclose(lengths, [5, np.nan])
@@ -106,9 +107,27 @@ def test_degrees_on_a_periodic_coordinate_get_a_hint(cli, text):
     assert "degrees" in done.err
 
 
+@pytest.mark.parametrize(
+    ("status", "doubt"), [("IMPRECISE", "did not reach --rtol"), ("UNSEARCHED", "shorter path")]
+)
+def test_a_doubtful_distance_is_announced_with_its_line(cli, monkeypatch, status, doubt):
+    solve = symmfd.Manifold.geodesic
+
+    def doubtful(*arguments, **keywords):
+        return replace(solve(*arguments, **keywords), status=np.array([0, symmfd.Status[status]]))
+
+    monkeypatch.setattr(symmfd.Manifold, "geodesic", doubtful)
+    done = cli("distance euclidean p.csv", p_csv="a_x0,b_x0\n0,1\n0,2\n")
+    assert len(done.rows) == 2
+    assert done.err.splitlines()[-1].startswith("warning: p.csv:3: ")
+    assert doubt in done.err
+
+
 def test_a_file_of_points_or_of_ambient_points_gets_a_hint(cli):
     assert "add --pairwise" in cli("distance torus t.csv", t_csv="u,v\n1,2\n").refusal
     assert "add --ambient" in cli("distance torus t.csv --pairwise", t_csv="1.5,2,3\n").refusal
+    named = "s0,s1,s2\n0,0,1\n"
+    assert "add --ambient" in cli("distance hyperboloid t.csv --pairwise", t_csv=named).refusal
 
 
 def test_the_matrix_goes_to_npy_or_csv(cli):
@@ -131,7 +150,7 @@ def test_a_dask_cluster_computes_the_same_matrix(cli):
         n_workers=1, host="127.0.0.1", protocol="tcp", processes=False, dashboard_address=None
     ) as cluster:
         address = cluster.scheduler_address
-        done = cli(f"distance helicoid t.npy --pairwise -o D.npy --scheduler {address}")
+        done = cli(f"distance helicoid t.npy --pairwise -o D.npy --scheduler {address} -j 1")
         assert done.status == 0, done.err
         assert cluster.workers[0].state.executed_count > 0
     np.testing.assert_array_equal(np.load("D.npy"), symmfd.load("helicoid").pairwise(points))
@@ -142,3 +161,13 @@ def test_without_dask_the_scheduler_option_says_what_to_install(cli, monkeypatch
     done = cli("distance euclidean t.csv --pairwise --scheduler unused", t_csv=TRIANGLE)
     assert done.status == 1
     assert "pip install 'symmfd[dask]'" in done.err
+
+
+def test_a_scheduler_that_does_not_answer_is_named(cli, monkeypatch):
+    def silent(*_, **__):
+        raise OSError("Timed out")
+
+    monkeypatch.setattr(pytest.importorskip("distributed"), "Client", silent)
+    done = cli("distance euclidean t.csv --pairwise --scheduler unused", t_csv=TRIANGLE)
+    assert done.status == 1
+    assert "--scheduler unused: no answer" in done.err

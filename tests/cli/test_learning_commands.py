@@ -97,6 +97,7 @@ def test_ambient_points_are_located_and_those_far_off_announced(cli):
         ("cluster euclidean t.csv -k 2 --model t.csv", "is not a symmfd model"),
         ("cluster normal_family t.csv -k 2 --columns x0,x1", "t.csv:3: sigma = 0"),
         ("classify euclidean t.csv --labels label --tune --model m", "do not go together"),
+        ("embed euclidean t.csv", "a matrix of dissimilarities is square"),
         ("learn euclidean t.csv --labels label", "Missing option"),
     ],
 )

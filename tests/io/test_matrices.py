@@ -20,6 +20,7 @@ COUNTED, LETTERS = ["0", "1", "2"], ["a", "b", "c"]
         ("a,b,c\n0,1,2.5\n1,0,3\n2.5,3,0\n", LETTERS),
         ("a,0,1,2.5\nb,1,0,3\nc,2.5,3,0\n", LETTERS),
         (",a,b,c\na,0,1,2.5\nb,1,0,3\nc,2.5,3,0\n", LETTERS),
+        ("c,b,a,node\n2.5,1,0,a\n3,0,1,b\n0,3,2.5,c\n", LETTERS),
         ("a b c\na 0 1 2.5\nb 1 0 3\nc 2.5 3 0\n", LETTERS),
         ("node,c,a,b\na,2.5,0,1\nb,3,1,0\nc,0,2.5,3\n", LETTERS),
         ("0,1,2\n0,1,2.5\n1,0,3\n2.5,3,0\n", COUNTED),
