@@ -6,6 +6,7 @@ import json
 from collections.abc import Callable
 from dataclasses import asdict
 from functools import cached_property
+from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -27,12 +28,14 @@ class Program:
         self._values = np.array(list(definition.real_parameters.values()), dtype=np.float64)
         self._key = digest(definition.fingerprint, code_version("_definition", "_derive", "_emit"))
         self._kernels: dict[str, Kernel] = {}
-        self.outline = Outline(**self._facts("outline", self._key))
+        self.outline = Outline(**self._facts("passes.outline", self._key))
 
     @cached_property
     def structure(self) -> Structure:
         # A proof may rest on the sign of a parameter, but never on its size.
-        found = self._facts("structure", digest(self._key, str(np.sign(self._values).tolist())))
+        found = self._facts(
+            "passes.structure", digest(self._key, str(np.sign(self._values).tolist()))
+        )
         found["factors"] = [Piece(**piece) for piece in found["factors"]]
         found["plane"] = found["plane"] and Piece(**found["plane"])
         return Structure(**found)
@@ -58,13 +61,20 @@ class Program:
         keys = {"name": parent.name, "parameters": parent.real_parameters, **piece.keys}
         return Program(Definition(keys, parent.source), self.backend)
 
-    def _facts(self, name: str, key: str) -> dict[str, Any]:
+    def in_regular_chart(self, at_lower: bool, at_upper: bool) -> Program:
+        """The surface in coordinates that are regular at the poles on these bounds."""
+        key = digest(self._key, str((at_lower, at_upper)))
+        return self.on_piece(Piece(**self._facts("polar.regular_chart", key, at_lower, at_upper)))
+
+    def _facts(self, name: str, key: str, *arguments: Any) -> dict[str, Any]:
+        """What the function `name` of the derive stage finds."""
+        module, function = name.split(".")
+
         def analyse(formulas: Any) -> str:
-            from symmfd._derive import passes
+            find = getattr(import_module(f"symmfd._derive.{module}"), function)
+            return json.dumps(asdict(find(formulas, *arguments)))
 
-            return json.dumps(asdict(getattr(passes, name)(formulas)))
-
-        return dict(json.loads(self._derived(f"{name}-{key}.json", analyse)))
+        return dict(json.loads(self._derived(f"{function}-{key}.json", analyse)))
 
     def _derived(self, file: str, derive: Callable[[Any], str]) -> str:
         def build() -> bytes:

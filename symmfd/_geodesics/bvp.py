@@ -1,5 +1,7 @@
 """`method="bvp"`: SciPy's collocation solver on the derived Euler-Lagrange equations."""
 
+import itertools
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -13,6 +15,7 @@ from symmfd._geodesics.spectral import SpectralCurves
 
 _FIRST_NODES = 41
 _MOST_NODES = 5000
+_MOST_EVALUATIONS = 3000
 
 
 class BoundaryValue(Alternative):
@@ -34,15 +37,20 @@ class BoundaryValue(Alternative):
         from scipy.integrate import solve_bvp
 
         space, dim, origin = self.space, self.space.dim, start.origins[0]
-        t = np.unique([*np.linspace(0, 1, _FIRST_NODES), *np.cumsum(start.spans)[:-1].round(6)])
+        knots = np.concatenate([[0], np.cumsum(start.spans)]) / start.spans.sum()
+        places = np.linspace(0, len(knots) - 1, max(_FIRST_NODES, 4 * len(knots)))
+        t = np.interp(places, np.arange(len(knots)), knots).clip(0, 1)
         guess = start.at(t)[0] - origin
         # SciPy's tolerance is absolute for small values, so each unknown is scaled to about 1.
         scales = np.median(space.scales(origin + guess), axis=0)
         unit = (np.abs(guess) * scales).max() / np.maximum(scales, 1e-12 * scales.max())
-        end = start.steps[0] / unit
+        end, evaluations = start.steps[0] / unit, itertools.count()
 
         def equations(_: Floats, state: Floats) -> Floats:
             checkpoint()
+            # SciPy can go round for ever once a residual is NaN.
+            if next(evaluations) > _MOST_EVALUATIONS:
+                raise FloatingPointError
             points, velocities = origin + state[:dim].T * unit, state[dim:].T * unit
             return np.vstack([state[dim:], (space.acceleration(points, velocities) / unit).T])
 
@@ -50,12 +58,13 @@ class BoundaryValue(Alternative):
             return np.concatenate([first[:dim], last[:dim] - end])
 
         state = np.hstack([guess, np.gradient(guess, t, axis=0)]).T / np.tile(unit, 2)[:, None]
-        with np.errstate(all="ignore"):
+        found: Any = None
+        with np.errstate(all="ignore"), suppress(FloatingPointError):
             # A length errs as the square of its path, so the path needs half the digits.
-            found: Any = solve_bvp(
+            found = solve_bvp(
                 equations, ends, t, state, tol=np.sqrt(rtol) / 3, max_nodes=_MOST_NODES
             )
-        if not found.success:
+        if found is None or not found.success:
             return None
         spans, (s, fit) = np.diff(found.x), fitting(3)
         points = found.sol(found.x[:-1, None] + spans[:, None] * s)[:dim].transpose(1, 2, 0) * unit

@@ -8,6 +8,7 @@ import numpy as np
 
 from symmfd._base.arrays import Floats, Ints, Mask
 from symmfd._geodesics.paths import MOST_PIECES, Paths
+from symmfd._geodesics.poles import Poles
 from symmfd._geodesics.polishing import Polished, polish
 from symmfd._geodesics.space import Space
 
@@ -17,6 +18,9 @@ _MOST_ROUNDS_ALONG_EDGES = 150
 _HOPELESS = 3.0
 # An estimated error above this share of the length is too rough to drop a rival by.
 _ROUGH = 0.02
+# The most that a length is taken to move in all later rounds, per its last two moves.
+_STALLED = 5.0
+_ROUNDS_WITHOUT_A_VALUE = 3
 _FIRST_BARRIER = 3e-3
 _BARRIER_STEP = 8.0
 _SAME_DIRECTION = 3e-3
@@ -28,8 +32,18 @@ _MOST_ELEMENTS = 1500
 class Contest:
     """The best path so far for each of `count` pairs. Its length is infinite until one is found."""
 
-    def __init__(self, space: Space, count: int, rtol: float, *, find_modes: bool = False) -> None:
-        self._space, self._rtol, self._find_modes = space, rtol, find_modes
+    def __init__(
+        self,
+        space: Space,
+        count: int,
+        rtol: float,
+        *,
+        find_modes: bool = False,
+        poles: Poles | None = None,
+    ) -> None:
+        self._space, self.rtol, self._find_modes, self._poles = space, rtol, find_modes, poles
+        #: Entrants that came too close to a pole to go on with here, and their pairs.
+        self.near_poles: list[tuple[Paths, Ints]] = []
         self.length, self.error = np.full(count, np.inf), np.full(count, np.inf)
         self.gradient = np.full((count, 2, space.dim), np.nan)
         self.firmness = np.ones(count)
@@ -40,6 +54,7 @@ class Contest:
         self.label = np.full(count, -1)
         #: Lower estimates from rivals that never settled; the error must reach down to them.
         self.doubt = np.full(count, np.inf)
+        self._steps = np.full((count, space.dim), np.nan)
         self._rounds: list[Polished] = []
         self._where = np.full((count, 2), -1)
 
@@ -58,30 +73,40 @@ class Contest:
         """Refine with no regard for edges. Returns the entrants that an edge may yet make best."""
         kernel, domain = self._space.program.kernel("energy"), self._space.domain
         entrant, previous = np.arange(len(paths)), np.full(len(paths), np.inf)
-        strayed = np.full(len(paths), np.inf)
-        owners, has_rivals = pairs, len(paths) > len(np.unique(pairs)) or bool(self._rounds)
-        for remaining in reversed(range(_MOST_ROUNDS)):
+        strayed, ceiling = np.full(len(paths), np.inf), previous
+        owners, change = pairs, np.full(len(paths), np.inf)
+        has_rivals = np.bincount(pairs).max(initial=0) > 1 or (self.length[pairs] < np.inf).any()
+        for finished_rounds in range(_MOST_ROUNDS):
             if not len(paths):
                 break
-            new = polish(kernel, paths, self._rtol, find_modes=self._find_modes)
-            sound = new.length - new.error <= previous
+            new = polish(kernel, paths, self.rtol, find_modes=self._find_modes)
+            # A round is unsound if it made the path longer: its nodes hid length between them.
+            sound = new.length - new.error <= ceiling
             inside = ~domain.leaves(new.paths) if domain.edges else np.ones(len(paths), bool)
-            settled = sound & (new.error <= self._rtol * new.length)
-            last = (
-                (remaining == 0) | self._is_full(paths) | (np.isnan(new.length) & (remaining < 36))
-            )
-            least = np.where(sound, new.length - _HOPELESS * new.error, 0)
+            settled = sound & (new.error <= self.rtol * new.length)
+            last = self._is_full(paths) | (finished_rounds == _MOST_ROUNDS - 1)
+            last |= np.isnan(new.length) & (finished_rounds >= _ROUNDS_WITHOUT_A_VALUE)
+            # At a corner the error estimate stays large though the length has stopped moving.
+            recent, change = change, np.where(sound, np.abs(previous - new.length), np.inf)
+            margin = _HOPELESS * np.minimum(new.error, _STALLED * (change + recent))
+            least = np.where(sound, new.length - margin, 0)
             going = ~settled & ~last
             if has_rivals:
                 going &= ~self._outdone(new, owners, sound & inside, least)
+            if self._poles is not None:
+                polar = ~(settled & inside) & self._poles.are_approached(new.paths)
+                if polar.any():
+                    self.near_poles.append((new.paths.take(polar), owners[polar]))
+                going, last, settled = going & ~polar, last & ~polar, settled & ~polar
             ended = (settled | last) & sound & inside
             self._enter(new, owners, labels[entrant], ended)
             np.minimum.at(self.doubt, owners[ended & ~settled], least[ended & ~settled])
             outside = (settled | last) & ~(sound & inside)
             strayed[entrant[outside]] = least[outside]
-            previous = np.where(sound, new.length + new.error, previous)[going]
-            paths = self._refined(paths, new, sound, going, self._rtol * new.length)
-            entrant, owners = entrant[going], owners[going]
+            ceiling = np.where(sound, new.length + new.error, ceiling)[going]
+            previous = np.where(sound, new.length, previous)[going]
+            paths = self._refined(paths, new, sound, going, self.rtol * new.length)
+            entrant, owners, change = entrant[going], owners[going], change[going]
         return np.asarray(strayed < self.length[pairs])
 
     def run_along_edges(self, paths: Paths, pairs: Ints, labels: Ints, lengths: Floats) -> None:
@@ -96,23 +121,23 @@ class Contest:
             if not len(paths):
                 break
             weights = barrier * lengths**2
-            new = polish(kernel, paths, self._rtol, barriers=weights, find_modes=self._find_modes)
+            new = polish(kernel, paths, self.rtol, barriers=weights, find_modes=self._find_modes)
             blocked = domain.blocked(new.paths)
             sound = np.isfinite(new.length) & (paths.total(blocked.astype(float)) == 0)
             # A barrier of weight w leaves the energy at most w above the least, for each edge.
             held_off = barrier * lengths * domain.edges / 2
             resolved = sound & (new.error <= _BARRIER_STEP * held_off)
             new = replace(new, error=new.error + held_off)
-            settled = sound & (new.error <= self._rtol * new.length)
+            settled = sound & (new.error <= self.rtol * new.length)
             least = np.where(sound, new.length - _HOPELESS * new.error, 0)
             going = ~settled & (remaining > 0) & ~self._is_full(paths)
             going &= ~self._outdone(new, pairs, sound, least)
             self.follows_edge[self._enter(new, pairs, labels, sound)] = True
             unsure = np.where(blocked, np.inf, np.where(np.isnan(new.shortfall), np.inf, 0))
             new = replace(new, shortfall=np.where(sound[paths.owners], new.shortfall, unsure))
-            target = np.maximum(self._rtol * lengths, held_off) / 2
+            target = np.maximum(self.rtol * lengths, held_off) / 2
             paths = self._refined(paths, new, sound, going, target)
-            floor = self._rtol / (2 * domain.edges)
+            floor = self.rtol / (2 * domain.edges)
             barrier = np.where(resolved, np.maximum(barrier / _BARRIER_STEP, floor), barrier)[going]
             lengths = np.where(sound, new.length, lengths)[going]
             pairs, labels = pairs[going], labels[going]
@@ -127,19 +152,22 @@ class Contest:
         lowest = self.length + self.error
         np.minimum.at(lowest, pairs, ceiling)
         precise = new.error < _ROUGH * new.length
-        longer = precise & (least > lowest[pairs])
+        longer = (least > (1 - _HOPELESS * _ROUGH) * new.length) & (least > lowest[pairs])
         np.add.at(self.others, pairs[longer], 1)
 
-        leaders = self.gradient.copy()
-        leads = valid & (ceiling <= lowest[pairs])
         leader = np.full(len(lowest), -1)
-        leader[pairs[leads]] = np.flatnonzero(leads)
-        leaders[leader >= 0] = new.gradient[leader[leader >= 0]]
-        gap = np.abs(new.gradient - leaders[pairs]).max(axis=1)
-        size = np.abs(new.gradient).max(axis=1)
-        twin = (gap <= _SAME_DIRECTION * size).all(axis=1) & (
-            leader[pairs] != np.arange(len(pairs))
+        leads = np.flatnonzero(valid & (ceiling <= lowest[pairs]))
+        leader[pairs[leads]] = leads
+        leader, steps = leader[pairs], new.paths.steps
+        is_new = (leader >= 0)[:, None]
+        same_end = np.abs(
+            steps - np.where(is_new, steps[leader], self._steps[pairs])
+        ) <= 1e-9 * np.abs(steps)
+        gap = np.abs(
+            new.gradient - np.where(is_new[:, None], new.gradient[leader], self.gradient[pairs])
         )
+        same_way = gap.max(axis=1) <= _SAME_DIRECTION * np.abs(new.gradient).max(axis=1)
+        twin = (same_end & same_way).all(axis=1) & (leader != np.arange(len(pairs)))
         return np.asarray(longer | (twin & precise))
 
     def _enter(self, new: Polished, pairs: Ints, labels: Ints, ready: Mask) -> Ints:
@@ -154,6 +182,7 @@ class Contest:
             self.gradient[winners], self.firmness[winners] = new.gradient[rows], new.firmness[rows]
             self.label[winners], self.follows_edge[winners] = labels[rows], False
             self._where[winners, 0], self._where[winners, 1] = len(self._rounds), rows
+            self._steps[winners] = new.paths.steps[rows]
             self._rounds.append(new)
         return winners
 

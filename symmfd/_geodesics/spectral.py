@@ -11,7 +11,9 @@ from symmfd._base.arrays import Floats, Ints
 from symmfd._base.errors import InputError
 from symmfd._geodesics.contest import Contest
 from symmfd._geodesics.paths import Paths
+from symmfd._geodesics.poles import Poles
 from symmfd._geodesics.polishing import ROUNDING
+from symmfd._geodesics.restarts import hop, push_soft_paths
 from symmfd._geodesics.search import Candidates, Search
 from symmfd._geodesics.solution import Curves, Pairs, Solution, Status
 from symmfd._geodesics.space import Space
@@ -23,14 +25,14 @@ EDGE_TOLERANCE = 1e-6
 # Beyond this share of the length, an error estimate is itself no longer to be trusted.
 _USELESS = 1e-2
 
-# Near a focus a valley forks into two, closer together than any grid can see. A path less firm
-# than this is pushed each way, by these shares of its length, to see where it comes to rest.
-_SOFT = 0.3
-_PUSHES = np.array([0.06, -0.06, 0.2, -0.2])
 
-# In more than two dimensions: random pushes per round, and the most rounds.
-_HOPS, _HOP_ROUNDS = 8, 8
-_HOP_SIZES = np.geomspace(0.08, 0.5, _HOPS)
+@dataclass(frozen=True)
+class PolarPaths:
+    """The best paths of some pairs, in the regular chart."""
+
+    poles: Poles
+    rows: Ints
+    paths: Paths
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,7 @@ class SpectralCurves:
     contest: Contest
     candidates: Candidates
     space: Space
+    polar: PolarPaths | None
 
     @cached_property
     def paths(self) -> Paths:
@@ -55,7 +58,16 @@ class SpectralCurves:
         return self._completed(solved, self.candidates.routes.take(self.contest.label[solved]), 1)
 
     def at(self, t: Floats) -> Floats:
-        return self.paths.at(t)
+        points = self.paths.at(t)
+        if self.polar is not None:
+            # These rows hold chords so far, which say what period each point belongs in.
+            chords, folded = (
+                points[self.polar.rows],
+                self.polar.poles.folded(self.polar.paths.at(t)),
+            )
+            inner = ((t > 0) & (t < 1))[:, None]
+            points[self.polar.rows] += inner * self.space.domain.difference(chords, folded)
+        return points
 
     def _completed(self, solved: Ints, paths: Paths | None, degree: int) -> Paths:
         rest = np.flatnonzero(self.contest.label < 0)
@@ -74,27 +86,31 @@ class Spectral:
                 f" of {MOST_DIMENSIONS}. Declare its closed form under `distance`."
             )
         self._space, self._domain = space, space.domain
-        self._search = Search(space)
+        self._search, self._poles = Search(space), Poles.of(space)
         self.needs_no_search = self._search.is_needless
         self.batch = max(16, (16384 if self._search.is_needless else 4096) // space.dim**2)
 
     def solve(self, pairs: Pairs, rtol: float, previous: Curves | None = None) -> Solution:
         space, searches = self._space, not self._search.is_needless
-        contest = Contest(space, len(pairs), rtol, find_modes=searches and space.dim == 2)
-        steps = self._domain.difference(pairs.a, pairs.b)
-        contest.length[~steps.any(axis=1)] = contest.error[~steps.any(axis=1)] = 0
+        find_modes = searches and space.dim == 2
+        contest = Contest(space, len(pairs), rtol, find_modes=find_modes, poles=self._poles)
+        same = ~self._domain.difference(pairs.a, pairs.b).any(axis=1)
+        if self._poles is not None:
+            same |= self._poles.share_a_pole(pairs.a, pairs.b)
+        contest.length[same] = contest.error[same] = 0
         with np.errstate(invalid="ignore", over="ignore"):
             if isinstance(previous, SpectralCurves):
-                self._follow(contest, pairs, previous.paths)
+                self._follow(contest, pairs, previous)
             rows = np.flatnonzero(np.isinf(contest.length))
             found, vouched = self._search.candidates(pairs.take(rows))
             found = replace(found, pairs=rows[found.pairs])
             self._refine(contest, found)
             solved = rows[contest.label[rows] >= 0]
             if searches and space.dim == 2:
-                self._push_soft_paths(contest, solved)
+                push_soft_paths(contest, solved)
             elif searches and space.dim > 2:
-                self._hop(contest, solved)
+                hop(space, contest, solved)
+            polar = self._finish_at_poles(contest, pairs)
             status = self._status(contest, pairs, rtol)
         status[rows] = np.maximum(status[rows], vouched)
         if space.dim <= 4 and self._domain.constrained:
@@ -106,18 +122,19 @@ class Spectral:
             error=np.where(failed, np.nan, contest.error),
             status=status,
             gradient=np.where(failed[:, None, None], np.nan, contest.gradient),
-            curves=SpectralCurves(pairs, contest, found, space),
+            curves=SpectralCurves(pairs, contest, found, space, polar),
         )
 
-    def _follow(self, contest: Contest, pairs: Pairs, old: Paths) -> None:
+    def _follow(self, contest: Contest, pairs: Pairs, previous: SpectralCurves) -> None:
         """Start from earlier paths, moved to the new ends, unless a shorter way round has opened."""
-        steps = self._domain.difference(pairs.a, pairs.b)
+        old, steps = previous.paths, self._domain.difference(pairs.a, pairs.b)
         change = self._domain.difference(old.steps, steps)
         crossed = (
             np.abs(self._domain.nearest_image(old.steps) + change - steps)
             > self._domain.periods / 2
         )
-        rows = np.flatnonzero(~crossed[:, self._domain.periodic].any(axis=1) & (contest.length > 0))
+        usable = (previous.contest.label >= 0) & (contest.length > 0)
+        rows = np.flatnonzero(usable & ~crossed[:, self._domain.periodic].any(axis=1))
         moved = replace(old, origins=pairs.a).stretched(change, old.spans).take(rows)
         contest.run(moved, rows, np.zeros_like(rows))
 
@@ -147,46 +164,22 @@ class Spectral:
         routes.coefficients[first, 1] = routes.coefficients[first + 1, 0] = middles
         return routes
 
-    def _push_soft_paths(self, contest: Contest, rows: Ints) -> None:
-        rows = rows[~(contest.firmness[rows] > _SOFT) & ~contest.follows_edge[rows]]
-        if len(rows):
-            rows = np.repeat(rows, len(_PUSHES))
-            paths, modes = contest.best(rows)
-            pushes = np.resize(_PUSHES, len(rows))[paths.owners, None, None]
-            pushed = replace(paths, coefficients=paths.coefficients + pushes * np.nan_to_num(modes))
-            contest.run(pushed, rows, contest.label[rows])
-
-    def _hop(self, contest: Contest, rows: Ints) -> None:
-        """Restart from random bends of the best path, for as long as that meets other geodesics."""
-        generator, dim = np.random.default_rng(0), self._space.dim
-        patience = np.ones(len(rows), np.int64)
-        for _ in range(_HOP_ROUNDS):
-            if not len(rows):
-                break
-            before, others = contest.length[rows], contest.others[rows]
-            repeated = np.repeat(rows, _HOPS)
-            best = contest.best(repeated)[0]
-            counts = np.minimum(best.counts, 6).clip(2)
-            t = np.linspace(0, 1, 25)
-            points = best.at(t)
-            waves = np.sin(np.pi * np.outer(t, [1, 2, 3])) / [1, 1.5, 2.5]
-            amplitudes = (
-                generator.normal(size=(_HOPS, 3, dim)) * _HOP_SIZES[:, None, None] / np.sqrt(dim)
-            )
-            scales = np.median(
-                self._space.scales(points[:, ::6].reshape(-1, dim)).reshape(-1, 5, dim), axis=1
-            )
-            reach = contest.length[repeated, None] / np.maximum(
-                scales, 1e-3 * scales.max(axis=1, keepdims=True)
-            )
-            bends = np.tile(waves @ amplitudes, (len(rows), 1, 1)) * reach[:, None]
-            bent = Paths.polylines(np.clip(points + bends, self._domain.lower, self._domain.upper))
-            bent.coefficients[bent.starts[1:] - 1, 1] = best.steps
-            starts = replace(bent, origins=best.origins).fitted(counts, DEGREE)
-            contest.run(starts, repeated, contest.label[repeated])
-            improved = contest.length[rows] < before * (1 - 1e-7)
-            patience = patience - 1 + 2 * improved + (contest.others[rows] > others)
-            rows, patience = rows[patience > 0], patience[patience > 0]
+    def _finish_at_poles(self, contest: Contest, pairs: Pairs) -> PolarPaths | None:
+        """Refine in the regular chart the paths that came close to a pole, and keep any that win."""
+        if self._poles is None or not contest.near_poles:
+            return None
+        paths = Paths.joined([paths for paths, _ in contest.near_poles])
+        owners = np.concatenate([owners for _, owners in contest.near_poles])
+        polar = Contest(self._poles.chart, len(pairs), contest.rtol)
+        polar.length, polar.error = contest.length, contest.error
+        polar.run(self._poles.unfolded(paths), owners, np.zeros_like(owners))
+        contest.doubt = np.minimum(contest.doubt, polar.doubt)
+        if not len(rows := np.flatnonzero(polar.label >= 0)):
+            return None
+        ends = np.stack([pairs.a[rows], pairs.b[rows]], axis=1)
+        contest.gradient[rows] = self._poles.pulled_back(ends, polar.gradient[rows])
+        contest.label[rows], contest.follows_edge[rows] = -1, False
+        return PolarPaths(self._poles, rows, polar.best(rows)[0])
 
     def _status(self, contest: Contest, pairs: Pairs, rtol: float) -> Ints:
         contest.error = np.maximum(

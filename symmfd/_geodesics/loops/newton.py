@@ -32,7 +32,8 @@ def minimise(group: Group, rule: Rule, tolerance: float, most_steps: int) -> tup
         differentiate(group, rule, group.step)
         gain = solve(group.matrix, group.inverse, group.rows, group.band, group.stride, group.step)
         lowered, fraction = _descend(group, rule, energy, gain, active)
-        remaining = choose(active, 0.5 * gain * (1.0 + damping), remaining)
+        # A damped step says little of how far the floor of a shallow valley still falls.
+        remaining = choose(active, gain * choose(damping > 0.0, 50.0 + damping, 0.5), remaining)
         last_damping = choose(active, damping, last_damping)
         energy = choose(fraction > 0.0, lowered, energy)
         active = (fraction > 0.0) & (remaining > tolerance * abs(energy))

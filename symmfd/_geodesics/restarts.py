@@ -1,0 +1,67 @@
+"""Second starts near a best path, for shorter geodesics that no roadmap can tell from it."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from symmfd._base.arrays import Ints
+from symmfd._geodesics.contest import Contest
+from symmfd._geodesics.paths import Paths
+from symmfd._geodesics.space import Space
+
+# Near a focus a valley forks into two, closer together than a grid can see. A path less firm than
+# this is pushed each way, by these shares of its length, to see where it comes to rest.
+_SOFT = 0.3
+_PUSHES = np.array([0.06, -0.06, 0.2, -0.2])
+
+# Each round of hops bends a path once by each of these shares of its length.
+_HOPS = np.geomspace(0.08, 0.5, 8)
+_MOST_ROUNDS = 8
+_TIMES = np.linspace(0, 1, 25)
+_WAVES = np.sin(np.pi * np.outer(_TIMES, [1, 2, 3])) / [1, 1.5, 2.5]
+
+
+def push_soft_paths(contest: Contest, rows: Ints) -> None:
+    """On a surface, where the solver knows which paths are soft and which way they yield."""
+    rows = rows[~(contest.firmness[rows] > _SOFT) & ~contest.follows_edge[rows]]
+    if len(rows):
+        rows = np.repeat(rows, len(_PUSHES))
+        paths, modes = contest.best(rows)
+        pushes = np.resize(_PUSHES, len(rows))[paths.owners, None, None] * np.nan_to_num(modes)
+        contest.run(
+            replace(paths, coefficients=paths.coefficients + pushes), rows, contest.label[rows]
+        )
+
+
+def hop(space: Space, contest: Contest, rows: Ints) -> None:
+    """Restart from random bends of the best path, for as long as that meets other geodesics."""
+    generator, dim = np.random.default_rng(0), space.dim
+    patience = np.ones(len(rows), np.int64)
+    for _ in range(_MOST_ROUNDS):
+        if not len(rows):
+            break
+        before, others = contest.length[rows], contest.others[rows]
+        best = contest.best(rows)[0]
+        points = best.at(_TIMES)
+        scales = np.median(
+            space.scales(points[:, ::6].reshape(-1, dim)).reshape(-1, 5, dim), axis=1
+        )
+        reach = before[:, None] / np.maximum(scales, 1e-12 * scales.max(axis=1, keepdims=True))
+        reach = np.minimum(reach, np.where(space.domain.periods > 0, space.domain.periods, np.inf))
+        # The same bends for every pair, so that its result does not depend on its batch.
+        bends = (
+            _WAVES
+            @ generator.normal(size=(len(_HOPS), 3, dim))
+            * _HOPS[:, None, None]
+            / np.sqrt(dim)
+        )
+        bent = np.clip(
+            points[:, None] + bends * reach[:, None, None], space.domain.lower, space.domain.upper
+        )
+        lines = Paths.polylines(bent.reshape(-1, len(_TIMES), dim))
+        lines.coefficients[lines.starts[1:] - 1, 1] = best.steps.repeat(len(_HOPS), axis=0)
+        counts, repeated = best.counts.clip(1, 6).repeat(len(_HOPS)), rows.repeat(len(_HOPS))
+        contest.run(lines.fitted(counts, best.degree), repeated, contest.label[repeated])
+        improved = contest.length[rows] < before * (1 - 1e-7)
+        patience += 2 * improved + (contest.others[rows] > others) - 1
+        rows, patience = rows[patience > 0], patience[patience > 0]
