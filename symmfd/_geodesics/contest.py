@@ -131,7 +131,9 @@ class Contest:
             settled = sound & (new.error <= self.rtol * new.length)
             least = np.where(sound, new.length - _HOPELESS * new.error, 0)
             going = ~settled & (remaining > 0) & ~self._is_full(paths)
-            going &= ~self._outdone(new, pairs, sound, least)
+            # The path on record may be this entrant's own, from an earlier round.
+            self._steps[pairs] = np.nan
+            going &= ~(sound & self._outdone(new, pairs, sound, least))
             self.follows_edge[self._enter(new, pairs, labels, sound)] = True
             unsure = np.where(blocked, np.inf, np.where(np.isnan(new.shortfall), np.inf, 0))
             new = replace(new, shortfall=np.where(sound[paths.owners], new.shortfall, unsure))
