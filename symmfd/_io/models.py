@@ -20,6 +20,7 @@ from symmfd._io.model_values import Array, Field, Names, Number, Optional, Word,
 from symmfd._learn.estimator import ManifoldEstimator
 from symmfd._learn.kmeans import KMeans
 from symmfd._learn.lmnn import LMNN
+from symmfd._learn.mds import MDS
 from symmfd._learn.mmc import MMC
 from symmfd._learn.neighbors import KNeighborsClassifier
 from symmfd._manifold.manifold import Manifold
@@ -53,6 +54,13 @@ _FITTED: dict[type[ManifoldEstimator], dict[str, Field]] = {
         "classes_": Names("classes"),
         "_points": Array(("points", "dim")),
         "_codes": Array(("points",), index_of="classes"),
+    },
+    MDS: {
+        "embedding_": Array(("features", "dim")),
+        "landmarks_": Array(("landmarks",), index_of="features"),
+        "scale_": Number(float),
+        "stress_": Number(float),
+        "n_iter_": Number(int),
     },
 }
 _COLUMNS = Optional(Names("features"))

@@ -10,7 +10,7 @@ from symmfd._base.arrays import Floats
 from symmfd._base.errors import InputError
 from symmfd._base.threads import blocks
 from symmfd._learn.estimator import ManifoldLike, check_count, check_real, input_errors
-from symmfd._learn.linear_metric import LinearMetric
+from symmfd._learn.linear_metric import LinearMetric, put_back
 from symmfd._learn.seams import cut_open
 from symmfd._manifold.loading import resolve
 from symmfd._manifold.manifold import Manifold
@@ -79,8 +79,8 @@ def generalization_bound(
         raise InputError(f"X has shape {given.shape}: give at least two points, one a row.")
     space = resolve(manifold, dim=given.shape[1])
     n_pairs = check_count("n_samples", len(given) if n_samples is None else n_samples, 2) // 2
-    points, matrix = _as_l_sees_them(space, space._points(given, "X"), L)
-    c_f = _largest_stretch(space, space._domain.project(points @ matrix.T))
+    points, matrix = _as_l_sees_them(space, space._points(X, "X"), L)
+    c_f = _largest_stretch(space, put_back(space, points @ matrix.T))
     c_l = float(np.linalg.norm(matrix.T @ matrix))
     c_b = float(np.sum(points**2, axis=1).max())
     rate = (2 + math.sqrt(2 * math.log(1 / delta))) / math.sqrt(n_pairs)

@@ -27,6 +27,9 @@ from symmfd._manifold.loading import resolve
 from symmfd._manifold.manifold import Manifold
 
 ManifoldLike = Manifold | str | PathLike[str] | None
+# Of distances. Far below the noise in any data, and quicker than the manifold's own default.
+RTOL = 1e-6
+
 Seed = int | np.random.RandomState | np.random.Generator | None
 
 
@@ -124,17 +127,20 @@ class ManifoldEstimator(BaseEstimator):
 
     def _training_points(self, X: Any) -> Floats:
         """Check the points given to `fit`, and resolve the manifold to their dimension."""
-        matrix = self._matrix(X, reset=True)
-        self.manifold_ = resolve(self.manifold, dim=matrix.shape[1])
-        return self._on_manifold(matrix)
+        self.manifold_ = resolve(self.manifold, dim=self._matrix(X, reset=True).shape[1])
+        return self._on_manifold(X, reset=True)
 
     def _new_points(self, X: Any) -> Floats:
         """Check the points given to a fitted estimator."""
         self._require_fitted()
-        return self._on_manifold(self._matrix(X, reset=False))
+        return self._on_manifold(X, reset=False)
 
-    def _on_manifold(self, matrix: Floats) -> Floats:
-        return self.manifold_._points(matrix, "X")
+    def _on_manifold(self, X: Any, *, reset: bool) -> Floats:
+        """A data frame whose columns are the coordinates is read by name, as a Manifold does."""
+        names, columns = list(self.manifold_.coordinates), list(getattr(X, "columns", ()))
+        if len(columns) == len(names) and set(columns) == set(names):
+            X = X[names]
+        return self.manifold_._points(self._matrix(X, reset=reset), "X")
 
     def _in_one_period(self, points: Floats) -> Floats:
         """Return training points that no longer show which period they were given in."""

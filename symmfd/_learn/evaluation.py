@@ -16,7 +16,7 @@ from sklearn.metrics import adjusted_rand_score, normalized_mutual_info_score
 from symmfd._base.arrays import Floats, Ints, Mask
 from symmfd._base.errors import InputError
 from symmfd._base.progress import progress
-from symmfd._learn.estimator import Seed, check_choice, check_count, generator
+from symmfd._learn.estimator import RTOL, Seed, check_choice, check_count, generator
 from symmfd._learn.kmeans import KMeans
 from symmfd._learn.linear_metric import LeftDomainWarning, LinearMetric
 from symmfd._learn.lmnn import LMNN
@@ -268,7 +268,7 @@ def predict_classes(
     """Let the labelled points vote on the queries: shape (len(neighbor_counts), len(queries))."""
     known = codes != UNKNOWN
     most = min(max(neighbor_counts), int(known.sum()))
-    distances, indices = manifold.nearest(points[known], queries, most, n_jobs=n_jobs)
+    distances, indices = manifold.nearest(points[known], queries, most, rtol=RTOL, n_jobs=n_jobs)
     voters, n_classes = codes[known][indices], int(codes.max()) + 1
     return np.array(
         [

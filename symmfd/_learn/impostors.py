@@ -16,6 +16,7 @@ from symmfd._manifold.manifold import Manifold
 _TILE_NUMBERS = 2**18
 _FIRST_NEIGHBORS = 6
 _GROWTH = 4
+_RTOL = 1e-3  # The radii have more slack than this.
 
 
 def find_impostors(
@@ -78,7 +79,9 @@ def _by_nearest(
             crowded = []
             for tile in blocks(len(waiting), max(1, _TILE_NUMBERS // k)):
                 rows = waiting[tile]
-                lengths, found = manifold.nearest(points[others], points[rows], k, n_jobs=n_jobs)
+                lengths, found = manifold.nearest(
+                    points[others], points[rows], k, rtol=_RTOL, n_jobs=n_jobs
+                )
                 inside = lengths**2 < squared_radii[rows, None]
                 at, rank = np.nonzero(inside[:, done:])
                 yield np.column_stack([rows[at], others[found[at, rank + done]]])

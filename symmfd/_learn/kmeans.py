@@ -10,6 +10,7 @@ from symmfd._base.errors import InputError
 from symmfd._base.progress import progress
 from symmfd._base.threads import blocks
 from symmfd._learn.estimator import (
+    RTOL,
     ManifoldEstimator,
     ManifoldLike,
     Seed,
@@ -67,6 +68,10 @@ class KMeans(ClusterMixin, ManifoldEstimator):
     True
     """
 
+    # What the pairwise rule of `predict` needs; None where the centres are enough.
+    _members: Floats | None
+    _variances: Floats | None
+
     def __init__(
         self,
         manifold: ManifoldLike = None,
@@ -121,7 +126,7 @@ class KMeans(ClusterMixin, ManifoldEstimator):
 
     def _partition(self, points: Floats, rng: np.random.Generator) -> tuple[Partition, Floats]:
         """Run Algorithm 2, and return its result with the clusters' Fréchet means."""
-        squares = self.manifold_.pairwise(points, n_jobs=self.n_jobs)
+        squares = self.manifold_.pairwise(points, rtol=RTOL, n_jobs=self.n_jobs)
         np.square(squares, out=squares)
         best = best_partition(squares, self.n_clusters, self.n_init, self.max_iter, rng)
         centres = self.manifold_._means(
@@ -143,7 +148,7 @@ class KMeans(ClusterMixin, ManifoldEstimator):
         """
 
         def squares_from(rows: Ints) -> Floats:
-            return self.manifold_.pairwise(points[rows], points, n_jobs=self.n_jobs) ** 2
+            return self.manifold_.pairwise(points[rows], points, rtol=RTOL, n_jobs=self.n_jobs) ** 2
 
         seedings = (
             spread_seeds(squares_from, len(points), self.n_clusters, rng)
@@ -177,14 +182,18 @@ class KMeans(ClusterMixin, ManifoldEstimator):
     def _nearest_clusters(self, X: Any) -> tuple[Floats, Ints]:
         points = self._new_points(X)
         if self._members is None:
-            found = self.manifold_.nearest(self.cluster_centers_, points, 1, n_jobs=self.n_jobs)
+            found = self.manifold_.nearest(
+                self.cluster_centers_, points, 1, rtol=RTOL, n_jobs=self.n_jobs
+            )
             return found[0][:, 0] ** 2, found[1][:, 0]
         shares = np.eye(len(self.cluster_centers_))[self.labels_] / np.bincount(self.labels_)
         costs, clusters = np.empty(len(points)), np.empty(len(points), dtype=np.int64)
         tiles = blocks(len(points), max(1, _TILE_NUMBERS // len(self._members)))
         with single_threaded_blas, progress("Predicting", len(tiles), verbose=self.verbose) as step:
             for tile in tiles:
-                lengths = self.manifold_.pairwise(points[tile], self._members, n_jobs=self.n_jobs)
+                lengths = self.manifold_.pairwise(
+                    points[tile], self._members, rtol=RTOL, n_jobs=self.n_jobs
+                )
                 each = lengths**2 @ shares - self._variances
                 costs[tile], clusters[tile] = each.min(axis=1), each.argmin(axis=1)
                 step(1)

@@ -18,6 +18,7 @@ _CORRECTIONS = 60
 # Aiming past the edge makes a finite number of corrections enough.
 _OVERSHOOT = 1.2
 _RIDGE = 1e-10
+_DEEPEST = 0.01
 
 
 class LeftDomainWarning(SymmfdWarning):
@@ -35,7 +36,7 @@ class LinearMetric(OneToOneFeatureMixin, TransformerMixin, ManifoldEstimator):
         """Return L·b for each base point b in X, shape (n, dim).
 
         A periodic coordinate is first brought into the period that starts at `seams_`. A point
-        that L moves out of the domain is put back at its edge, with a warning; this never
+        that L moves out of the domain is put back just inside, with a warning; this never
         happens to a training point.
         """
         return self._apply(self._new_points(X))
@@ -46,11 +47,11 @@ class LinearMetric(OneToOneFeatureMixin, TransformerMixin, ManifoldEstimator):
         moved = cut_open(points, domain.periods, self.seams_) @ self.components_.T
         outside = np.flatnonzero(~domain.contains(moved))
         if len(outside):
-            moved[outside] = domain.project(moved[outside])
+            moved[outside] = put_back(self.manifold_, moved[outside])
             warnings.warn(
                 f"The learned map moves {len(outside)} of {len(points)} points out of the domain "
                 f"of {self.manifold_.name}, the first being X[{outside[0]}]; they were put back "
-                "at its edge. Learn from points that cover the same region.",
+                "just inside. Learn from points that cover the same region.",
                 LeftDomainWarning,
                 stacklevel=4,
             )
@@ -75,14 +76,26 @@ class LinearMetric(OneToOneFeatureMixin, TransformerMixin, ManifoldEstimator):
         return cut_open(points, periods, seams), seams
 
 
+def put_back(manifold: Manifold, points: Floats) -> Floats:
+    """Move points that are outside the domain to just inside it.
+
+    Not onto the edge, where the metric may be infinite: as far in as they were out, up to a small
+    share of the sample box.
+    """
+    domain = manifold._domain
+    edge = domain.project(points)
+    share = np.linalg.norm((edge - points) / (domain.box[1] - domain.box[0]), axis=1, keepdims=True)
+    inward = (edge - points) * _DEEPEST / np.maximum(share, _DEEPEST)
+    for _ in range(_CORRECTIONS):
+        if (inside := domain.contains(edge + inward)).all():
+            break
+        inward[~inside] /= 2
+    return edge + inward
+
+
 def is_whole_space(manifold: Manifold) -> bool:
     """Tell whether the base space is all of R^dim: no bound, constraint or period."""
-    return not (_has_edge(manifold) or manifold._domain.periods.any())
-
-
-def _has_edge(manifold: Manifold) -> bool:
-    domain = manifold._domain
-    return bool(domain.constrained or np.isfinite([domain.lower, domain.upper]).any())
+    return not (manifold._domain.edges or manifold._domain.periods.any())
 
 
 def first_guesses(manifold: Manifold, space: Space) -> list[Floats]:
@@ -99,17 +112,22 @@ def first_guesses(manifold: Manifold, space: Space) -> list[Floats]:
 
 
 def search_space(
-    manifold: Manifold, points: Floats, normalize: Callable[[Floats], Floats | None] = np.asarray
+    manifold: Manifold,
+    points: Floats,
+    normalize: Callable[[Floats], Floats | None] = np.asarray,
+    *,
+    whiten: bool = True,
 ) -> Space:
     """Return the maps that keep `points` in the domain, and that `normalize` leaves unchanged.
 
-    A step is as long as it moves the points, so the units of the coordinates do not matter.
+    With `whiten` a step is as long as it moves the points, whatever the coordinates' units.
     """
     flat = manifold._flat_factor is not None
-    root, inverse_root = _whitening(points - points.mean(axis=0) if flat else points)
-    if not _has_edge(manifold):
+    root = inverse_root = np.eye(manifold.dim)
+    if whiten:
+        root, inverse_root = _whitening(points - points.mean(axis=0) if flat else points)
+    if not (domain := manifold._domain).edges:
         return Space(root, inverse_root, normalize)
-    domain = manifold._domain
     levers = points @ root.T @ root
 
     def restore(candidate: Floats) -> Floats | None:

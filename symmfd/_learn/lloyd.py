@@ -6,6 +6,7 @@ import numpy as np
 
 from symmfd._base.arrays import Floats, Ints
 from symmfd._base.progress import progress
+from symmfd._learn.estimator import RTOL
 from symmfd._manifold.manifold import Manifold
 
 # Among many points a few change sides for a long time, to no purpose.
@@ -43,7 +44,7 @@ def _assign(
     manifold: Manifold, points: Floats, centres: Floats, n_jobs: int | None
 ) -> tuple[Ints, Floats, float]:
     """Return labels, centres and cost. A centre that nothing chose takes the farthest point."""
-    lengths, nearest = manifold.nearest(centres, points, 1, n_jobs=n_jobs)
+    lengths, nearest = manifold.nearest(centres, points, 1, rtol=RTOL, n_jobs=n_jobs)
     squares, labels, centres = lengths[:, 0] ** 2, nearest[:, 0].copy(), centres.copy()
     for empty in np.flatnonzero(np.bincount(labels, minlength=len(centres)) == 0):
         row = np.where(np.bincount(labels)[labels] > 1, squares, -1).argmax()

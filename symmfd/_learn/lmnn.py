@@ -26,7 +26,11 @@ from symmfd._learn.pair_lengths import squared_lengths
 # Impostors kept: so many for each point, and never fewer than the second figure.
 _CLOSED_FORM_PAIRS = (30, 100_000)
 _SOLVER_PAIRS = (6, 4_000)
-_MARGINS_TO_A_TARGET = 2.0
+# Margins, in mean distances to a target. On a curved manifold a smaller one makes L shrink the
+# data to where the manifold is flat, which loses what the curvature knew. On flat space it only
+# sets the size of the first L, and a small one begins with few impostors.
+_CURVED_MARGIN = 4.0
+_FIRST_FLAT_MARGIN = 0.5
 # A pass that only serves to choose better targets need not be as exact as the last.
 _EARLY_PASS_SLACK = 10
 
@@ -51,7 +55,7 @@ class LMNN(LinearMetric):
         How much the points of other classes count.
     margin : float or None
         None is 1 on flat space and for "paper". Elsewhere the size of L is not free, and None is
-        half the mean of d(i, j) at L = I.
+        four times the mean of d(i, j) at L = I.
     regularization : float
         The weight, in margins, of a penalty on stretching some directions more than others.
     n_passes : int
@@ -77,9 +81,10 @@ class LMNN(LinearMetric):
     Examples
     --------
     >>> X = [[0, 0], [0.1, 5], [1, 5], [1.1, 0]]
-    >>> L = LMNN("helicoid", n_neighbors=1).fit(X, ["a", "a", "b", "b"]).components_
-    >>> bool(abs(L[0, 0]) > abs(L[1, 1]))
-    True
+    >>> model = LMNN("helicoid", n_neighbors=1).fit(X, ["a", "a", "b", "b"])
+    >>> moved = model.transform(X)
+    >>> int(model.manifold_.distance(moved[0], moved[1:]).argmin())  # The other "a".
+    0
     """
 
     def __init__(
@@ -150,8 +155,8 @@ class LMNN(LinearMetric):
         """Return the loss, and the multiple of the identity to start from."""
         manifold, squared = self.manifold_, self.objective == "squared"
         flat = manifold._flat_factor is not None
-        fitting_margin = self._typical_distance(points, targets) / _MARGINS_TO_A_TARGET
-        margin = self.margin or (1.0 if flat or not squared else fitting_margin)
+        typical = self._typical_distance(points, targets)
+        margin = self.margin or (1.0 if flat or not squared else _CURVED_MARGIN * typical)
         each, least = _CLOSED_FORM_PAIRS if manifold._has_closed_form else _SOLVER_PAIRS
         loss = MarginLoss(
             manifold=manifold,
@@ -166,7 +171,8 @@ class LMNN(LinearMetric):
             pair_limit=max(least, each * len(points)),
             n_jobs=self.n_jobs,
         )
-        return loss, (margin / fitting_margin) ** (0.5 if squared else 1) if flat else 1.0
+        growth = margin / (_FIRST_FLAT_MARGIN * typical) if flat else 1.0
+        return loss, growth**0.5 if squared else growth
 
     def _learn(self, loss: MarginLoss, scale: float, advance: Callable[[int], None]) -> Descent:
         space = search_space(self.manifold_, loss.points)

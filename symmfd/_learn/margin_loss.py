@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from symmfd._base.arrays import Floats, Ints
+from symmfd._base.errors import SolverError
 from symmfd._learn.descent import Descent, Objective, Space, descend
 from symmfd._learn.impostors import find_impostors
 from symmfd._learn.pair_lengths import squared_lengths
@@ -134,7 +135,7 @@ def minimize(
     Steps that the search shows to have raised the whole loss are taken back, and taken again with
     the impostors that they met.
     """
-    starts = [_start(loss, guess) for guess in guesses]
+    starts = [_survey(loss, guess, 1) for guess in guesses]
     value, matrix, known = min(starts, key=lambda start: start[0])
     n_steps, stride = 0, _FIRST_STEPS
     while n_steps < max_steps:
@@ -142,22 +143,28 @@ def minimize(
         steps = min(stride, max_steps - n_steps)
         trial = descend(loss.objective(known), matrix, space, steps, tolerance, advance)
         n_steps += trial.n_steps
-        found = loss.impostors(trial.matrix, max(1, known.n_parts // 2))
-        if found.n_parts != known.n_parts:
-            value = loss.objective(loss.impostors(matrix, found.n_parts))(matrix)[0]
-        whole = loss.objective(found)(trial.matrix)[0]
-        gain, promised = value - whole, value - trial.value
+        promised = value - trial.value
+        try:
+            whole, _, found = _survey(loss, trial.matrix, max(1, known.n_parts // 2))
+        except SolverError:
+            whole, found = np.inf, known
+        if found.n_parts != known.n_parts:  # Losses compare only on one sample of the pairs.
+            value = _survey(loss, matrix, found.n_parts)[0]
+        gain = value - whole
         if gain > 0:
             value, matrix = whole, trial.matrix
-        if promised < tolerance * trial.n_steps:
-            return Descent(matrix, value, n_steps, settled=True)
         if gain > _TRUSTED * promised:
             known, stride = found, min(2 * stride, _MOST_STEPS)
         else:
-            known = loss.merged(known, found)
+            known, n_known = loss.merged(known, found), len(known.pairs)
+            if gain <= 0 and len(known.pairs) <= n_known:
+                stride //= 2  # Nothing was learned: the same steps would fail in the same way.
+        if stride == 0 or not promised > tolerance * trial.n_steps:
+            return Descent(matrix, value, n_steps, settled=True)
     return Descent(matrix, value, n_steps, settled=False)
 
 
-def _start(loss: MarginLoss, matrix: Floats) -> tuple[float, Floats, Impostors]:
-    impostors = loss.impostors(matrix, 1)
+def _survey(loss: MarginLoss, matrix: Floats, n_parts: int) -> tuple[float, Floats, Impostors]:
+    """Return the whole loss at L, with L and the impostors there."""
+    impostors = loss.impostors(matrix, n_parts)
     return loss.objective(impostors)(matrix)[0], matrix, impostors

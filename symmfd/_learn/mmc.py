@@ -32,7 +32,8 @@ from symmfd._learn.pairs import Pairs, given_pairs, pairs_from_labels
 
 # Of each kind. L has few entries, so a sample of the pairs fixes it as well as all of them.
 _CLOSED_FORM_PAIRS = 20_000
-_SOLVER_PAIRS = 2_000
+_SOLVER_PAIRS_PER_DIMENSION = 500
+_SOFTENING = 0.5
 _SHRINKING_COST = 0.25
 _PAPER_STRETCH = 4.0
 _ROUNDING = 1e-9
@@ -41,8 +42,8 @@ _ROUNDING = 1e-9
 class MMC(LinearMetric):
     """Learn L so that similar points are close under ρ(La, Lb), and dissimilar ones are not.
 
-    With S the mean squared distance of the similar pairs, Q the squared mean distance of the
-    dissimilar pairs and n the number of points paired, this minimises
+    With S the mean squared distance of the similar pairs, Q the harmonic mean of ρ² + S/2 over
+    the dissimilar pairs and n the number of points paired, this minimises
 
         log S - push_weight · log Q + regularization · |L - I|² / n    subject to det L = 1.
 
@@ -90,10 +91,10 @@ class MMC(LinearMetric):
         manifold: ManifoldLike = None,
         *,
         objective: str = "ratio",
-        push_weight: float = 0.5,
+        push_weight: float = 0.8,
         regularization: float = 2.0,
         max_iter: int = 1000,
-        tol: float = 1e-5,
+        tol: float = 1e-4,
         random_state: Seed = None,
         n_jobs: int | None = -1,
         verbose: bool = False,
@@ -127,7 +128,9 @@ class MMC(LinearMetric):
 
     def _pairs(self, n_points: int, y: Any, similar: Any, dissimilar: Any) -> tuple[Pairs, Pairs]:
         if similar is None and dissimilar is None:
-            limit = _CLOSED_FORM_PAIRS if self.manifold_._has_closed_form else _SOLVER_PAIRS
+            limit = _CLOSED_FORM_PAIRS
+            if not self.manifold_._has_closed_form:
+                limit = min(limit, _SOLVER_PAIRS_PER_DIMENSION * self.manifold_.dim)
             codes = self._class_codes(y, n_points)
             return pairs_from_labels(codes, limit, generator(self.random_state))
         if y is not None:
@@ -157,7 +160,8 @@ class MMC(LinearMetric):
             measure = searching()
             return lambda matrix: loss(matrix, measure(matrix))
 
-        space = search_space(manifold, points, loss.normalize)
+        # Clipping singular values finds the nearest matrix only in the plain norm.
+        space = search_space(manifold, points, loss.normalize, whiten=self.objective != "paper")
         start, *others = guesses = first_guesses(manifold, space)
         if others:
             start = guesses[np.nanargmin([fresh_objective()(guess)[0] for guess in guesses])]
@@ -202,18 +206,8 @@ class _Ratio:
         return matrix
 
     def __call__(self, matrix: Floats, squared: Lengths) -> tuple[float, Floats]:
-        dim, n = len(matrix), self.n_similar
-        lengths = np.sqrt(squared.values[n:])
-        pull, push = squared.values[:n].sum(), lengths.sum()
-        weights = np.zeros_like(squared.values)
-        value, degree = 0.0, 0.0
-        # A kind of pair that is absent, or made of equal points, has nothing to say.
-        if pull != 0:
-            value, degree, weights[:n] = np.log(pull), 2.0, 1 / pull
-        if push != 0:
-            value -= 2 * self.push_weight * np.log(push)
-            degree -= 2 * self.push_weight
-            np.divide(-self.push_weight / push, lengths, out=weights[n:], where=lengths > 0)
+        dim = len(matrix)
+        value, weights, degree = self._spread(squared.values)
         # Shrinking flat space by e^t adds degree·t to the above. Take that back, so that L
         # shrinks only to gain room.
         t = np.linalg.slogdet(matrix)[1] / dim
@@ -226,6 +220,27 @@ class _Ratio:
         if self.keep_volume or (t > -_ROUNDING and along_scale < 0):
             gradient -= along_scale * t_gradient  # The chain rule through `normalize`.
         return float(value), gradient
+
+    def _spread(self, squares: Floats) -> tuple[float, Floats, float]:
+        """Return log S - λ log Q, its derivatives in the squares, and its degree in the lengths.
+
+        A harmonic mean attends to the classes that are nearest. An arithmetic one would merge two
+        of them to put a third farther off.
+        """
+        value, slopes, degree = 0.0, np.zeros_like(squares), 0.0
+        similar, dissimilar = slice(self.n_similar), slice(self.n_similar, None)
+        # A kind of pair that is absent, or made of equal points, has nothing to say.
+        if pulls := squares[similar].any():
+            total = squares[similar].sum()
+            value, slopes[similar], degree = np.log(total), 1 / total, 2.0
+        if squares[dissimilar].any():
+            gauge = similar if pulls else dissimilar
+            closeness = 1 / (squares[dissimilar] + _SOFTENING * squares[gauge].mean())
+            value += self.push_weight * np.log(closeness.sum())
+            slopes[dissimilar] = -self.push_weight * closeness * (closeness / closeness.sum())
+            slopes[gauge] += _SOFTENING * slopes[dissimilar].sum() / len(squares[gauge])
+            degree -= 2 * self.push_weight
+        return value, slopes, degree
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from sklearn.base import ClassifierMixin
 from symmfd._base.arrays import Floats, Ints
 from symmfd._base.errors import InputError
 from symmfd._learn.estimator import (
+    RTOL,
     ManifoldEstimator,
     ManifoldLike,
     Seed,
@@ -92,7 +93,9 @@ class KNeighborsClassifier(ClassifierMixin, ManifoldEstimator):
             if queries is None:
                 found = nearest_others(self.manifold_, self._points, k, self.n_jobs)
             else:
-                found = self.manifold_.nearest(self._points, queries, k, n_jobs=self.n_jobs)
+                found = self.manifold_.nearest(
+                    self._points, queries, k, rtol=RTOL, n_jobs=self.n_jobs
+                )
         return found if return_distance else found[1]
 
     def predict_proba(self, X: Any) -> Floats:
@@ -123,7 +126,7 @@ def nearest_others(
     manifold: Manifold, points: Floats, k: int, n_jobs: int | None
 ) -> tuple[Floats, Ints]:
     """Return the distances and indices of each point's k nearest, itself left out."""
-    distances, indices = manifold.nearest(points, points, k + 1, n_jobs=n_jobs)
+    distances, indices = manifold.nearest(points, points, k + 1, rtol=RTOL, n_jobs=n_jobs)
     others = indices != np.arange(len(points))[:, None]
     others[others.all(axis=1), -1] = False  # Duplicates can crowd a point out of its own list.
     return distances[others].reshape(-1, k), indices[others].reshape(-1, k)

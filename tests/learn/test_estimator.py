@@ -1,0 +1,151 @@
+"""What scikit-learn's users expect of every estimator."""
+
+import doctest
+import pickle
+from importlib import import_module
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.base import clone
+from sklearn.exceptions import NotFittedError
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.utils.estimator_checks import parametrize_with_checks
+from threadpoolctl import threadpool_info, threadpool_limits
+
+import symmfd
+from symmfd import LMNN, MMC, InputError, KMeans, KNeighborsClassifier
+
+ESTIMATORS = [MMC, LMNN, KMeans, KNeighborsClassifier]
+
+
+def blobs(n=60, dim=2, spread=0.4):
+    labels = np.arange(n) % 3
+    return np.random.default_rng(0).normal(labels[:, None] - 1, spread, (n, dim)), labels
+
+
+def output(model, X):
+    return model.transform(X) if hasattr(model, "transform") else model.predict(X)
+
+
+@parametrize_with_checks([kind() for kind in ESTIMATORS] + [KMeans(algorithm="lloyd")])
+def test_passes_scikit_learns_checks(estimator, check):
+    check(estimator)
+
+
+@pytest.mark.parametrize("module", ["mmc", "lmnn", "kmeans", "neighbors", "bound"])
+def test_the_docstring_example_runs(module):
+    result = doctest.testmod(import_module(f"symmfd._learn.{module}"))
+    assert result.attempted > 0
+    assert result.failed == 0
+
+
+@pytest.mark.parametrize("learner", [MMC, LMNN])
+def test_a_pipeline_on_a_manifold_can_be_searched(learner):
+    X, y = blobs(spread=0.2)
+    manifold = symmfd.load("hyperboloid")
+    pipeline = make_pipeline(learner(manifold, random_state=0), KNeighborsClassifier(manifold))
+    grid = {"kneighborsclassifier__n_neighbors": [3, 40]}
+    search = GridSearchCV(pipeline, grid, cv=3, error_score="raise").fit(X, y)
+    assert search.best_params_ == {"kneighborsclassifier__n_neighbors": 3}
+    assert search.best_score_ > 0.95
+
+
+@pytest.mark.parametrize("kind", ESTIMATORS)
+def test_clones_and_pickles_agree_with_the_original(kind):
+    X, y = blobs()
+    model = kind(symmfd.load("hyperboloid"), random_state=0).fit(X, y)
+    for copy in (clone(model).fit(X, y), pickle.loads(pickle.dumps(model))):
+        np.testing.assert_array_equal(output(copy, X), output(model, X))
+
+
+@pytest.mark.parametrize("kind", ESTIMATORS)
+@pytest.mark.parametrize(("manifold", "n", "dim"), [(None, 700, 20), ("helicoid", 60, 2)])
+def test_the_thread_count_changes_no_bit_of_the_result(kind, manifold, n, dim):
+    X, y = blobs(n, dim, spread=0.4 * dim**0.5)
+    results = []
+    for threads in (1, 3):
+        with threadpool_limits(threads):
+            model = kind(manifold, random_state=5, n_jobs=threads).fit(X, y)
+        results.append(output(model, X))
+    np.testing.assert_array_equal(*results)
+
+
+def test_a_fit_gives_blas_its_threads_back():
+    with threadpool_limits(2):
+        before = threadpool_info()
+        MMC().fit(*blobs())
+        assert threadpool_info() == before
+
+
+@pytest.mark.parametrize("kind", ESTIMATORS)
+def test_a_name_takes_its_dimension_from_the_data(kind):
+    assert kind("hyperboloid").fit(*blobs(dim=3)).manifold_.dim == 3
+
+
+@pytest.mark.parametrize("kind", ESTIMATORS)
+def test_columns_named_as_the_coordinates_are_read_by_name(kind):
+    X, y = blobs(24)
+    frame = pd.DataFrame(X[:, ::-1], columns=["v", "u"])
+    by_name, in_order = (kind("helicoid", random_state=0).fit(data, y) for data in (frame, X))
+    np.testing.assert_array_equal(output(by_name, frame), output(in_order, X))
+
+
+def test_a_learner_keeps_the_columns_of_a_data_frame():
+    X, y = blobs()
+    frame = pd.DataFrame(X, columns=["a", "b"])
+    assert list(MMC().set_output(transform="pandas").fit_transform(frame, y)) == ["a", "b"]
+
+
+@pytest.mark.parametrize("kind", ESTIMATORS)
+@pytest.mark.parametrize(
+    ("manifold", "spoil", "message"),
+    [
+        (None, lambda X: np.where(X > 1.5, np.nan, X), "NaN"),
+        (None, lambda X: X[:, 0], "Reshape your data"),
+        (None, lambda X: [["a", "b"]] * len(X), "could not convert"),
+        ("helicoid", lambda X: np.hstack([X, X]), "2"),
+        ("normal_family", lambda X: X, "outside"),
+        ("helicod", lambda X: X, "helicoid"),
+    ],
+)
+def test_bad_points_get_one_line_that_names_the_cause(kind, manifold, spoil, message):
+    X, y = blobs()
+    with pytest.raises(InputError, match=message) as caught:
+        kind(manifold).fit(spoil(X), y)
+    assert "\n" not in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    ("model", "message"),
+    [
+        (MMC(objective="papr"), "Did you mean 'paper'"),
+        (MMC(push_weight=-1), "push_weight = -1"),
+        (LMNN(n_neighbors=0), "n_neighbors = 0"),
+        (LMNN(margin=float("nan")), "margin = nan"),
+        (KMeans(n_clusters=2.5), "whole number"),
+        (KNeighborsClassifier(weights="near"), "uniform, distance"),
+        (MMC(random_state="x"), "seed"),
+    ],
+)
+def test_a_bad_parameter_is_named(model, message):
+    with pytest.raises(InputError, match=message):
+        model.fit(*blobs())
+
+
+@pytest.mark.parametrize("kind", [MMC, LMNN, KNeighborsClassifier])
+def test_a_missing_label_is_refused_by_row(kind):
+    X, y = blobs()
+    with pytest.raises(InputError, match=r"y\[4\] is missing"):
+        kind().fit(X, [None if row == 4 else str(label) for row, label in enumerate(y)])
+
+
+def test_a_refused_fit_leaves_the_estimator_unfitted():
+    X, y = blobs()
+    model = MMC()
+    with pytest.raises(InputError):
+        model.fit(X, y[:-1])
+    with pytest.raises(NotFittedError) as caught:
+        model.transform(X)
+    assert isinstance(caught.value, symmfd.SymmfdError)
