@@ -9,12 +9,12 @@ from scipy import sparse
 from symmfd._base.arrays import Floats, Ints
 from symmfd._learn.dissimilarity import Edges, edges_of, measure, rows_of, whole_matrix
 from symmfd._learn.estimator import ManifoldLike, Seed, generator, single_threaded_blas
+from symmfd._learn.layout.budget import affordable_partners
 from symmfd._learn.layout.fitting import Effort, lay_out
 from symmfd._learn.layout.targets import (
     N_NEAREST,
     Pairs,
     Targets,
-    affordable_partners,
     choose_landmarks,
     from_landmarks,
     from_matrix,

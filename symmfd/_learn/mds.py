@@ -21,11 +21,11 @@ from symmfd._learn.estimator import (
     generator,
     single_threaded_blas,
 )
+from symmfd._learn.layout.budget import affordable_partners
 from symmfd._learn.layout.fitting import Effort, Layout, lay_out
 from symmfd._learn.layout.placement import place
 from symmfd._learn.layout.targets import (
     Targets,
-    affordable_partners,
     choose_landmarks,
     from_landmarks,
     from_matrix,

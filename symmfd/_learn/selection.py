@@ -15,7 +15,7 @@ from symmfd._learn.evaluation import (
     predict_classes,
     stratified_folds,
 )
-from symmfd._learn.layout.targets import has_quick_distances
+from symmfd._learn.layout.budget import has_quick_distances
 from symmfd._learn.linear_metric import LinearMetric
 from symmfd._learn.neighbors import WEIGHTS, vote
 from symmfd._manifold.manifold import Manifold

@@ -32,8 +32,8 @@ from symmfd._learn.evaluation import (
     encode_labels,
     stratified_folds,
 )
+from symmfd._learn.layout.budget import affordable_partners, has_quick_distances
 from symmfd._learn.layout.fitting import Effort, classical_layout, lay_out
-from symmfd._learn.layout.targets import affordable_partners, has_quick_distances
 from symmfd._learn.mds import sized_manifold
 from symmfd._learn.selection import NEIGHBOR_COUNTS, Selector, View
 from symmfd._manifold.manifold import Manifold

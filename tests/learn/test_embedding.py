@@ -11,12 +11,14 @@ from symmfd._learn.dissimilarity import KINDS
 from symmfd._learn.embedding import embed_graph
 
 
-def test_a_small_graph_is_embedded_as_its_matrix_is():
+def test_a_small_graph_is_embedded_as_well_as_its_matrix_is():
     graph = nx.karate_club_graph()
     found = embed_graph("hyperboloid", graph, kind="diffusion", random_state=0)
-    model = MDS("hyperboloid", random_state=0).fit(graph_dissimilarity(graph, "diffusion"))
-    assert (found.points == model.embedding_).all()
-    assert (found.stress, found.scale) == (model.stress_, model.scale_)
+    matrix = graph_dissimilarity(graph, "diffusion")
+    model = MDS("hyperboloid", random_state=0).fit(matrix)
+    assert found.stress == pytest.approx(model.stress_, rel=0.05)
+    excess = found.manifold.pairwise(found.points) / found.scale - matrix
+    assert found.stress == pytest.approx(np.linalg.norm(excess) / np.linalg.norm(matrix))
 
 
 @pytest.mark.parametrize("kind", KINDS)

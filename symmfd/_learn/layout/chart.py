@@ -4,15 +4,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from symmfd._base.arrays import Floats
+from symmfd._base.arrays import Floats, Ints
 from symmfd._base.threads import blocks
+from symmfd._learn.layout.budget import budget_of
 from symmfd._manifold.manifold import Manifold
 
 _NUMBERS_AT_ONCE = 2**20
 _EPSILON = float(np.finfo(float).eps)
 # Where the metric has changed by this factor, the coordinates have lost half of float64's digits.
 _WORST_DISTORTION = 1 / np.sqrt(_EPSILON)
-_MOST_RADII = 1e3
+_MOST_SPEEDUP = 100.0
 _STEPS_TO_THE_END = 200
 _STEPS_ALONG_A_RAY = 16
 
@@ -42,7 +43,7 @@ def frames_at(manifold: Manifold, points: Floats) -> Frames:
         return Frames(_inverse_roots((manifold._flat_factor.T @ manifold._flat_factor)[None]))
     bases = np.empty((len(points), manifold.dim, manifold.dim))
     for part in _parts(points):
-        bases[part] = _inverse_roots(manifold.metric(points[part]))
+        bases[part] = _inverse_roots(manifold._space.metric(points[part]))
     return Frames(bases)
 
 
@@ -58,6 +59,22 @@ def _inverse_roots(metrics: Floats) -> Floats:
     )
     values = np.maximum(values, _EPSILON * np.abs(values).max(axis=1, keepdims=True))
     return (axes / np.sqrt(values)[:, None, :]) @ axes.transpose(0, 2, 1)
+
+
+def stepped(manifold: Manifold, points: Floats, moves: Floats) -> tuple[Floats, Ints]:
+    """Return points + moves, held inside the domain, and the rows that had to be held back.
+
+    A point stops at an edge, unless the edge is infinitely far away, as the rim of the Poincaré
+    ball is. Then it goes half of the way.
+    """
+    domain, ends = manifold._domain, points + moves
+    held = np.flatnonzero(~domain.contains(ends))
+    if len(held):
+        ends[held] = domain.project(ends[held])
+        before, after = (_speeds(manifold, at[held], moves[held]) for at in (points, ends))
+        endless = held[~(after < _MOST_SPEEDUP * before)]
+        ends[endless] = domain.project((points[endless] + ends[endless]) / 2)
+    return ends, held
 
 
 @dataclass(frozen=True)
@@ -87,7 +104,7 @@ class Chart:
         for _ in range(_STEPS_ALONG_A_RAY):
             speeds = _speeds(self.manifold, points, directions)[:, None]
             moves = np.divide(steps, speeds, where=speeds > 0, out=np.zeros_like(steps))
-            points = self.manifold._domain.project(points + moves * directions)
+            points = stepped(self.manifold, points, moves * directions)[0]
         return points
 
 
@@ -103,16 +120,18 @@ def survey(manifold: Manifold, rng: np.random.Generator) -> Chart:
 
 
 def _is_regular(manifold: Manifold, point: Floats) -> bool:
-    metric = manifold.metric(point)
+    metric = manifold._space.metric(point[None])[0]
     return bool(np.isfinite(metric).all() and np.linalg.eigvalsh(metric)[0] > 0)
 
 
 def _speeds(manifold: Manifold, points: Floats, directions: Floats) -> Floats:
     squares = [
-        np.einsum("nij,nj,ni->n", manifold.metric(points[part]), directions[part], directions[part])
+        np.einsum(
+            "nij,nj,ni->n", manifold._space.metric(points[part]), directions[part], directions[part]
+        )
         for part in _parts(points)
     ]
-    return np.sqrt(np.nan_to_num(np.concatenate(squares), posinf=0).clip(min=0))
+    return np.sqrt(np.nan_to_num(np.concatenate(squares), nan=np.inf, posinf=np.inf).clip(min=0))
 
 
 def _reach(manifold: Manifold, centre: Floats, basis: Floats, radius: float) -> float:
@@ -121,6 +140,7 @@ def _reach(manifold: Manifold, centre: Floats, basis: Floats, radius: float) -> 
     The metric also degenerates at a pole or a corner, which is no cause to stop short of it. There
     the distance walked converges, whereas on the way to infinity it keeps growing.
     """
+    farthest = budget_of(manifold).radii * radius
     axes = basis[np.unique(np.linspace(0, manifold.dim - 1, 4).astype(int))]
     directions = np.vstack([axes, -axes])
     points = np.tile(centre, (len(directions), 1))
@@ -128,7 +148,7 @@ def _reach(manifold: Manifold, centre: Floats, basis: Floats, radius: float) -> 
     steps, speeds = np.full(len(points), radius / 16), np.ones(len(points))
     distortions = np.ones(len(points))
     for _ in range(_STEPS_TO_THE_END):
-        going = (distortions < _WORST_DISTORTION) & (walked < _MOST_RADII * radius)
+        going = (distortions < _WORST_DISTORTION) & (walked < farthest)
         going &= steps > 1e-6 * radius
         if not going.any():
             break
@@ -139,9 +159,9 @@ def _reach(manifold: Manifold, centre: Floats, basis: Floats, radius: float) -> 
         going &= (new_speeds > speeds / 1.5) & (new_speeds < speeds * 1.5)
         walked[going] += (steps * (1 + new_speeds / speeds) / 2)[going]
         points[going], speeds[going] = ahead[going], new_speeds[going]
-        values = np.linalg.eigvalsh(np.nan_to_num(basis @ manifold.metric(points) @ basis))
+        values = np.linalg.eigvalsh(np.nan_to_num(basis @ manifold._space.metric(points) @ basis))
         distortions = np.maximum(values[:, -1], 1 / np.maximum(values[:, 0], _EPSILON))
         halfway = np.where(distortions < np.sqrt(_WORST_DISTORTION), walked, halfway)
         steps *= np.where(going, 1.25, 0.5)
     limited = (distortions >= _WORST_DISTORTION) & (walked > 1.25 * halfway)
-    return float(np.min(walked[limited], initial=_MOST_RADII * radius))
+    return float(np.min(walked[limited], initial=farthest))

@@ -7,15 +7,16 @@ import numpy as np
 
 from symmfd._base.arrays import Floats, Ints
 from symmfd._base.progress import progress
+from symmfd._learn.layout.budget import affordable_partners, budget_of
 from symmfd._learn.layout.chart import Chart, survey
 from symmfd._learn.layout.jumps import jumped, nudged
 from symmfd._learn.layout.relaxation import Relaxed, relax
 from symmfd._learn.layout.starts import best_sites, classical, lengths_between, on_sites
 from symmfd._learn.layout.stress import FlatStress, PairStress, Stress
-from symmfd._learn.layout.targets import Pairs, Targets, affordable_partners, from_matrix
+from symmfd._learn.layout.targets import Pairs, Targets, from_matrix
 from symmfd._manifold.manifold import Manifold
 
-_CORE_POINTS = 48
+_POINTS_PLACED_FIRST = 48
 _TRIAL_STEPS = 25
 _RADII_OF_STARTS = (0.25, 1.0)
 # A trial sees few points, so a start must beat those listed before it by this factor.
@@ -93,9 +94,13 @@ def _around_landmarks(
     start = core.points[best_sites(between, targets.rows)]
     if not targets.pairs.values.any():
         return replace(core, points=start)
-    start = nudged(manifold, start, core.scale * targets.rows.max(), rng)
+    unit = float(targets.rows.max())
+    diameter = core.scale * unit
+    start = nudged(manifold, start, diameter, rng)
     start[landmarks] = core.points
-    stress = PairStress(manifold, targets.pairs, n_points, (core.scale,) * 2, n_jobs, landmarks)
+    stress = PairStress(
+        manifold, targets.pairs.divided_by(unit), n_points, (diameter, diameter), n_jobs, landmarks
+    )
     with progress("Embedding", effort.max_steps) as advance:
         end = relax(manifold, stress, start, effort.max_steps, effort.tolerance, advance)
     points = manifold._domain.wrap(end.fit.points)
@@ -159,8 +164,10 @@ class _Problem:
         chart, targets = survey(self.manifold, self.rng), self.targets
         reach = effort.share_of_reach * chart.reach
         scales = (min(_SMALLEST_IN_RADII * chart.radius, reach), 2 * reach)
-        core = self.rng.permutation(len(targets.landmarks))[: _CORE_POINTS + 2 * self.manifold.dim]
-        starts = self._starts(chart, core, unit if scales[0] < unit < scales[1] else None)
+        core = self.rng.permutation(len(targets.landmarks))
+        starts = self._starts(
+            chart, core[:_POINTS_PLACED_FIRST], unit if scales[0] < unit < scales[1] else None
+        )
         stress = self._stress(targets.pairs, targets.n_points, scales)
         return self._most_promising(starts, core, scales), stress
 
@@ -176,6 +183,7 @@ class _Problem:
     def _most_promising(
         self, starts: list[Floats], core: Ints, scales: tuple[float, float]
     ) -> Floats:
+        core = core[: budget_of(self.manifold).trial_points + 2 * self.manifold.dim]
         members = self.targets.landmarks[core]
         first, second = np.triu_indices(len(core), 1)
         pairs = Pairs(first, second, self.targets.rows[core[first], members[second]])

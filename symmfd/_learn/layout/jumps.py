@@ -8,13 +8,13 @@ import numpy as np
 
 from symmfd._base.arrays import Floats
 from symmfd._base.threads import blocks
-from symmfd._learn.layout.chart import frames_at
+from symmfd._learn.layout.budget import budget_of
+from symmfd._learn.layout.chart import frames_at, stepped
 from symmfd._learn.layout.starts import lengths_between
 from symmfd._learn.layout.stress import Fit
-from symmfd._learn.layout.targets import Targets, has_quick_distances
+from symmfd._learn.layout.targets import Targets
 from symmfd._manifold.manifold import Manifold
 
-_QUICK_SITES, _SOLVED_SITES = 256, 48
 _POINTS_AT_ONCE = 2048
 _NUDGE = 1e-6
 
@@ -23,8 +23,7 @@ def jumped(
     manifold: Manifold, targets: Targets, fit: Fit, rng: np.random.Generator, n_jobs: int | None
 ) -> Floats | None:
     """Move each point beside a landmark, if it fits the landmarks better there. None if none do."""
-    count = _QUICK_SITES if has_quick_distances(manifold) else _SOLVED_SITES
-    rows = rng.permutation(len(targets.landmarks))[:count]
+    rows = rng.permutation(len(targets.landmarks))[: budget_of(manifold).jump_sites]
     landmarks = targets.landmarks[rows]
     sites = fit.points[landmarks]
     between = lengths_between(manifold, sites, None, n_jobs) / fit.scale
@@ -49,4 +48,4 @@ def jumped(
 def nudged(manifold: Manifold, points: Floats, size: float, rng: np.random.Generator) -> Floats:
     """Move points by a trace of `size`: two at one place have no direction in which to part."""
     steps = frames_at(manifold, points).apply(_NUDGE * size * rng.standard_normal(points.shape))
-    return manifold._domain.project(points + steps)
+    return stepped(manifold, points, steps)[0]

@@ -7,7 +7,8 @@ import numpy as np
 from symmfd._base.arrays import Floats, Ints, Mask
 from symmfd._base.progress import progress
 from symmfd._base.threads import blocks
-from symmfd._learn.layout.chart import frames_at
+from symmfd._learn.layout.budget import budget_of
+from symmfd._learn.layout.chart import frames_at, stepped
 from symmfd._learn.layout.targets import N_NEAREST, nearest_columns
 from symmfd._manifold.manifold import Manifold
 
@@ -78,7 +79,7 @@ def _settle(
         across = in_frames.transpose(0, 2, 1)
         normal = across @ in_frames + damping[going, None, None] * np.eye(manifold.dim)
         steps = -np.linalg.solve(normal, across @ excess[going, :, None])
-        trial = manifold._domain.project(points[going] + (bases @ steps)[..., 0])
+        trial = stepped(manifold, points[going], (bases @ steps)[..., 0])[0]
         new_excess, new_slopes = _measure(manifold, wishes[going], trial, n_jobs)
         gains = residuals[going] - np.sum(new_excess**2, axis=1)
         is_better = gains > 0
@@ -97,9 +98,8 @@ def _measure(
 ) -> tuple[Floats, Floats]:
     """Return ρ − δ for each wish, and its gradient. A pair with no path counts as of length 0."""
     rows, _ = np.nonzero(wishes.counted)
-    lengths, gradients, _ = manifold._tracker(n_jobs=n_jobs)(
-        points[rows], wishes.anchors[wishes.counted]
-    )
+    track = manifold._tracker(rtol=budget_of(manifold).rtol, n_jobs=n_jobs)
+    lengths, gradients, _ = track(points[rows], wishes.anchors[wishes.counted])
     excess, slopes = np.zeros_like(wishes.distances), np.zeros_like(wishes.anchors)
     excess[wishes.counted] = np.nan_to_num(lengths, posinf=0) - wishes.distances[wishes.counted]
     slopes[wishes.counted] = np.nan_to_num(gradients, posinf=0, neginf=0)

@@ -13,15 +13,17 @@ import numpy as np
 
 from symmfd._base.arrays import Floats
 from symmfd._learn.descent import Space, _newton_step
-from symmfd._learn.layout.chart import Frames, frames_at
+from symmfd._learn.layout.budget import budget_of
+from symmfd._learn.layout.chart import Frames, frames_at, stepped
 from symmfd._learn.layout.stress import Fit, Stress
 from symmfd._manifold.manifold import Manifold
 
 _MEMORY = 8
-_HALVINGS = 10
+_HALVINGS = 8
+# Of the layout's diameter, for any one point. A wild trial step can take the solver very long.
+_LONGEST_MOVE = 0.25
 _CALM_STEPS = 3
 _STEPS_BETWEEN_SEARCHES = 20
-_EXACT = 1e-10
 
 
 @dataclass(frozen=True)
@@ -42,9 +44,9 @@ def relax(
     stress.search_afresh()
     here = stress(start)
     walker = _Walker(manifold, stress, here)
-    calm = 0
+    calm, exact = 0, budget_of(manifold).exact
     for n_steps in range(1, max_steps + 1):
-        there = walker.step() if here.stress > _EXACT else None
+        there = walker.step() if here.stress > exact else None
         advance(1)
         if there is not None:
             calm = calm + 1 if there.residual > (1 - tolerance) * here.residual else 0
@@ -117,20 +119,25 @@ class _Walker:
     def _move(self, step: Floats) -> tuple[Floats, Floats]:
         """Return where a step leads within the domain, and the step that this amounts to."""
         origin = self._here.points
-        points = origin + self._frames.apply(self._weights * step)
+        moves = self._frames.apply(self._weights * step)
         if self._is_flat:
-            return points, step
-        outside = np.flatnonzero(~self._manifold._domain.contains(points))
-        if len(outside):
-            points[outside] = self._manifold._domain.project(points[outside])
+            return origin + moves, step
+        points, held = stepped(self._manifold, origin, moves)
+        if len(held):
             step = step.copy()
-            shortened = self._frames.undo(points[outside] - origin[outside], outside)
-            step[outside] = shortened / self._weights[outside]
+            shortened = self._frames.undo(points[held] - origin[held], held)
+            step[held] = shortened / self._weights[held]
         return points, step
+
+    def _shortened(self, direction: Floats) -> Floats:
+        lengths = self._weights * np.linalg.norm(direction, axis=1, keepdims=True)
+        return direction / np.maximum(1, lengths / (_LONGEST_MOVE * self._here.scale))
 
     def _line_search(self, direction: Floats) -> tuple[Fit, Floats] | None:
         if not (np.isfinite(direction).all() and np.vdot(direction, self._slope) < 0):
             return None
+        if not self._is_flat:
+            direction = self._shortened(direction)
         for halvings in range(_HALVINGS):
             points, step = self._move(direction / 2**halvings)
             there = self._stress(points)

@@ -1,12 +1,15 @@
 """Layouts to start from. The stress has many local minima, and a random start finds a poor one."""
 
+import warnings
 from collections.abc import Iterator
 
 import numpy as np
 from scipy import linalg
 
 from symmfd._base.arrays import Floats, Ints
+from symmfd._base.errors import SymmfdWarning
 from symmfd._base.threads import blocks
+from symmfd._learn.layout.budget import budget_of
 from symmfd._learn.layout.targets import Targets
 from symmfd._manifold.manifold import Manifold
 
@@ -15,7 +18,6 @@ _OVERSAMPLING = 12
 _POWER_STEPS = 8
 _POINTS_AT_ONCE = 4096
 
-_SITES = 300
 _SITE_RESTARTS = 6
 _SITE_SWEEPS = 4
 _SHARES_OF_THE_SITES = (1.0, 0.7, 0.4)
@@ -62,7 +64,7 @@ def on_sites(
     A flat start has to be torn to lie round a torus, a sphere or a hole, and a descent cannot tear.
     Here a point may jump anywhere. `core` are the rows of the few landmarks that are placed first.
     """
-    sites = manifold.sample(_SITES, random_state=rng)
+    sites = manifold.sample(budget_of(manifold).start_sites, random_state=rng)
     lengths = lengths_between(manifold, sites, None, n_jobs)
     rows = targets.rows[core]
     wanted = rows[:, targets.landmarks[core]]
@@ -80,7 +82,10 @@ def lengths_between(
     manifold: Manifold, points: Floats, others: Floats | None, n_jobs: int | None
 ) -> Floats:
     """Return rough distances. As in the stress, a pair with no path counts as of length zero."""
-    return np.nan_to_num(manifold.pairwise(points, others, rtol=1e-4, errors="nan", n_jobs=n_jobs))
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", SymmfdWarning)  # They only suggest places to try.
+        lengths = manifold.pairwise(points, others, rtol=1e-4, errors="nan", n_jobs=n_jobs)
+    return np.nan_to_num(lengths)
 
 
 def best_sites(lengths: Floats, wanted: Floats) -> Ints:

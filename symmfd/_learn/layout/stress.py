@@ -14,11 +14,13 @@ from scipy.spatial.distance import cdist
 
 from symmfd._base.arrays import Floats, Ints
 from symmfd._base.threads import blocks, in_threads
-from symmfd._learn.layout.targets import Pairs, has_quick_distances
+from symmfd._learn.layout.budget import budget_of, has_quick_distances
+from symmfd._learn.layout.targets import Pairs
 from symmfd._manifold.manifold import Manifold
 
 _NUMBERS_AT_ONCE = 2**16
-_RTOL = 1e-6
+
+Tracker = Callable[[Floats, Floats], tuple[Floats, Floats, Floats]]
 
 
 @dataclass(frozen=True)
@@ -112,7 +114,8 @@ class PairStress:
     def search_afresh(self) -> bool:
         # A closed form's blocks go to our threads; the solver's blocks are few, and use its own.
         inner = 1 if self._is_quick else self._n_jobs
-        self._tracks = [self._manifold._tracker(rtol=_RTOL, n_jobs=inner) for _ in self._blocks]
+        rtol = budget_of(self._manifold).rtol
+        self._tracks = [self._manifold._tracker(rtol=rtol, n_jobs=inner) for _ in self._blocks]
         return not self._is_quick
 
     def __call__(self, points: Floats) -> Fit:
@@ -132,9 +135,6 @@ class PairStress:
         gradient = 2 * (by_length / scale - by_target) / scale
         gradient[self._fixed] = 0.0
         return Fit(points, residual, gradient, scale, np.sqrt(residual / self._total), n_unsolved)
-
-
-Tracker = Callable[[Floats, Floats], tuple[Floats, Floats, Floats]]
 
 
 @dataclass(frozen=True)

@@ -9,14 +9,8 @@ from scipy.sparse import csgraph
 from symmfd._base.arrays import Floats, Ints, Mask
 from symmfd._base.errors import InputError
 from symmfd._base.threads import blocks
-from symmfd._manifold.manifold import Manifold
 
 N_NEAREST = 10
-
-# Each is about a tenth of a second's work for one evaluation of the stress.
-_PAIRS_IN_FLAT_SPACE = 8_000_000
-_COORDINATES_BY_CLOSED_FORM = 1_000_000
-_COORDINATES_BY_SOLVER = 40_000
 
 _LANDMARKS = (64, 256)
 _MOST_ENTRIES_IN_ROWS = 30_000_000
@@ -36,6 +30,9 @@ class Pairs:
 
     def __getitem__(self, kept: slice | np.ndarray) -> "Pairs":
         return Pairs(self.first[kept], self.second[kept], self.values[kept])
+
+    def divided_by(self, unit: float) -> "Pairs":
+        return replace(self, values=self.values / unit)
 
     def joined(self, other: "Pairs") -> "Pairs":
         return Pairs(
@@ -67,23 +64,7 @@ class Targets:
         return len(self.rows) == n and 2 * len(self.pairs) == n * (n - 1)
 
     def divided_by(self, unit: float) -> "Targets":
-        pairs = replace(self.pairs, values=self.pairs.values / unit)
-        return replace(self, pairs=pairs, rows=self.rows / unit)
-
-
-def has_quick_distances(manifold: Manifold) -> bool:
-    return manifold._has_closed_form or manifold._flat_factor is not None
-
-
-def affordable_partners(manifold: Manifold, n_points: int) -> int:
-    """Return how many pairs a point can be fitted: n_points when all of them can."""
-    if manifold._flat_factor is not None and n_points**2 <= 2 * _PAIRS_IN_FLAT_SPACE:
-        return n_points
-    is_quick = has_quick_distances(manifold)
-    budget = (_COORDINATES_BY_CLOSED_FORM if is_quick else _COORDINATES_BY_SOLVER) // manifold.dim
-    if n_points**2 <= 2 * budget:
-        return n_points
-    return min(n_points, max(budget // n_points, (24 if is_quick else 8) + manifold.dim))
+        return replace(self, pairs=self.pairs.divided_by(unit), rows=self.rows / unit)
 
 
 def choose_landmarks(n_points: int, rng: np.random.Generator, count: int | None = None) -> Ints:
