@@ -15,14 +15,15 @@ Window = tuple[tuple[float, ...], tuple[float, ...]]
 
 # By dimension: probes along each axis; the fewest nodes (with and without constraints); the most.
 _PROBES = {1: 512, 2: 96, 3: 24, 4: 11}
-_FEWEST_NODES = {1: (256, 32), 2: (4096, 256), 3: (8000, 1000), 4: (10_000, 2400)}
+_FEWEST_NODES = {1: (256, 32), 2: (4096, 576), 3: (8000, 1000), 4: (10_000, 2400)}
 _MOST_NODES = {1: 4096, 2: 40_000, 3: 20_000, 4: 15_000}
 MOST_DIMENSIONS = max(_PROBES)
 
 # The most that the metric should change from one node to the next, relative to its size.
-_CHANGE_PER_CELL = 0.3
+_CHANGE_PER_CELL = 0.45
 _FEWEST_PER_AXIS = {1: 8, 2: 8, 3: 6, 4: 5}
 _PADDING = 0.25
+_NEIGHBOURHOOD = 32
 
 
 @dataclass(frozen=True)
@@ -145,6 +146,12 @@ def _rates_of_change(
     units = np.array([density.mean() for density in densities])
     scaled = (metric / np.outer(units, units)).reshape(*inner.shape, dim * dim)
     size = np.sqrt((scaled**2).sum(axis=-1))
+    # Against the largest value close by: a steep flank is one feature, however fast it begins.
+    for axis in range(dim):
+        along = np.moveaxis(size, axis, 0)
+        for _ in range(len(along) // _NEIGHBOURHOOD):
+            along[1:] = np.fmax(along[1:], along[:-1])
+            along[:-1] = np.fmax(along[1:], along[:-1])
     rates = []
     for axis, density in enumerate(densities):
         values, sizes, counted = (np.moveaxis(array, axis, 0) for array in (scaled, size, inner))

@@ -29,6 +29,8 @@ _LINKED = {1: 2, 2: 4, 3: 4, 4: 2}
 _MARGIN = {1: 0.02, 2: 0.05, 3: 0.08, 4: 0.15}
 # 1 - cos of the sharpest corner at which a route still counts as lying in a valley.
 _CORNER = {1: 0.1, 2: 0.1, 3: 0.2, 4: 0.4}
+# A route stands for all others within this many cells of it.
+_COVER = 2
 _MOST_ROUTES = 24
 _FIELD_ENTRIES = 1 << 22
 _EDGES_AT_ONCE = 1 << 15
@@ -40,8 +42,7 @@ class Routes:
 
     paths: Paths
     pairs: Ints
-    #: The best route's length; infinite if there is none.
-    best: Floats
+
     #: Whether a path that leaves the window could be shorter.
     may_leave: Mask
 
@@ -51,6 +52,7 @@ def _stencil(dim: int) -> Ints:
     """Steps to a node's neighbours: those that lead to an earlier node, then their opposites."""
     span = range(-_RADIUS[dim], _RADIUS[dim] + 1)
     steps = [s for s in itertools.product(span, repeat=dim) if math.gcd(*s) == 1 and s < (0,) * dim]
+    steps.sort(key=lambda step: max(map(abs, step)))
     # The sweep takes neighbours two at a time.
     steps += steps[: len(steps) % 2]
     return np.concatenate([steps, np.negative(steps)])
@@ -70,6 +72,7 @@ class Roadmap:
         self._neighbours[:count] = neighbours
 
         half = len(stencil) // 2
+        self._close = int((np.abs(stencil[:half]).max(axis=1) <= _COVER).sum())
         node, slot = np.nonzero(exists[:, :half])
         other = neighbours[node, slot]
         lengths = np.concatenate(
@@ -86,7 +89,7 @@ class Roadmap:
 
         domain = space.domain
         self._open_faces = [
-            (axis, np.flatnonzero(cells[:, axis] == layer))
+            (axis, grid.axes[axis][layer], np.flatnonzero(cells[:, axis] == layer))
             for axis, size in enumerate(grid.shape)
             for layer, is_open in (
                 (0, grid.lower[axis] > domain.lower[axis]),
@@ -119,7 +122,6 @@ class Roadmap:
             return Routes(
                 Paths.joined([early.paths, late.paths]),
                 np.concatenate([early.pairs, late.pairs + middle]),
-                np.concatenate([early.best, late.best]),
                 np.concatenate([early.may_leave, late.may_leave]),
             )
         fields = self._fields(pairs.points[used])
@@ -131,7 +133,7 @@ class Roadmap:
             nodes, progress = np.empty(room, np.int64), np.empty(room)
             count = _FIND(
                 *self._graph, fields, len(pairs), sources, targets,
-                self.margin, _CORNER[self._space.dim], _MOST_ROUTES, room,
+                self.margin, _CORNER[self._space.dim], self._close, _MOST_ROUTES, room,
                 best, owners, starts, nodes, progress,
                 np.full(self._nodes, -1), np.empty(self._nodes + 1, np.int64),
             )  # fmt: skip
@@ -139,8 +141,8 @@ class Roadmap:
         paths = self._polylines(
             pairs.take(owners), np.diff(starts[: count + 1]), nodes[:end], progress[:end]
         )
-        detour = self._shortest_way_out(pairs, fields, sources, targets)
-        return Routes(paths, owners, best * self._unit, detour < best * (1 - self.margin))
+        may_leave = self._may_leave(pairs, fields, sources, targets, best * (1 - self.margin))
+        return Routes(paths, owners, may_leave)
 
     @property
     def _graph(self) -> tuple[object, ...]:
@@ -202,18 +204,21 @@ class Roadmap:
             ends[:, 1, i] -= turns * domain.periods[i]
         return Paths(pairs.a, counts, ends, np.maximum(times[:, 1] - times[:, 0], 1e-6))
 
-    def _shortest_way_out(
-        self, pairs: Pairs, fields: Floats, sources: Ints, targets: Ints
-    ) -> Floats:
-        """An estimate, from below, of the length of any path that leaves the window.
+    def _may_leave(
+        self, pairs: Pairs, fields: Floats, sources: Ints, targets: Ints, best: Floats
+    ) -> Mask:
+        """Whether a path that leaves the window could be shorter than `best`.
 
         It must reach an open face from both ends, and also cover the way along that face, which
         is charged at the cheapest rate that the metric has anywhere in the window.
         """
-        along = self._space.domain.difference(pairs.a, pairs.b) * self.grid.cheapest / self._unit
-        shortest = np.full(len(pairs), np.inf)
-        for axis, face in self._open_faces:
-            to_face = fields[:, face].min(axis=1)
-            sideways = np.sqrt((np.delete(along, axis, axis=1) ** 2).sum(axis=1))
-            shortest = np.minimum(shortest, np.hypot(to_face[sources] + to_face[targets], sideways))
-        return shortest
+        cheapest = self.grid.cheapest / self._unit
+        squares = (self._space.domain.difference(pairs.a, pairs.b) * cheapest) ** 2
+        may_leave = np.zeros(len(pairs), bool)
+        for axis, level, face in self._open_faces:
+            room = np.sqrt(np.maximum(best**2 - squares @ (np.arange(len(cheapest)) != axis), 0))
+            at_least = np.abs(pairs.a[:, axis] + pairs.b[:, axis] - 2 * level) * cheapest[axis]
+            rows = np.flatnonzero((at_least < room) & ~may_leave)
+            to_face = (fields[ends[rows, None], face].min(axis=1) for ends in (sources, targets))
+            may_leave[rows] = sum(to_face) < room[rows]
+        return may_leave

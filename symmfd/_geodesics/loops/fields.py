@@ -11,6 +11,8 @@ from symmfd._compile.machine import LANES
 from symmfd._compile.numba_support import Longs, Shorts, Singles, beyond, compiled
 
 _WIDTH = 2 * LANES
+# Sweeping stops when no distance falls by more than this allows: far less than a grid's own error.
+_SETTLED = 0.997
 
 
 @compiled
@@ -41,9 +43,11 @@ def spread_fields(
             backwards = sweeps & 1
             changed = _sweep(nodes, reach, neighbours, weights, backwards * half, work)
             sweeps += 1
-        for node in range(nodes):
+        for block in range(0, nodes, _WIDTH):
             for lane in range(used):
-                fields[(first + lane) * nodes + node] = flat[node * _WIDTH + lane]
+                row = beyond(fields, (first + lane) * nodes + block)
+                for node in range(_WIDTH):
+                    row[node] = flat[(block + node) * _WIDTH + lane]
 
 
 @compiled
@@ -60,6 +64,6 @@ def _sweep(
             best = lesser(work[near[k]] + far[k], best)
             other = lesser(work[near[k + 1]] + far[k + 1], other)
         best = lesser(other, best)
-        changed = changed | (best < work[node])
+        changed = changed | (best < _SETTLED * work[node])
         work[node] = best
     return any_of(changed)

@@ -12,6 +12,7 @@ from symmfd._compile.machine import LANES
 from symmfd._compile.numba_support import Doubles, Longs, Shorts, Singles, beyond, compiled
 
 _WIDTH = 2 * LANES
+_SAMPLE = 400
 
 
 @compiled
@@ -26,6 +27,7 @@ def find_routes(
     targets: Longs,
     margin: float,
     corner: float,
+    close: int,
     most_routes: int,
     room: int,
     best: Doubles,
@@ -36,30 +38,37 @@ def find_routes(
     covered: Longs,
     band: Longs,
 ) -> int:
-    """List each route's nodes, and the length so far at each. Returns the count, or -1 if full."""
+    """List each route's nodes, and how far along it each is. Returns the count, or -1 if full.
+
+    A route covers the first `close` neighbours, in each half of the list, of each of its nodes.
+    """
     routes = 0
     for pair in range(pairs):
         from_a = beyond(fields, sources[pair] * (nodes // _WIDTH))
         from_b = beyond(fields, targets[pair] * (nodes // _WIDTH))
         best[pair] = _lowest(nodes, from_a, from_b)
         waiting = _within(nodes, from_a, from_b, best[pair] * (1 + margin), band)
-        a, b, found = by_lane(from_a), by_lane(from_b), 0
-        while found < most_routes:
+        a, b = by_lane(from_a), by_lane(from_b)
+        for found in range(most_routes):
             via, waiting = _take_lowest(a, b, band, waiting, covered, pair)
+            if found == 1 and via >= 0:
+                band[waiting] = via
+                waiting = _in_valleys(reach, neighbours, weights, a, b, band, waiting + 1, corner)
+                via, waiting = _take_lowest(a, b, band, waiting, covered, pair)
             if via < 0:
                 break
-            if found and _turns(reach, neighbours, weights, a, b, via, corner):
-                continue
             start = route_starts[routes]
             if start + 2 * nodes > room:
                 return -1
             end = _trace(reach, neighbours, weights, a, b, via, route_nodes, progress, start)
-            for k in range(start, end):
-                for near in range(route_nodes[k] * reach, (route_nodes[k] + 1) * reach):
+            for k in range(2 * start, 2 * end):
+                first = route_nodes[k >> 1] * reach + (k & 1) * (reach >> 1)
+                for near in range(first, first + close):
                     if weights[near] < math.inf:
                         covered[neighbours[near]] = pair
+                covered[route_nodes[k >> 1]] = pair
             route_pairs[routes], route_starts[routes + 1] = pair, end
-            routes, found = routes + 1, found + 1
+            routes += 1
     return routes
 
 
@@ -117,6 +126,26 @@ def _towards(reach: int, neighbours: Shorts, weights: Singles, field: Singles, n
         if through <= lowest and field[neighbours[k]] < field[node]:
             following, lowest = neighbours[k], through
     return following
+
+
+@compiled
+def _in_valleys(
+    reach: int,
+    neighbours: Shorts,
+    weights: Singles,
+    a: Singles,
+    b: Singles,
+    band: Longs,
+    waiting: int,
+    corner: float,
+) -> int:
+    """Keep the nodes where the route runs straight. A valley is long, so a sample will meet it."""
+    kept = 0
+    for k in range(0, waiting, 1 + waiting // _SAMPLE):
+        if not _turns(reach, neighbours, weights, a, b, band[k], corner):
+            band[kept] = band[k]
+            kept += 1
+    return kept
 
 
 @compiled
