@@ -2,6 +2,7 @@
 
 import io
 import os
+import warnings
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,7 +17,9 @@ MAX_ARRAY_CELLS = 400_000_000
 
 def read_npy(where: str, source: bytes | os.PathLike[str]) -> Table:
     """Read a file's content, or map the file itself, which may then be past the limit on bytes."""
-    with damaged(where, "a NumPy file of numbers or text (objects are never loaded)"):
+    what = "a NumPy file of numbers or text (objects are never loaded)"
+    with damaged(where, what), warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # About headers in the style of Python 2.
         if isinstance(source, bytes):
             array = np.load(io.BytesIO(source), allow_pickle=False)
         else:
