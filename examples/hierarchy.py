@@ -9,24 +9,20 @@ import numpy as np
 
 import symmfd
 
-tree = nx.balanced_tree(r=3, h=4)  # 121 nodes; node 0 is the root, and 4 to 12 its grandchildren.
+tree = nx.balanced_tree(r=3, h=4)  # 121 nodes; node 0 is the root.
 hops = symmfd.graph_dissimilarity(tree)
 
-# Each leaf belongs to the family of one grandchild. One leaf of each family is labelled.
+# Can the tree be read back? The node nearest to a leaf should be its parent.
 leaves = np.flatnonzero(hops[0] == 4)
-families = hops[leaves, 4:13].argmin(axis=1)
-labelled = np.zeros(len(leaves), dtype=bool)
-labelled[np.unique(families, return_index=True)[1]] = True
+parents = hops[leaves].argsort(axis=1)[:, 1]
 
-print(f"{'space':<22}{'stress':>8}{'leaves put in the wrong family':>34}")
+print(f"{'space':<22}{'stress':>8}{'leaves nearest to their parent':>34}")
 for name, manifold in [
     ("flat, 2 dimensions", symmfd.load("euclidean", dim=2)),
     ("flat, 10 dimensions", symmfd.load("euclidean", dim=10)),
     ("hyperbolic plane", symmfd.load("hyperboloid", dim=2)),
 ]:
     mds = symmfd.MDS(manifold, random_state=0).fit(hops)
-    points = mds.embedding_[leaves]
-    nearest = symmfd.KNeighborsClassifier(manifold, n_neighbors=1)
-    nearest.fit(points[labelled], families[labelled])
-    error = 1 - nearest.score(points[~labelled], families[~labelled])
-    print(f"{name:<22}{mds.stress_:8.3f}{error:34.0%}")
+    _, nearest = manifold.nearest(mds.embedding_, mds.embedding_[leaves], 2)
+    found = np.mean(nearest[:, 1] == parents)  # The first is the leaf itself.
+    print(f"{name:<22}{mds.stress_:8.3f}{found:34.0%}")

@@ -30,6 +30,7 @@ from symmfd._learn.layout.targets import (
     from_landmarks,
     from_matrix,
     nearest_pairs,
+    nearest_share,
 )
 from symmfd._manifold.loading import has_free_dimension, resolve, with_dimension
 from symmfd._manifold.manifold import Manifold
@@ -52,13 +53,14 @@ class MDS(TransformerMixin, ManifoldEstimator):
     n_components : int or None
         The dimension, for a manifold with a `dim` parameter. By default that of a Manifold, or 2.
     n_landmarks : int or None
-        Embed this many random points first, and fit the rest to them and to their ten nearest.
+        Embed this many random points first, and fit the rest to them and to their nearest.
         With NaN in the matrix, fit this many known pairs a point instead. By default every pair
         is fitted while that is quick, and beyond that a random sample of pairs.
     max_iter : int
         The most steps of the descent.
-    tol : float
+    tol : float or None
         Stop when three steps in a row each lower the squared stress by less than this share of it.
+        By default 1e-5, or 3e-4 when not every pair is fitted.
     random_state : int, Generator or None
     n_jobs : int
         Threads; -1 is every core. The result does not depend on it.
@@ -92,7 +94,7 @@ class MDS(TransformerMixin, ManifoldEstimator):
         *,
         n_landmarks: int | None = None,
         max_iter: int = Effort.max_steps,
-        tol: float = Effort.tolerance,
+        tol: float | None = None,
         random_state: Seed = None,
         n_jobs: int | None = -1,
         verbose: bool = False,
@@ -108,7 +110,8 @@ class MDS(TransformerMixin, ManifoldEstimator):
 
     def fit(self, X: Any, y: Any = None) -> "MDS":
         """Embed the symmetric matrix X, shape (n, n), in which NaN means not known."""
-        effort = Effort(check_count("max_iter", self.max_iter), check_real("tol", self.tol))
+        tolerance = None if self.tol is None else check_real("tol", self.tol)
+        effort = Effort(check_count("max_iter", self.max_iter), tolerance)
         manifold = sized_manifold(self.manifold, self.n_components)
         matrix = symmetric(_nonnegative(self._matrix(X, reset=True)))
         rng = generator(self.random_state)
@@ -133,7 +136,7 @@ class MDS(TransformerMixin, ManifoldEstimator):
         landmarks = choose_landmarks(n_points, rng, count)
         if self.n_landmarks is None or count >= n_points or np.isnan(matrix).any():
             return from_matrix(matrix, count, rng), landmarks
-        near = nearest_pairs(matrix)
+        near = nearest_pairs(matrix, nearest_share(count))
         return from_landmarks(matrix[landmarks], landmarks, near, count, rng), landmarks
 
     def fit_transform(self, X: Any, y: Any = None) -> Floats:

@@ -79,12 +79,14 @@ class Selector:
         votings = self._votings(codes)
         if np.count_nonzero(codes[self.scored] != UNKNOWN) < 2:
             return Choice(0, votings[0], None)
-        totals = np.array([_totals(self._left_out(v, codes, votings), votings) for v in views])
+        losses = [self._left_out(view, codes, votings) for view in views]
+        totals = np.array([_totals(each, votings) for each in losses])
         view, voting = np.unravel_index(totals.argmin(), totals.shape)
         plain = Choice(int(view), votings[voting], None)
-        if not any(self.learners) or not _can_learn_from(codes):
+        nothing_to_gain = None in self.learners and losses[view][voting].sum() < 1
+        if nothing_to_gain or not any(self.learners) or not _can_learn_from(codes):
             return plain
-        return self._with_learner(plain, views[view], codes, votings)
+        return self._with_learner(plain, views[plain.view], codes, votings)
 
     def fit(self, choice: Choice, view: View, codes: Ints) -> LinearMetric | None:
         return self._learned(view, codes, choice.learn, self.most_rows)

@@ -34,6 +34,7 @@ from symmfd._learn.evaluation import (
 )
 from symmfd._learn.layout.budget import affordable_partners, has_quick_distances
 from symmfd._learn.layout.fitting import Effort, classical_layout, lay_out
+from symmfd._learn.layout.targets import N_NEAREST
 from symmfd._learn.mds import sized_manifold
 from symmfd._learn.selection import NEIGHBOR_COUNTS, Selector, View
 from symmfd._manifold.manifold import Manifold
@@ -162,7 +163,7 @@ def _embeddings(
     if not has_quick_distances(spaces[0][0]):
         n_partners = affordable_partners(spaces[0][0], edges.n_nodes)
     for kind, lazy in dissimilarities:
-        targets = graph_targets(edges, kind, lazy, n_partners, rng)
+        targets = graph_targets(edges, kind, lazy, n_partners, N_NEAREST, rng)
         for space, relaxed in spaces:
             if relaxed:
                 points = lay_out(space, targets, _EFFORT, rng, n_jobs).points
@@ -213,6 +214,12 @@ def _tune(
     k, weights = choice.voting.n_neighbors, choice.voting.weights
     result = Classification(classes[predicted], error, n_folds, k, n_labelled, len(classes), metric)
     learn = None if metric is None else choice.learn
+    if learn not in selector.learners:
+        warnings.warn(
+            "No metric was learned: that needs labels of two classes, and two labels of one.",
+            SymmfdWarning,
+            stacklevel=1,
+        )
     return Tuned(result, view.manifold, view.points, weights, learn), choice.view
 
 
@@ -235,6 +242,6 @@ def _nested_error(
             warnings.simplefilter("ignore", SymmfdWarning)
             metric = selector.fit(choice, view, seen)
             predicted = selector.predict(choice, view, metric, seen, held_out)
-        n_wrong += np.count_nonzero(predicted != codes[held_out])
+        n_wrong += int(np.count_nonzero(predicted != codes[held_out]))
         advance(1)
     return float(n_wrong / len(selector.scored))

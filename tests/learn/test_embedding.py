@@ -36,7 +36,7 @@ def test_the_barest_graphs_get_finite_points(monkeypatch, graph, most_in_a_matri
 
 
 def test_a_large_graph_keeps_its_shape_in_much_less_memory_than_its_matrix():
-    grid = nx.grid_2d_graph(60, 120)
+    grid = nx.grid_2d_graph(80, 120)
     tracemalloc.start()
     try:
         points = embed_graph(None, grid, random_state=0).points

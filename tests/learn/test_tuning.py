@@ -4,7 +4,7 @@ import pytest
 from sklearn.datasets import load_wine
 
 import symmfd
-from symmfd import InputError
+from symmfd import InputError, SymmfdWarning
 from symmfd._learn.selection import NEIGHBOR_COUNTS, Selector
 from symmfd._learn.tuning import _tune, tune_graph, tune_table
 
@@ -97,6 +97,12 @@ def test_a_handful_of_labels_and_duplicate_points_give_sensible_classes(labels, 
     result = tune_table(symmfd.load("euclidean"), X, labels, random_state=0).classification
     assert "".join(result.predicted) == expected
     assert result.error is None if labels.count(None) == 5 else 0 <= result.error <= 1
+
+
+def test_a_learner_that_was_asked_for_but_has_nothing_to_learn_is_warned_of():
+    with pytest.warns(SymmfdWarning, match="No metric was learned"):
+        tuned = tune_table(symmfd.load("euclidean"), np.eye(3, 2), ["a", "a", None], learn="lmnn")
+    assert tuned.learn is None
 
 
 @pytest.mark.parametrize(

@@ -53,7 +53,7 @@ def _parts(points: Floats) -> list[slice]:
 
 def _inverse_roots(metrics: Floats) -> Floats:
     """Where the metric is infinite or zero, as on some edges, the coordinate axes stand in."""
-    usable = np.isfinite(metrics).all(axis=(1, 2)) & metrics.any(axis=(1, 2))
+    usable = np.asarray(np.isfinite(metrics).all(axis=(1, 2)) & metrics.any(axis=(1, 2)))
     values, axes = np.linalg.eigh(
         np.where(usable[:, None, None], metrics, np.eye(metrics.shape[1]))
     )

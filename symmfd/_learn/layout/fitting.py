@@ -35,8 +35,14 @@ _JITTER = 1e-11
 @dataclass(frozen=True)
 class Effort:
     max_steps: int = 300
-    tolerance: float = 1e-5
+    tolerance: float | None = None
     share_of_reach: float = 1.0
+
+    def tolerance_for(self, targets: Targets) -> float:
+        """By default looser on a sample of the pairs, whose last digits are those of the sample."""
+        if self.tolerance is not None:
+            return self.tolerance
+        return 1e-5 if targets.has_every_pair else 3e-4
 
 
 @dataclass(frozen=True)
@@ -64,8 +70,8 @@ def lay_out(
         return Layout(np.tile(survey(manifold, rng).centre, (targets.n_points, 1)), 1.0, 0.0, 0, 0)
     problem = _Problem(manifold, targets.divided_by(unit), rng, n_jobs)
     with progress("Embedding", effort.max_steps) as advance:
-        if manifold._flat_factor is not None:
-            end = problem.improve(*problem.flat_start(), effort, advance)
+        if (factor := manifold._flat_factor) is not None:
+            end = problem.improve(*problem.flat_start(factor), effort, advance)
             points, scale = unit * (end.fit.points - end.fit.points.mean(axis=0)), 1.0
         else:
             end = problem.improve(*problem.curved_start(unit, effort), effort, advance)
@@ -102,7 +108,9 @@ def _around_landmarks(
         manifold, targets.pairs.divided_by(unit), n_points, (diameter, diameter), n_jobs, landmarks
     )
     with progress("Embedding", effort.max_steps) as advance:
-        end = relax(manifold, stress, start, effort.max_steps, effort.tolerance, advance)
+        end = relax(
+            manifold, stress, start, effort.max_steps, effort.tolerance_for(targets), advance
+        )
     points = manifold._domain.wrap(end.fit.points)
     return Layout(points, core.scale, float(end.fit.stress), end.n_steps, end.fit.n_unsolved)
 
@@ -150,10 +158,12 @@ class _Problem:
                     break
                 best = fit
             start = best.points
-        return Relaxed(relaxed(start, left, effort.tolerance).fit, effort.max_steps - left)
+        return Relaxed(
+            relaxed(start, left, effort.tolerance_for(self.targets)).fit, effort.max_steps - left
+        )
 
-    def flat_start(self) -> tuple[Floats, Stress]:
-        factor, targets = self.manifold._flat_factor, self.targets
+    def flat_start(self, factor: Floats) -> tuple[Floats, Stress]:
+        targets = self.targets
         start = self._classical() @ np.linalg.pinv(factor).T
         if targets.has_every_pair:
             return start, FlatStress(targets.rows, factor, self.n_jobs)

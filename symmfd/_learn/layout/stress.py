@@ -4,7 +4,7 @@ The best s has a closed form, and at it the stress is stationary in s, or s is a
 way the gradient in the points needs no term for s.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sized
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -19,6 +19,7 @@ from symmfd._learn.layout.targets import Pairs
 from symmfd._manifold.manifold import Manifold
 
 _NUMBERS_AT_ONCE = 2**16
+_BLOCKS_WORTH_THREADS = 8
 
 Tracker = Callable[[Floats, Floats], tuple[Floats, Floats, Floats]]
 
@@ -69,7 +70,7 @@ class FlatStress:
             return residual, excess @ padded[part.start :], excess[:, width:].T @ padded[part]
 
         residual, sums = 0.0, np.zeros_like(padded)
-        results = in_threads(against_later_points, self._parts, self._jobs())
+        results = in_threads(against_later_points, self._parts, _jobs(self._parts, self._n_jobs))
         for part, (share, here, later) in zip(self._parts, results, strict=True):
             residual += share
             sums[part] += here
@@ -80,9 +81,10 @@ class FlatStress:
     def search_afresh(self) -> bool:
         return False
 
-    def _jobs(self) -> int | None:
-        """Starting threads costs more than a few blocks do."""
-        return self._n_jobs if len(self._parts) > 16 else 1
+
+def _jobs(parts: Sized, n_jobs: int | None) -> int | None:
+    """Starting threads costs more than a few blocks do."""
+    return n_jobs if len(parts) >= _BLOCKS_WORTH_THREADS else 1
 
 
 class PairStress:
@@ -100,7 +102,7 @@ class PairStress:
         n_jobs: int | None,
         fixed: Ints | None = None,
     ) -> None:
-        self._fixed = [] if fixed is None else fixed
+        self._fixed = np.empty(0, np.int64) if fixed is None else fixed
         self._manifold, self._scales, self._n_jobs = manifold, scales, n_jobs
         self._is_quick = has_quick_distances(manifold)
         # Adding up a block's gradient touches every point, so a block is not much smaller than n.
@@ -119,7 +121,7 @@ class PairStress:
         return not self._is_quick
 
     def __call__(self, points: Floats) -> Fit:
-        outer = self._n_jobs if self._is_quick else 1
+        outer = _jobs(self._blocks, self._n_jobs) if self._is_quick else 1
         tasks = zip(self._blocks, self._tracks, strict=True)
         lengths, by_length, by_target = [], np.zeros_like(points), np.zeros_like(points)
         n_unsolved = 0

@@ -67,6 +67,15 @@ class Targets:
         return replace(self, pairs=self.pairs.divided_by(unit), rows=self.rows / unit)
 
 
+def nearest_share(n_partners: int) -> int:
+    """Return how many near pairs to add for each point.
+
+    They keep neighbours together. But they are far commoner than among all pairs, and where they
+    cannot all be met, many of them would shrink the whole layout.
+    """
+    return int(np.clip(n_partners // 10, 2, N_NEAREST))
+
+
 def choose_landmarks(n_points: int, rng: np.random.Generator, count: int | None = None) -> Ints:
     """At random, so that the stress over their pairs estimates the stress over all."""
     if count is None:
@@ -88,18 +97,20 @@ def from_landmarks(
     return Targets(pairs[pairs.first != pairs.second], rows, landmarks, anchored=True)
 
 
-def from_matrix(matrix: Floats, n_partners: int, rng: np.random.Generator) -> Targets:
+def from_matrix(
+    matrix: Floats, n_partners: int, rng: np.random.Generator, n_nearest: int | None = None
+) -> Targets:
     """Take about `n_partners` pairs a point from a symmetric matrix; NaN is not known.
 
     If that is not all of them, they are a random sample, with each point's nearest added.
     """
     n_points = len(matrix)
     known = ~np.isnan(matrix)
-    n_known = (np.count_nonzero(known) - n_points) // 2
+    n_known = (int(np.count_nonzero(known)) - n_points) // 2
     share = n_points * n_partners / max(n_known, 1)
     pairs = _sampled_pairs(matrix, known, share, rng)
     if share < 1:
-        pairs = pairs.joined(nearest_pairs(matrix))
+        pairs = pairs.joined(nearest_pairs(matrix, n_nearest or nearest_share(n_partners)))
     if known.all():
         return Targets(pairs, matrix, np.arange(n_points))
     tree = _spanning_pairs(matrix, known)
@@ -125,9 +136,9 @@ def nearest_columns(rows: Floats, count: int) -> Ints:
     return np.argpartition(rows, count - 1, axis=1)[:, :count]
 
 
-def nearest_pairs(matrix: Floats) -> Pairs:
+def nearest_pairs(matrix: Floats, count: int) -> Pairs:
     parts = blocks(len(matrix), _ROWS_AT_ONCE)
-    columns = np.vstack([nearest_columns(matrix[part], N_NEAREST + 1) for part in parts])
+    columns = np.vstack([nearest_columns(matrix[part], count + 1) for part in parts])
     first, second = np.repeat(np.arange(len(matrix)), columns.shape[1]), columns.ravel()
     pairs = Pairs(first, second, matrix[first, second])
     return pairs[(first != second) & ~np.isnan(pairs.values)]
