@@ -20,7 +20,12 @@ _HOPELESS = 3.0
 _ROUGH = 0.02
 # The most that a length is taken to move in all later rounds, per its last two moves.
 _STALLED = 5.0
-_ROUNDS_WITHOUT_A_VALUE = 3
+# An entrant is given up after so many rounds with an error above its length, or without halving it.
+_WILD_ROUNDS = 3
+_PATIENCE = 5
+# Against an edge the estimate rests on a path's highest terms, and was seen to fall short sixfold.
+_EDGE_SAFETY = 10.0
+_PATIENCE_ALONG_EDGES = 25
 _FIRST_BARRIER = 3e-3
 _BARRIER_STEP = 8.0
 _SAME_DIRECTION = 3e-3
@@ -69,11 +74,14 @@ class Contest:
         paths, back = Paths.joined(parts), np.argsort(order)
         return paths.take(back), np.concatenate(modes)[paths.elements_of(back)]
 
-    def run(self, paths: Paths, pairs: Ints, labels: Ints) -> Mask:
-        """Refine with no regard for edges. Returns the entrants that an edge may yet make best."""
+    def run(self, paths: Paths, pairs: Ints, labels: Ints) -> tuple[Mask, Mask]:
+        """Refine with no regard for edges. Returns two sets of entrants that might yet be best:
+        those that ended outside the domain, and those that never came near a geodesic.
+        """
         kernel, domain = self._space.program.kernel("energy"), self._space.domain
         entrant, previous = np.arange(len(paths)), np.full(len(paths), np.inf)
         strayed, ceiling = np.full(len(paths), np.inf), previous
+        errors, wild = np.full((len(paths), _PATIENCE + 1), np.inf), np.zeros(len(paths), bool)
         owners, change = pairs, np.full(len(paths), np.inf)
         has_rivals = np.bincount(pairs).max(initial=0) > 1 or (self.length[pairs] < np.inf).any()
         for finished_rounds in range(_MOST_ROUNDS):
@@ -84,8 +92,13 @@ class Contest:
             sound = new.length - new.error <= ceiling
             inside = ~domain.leaves(new.paths) if domain.edges else np.ones(len(paths), bool)
             settled = sound & (new.error <= self.rtol * new.length)
-            last = self._is_full(paths) | (finished_rounds == _MOST_ROUNDS - 1)
-            last |= np.isnan(new.length) & (finished_rounds >= _ROUNDS_WITHOUT_A_VALUE)
+            errors = np.column_stack([np.where(sound, new.error, np.inf), errors[:, :-1]])
+            is_wild = ~(errors[:, :_WILD_ROUNDS] < new.length[:, None]).any(axis=1)
+            is_wild &= finished_rounds + 1 >= _WILD_ROUNDS
+            is_stuck = ~(errors[:, :-1].min(axis=1) < errors[:, -1] / 2) & (
+                finished_rounds >= _PATIENCE
+            )
+            last = is_wild | is_stuck | self._is_full(paths) | (finished_rounds == _MOST_ROUNDS - 1)
             # At a corner the error estimate stays large though the length has stopped moving.
             recent, change = change, np.where(sound, np.abs(previous - new.length), np.inf)
             margin = _HOPELESS * np.minimum(new.error, _STALLED * (change + recent))
@@ -98,16 +111,17 @@ class Contest:
                 if polar.any():
                     self.near_poles.append((new.paths.take(polar), owners[polar]))
                 going, last, settled = going & ~polar, last & ~polar, settled & ~polar
-            ended = (settled | last) & sound & inside
+            wild[entrant[last & is_wild]] = True
+            ended = (settled | last) & sound & inside & ~is_wild
             self._enter(new, owners, labels[entrant], ended)
             np.minimum.at(self.doubt, owners[ended & ~settled], least[ended & ~settled])
-            outside = (settled | last) & ~(sound & inside)
+            outside = (settled | last) & ~(sound & inside) & ~is_wild
             strayed[entrant[outside]] = least[outside]
             ceiling = np.where(sound, new.length + new.error, ceiling)[going]
             previous = np.where(sound, new.length, previous)[going]
             paths = self._refined(paths, new, sound, going, self.rtol * new.length)
-            entrant, owners, change = entrant[going], owners[going], change[going]
-        return np.asarray(strayed < self.length[pairs])
+            entrant, owners, change, errors = (x[going] for x in (entrant, owners, change, errors))
+        return strayed < self.length[pairs], wild
 
     def run_along_edges(self, paths: Paths, pairs: Ints, labels: Ints, lengths: Floats) -> None:
         """Refine paths that are inside the domain behind a logarithmic barrier, which fades.
@@ -116,33 +130,44 @@ class Contest:
         each path stays a true path and its length a true upper bound.
         """
         kernel, domain = self._space.program.kernel("barrier"), self._space.domain
-        barrier = np.full(len(paths), _FIRST_BARRIER)
+        barrier, rtol = np.full(len(paths), _FIRST_BARRIER), max(self.rtol / _EDGE_SAFETY, 1e-8)
+        smallest, waited = np.full(len(paths), np.inf), np.zeros(len(paths), np.int64)
         for remaining in reversed(range(_MOST_ROUNDS_ALONG_EDGES)):
             if not len(paths):
                 break
             weights = barrier * lengths**2
-            new = polish(kernel, paths, self.rtol, barriers=weights, find_modes=self._find_modes)
+            new = polish(kernel, paths, rtol, barriers=weights, find_modes=self._find_modes)
             blocked = domain.blocked(new.paths)
             sound = np.isfinite(new.length) & (paths.total(blocked.astype(float)) == 0)
             # A barrier of weight w leaves the energy at most w above the least, for each edge.
             held_off = barrier * lengths * domain.edges / 2
             resolved = sound & (new.error <= _BARRIER_STEP * held_off)
-            new = replace(new, error=new.error + held_off)
-            settled = sound & (new.error <= self.rtol * new.length)
+            new = replace(new, error=_EDGE_SAFETY * new.error + held_off)
+            settled = sound & (new.error <= _EDGE_SAFETY * rtol * new.length)
             least = np.where(sound, new.length - _HOPELESS * new.error, 0)
-            going = ~settled & (remaining > 0) & ~self._is_full(paths)
+            gained = sound & (new.error < smallest / 2)
+            smallest, waited = (
+                np.where(gained, new.error, smallest),
+                np.where(gained, 0, waited + 1),
+            )
+            going = (
+                ~settled
+                & (remaining > 0)
+                & ~self._is_full(paths)
+                & (waited < _PATIENCE_ALONG_EDGES)
+            )
             # The path on record may be this entrant's own, from an earlier round.
             self._steps[pairs] = np.nan
             going &= ~(sound & self._outdone(new, pairs, sound, least))
             self.follows_edge[self._enter(new, pairs, labels, sound)] = True
             unsure = np.where(blocked, np.inf, np.where(np.isnan(new.shortfall), np.inf, 0))
             new = replace(new, shortfall=np.where(sound[paths.owners], new.shortfall, unsure))
-            target = np.maximum(self.rtol * lengths, held_off) / 2
+            target = np.maximum(rtol * lengths / 2, 4 * held_off)
             paths = self._refined(paths, new, sound, going, target)
-            floor = self.rtol / (2 * domain.edges)
+            floor = rtol / (100 * domain.edges)
             barrier = np.where(resolved, np.maximum(barrier / _BARRIER_STEP, floor), barrier)[going]
             lengths = np.where(sound, new.length, lengths)[going]
-            pairs, labels = pairs[going], labels[going]
+            pairs, labels, smallest, waited = (x[going] for x in (pairs, labels, smallest, waited))
 
     def _is_full(self, paths: Paths) -> Mask:
         band = (paths.degree + 1) * self._space.dim

@@ -24,6 +24,7 @@ _CHANGE_PER_CELL = 0.45
 _FEWEST_PER_AXIS = {1: 8, 2: 8, 3: 6, 4: 5}
 _PADDING = 0.25
 _NEIGHBOURHOOD = 32
+_NUDGES = 64
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,8 @@ class Grid:
     #: By how much the cells are too wide for the metric's finest detail, and for its usual detail.
     worst_coarseness: float
     usual_coarseness: float
+    #: The usual ratio of a cell's longest direction to its shortest.
+    anisotropy: float
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -61,7 +64,7 @@ def lattice(axes: list[Floats]) -> Floats:
     return np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1).reshape(-1, len(axes))
 
 
-def grid_over(space: Space, window: Window, growth: float) -> Grid:
+def grid_over(space: Space, window: Window, growth: float, finest: bool) -> Grid:
     """A grid over the window and a margin round it, `growth` times the usual one."""
     lower, upper = _padded(space, window, growth * _PADDING)
     dim, count = space.dim, _PROBES[space.dim]
@@ -85,13 +88,13 @@ def grid_over(space: Space, window: Window, growth: float) -> Grid:
     densities = [_tempered(profile.mean(axis=1)) for profile in profiles]
     lengths = np.array([density.mean() for density in densities]) * (upper - lower)
     inner = _interior(space, valid.reshape(shape), lower, upper)
-    worst, usual = _rates_of_change(metric, densities, fractions, upper - lower, inner)
+    worst, usual = _rates_of_change(space, probes, metric, densities, upper - lower, inner)
 
     def cells_across(nodes: float) -> float:
         return float((nodes / np.prod(lengths / lengths.max())) ** (1 / dim))
 
     fewest = _FEWEST_NODES[dim][not space.domain.constrained]
-    wanted = worst * lengths.max() / _CHANGE_PER_CELL
+    wanted = math.inf if finest else max(worst, usual) * lengths.max() / _CHANGE_PER_CELL
     across = min(max(wanted, min(cells_across(fewest), fewest / 4)), cells_across(_MOST_NODES[dim]))
     counts = np.maximum(np.ceil(across * lengths / lengths.max()), _FEWEST_PER_AXIS[dim])
     while counts.prod() > 1.5 * _MOST_NODES[dim]:
@@ -102,7 +105,19 @@ def grid_over(space: Space, window: Window, growth: float) -> Grid:
         centres = (np.arange(cells) + 0.5) / cells
         axes.append(np.interp(centres, so_far, np.linspace(low, high, count + 1)))
     width = float((lengths / counts).max()) / _CHANGE_PER_CELL
-    return Grid(lower, upper, axes, scales[valid].min(axis=0), worst * width, usual * width)
+    cell = (upper - lower) / counts
+    stretches = np.linalg.eigvalsh(
+        metric[valid][:: max(1, valid.sum() // 101)] * np.outer(cell, cell)
+    )
+    # A cell that is merely thin, as on a thin tube, has no more directions to miss.
+    squeeze = (lengths / counts).max() / max((lengths / counts).min(), 1e-300)
+    anisotropy = (
+        np.sqrt(np.median(stretches[:, -1] / np.maximum(stretches[:, 0], 1e-300))) / squeeze
+    )
+    cheapest = scales[valid].min(axis=0)
+    return Grid(
+        lower, upper, axes, cheapest, max(worst, usual) * width, usual * width, float(anisotropy)
+    )
 
 
 def _padded(space: Space, window: Window, share: float) -> tuple[Floats, Floats]:
@@ -138,10 +153,19 @@ def _interior(space: Space, valid: Mask, lower: Floats, upper: Floats) -> Mask:
 
 
 def _rates_of_change(
-    metric: Floats, densities: list[Floats], fractions: Floats, extent: Floats, inner: Mask
+    space: Space,
+    probes: Floats,
+    metric: Floats,
+    densities: list[Floats],
+    extent: Floats,
+    inner: Mask,
 ) -> tuple[float, float]:
-    """The relative change of the metric per unit length: its largest, and its upper decile."""
-    dim = len(densities)
+    """The relative change of the metric per unit length: its largest, and its upper decile.
+
+    The largest is taken between neighbouring probes, so that a crease counts as finite. The decile
+    is taken over far shorter steps, so that ripples finer than the probes are seen for what they are.
+    """
+    dim, count = len(densities), len(inner)
     # Per unit of length along each axis, so that the entries are comparable whatever their units.
     units = np.array([density.mean() for density in densities])
     scaled = (metric / np.outer(units, units)).reshape(*inner.shape, dim * dim)
@@ -152,14 +176,20 @@ def _rates_of_change(
         for _ in range(len(along) // _NEIGHBOURHOOD):
             along[1:] = np.fmax(along[1:], along[:-1])
             along[:-1] = np.fmax(along[1:], along[:-1])
-    rates = []
+    sample = np.flatnonzero(inner)[:: max(1, inner.sum() // 211)]
+    worst, local = 0.0, [np.zeros(1)]
     for axis, density in enumerate(densities):
         values, sizes, counted = (np.moveaxis(array, axis, 0) for array in (scaled, size, inner))
+        gaps = density * extent[axis] / count
+        nudged = probes[sample] + np.eye(dim)[axis] * extent[axis] / count / _NUDGES
+        moved = (space.metric(nudged) - metric[sample]) / np.outer(units, units)
         with np.errstate(all="ignore"):
             change = np.sqrt(((values[1:] - values[:-1]) ** 2).sum(axis=-1)) / (
                 sizes[1:] + sizes[:-1]
             )
-        gaps = np.diff(fractions) * extent[axis] * (density[1:] + density[:-1]) / 2
-        rates.append((2 * change / gaps.reshape(-1, *[1] * (dim - 1)))[counted[1:] & counted[:-1]])
-    every = np.nan_to_num(np.concatenate([[0.0], *rates]))
-    return float(every.max()), float(np.partition(every, k := math.floor(0.9 * len(every)))[k])
+            rates = 4 * change / (gaps[1:] + gaps[:-1]).reshape(-1, *[1] * (dim - 1))
+            step = gaps[np.unravel_index(sample, inner.shape)[axis]] / _NUDGES
+            local.append(np.linalg.norm(moved, axis=(1, 2)) / size.ravel()[sample] / step)
+        worst = max(worst, np.nan_to_num(rates[counted[1:] & counted[:-1]]).max(initial=0))
+    every = np.sort(np.nan_to_num(np.concatenate(local)))
+    return float(worst), float(every[math.floor(0.9 * len(every))])

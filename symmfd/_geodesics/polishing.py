@@ -47,7 +47,7 @@ def polish(
     find_modes: bool = False,
 ) -> Polished:
     count, dim, degree = len(paths), paths.origins.shape[1], paths.degree
-    nodes, fine_nodes, band = degree + 2, 2 * degree + 1, (degree + 1) * dim
+    nodes, fine_nodes, band = max(degree + 2, 5), max(2 * degree + 1, 8), (degree + 1) * dim
     coefficients = paths.coefficients.copy()
     modes = np.zeros(coefficients.shape if find_modes else (len(coefficients), 0, 0))
     per_element, per_path = np.empty((len(coefficients), 5)), np.empty((count, 2 + 2 * dim))

@@ -31,6 +31,7 @@ _MARGIN = {1: 0.02, 2: 0.05, 3: 0.08, 4: 0.15}
 _CORNER = {1: 0.1, 2: 0.1, 3: 0.2, 4: 0.4}
 # A route stands for all others within this many cells of it.
 _COVER = 2
+_ISOTROPIC = 2.5
 _MOST_ROUTES = 24
 _FIELD_ENTRIES = 1 << 22
 _EDGES_AT_ONCE = 1 << 15
@@ -61,7 +62,9 @@ def _stencil(dim: int) -> Ints:
 class Roadmap:
     def __init__(self, space: Space, grid: Grid) -> None:
         self._space, self.grid = space, grid
-        self.margin = _MARGIN[space.dim]
+        # Stretched cells leave wider angles between a node's edges, and routes zigzag across them.
+        slack = float(np.clip(grid.anisotropy / _ISOTROPIC, 1, 3)) ** 2
+        self.margin, self._corner = min(_MARGIN[space.dim] * slack, 0.4), _CORNER[space.dim] * slack
         self._points = lattice(grid.axes)
         count, stencil = len(self._points), _stencil(space.dim)
         self._nodes = -(-count // (2 * LANES)) * 2 * LANES
@@ -133,7 +136,7 @@ class Roadmap:
             nodes, progress = np.empty(room, np.int64), np.empty(room)
             count = _FIND(
                 *self._graph, fields, len(pairs), sources, targets,
-                self.margin, _CORNER[self._space.dim], self._close, _MOST_ROUTES, room,
+                self.margin, self._corner, self._close, _MOST_ROUTES, room,
                 best, owners, starts, nodes, progress,
                 np.full(self._nodes, -1), np.empty(self._nodes + 1, np.int64),
             )  # fmt: skip

@@ -13,6 +13,7 @@ from symmfd._base.arrays import Floats, Ints
 from symmfd._geodesics.grid import MOST_DIMENSIONS, Window, grid_over, window_round
 from symmfd._geodesics.paths import Paths
 from symmfd._geodesics.roadmap import Roadmap, Routes
+from symmfd._geodesics.shear import Shear
 from symmfd._geodesics.solution import Pairs, Status
 from symmfd._geodesics.space import Space
 
@@ -20,7 +21,9 @@ _CELLS_PER_ELEMENT = 7
 _GROWTHS = (1, 2, 4, 12, 48, 400)
 _ROADMAPS_KEPT = 12
 # Cells this many times wider than the metric's usual detail hide its valleys.
-_TOO_COARSE = 2.0
+# In more than two dimensions the grid is only a first guess, and hops do the rest.
+_TOO_COARSE = (2.0, 12.0)
+_TOO_OBLIQUE = 12.0
 _DETOURS = 64
 
 
@@ -43,18 +46,33 @@ class Candidates:
 
 class Search:
     def __init__(self, space: Space) -> None:
-        self._space, self._domain = space, space.domain
         structure = space.program.structure
         # A conserved momentum never changes sign, so such a coordinate goes the short way round.
         self._conserved = set(structure.conserved)
         self.is_needless = structure.has_unique_geodesics and self._conserved >= {
-            *self._domain.periodic
+            *space.domain.periodic
         }
-        self._roadmaps: OrderedDict[tuple[Window, float], Roadmap] = OrderedDict()
+        self._shear = Shear(space) if 1 < space.dim <= MOST_DIMENSIONS else None
+        if self._shear is not None and (
+            self._shear.space is space or self.is_needless and not space.domain.constrained
+        ):
+            self._shear = None
+        self._space = self._shear.space if self._shear else space
+        self._domain = self._space.domain
+        self._roadmaps: OrderedDict[tuple[Window, float, bool], Roadmap] = OrderedDict()
         self._recalling = threading.Lock()
 
     def candidates(self, pairs: Pairs) -> tuple[Candidates, Ints]:
         """The routes, and for each pair the best status that the search can vouch for."""
+        if self._shear is None:
+            return self._find(pairs)
+        found, status = self._find(replace(pairs, points=self._shear.into(pairs.points)))
+        ends = pairs.take(found.pairs)
+        return replace(
+            found, routes=self._shear.back(found.routes, ends.a, ends.b, self._domain.periods)
+        ), status
+
+    def _find(self, pairs: Pairs) -> tuple[Candidates, Ints]:
         status, rows = np.full(len(pairs), int(Status.OK)), np.arange(len(pairs))
         chords = Paths.chords(pairs.a, self._domain.difference(pairs.a, pairs.b))
         clear = ~self._domain.leaves(chords) if self._domain.constrained else rows >= 0
@@ -74,9 +92,9 @@ class Search:
             parts += self._routes(pairs, group[~near], window, status)
         return Candidates.joined(parts), status
 
-    def _roadmap(self, window: Window, growth: float) -> Roadmap:
+    def _roadmap(self, window: Window, growth: float, finest: bool = False) -> Roadmap:
         """A roadmap depends on its window alone, so no result depends on earlier calls."""
-        key = window, growth
+        key = window, growth, finest
         roadmap = self._roadmaps.get(key) or Roadmap(self._space, grid_over(self._space, *key))
         with self._recalling:
             self._roadmaps[key] = roadmap
@@ -121,8 +139,22 @@ class Search:
             roadmap = self._roadmap(window, growth)
             routes = roadmap.routes(pairs.take(rows))
             found.append(self._candidates(roadmap, routes, rows))
-            if growth == 1 and self._space.dim <= 2 and roadmap.grid.usual_coarseness > _TOO_COARSE:
+            grid = roadmap.grid
+            is_blind = (
+                grid.usual_coarseness > _TOO_COARSE[self._space.dim > 2]
+                or grid.anisotropy > _TOO_OBLIQUE
+            )
+            if growth == 1 and is_blind:
                 status[rows] = Status.UNSEARCHED
+            if growth == 1 and self._domain.constrained:
+                # A passage may be too narrow for this grid. Look closer before looking further.
+                cut_off = np.delete(rows, routes.pairs)
+                if len(cut_off):
+                    finest = self._roadmap(window, growth, finest=True)
+                    found.append(
+                        self._candidates(finest, finest.routes(pairs.take(cut_off)), cut_off)
+                    )
+                    routes.may_leave[np.isin(rows, found[-1].pairs)] = False
             rows = rows[routes.may_leave]
         status[rows] = Status.UNSEARCHED
         return found

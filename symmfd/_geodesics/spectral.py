@@ -13,6 +13,7 @@ from symmfd._geodesics.contest import Contest
 from symmfd._geodesics.paths import Paths
 from symmfd._geodesics.poles import Poles
 from symmfd._geodesics.polishing import ROUNDING
+from symmfd._geodesics.rescue import tamed
 from symmfd._geodesics.restarts import hop, push_soft_paths
 from symmfd._geodesics.search import Candidates, Search
 from symmfd._geodesics.solution import Curves, Pairs, Solution, Status
@@ -142,7 +143,10 @@ class Spectral:
         routes, labels = found.routes, np.arange(len(found.pairs))
         straight = len(routes.spans) == len(routes)
         starts = routes.raised(DEGREE) if straight else routes.fitted(found.elements, DEGREE)
-        held = contest.run(starts, found.pairs, labels)
+        held, wild = contest.run(starts, found.pairs, labels)
+        if wild.any():
+            starts = tamed(self._space, routes.take(wild), DEGREE)
+            held[wild] = np.logical_or(*contest.run(starts, found.pairs[wild], labels[wild]))
         if self._domain.edges and held.any():
             routes = self._off_the_bounds(routes.take(held))
             ends = routes.coefficients

@@ -152,7 +152,8 @@ def _failure(space: Space, a: Floats, b: Floats, status: Status) -> Exception:
     name, between = space.program.definition.name, f"({shown(space, a)}) and ({shown(space, b)})"
     if status == Status.NO_PATH:
         return NoPathError(
-            f"no path joins {between}: they lie in separate parts of the domain of {name}."
+            f"no path joins {between}: they lie in separate parts of the domain of {name}, or the"
+            " passage is too narrow to find."
             " Pass errors='nan' to get NaN for such pairs."
         )
     along = a + np.array([0, 1, *np.linspace(0, 1, 65)])[:, None] * space.domain.difference(a, b)
@@ -160,8 +161,8 @@ def _failure(space: Space, a: Floats, b: Floats, status: Status) -> Exception:
     if len(faulty := along[~(space.least_eigenvalue(along) >= -1e-9)]):
         return not_positive(space, faulty[0])
     return SolverError(
-        f"found no shortest path on {name} between {between}. The metric may be singular or too"
-        " rough there: run `symmfd check`, or pass errors='nan'."
+        f"found no shortest path on {name} between {between}. The metric may be singular or"
+        " creased there: run `symmfd check`, or pass errors='nan'."
     )
 
 

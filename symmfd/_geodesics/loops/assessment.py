@@ -64,7 +64,7 @@ def tail_of(group: Group, rule: Rule, element: int) -> Lanes:
     """The energy in an element's two highest terms, times its span."""
     dim, total = group.dim, spread(0.0)
     middle = beyond(group.records, (element * rule.nodes + (rule.nodes >> 1)) * group.size)
-    for k in range(group.degree - 2, group.degree):
+    for k in range(max(1, group.degree - 2), group.degree):
         term = beyond(group.path, element * group.stride + k * dim)
         for i in range(dim):
             for j in range(dim):

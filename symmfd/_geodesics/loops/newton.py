@@ -12,7 +12,7 @@ from symmfd._geodesics.loops.banded import factor, solve
 from symmfd._geodesics.loops.energy import assemble, differentiate, evaluate
 from symmfd._geodesics.loops.group import Group, Rule
 
-_MOST_DAMPINGS = 14
+_MOST_DAMPINGS = 28
 _MOST_BACKTRACKS = 25
 _ENERGY_ROUNDING = 4e-15
 
