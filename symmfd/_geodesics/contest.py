@@ -23,9 +23,10 @@ _STALLED = 5.0
 # An entrant is given up after so many rounds with an error above its length, or without halving it.
 _WILD_ROUNDS = 3
 _PATIENCE = 5
-# Against an edge the estimate rests on a path's highest terms, and was seen to fall short sixfold.
-_EDGE_SAFETY = 10.0
-_PATIENCE_ALONG_EDGES = 25
+# Against an edge the estimate rests on a path's highest terms, and can fall short tenfold.
+_EDGE_SAFETY = 20.0
+_PATIENCE_ALONG_EDGES = 60
+_SLIPS = 2
 _FIRST_BARRIER = 3e-3
 _BARRIER_STEP = 8.0
 _SAME_DIRECTION = 3e-3
@@ -130,8 +131,9 @@ class Contest:
         each path stays a true path and its length a true upper bound.
         """
         kernel, domain = self._space.program.kernel("barrier"), self._space.domain
-        barrier, rtol = np.full(len(paths), _FIRST_BARRIER), max(self.rtol / _EDGE_SAFETY, 1e-8)
-        smallest, waited = np.full(len(paths), np.inf), np.zeros(len(paths), np.int64)
+        barrier, rtol = np.full(len(paths), _FIRST_BARRIER), max(self.rtol, 1e-7) / _EDGE_SAFETY
+        smallest = np.full(len(paths), np.inf)
+        waited = slips = np.zeros(len(paths), np.int64)
         for remaining in reversed(range(_MOST_ROUNDS_ALONG_EDGES)):
             if not len(paths):
                 break
@@ -160,14 +162,21 @@ class Contest:
             self._steps[pairs] = np.nan
             going &= ~(sound & self._outdone(new, pairs, sound, least))
             self.follows_edge[self._enter(new, pairs, labels, sound)] = True
-            unsure = np.where(blocked, np.inf, np.where(np.isnan(new.shortfall), np.inf, 0))
+            unsure = np.where(blocked | np.isnan(new.shortfall), np.inf, 0)
+            slips = np.where(sound, 0, slips + 1)
+            if (sliding := slips > _SLIPS).any():
+                # It slid right through a thin obstacle, from where it had least room before.
+                tightness = domain.tightness(paths)
+                tightest = tightness == np.fmax.reduceat(tightness, paths.starts[:-1])[paths.owners]
+                unsure[tightest & sliding[paths.owners]] = np.inf
             new = replace(new, shortfall=np.where(sound[paths.owners], new.shortfall, unsure))
             target = np.maximum(rtol * lengths / 2, 4 * held_off)
             paths = self._refined(paths, new, sound, going, target)
             floor = rtol / (100 * domain.edges)
             barrier = np.where(resolved, np.maximum(barrier / _BARRIER_STEP, floor), barrier)[going]
             lengths = np.where(sound, new.length, lengths)[going]
-            pairs, labels, smallest, waited = (x[going] for x in (pairs, labels, smallest, waited))
+            pairs, labels, smallest = pairs[going], labels[going], smallest[going]
+            waited, slips = waited[going], slips[going]
 
     def _is_full(self, paths: Paths) -> Mask:
         band = (paths.degree + 1) * self._space.dim

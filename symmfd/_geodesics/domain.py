@@ -8,9 +8,22 @@ from symmfd._geodesics.paths import Paths
 
 # A point this close to an edge, relative to its size, is on it.
 _ON_THE_EDGE = 1e-12
+_ROUNDING = 4e-15
 _SAMPLES_PER_ELEMENT = 17
+_WARY_BISECTIONS = 5
 _MOST_BISECTIONS = 40
 _MOST_PROJECTION_STEPS = 60
+
+
+def _may_dip(gaps: Floats, allowed: Floats, depth: int) -> Mask:
+    """Given (place, margin, slope) at both ends of each gap, whether a breach could lie within."""
+    (left, at_left, first), (right, at_right, last) = gaps
+    width = right - left
+    # A convex dip stays above both tangents. In wide gaps any steep approach is suspect too.
+    floor = np.maximum(at_left + first * width, at_right - last * width)
+    convex = (first < 0) & (last > 0) & (floor < allowed)
+    steep = at_left + at_right < 0.9 * np.maximum(np.abs(first), np.abs(last)) * width
+    return np.asarray(convex | (steep & (depth < _WARY_BISECTIONS)))
 
 
 class Domain:
@@ -120,38 +133,40 @@ class Domain:
         points, rates = paths.motion(elements, s)
         margins, slopes = self._all_margins(points, rates)
         # A path may start or end on an edge, and rounding must not put it over.
-        allowed = -_ON_THE_EDGE * (np.abs(slopes).max(axis=1) + np.abs(margins).max(axis=1))
-        allowed[:, : len(self._faces)] -= 1e-3 * _ON_THE_EDGE * np.abs(self._faces)
+        sensitivity = np.nan_to_num(self._all_margins(points[:, 0], points[:, 0])[1])
+        allowed = -_ROUNDING * (np.abs(sensitivity) + np.abs(slopes).max(axis=1))
         blocked = ~(margins >= allowed[:, None]).all(axis=(1, 2))
 
         # Between two samples a margin may dip below zero and recover, as it does in a thin wall.
-        element, k, edge = np.nonzero((slopes[:, :-1] < 0) & (slopes[:, 1:] > 0))
+        steepest = np.abs(slopes).max(axis=1, keepdims=True)
+        element, k, edge = np.nonzero(margins[:, :-1] + margins[:, 1:] < 2 * steepest * s[1])
         ends = [[s[j], margins[element, j, edge], slopes[element, j, edge]] for j in (k, k + 1)]
-        dips = np.array(ends).reshape(2, 3, -1)
-        for _ in range(_MOST_BISECTIONS):
-            (left, at_left, falling), (right, at_right, rising) = dips
-            floor = np.maximum(
-                at_left + falling * (right - left), at_right - rising * (right - left)
-            )
-            unsure = (floor < allowed[element, edge]) & ~blocked[element]
+        gaps = np.array(ends).reshape(2, 3, -1)
+        for depth in range(_MOST_BISECTIONS):
+            unsure = _may_dip(gaps, allowed[element, edge], depth) & ~blocked[element]
             if not unsure.any():
                 break
-            element, edge, dips = element[unsure], edge[unsure], dips[:, :, unsure]
-            middle, rows = dips[:, 0].mean(axis=0), np.arange(len(element))
+            element, edge, gaps = element[unsure], edge[unsure], gaps[:, :, unsure]
+            middle, rows = gaps[:, 0].mean(axis=0), np.arange(len(element))
             both = self._all_margins(*paths.motion(element, middle[:, None]))
-            margin, slope = (values[rows, 0, edge] for values in both)
-            blocked[element[~(margin >= allowed[element, edge])]] = True
-            dips[(slope > 0).astype(int), :, rows] = np.stack([middle, margin, slope], axis=1)
+            halfway = np.stack([middle, *(values[rows, 0, edge] for values in both)])
+            blocked[element[~(halfway[1] >= allowed[element, edge])]] = True
+            gaps = np.concatenate([[gaps[0], halfway], [halfway, gaps[1]]], axis=2)
+            element, edge = np.tile(element, 2), np.tile(edge, 2)
         return np.asarray(blocked)
+
+    def tightness(self, paths: Paths) -> Floats:
+        """How much of its least margin each element could lose over its own length."""
+        margins, slopes = self._all_margins(
+            *paths.motion(np.arange(len(paths.spans)), np.linspace(0, 1, 9))
+        )
+        return np.asarray(
+            (np.abs(slopes).max(axis=1) / np.maximum(margins.min(axis=1), 1e-300)).max(axis=1)
+        )
 
     def leaves(self, paths: Paths) -> Mask:
         """The paths that leave the domain."""
         return np.asarray(paths.total(self.blocked(paths).astype(float)) > 0)
-
-    @property
-    def _faces(self) -> Floats:
-        both = np.concatenate([self.lower, self.upper])
-        return np.asarray(both[np.isfinite(both)])
 
     def _all_margins(self, points: Floats, rates: Floats) -> tuple[Floats, Floats]:
         below: Ints = np.flatnonzero(np.isfinite(self.lower))

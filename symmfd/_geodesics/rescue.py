@@ -24,7 +24,13 @@ def tamed(space: Space, routes: Paths, degree: int) -> Paths:
         even = Paths.polylines(_by_length(space, routes).at(np.linspace(0, 1, _SEGMENTS + 1)))
         even.coefficients[even.starts[1:] - 1, 1] = routes.steps
         new = polish(kernel, even, _SETTLED / 10)
-        going = (np.abs(new.length - lengths) > _SETTLED * new.length) & (remaining > 0)
+        # A vertex may go only part of the way to a bound, beyond which the metric may be anything.
+        origins = even.origins[even.owners, None]
+        lower, upper = space.domain.lower - origins, space.domain.upper - origins
+        room = (even.coefficients + 3 * bound for bound in (lower, upper))
+        np.clip(new.paths.coefficients, *(limit / 4 for limit in room), out=new.paths.coefficients)
+        going = ~(np.abs(new.length - lengths) <= _SETTLED * new.length) & (remaining > 0)
+        going &= np.isfinite(new.length)
         finished.append(new.paths.take(~going))
         order.append(rows[~going])
         routes, rows, lengths = new.paths.take(going), rows[going], new.length[going]

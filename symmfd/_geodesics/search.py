@@ -10,7 +10,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from symmfd._base.arrays import Floats, Ints
-from symmfd._geodesics.grid import MOST_DIMENSIONS, Window, grid_over, window_round
+from symmfd._geodesics.curvature import scalar_curvature
+from symmfd._geodesics.grid import MOST_DIMENSIONS, Grid, Window, grid_over, lattice, window_round
 from symmfd._geodesics.paths import Paths
 from symmfd._geodesics.roadmap import Roadmap, Routes
 from symmfd._geodesics.shear import Shear
@@ -57,6 +58,7 @@ class Search:
             self._shear.space is space or self.is_needless and not space.domain.constrained
         ):
             self._shear = None
+        self._plain = space
         self._space = self._shear.space if self._shear else space
         self._domain = self._space.domain
         self._roadmaps: OrderedDict[tuple[Window, float, bool], Roadmap] = OrderedDict()
@@ -144,7 +146,7 @@ class Search:
                 grid.usual_coarseness > _TOO_COARSE[self._space.dim > 2]
                 or grid.anisotropy > _TOO_OBLIQUE
             )
-            if growth == 1 and is_blind:
+            if growth == 1 and is_blind and not self._seems_to_have_one_valley(grid):
                 status[rows] = Status.UNSEARCHED
             if growth == 1 and self._domain.constrained:
                 # A passage may be too narrow for this grid. Look closer before looking further.
@@ -156,8 +158,18 @@ class Search:
                     )
                     routes.may_leave[np.isin(rows, found[-1].pairs)] = False
             rows = rows[routes.may_leave]
-        status[rows] = Status.UNSEARCHED
+        if len(rows) and not self._seems_to_have_one_valley(grid):
+            status[rows] = Status.UNSEARCHED
         return found
+
+    def _seems_to_have_one_valley(self, grid: Grid) -> bool:
+        """Whether a plain surface curves away at every node: then a poor grid has nothing to miss."""
+        if self._space.dim != 2 or self._domain.constrained or len(self._domain.periodic):
+            return False
+        nodes = lattice(grid.axes)
+        if self._shear is not None:
+            nodes = self._shear.out_of(nodes)
+        return bool((scalar_curvature(self._plain, nodes) < 0).all())
 
     def _candidates(self, roadmap: Roadmap, routes: Routes, rows: Ints) -> Candidates:
         cells = routes.paths.total(roadmap.cells_between(routes.paths))

@@ -66,6 +66,9 @@ class Shear:
     def into(self, points: Floats) -> Floats:
         return np.asarray(points @ np.linalg.inv(self._matrix))
 
+    def out_of(self, points: Floats) -> Floats:
+        return points @ self._matrix
+
     def back(self, routes: Paths, a: Floats, b: Floats, periods: Floats) -> Paths:
         """The routes in the original chart, ending exactly at these points or their images."""
         coefficients = routes.coefficients @ self._matrix

@@ -72,7 +72,7 @@ def as_points(space: Space, values: Any, argument: str) -> Floats:
             space, flat[row], int(np.nan_to_num(clearance[row], nan=-np.inf).argmin())
         )
         raise PointError(argument, row if points.ndim > 1 else None, reason)
-    return np.clip(points, domain.lower, domain.upper)
+    return domain.project(points)
 
 
 def as_table(space: Space, values: Any, argument: str) -> Floats:
