@@ -98,8 +98,8 @@ def is_whole_space(manifold: Manifold) -> bool:
     return not (manifold._domain.edges or manifold._domain.periods.any())
 
 
-def first_guesses(manifold: Manifold, space: Space) -> list[Floats]:
-    """Return the identity, and for each periodic coordinate a map that shrinks it.
+def shrunk_angles(manifold: Manifold, space: Space) -> list[Floats]:
+    """Return, for each periodic coordinate, a map that shrinks it: a start for a descent.
 
     Where points go all round a circle, shrinking it a little parts the neighbours at the seam by
     as much as it draws the rest together, so a descent from the identity cannot tell that
@@ -108,7 +108,7 @@ def first_guesses(manifold: Manifold, space: Space) -> list[Floats]:
     axes = np.arange(manifold.dim)
     shrunk = [np.where(axes == axis, 0.3, 1.0) for axis in np.flatnonzero(manifold._domain.periods)]
     allowed = [space.restore(np.diag(stretches)) for stretches in shrunk]
-    return [np.eye(manifold.dim), *(guess for guess in allowed if guess is not None)]
+    return [guess for guess in allowed if guess is not None]
 
 
 def search_space(

@@ -8,7 +8,7 @@ import numpy as np
 
 from symmfd._base.arrays import Floats, Ints
 from symmfd._base.progress import progress
-from symmfd._learn.descent import Descent
+from symmfd._learn.descent import Descent, Space
 from symmfd._learn.estimator import (
     ManifoldLike,
     Seed,
@@ -18,8 +18,9 @@ from symmfd._learn.estimator import (
     generator,
     single_threaded_blas,
 )
-from symmfd._learn.linear_metric import LinearMetric, first_guesses, require_solved, search_space
-from symmfd._learn.margin_loss import MarginLoss, minimize, target_pairs
+from symmfd._learn.linear_metric import LinearMetric, require_solved, search_space, shrunk_angles
+from symmfd._learn.margin_loss import MarginLoss, Survey, minimize, survey, target_pairs
+from symmfd._learn.mmc import rough_map
 from symmfd._learn.neighbors import nearest_others
 from symmfd._learn.pair_lengths import squared_lengths
 
@@ -55,11 +56,12 @@ class LMNN(LinearMetric):
         How much the points of other classes count.
     margin : float or None
         None is 1 on flat space and for "paper". Elsewhere the size of L is not free, and None is
-        four times the mean of d(i, j) at L = I.
+        four times the mean of d(i, j) when the targets are chosen.
     regularization : float
         The weight, in margins, of a penalty on stretching some directions more than others.
     n_passes : int
         Each pass after the first chooses the targets again, by the metric learned so far.
+        With more than one, a curved manifold also tries starting from MMC's map.
     max_iter, tol
         The descent stops after `max_iter` steps, or when a step gains less than `tol`, relative.
     random_state : int, RandomState, Generator or None
@@ -80,11 +82,10 @@ class LMNN(LinearMetric):
 
     Examples
     --------
-    >>> X = [[0, 0], [0.1, 5], [1, 5], [1.1, 0]]
-    >>> model = LMNN("helicoid", n_neighbors=1).fit(X, ["a", "a", "b", "b"])
-    >>> moved = model.transform(X)
-    >>> int(model.manifold_.distance(moved[0], moved[1:]).argmin())  # The other "a".
-    0
+    >>> X, y = [[0.1 * (i % 2), i] for i in range(20)], [0, 1] * 10  # Only u tells the class.
+    >>> L = LMNN("helicoid", random_state=0).fit(X, y).components_
+    >>> bool(np.linalg.norm(L[:, 0]) > 10 * np.linalg.norm(L[:, 1]))
+    True
     """
 
     def __init__(
@@ -124,7 +125,7 @@ class LMNN(LinearMetric):
         with single_threaded_blas, progress("LMNN", self.max_iter, verbose=self.verbose) as advance:
             targets = self._targets(points, codes)
             points, seams = self._cut_open(points, target_pairs(targets))
-            result = self._learn(*self._loss(points, codes, targets), advance)
+            result = self._learn(self._loss(points, codes, targets), advance)
         self.components_, self.seams_, self.n_iter_ = result.matrix, seams, result.n_steps
         if not result.settled:
             self._warn_unsettled(self.max_iter)
@@ -151,42 +152,61 @@ class LMNN(LinearMetric):
                 targets[rows, :k] = rows[found]
         return targets
 
-    def _loss(self, points: Floats, codes: Ints, targets: Ints) -> tuple[MarginLoss, float]:
-        """Return the loss, and the multiple of the identity to start from."""
-        manifold, squared = self.manifold_, self.objective == "squared"
-        flat = manifold._flat_factor is not None
-        typical = self._typical_distance(points, targets)
-        margin = self.margin or (1.0 if flat or not squared else _CURVED_MARGIN * typical)
+    def _loss(self, points: Floats, codes: Ints, targets: Ints) -> MarginLoss:
+        manifold = self.manifold_
         each, least = _CLOSED_FORM_PAIRS if manifold._has_closed_form else _SOLVER_PAIRS
-        loss = MarginLoss(
+        return MarginLoss(
             manifold=manifold,
             points=points,
             codes=codes,
             targets=targets,
-            squared=squared,
-            margin=margin,
+            squared=self.objective == "squared",
+            margin=self._margin(points, targets),
             push_weight=self.push_weight,
             regularization=self.regularization,
             ranks=generator(self.random_state).permutation(len(points)),
             pair_limit=max(least, each * len(points)),
             n_jobs=self.n_jobs,
         )
-        growth = margin / (_FIRST_FLAT_MARGIN * typical) if flat else 1.0
-        return loss, growth**0.5 if squared else growth
 
-    def _learn(self, loss: MarginLoss, scale: float, advance: Callable[[int], None]) -> Descent:
+    def _margin(self, points: Floats, targets: Ints) -> float:
+        if self.margin is not None:
+            return self.margin
+        if self.objective == "paper" or self.manifold_._flat_factor is not None:
+            return 1.0
+        return _CURVED_MARGIN * self._typical_distance(points, targets)
+
+    def _first_start(self, loss: MarginLoss, space: Space) -> Survey:
+        manifold, identity = self.manifold_, np.eye(self.manifold_.dim)
+        if manifold._flat_factor is not None:
+            typical = self._typical_distance(loss.points, loss.targets)
+            growth = loss.margin / (_FIRST_FLAT_MARGIN * typical)
+            return survey(loss, identity * (growth**0.5 if loss.squared else growth))
+        starts = [survey(loss, identity)]
+        if self.n_passes > 1:
+            # The loss has local minima here. Whole classes can show a way that neighbours cannot.
+            rough = rough_map(manifold, loss.points, loss.codes, self.random_state, self.n_jobs)
+            starts += [self._retargeted(loss, L) for L in (rough, *shrunk_angles(manifold, space))]
+        return min(starts, key=lambda start: start.value)
+
+    def _learn(self, loss: MarginLoss, advance: Callable[[int], None]) -> Descent:
         space = search_space(self.manifold_, loss.points)
-        guesses = [scale * guess for guess in first_guesses(self.manifold_, space)]
+        start = self._first_start(loss, space)
         n_steps = 0
         for passes_left in reversed(range(self.n_passes)):
             tol = self.tol * (_EARLY_PASS_SLACK if passes_left else 1)
-            result = minimize(loss, guesses, space, self.max_iter - n_steps, tol, advance)
+            result = minimize(start, space, self.max_iter - n_steps, tol, advance)
             n_steps += result.n_steps
             if not (passes_left and result.settled):
                 break
-            guesses = [result.matrix]
-            loss = replace(loss, targets=self._targets(loss.points @ result.matrix.T, loss.codes))
+            start = self._retargeted(loss, result.matrix)
         return replace(result, n_steps=n_steps)
+
+    def _retargeted(self, loss: MarginLoss, matrix: Floats) -> Survey:
+        """Choose the targets and the margin again, by the metric that `matrix` gives."""
+        moved = loss.points @ matrix.T
+        targets = self._targets(moved, loss.codes)
+        return survey(replace(loss, targets=targets, margin=self._margin(moved, targets)), matrix)
 
     def _typical_distance(self, points: Floats, targets: Ints) -> float:
         """Return the mean distance to a target, or between rows if all targets are duplicates."""

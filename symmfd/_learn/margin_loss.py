@@ -79,7 +79,10 @@ class MarginLoss:
         return evaluate
 
     def _penalty(self, matrix: Floats) -> tuple[float, Floats]:
-        """dim · log(arithmetic / geometric mean of the squared stretches): 0 for an even one."""
+        """dim · log(arithmetic / geometric mean of the squared stretches): 0 for an even one.
+
+        Where the size of L matters, a change in it is penalised too, so L cannot collapse to 0.
+        """
         if self.regularization == 0:
             return 0.0, np.zeros_like(matrix)
         dim, mean_square = len(matrix), np.sum(matrix**2) / len(matrix)
@@ -88,6 +91,9 @@ class MarginLoss:
             return np.inf, np.zeros_like(matrix)
         value = dim * np.log(mean_square) - 2 * log_volume
         gradient = 2 * (matrix / mean_square - np.linalg.inv(matrix).T)
+        if self.manifold._flat_factor is None:
+            value += np.log(mean_square) ** 2 / 4
+            gradient += np.log(mean_square) * matrix / (dim * mean_square)
         return self.regularization * value, self.regularization * gradient
 
     def impostors(self, matrix: Floats, n_parts: int) -> Impostors:
@@ -122,21 +128,25 @@ def target_pairs(targets: Ints) -> Ints:
     return np.column_stack([rows, targets[rows, columns]])
 
 
+@dataclass(frozen=True)
+class Survey:
+    """The whole of a loss at one L, and the impostors there."""
+
+    loss: MarginLoss
+    matrix: Floats
+    impostors: Impostors
+    value: float
+
+
 def minimize(
-    loss: MarginLoss,
-    guesses: list[Floats],
-    space: Space,
-    max_steps: int,
-    tol: float,
-    advance: Callable[[int], None],
+    start: Survey, space: Space, max_steps: int, tol: float, advance: Callable[[int], None]
 ) -> Descent:
     """Alternate a few steps among the impostors known with a search for all of them.
 
     Steps that the search shows to have raised the whole loss are taken back, and taken again with
     the impostors that they met.
     """
-    starts = [_survey(loss, guess, 1) for guess in guesses]
-    value, matrix, known = min(starts, key=lambda start: start[0])
+    loss, matrix, known, value = start.loss, start.matrix, start.impostors, start.value
     n_steps, stride = 0, _FIRST_STEPS
     while n_steps < max_steps:
         tolerance = tol * value
@@ -145,11 +155,12 @@ def minimize(
         n_steps += trial.n_steps
         promised = value - trial.value
         try:
-            whole, _, found = _survey(loss, trial.matrix, max(1, known.n_parts // 2))
+            there = survey(loss, trial.matrix, max(1, known.n_parts // 2))
+            whole, found = there.value, there.impostors
         except SolverError:
             whole, found = np.inf, known
         if found.n_parts != known.n_parts:  # Losses compare only on one sample of the pairs.
-            value = _survey(loss, matrix, found.n_parts)[0]
+            value = survey(loss, matrix, found.n_parts).value
         gain = value - whole
         if gain > 0:
             value, matrix = whole, trial.matrix
@@ -164,7 +175,7 @@ def minimize(
     return Descent(matrix, value, n_steps, settled=False)
 
 
-def _survey(loss: MarginLoss, matrix: Floats, n_parts: int) -> tuple[float, Floats, Impostors]:
-    """Return the whole loss at L, with L and the impostors there."""
+def survey(loss: MarginLoss, matrix: Floats, n_parts: int = 1) -> Survey:
+    """Find all the impostors under L, and with them the whole loss."""
     impostors = loss.impostors(matrix, n_parts)
-    return loss.objective(impostors)(matrix)[0], matrix, impostors
+    return Survey(loss, matrix, impostors, loss.objective(impostors)(matrix)[0])

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from symmfd._base.arrays import Floats
+from symmfd._base.arrays import Floats, Ints
 from symmfd._base.errors import InputError
 from symmfd._base.progress import progress
 from symmfd._learn.descent import Descent, Objective, Space, descend
@@ -22,21 +22,23 @@ from symmfd._learn.estimator import (
 )
 from symmfd._learn.linear_metric import (
     LinearMetric,
-    first_guesses,
     is_whole_space,
     require_solved,
     search_space,
+    shrunk_angles,
 )
 from symmfd._learn.pair_lengths import Lengths, squared_lengths
 from symmfd._learn.pairs import Pairs, given_pairs, pairs_from_labels
+from symmfd._manifold.manifold import Manifold
 
 # Of each kind. L has few entries, so a sample of the pairs fixes it as well as all of them.
 _CLOSED_FORM_PAIRS = 20_000
 _SOLVER_PAIRS_PER_DIMENSION = 500
+_LEAST_MOMENT = 1e-10
 _SOFTENING = 0.5
-_SHRINKING_COST = 0.25
+_RESIZING_COST = 0.25
+_GROWING_COST = 2.5
 _PAPER_STRETCH = 4.0
-_ROUNDING = 1e-9
 
 
 class MMC(LinearMetric):
@@ -47,7 +49,7 @@ class MMC(LinearMetric):
 
         log S - push_weight · log Q + regularization · |L - I|² / n    subject to det L = 1.
 
-    A bounded or periodic domain may have no room to stretch, so there det L may fall below 1.
+    A bounded or periodic domain may have no room to stretch, so there det L may differ from 1.
 
     Parameters
     ----------
@@ -128,11 +130,7 @@ class MMC(LinearMetric):
 
     def _pairs(self, n_points: int, y: Any, similar: Any, dissimilar: Any) -> tuple[Pairs, Pairs]:
         if similar is None and dissimilar is None:
-            limit = _CLOSED_FORM_PAIRS
-            if not self.manifold_._has_closed_form:
-                limit = min(limit, _SOLVER_PAIRS_PER_DIMENSION * self.manifold_.dim)
-            codes = self._class_codes(y, n_points)
-            return pairs_from_labels(codes, limit, generator(self.random_state))
+            return self._implied_pairs(self._class_codes(y, n_points))
         if y is not None:
             raise InputError("Both y and pairs were given: give labels or pairs, not both.")
         pulled = given_pairs("similar", similar, n_points)
@@ -141,17 +139,23 @@ class MMC(LinearMetric):
             raise InputError("similar and dissimilar are both empty: give at least one pair.")
         return pulled, pushed
 
+    def _implied_pairs(self, codes: Ints) -> tuple[Pairs, Pairs]:
+        limit = _CLOSED_FORM_PAIRS
+        if not self.manifold_._has_closed_form:
+            limit = min(limit, _SOLVER_PAIRS_PER_DIMENSION * self.manifold_.dim)
+        return pairs_from_labels(codes, limit, generator(self.random_state))
+
     def _learn(
         self, points: Floats, pulled: Pairs, pushed: Pairs, advance: Callable[[int], None]
     ) -> Descent:
         manifold = self.manifold_
         rows = np.concatenate([pulled.rows, pushed.rows])
         searching = partial(squared_lengths, manifold, points, rows, self.n_jobs)
-        at_identity = searching()(np.eye(manifold.dim)).values
-        require_solved(at_identity, rows)
+        at_identity = searching()(np.eye(manifold.dim))
+        require_solved(at_identity.values, rows)
         loss: _Ratio | _Paper
         if self.objective == "paper":
-            loss = _Paper.of(pulled, pushed, self.push_weight, at_identity)
+            loss = _Paper.of(pulled, pushed, self.push_weight, at_identity.values)
         else:
             stiffness = self.regularization / len(np.unique(rows))
             loss = _Ratio(len(pulled.rows), self.push_weight, stiffness, is_whole_space(manifold))
@@ -162,9 +166,11 @@ class MMC(LinearMetric):
 
         # Clipping singular values finds the nearest matrix only in the plain norm.
         space = search_space(manifold, points, loss.normalize, whiten=self.objective != "paper")
-        start, *others = guesses = first_guesses(manifold, space)
-        if others:
-            start = guesses[np.nanargmin([fresh_objective()(guess)[0] for guess in guesses])]
+        guesses = [np.eye(manifold.dim), *shrunk_angles(manifold, space)]
+        if manifold._flat_factor is None:
+            guesses += _rounding_guess(points, pulled, space)
+        values = [fresh_objective()(guess)[0] for guess in guesses[1:]]
+        start = guesses[np.nanargmin([loss(guesses[0], at_identity)[0], *values])]
         return self._descend(fresh_objective, start, space, advance)
 
     def _descend(
@@ -188,6 +194,29 @@ class MMC(LinearMetric):
         return Descent(result.matrix, result.value, n_steps, result.settled)
 
 
+def _rounding_guess(points: Floats, pulled: Pairs, space: Space) -> list[Floats]:
+    """Return the map that makes the classes round in base coordinates, if there is one.
+
+    Under a strong stretch the way to it from the identity is level, or leads uphill at first.
+    """
+    differences = points[pulled.rows[:, 0]] - points[pulled.rows[:, 1]]
+    moments, axes = np.linalg.eigh(differences.T @ differences)
+    if not moments[0] > _LEAST_MOMENT * moments[-1]:
+        return []
+    logs = np.log(moments)
+    guess = space.restore(axes * np.exp((logs.mean() - logs) / 2) @ axes.T)
+    return [] if guess is None else [guess]
+
+
+def rough_map(
+    manifold: Manifold, points: Floats, codes: Ints, random_state: Seed, n_jobs: int | None
+) -> Floats:
+    """Return roughly MMC's L, for points already checked and cut open, as a start for LMNN."""
+    model = MMC(manifold, max_iter=30, tol=1e-3, random_state=random_state, n_jobs=n_jobs)
+    model.manifold_ = manifold
+    return model._learn(points, *model._implied_pairs(codes), lambda steps: None).matrix
+
+
 @dataclass(frozen=True)
 class _Ratio:
     """The default objective. The first `n_similar` pairs are the similar ones."""
@@ -201,24 +230,23 @@ class _Ratio:
         sign, log_volume = np.linalg.slogdet(matrix)
         if sign <= 0:
             return None
-        if self.keep_volume or log_volume > 0:
-            return matrix * np.exp(-log_volume / len(matrix))
-        return matrix
+        return matrix * np.exp(-log_volume / len(matrix)) if self.keep_volume else matrix
 
     def __call__(self, matrix: Floats, squared: Lengths) -> tuple[float, Floats]:
         dim = len(matrix)
         value, weights, degree = self._spread(squared.values)
-        # Shrinking flat space by e^t adds degree·t to the above. Take that back, so that L
-        # shrinks only to gain room.
+        # Scaling flat space by e^t adds degree·t to the above. Take that back, so that L changes
+        # size only to gain room. That would reward growth where distances grow more slowly than
+        # L, as on a sphere, so growth costs more.
         t = np.linalg.slogdet(matrix)[1] / dim
         t_gradient = np.linalg.inv(matrix).T / dim
+        cost = _RESIZING_COST + (_GROWING_COST * abs(degree) if t > 0 else 0)
         offset = matrix - np.eye(dim)
-        value += _SHRINKING_COST * t**2 - degree * t + self.stiffness * np.sum(offset**2)
+        value += cost * t**2 - degree * t + self.stiffness * np.sum(offset**2)
         gradient = squared.gradient(weights) + 2 * self.stiffness * offset
-        gradient += (2 * _SHRINKING_COST * t - degree) * t_gradient
-        along_scale = np.vdot(gradient, matrix)
-        if self.keep_volume or (t > -_ROUNDING and along_scale < 0):
-            gradient -= along_scale * t_gradient  # The chain rule through `normalize`.
+        gradient += (2 * cost * t - degree) * t_gradient
+        if self.keep_volume:
+            gradient -= np.vdot(gradient, matrix) * t_gradient  # The chain rule of `normalize`.
         return float(value), gradient
 
     def _spread(self, squares: Floats) -> tuple[float, Floats, float]:

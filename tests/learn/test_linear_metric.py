@@ -35,6 +35,13 @@ def test_recovers_most_of_the_accuracy_lost_to_a_stretch(learner, manifold):
     assert learned - spoiled > 0.8 * (clean - spoiled)
 
 
+def test_recovers_a_stretch_that_small_steps_do_not_lead_to(learner):
+    X, y = bands()
+    X = X * [0.05, 2] + [0, 4]
+    assert accuracy("normal_family", X, y) < 0.7
+    assert accuracy("normal_family", X, y, learner("normal_family", random_state=0)) > 0.9
+
+
 @pytest.mark.parametrize("manifold", ["helicoid", "sphere"])
 def test_does_no_harm_where_no_stretch_is_needed(learner, manifold):
     y = np.arange(400) % 4

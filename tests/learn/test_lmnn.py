@@ -31,7 +31,7 @@ def by_definition(manifold, X, y, matrix, power, k=3):
 def loss_of(manifold, X, y, **parameters):
     model = LMNN(manifold, margin=1, random_state=0, **parameters)
     model.manifold_ = manifold
-    return model._loss(X, y, model._targets(X, y))[0]
+    return model._loss(X, y, model._targets(X, y))
 
 
 @pytest.mark.parametrize("name", ["euclidean", "hyperboloid", "helicoid"])
