@@ -81,6 +81,8 @@ class Selector:
             return Choice(0, votings[0], None)
         losses = [self._left_out(view, codes, votings) for view in views]
         totals = np.array([_totals(each, votings) for each in losses])
+        # The first view is the default: the best of many others would beat it by luck alone.
+        totals[1:] += _handicap(losses[0]) / 4
         view, voting = np.unravel_index(totals.argmin(), totals.shape)
         plain = Choice(int(view), votings[voting], None)
         nothing_to_gain = None in self.learners and losses[view][voting].sum() < 1
@@ -196,4 +198,8 @@ def _totals(losses: Floats, votings: list[Voting]) -> Floats:
     luck. Weighting by distance leaves fewer voters in effect.
     """
     luck = [1 / np.sqrt(v.n_neighbors) + (v.weights == "distance") / 4 for v in votings]
-    return losses.sum(axis=1) + min(_LARGEST_HANDICAP, np.sqrt(losses.shape[1])) * np.array(luck)
+    return losses.sum(axis=1) + _handicap(losses) * np.array(luck)
+
+
+def _handicap(losses: Floats) -> float:
+    return min(_LARGEST_HANDICAP, losses.shape[1] ** 0.5)

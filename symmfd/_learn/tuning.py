@@ -44,7 +44,7 @@ _MOST_SCORED_ROWS = 3000
 # An embedding has few dimensions, so a learner gains little from more rows than this.
 _MOST_NODES_TO_LEARN_FROM = 300
 
-# In order of preference: a tie goes to the first.
+# The first is the default, which another must clearly beat.
 _DISSIMILARITIES = (
     ("diffusion", True),
     ("diffusion", False),
@@ -97,7 +97,7 @@ def tune_table(
 ) -> Tuned:
     """Classify base points. A setting that is given is kept, and the others are chosen."""
     points = manifold._points(X, "X")
-    classes, codes = encode_labels(labels, len(points))
+    classes, codes = _rarest_first(labels, len(points))
     learners = [None, *LEARNERS] if learn is None else [learn]
     selector = _selector(codes, n_neighbors, learners, len(points), generator(random_state), n_jobs)
     view = selector.view(manifold, points, np.flatnonzero(codes != UNKNOWN))
@@ -121,7 +121,7 @@ def tune_graph(
     The dimension is chosen if the manifold has a `dim` parameter. A setting that is given is kept.
     """
     edges = edges_of(graph)
-    classes, codes = encode_labels(labels, edges.n_nodes)
+    classes, codes = _rarest_first(labels, edges.n_nodes)
     rng = generator(random_state)
     learners = [None, "lmnn"] if learn is None else [learn]
     selector = _selector(codes, n_neighbors, learners, _MOST_NODES_TO_LEARN_FROM, rng, n_jobs)
@@ -140,6 +140,15 @@ def tune_graph(
             advance(1)
     tuned, chosen = _tune(selector, views, classes, codes)
     return replace(tuned, **asdict(recipes[chosen]))
+
+
+def _rarest_first(labels: Iterable[Any], n_points: int) -> tuple[np.ndarray, Ints]:
+    """Number the classes so that a tied vote goes to the rarer, which had fewer to send.
+
+    The other way round, a held-out row would also break ties in favour of its own class.
+    """
+    classes, codes = encode_labels(labels, n_points)
+    return classes[::-1], np.where(codes == UNKNOWN, UNKNOWN, len(classes) - 1 - codes)
 
 
 def _spaces(manifold: Manifold, n_components: int | None) -> list[tuple[Manifold, bool]]:
