@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 import symmfd
-from symmfd._cli import classify, cluster, distance, embed, learn, manifolds
+from symmfd._cli import classify, cluster, distance, embed, learn, manifolds, plot, reproduce
 from symmfd._cli.outcome import run
 
 app = typer.Typer(
@@ -26,6 +26,8 @@ app.command()(embed.embed)
 app.command()(learn.learn)
 app.command()(cluster.cluster)
 app.command()(classify.classify)
+app.command()(plot.plot)
+app.command()(reproduce.reproduce)
 
 
 def _print_version(wanted: bool) -> None:
