@@ -1,10 +1,16 @@
 """Settings and fixtures that all tests share."""
 
 import os
+import subprocess
+import sys
+import textwrap
 from pathlib import Path
 
+import numpy as np
 import pytest
 from hypothesis import HealthCheck, settings
+
+import symmfd
 
 ROOT = Path(__file__).resolve().parent.parent
 
@@ -32,3 +38,33 @@ def public_data():
             pytest.fail(reason)
         pytest.skip(reason)
     return folder
+
+
+@pytest.fixture(scope="session")
+def reference():
+    """A function from a table's name to its manifold, the two ends, and the true distances."""
+
+    def table(name, **options):
+        stem = ROOT / "tests" / "reference" / name
+        manifold = symmfd.load(stem.with_suffix(".yaml"), **options)
+        rows = np.loadtxt(stem.with_suffix(".csv"), delimiter=",", skiprows=1)
+        return manifold, rows[:, : manifold.dim], rows[:, manifold.dim : -1], rows[:, -1]
+
+    return table
+
+
+@pytest.fixture
+def python(tmp_path):
+    """A function that starts a script in a new interpreter, with some variables set."""
+
+    def start(script, **variables):
+        return subprocess.Popen(
+            [sys.executable, "-c", textwrap.dedent(script)],
+            cwd=tmp_path,
+            env=os.environ | {name: str(value) for name, value in variables.items()},
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+        )
+
+    return start

@@ -126,4 +126,4 @@ class NativeKernel(Kernel):
 
 def _view(address: int, count: int, fields: int) -> Floats:
     memory = (ctypes.c_double * (count * fields * LANES)).from_address(address)
-    return np.frombuffer(memory).reshape(count, fields, LANES).transpose(1, 0, 2)
+    return np.ctypeslib.as_array(memory).reshape(count, fields, LANES).transpose(1, 0, 2)

@@ -47,11 +47,9 @@ class Shorts(Pointer):
 
 def compiled(function: Function) -> Function:
     """Make a function callable from other compiled functions, and through a `Routine`."""
-    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "no_rewrites": True}
-    return typing.cast(
-        Function,
-        numba.njit(error_model="numpy", fastmath={"contract"}, _nrt=False, **options)(function),
-    )
+    options: dict[str, Any] = {"error_model": "numpy", "fastmath": {"contract"}, "_nrt": False}
+    options |= {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "no_rewrites": True}
+    return typing.cast(Function, numba.njit(**options)(function))
 
 
 def primitive(define: Callable[..., Any]) -> Callable[..., Any]:

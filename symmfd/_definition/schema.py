@@ -10,7 +10,7 @@ from symmfd._definition.syntax import canonical
 FORMAT = 1
 
 _TEXT, _LIST, _MAPPING = "one value", "a list", "a mapping"
-_KINDS = {str: _TEXT, list: _LIST, dict: _MAPPING}
+_KINDS: dict[type, str] = {str: _TEXT, list: _LIST, dict: _MAPPING}
 _COORDINATES = ({_LIST, _MAPPING, _TEXT}, "[u, v] or {x: 3}")
 
 #: For each key, the kinds of value it takes, and an example.
@@ -87,8 +87,11 @@ def _check_entries(key: str, value: Any, source: Source) -> None:
         place = (key, position)
         if key in ("domain", "sample") and not (isinstance(entry, list) and len(entry) == 2):
             raise source.error(place, "expected [lower, upper], such as [0, inf].")
-        nests = {"domain": list, "sample": list, "metric": list, "ambient_metric": list}.get(key)
-        nests = dict if key.endswith("coordinates") and isinstance(value, list) else nests
+        nests: type | None = (
+            list if key in ("domain", "sample", "metric", "ambient_metric") else None
+        )
+        if key.endswith("coordinates") and isinstance(value, list):
+            nests = dict
         if nests and isinstance(entry, nests):
             for inner, item in _entries(entry):
                 require_text(item, (*place, inner))

@@ -79,7 +79,7 @@ def _compose(text: str, label: str) -> yaml.Node | None:
         depth -= isinstance(event, yaml.CollectionEndEvent)
         if depth > limits.NESTING or count > limits.VALUES:
             raise DefinitionError(
-                f"{label}:{event.start_mark.line + 1}: past the limit of {limits.NESTING} levels of"
+                f"{label}:{getattr(event.start_mark, 'line', 0) + 1}: past the limit of {limits.NESTING} levels of"
                 f" nesting and {limits.VALUES:,} values. Simplify the file."
             )
     root: yaml.Node | None = yaml.compose(text, yaml.BaseLoader)

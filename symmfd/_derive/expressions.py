@@ -149,7 +149,9 @@ class Scope:
         vector = self._value(node.children[0])
         if not isinstance(vector, list):
             raise FormulaError("only a vector, declared like {x: 3}, takes a subscript.")
-        ends = [None if end.kind == "absent" else self._value(end) for end in node.children[1:]]
+        ends: list[Any] = [
+            None if end.kind == "absent" else self._value(end) for end in node.children[1:]
+        ]
         if not all(end is None or isinstance(end, sp.Integer) for end in ends):
             raise FormulaError("a subscript must be a whole number.")
         if node.kind == "slice":

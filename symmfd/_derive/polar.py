@@ -21,7 +21,7 @@ def regular_chart(formulas: Formulas, at_lower: bool, at_upper: bool) -> Piece:
     taken = {symbol.name for symbol in (*formulas.coordinates, *formulas.parameters)}
     prefix = "u" + "_" * max(map(len, taken))
     x, y, z, extra = (sp.Symbol(f"{prefix}{index}", real=True) for index in range(4))
-    lower, upper = formulas.lower.get(radial), formulas.upper.get(radial)
+    lower, upper = formulas.lower.get(radial, -sp.oo), formulas.upper.get(radial, sp.oo)
     across = sp.sqrt(x**2 + y**2)
     metric = symmetric_matrix(reduced_metric(formulas), 2)
     old: dict[int, Any] = {turning: formulas.periods[turning] * sp.atan2(y, x) / (2 * sp.pi)}
@@ -38,7 +38,7 @@ def regular_chart(formulas: Formulas, at_lower: bool, at_upper: bool) -> Piece:
         )
     else:
         old[radial] = lower + across if at_lower else upper - across
-        if lower is not None and upper is not None:
+        if radial in formulas.lower and radial in formulas.upper:
             margins.append(upper - lower - across)
     moved = {symbol: old[index] for index, symbol in enumerate(formulas.coordinates)}
     keys = {

@@ -65,7 +65,7 @@ def _integrate(space: Space, origins: Floats, states: Floats) -> tuple[Floats, M
     def rates(_: float, flat: Floats) -> Floats:
         state = flat.reshape(states.shape)
         points, velocities = origins + state[:, 0], state[:, 1]
-        turns = [_turning(space, points, velocities, state[:, 2])] if state.shape[1] > 2 else []
+        turns = [_turning(space, points, velocities, state[:, 2])] if states.shape[1] > 2 else []
         return np.stack(
             [velocities, space.acceleration(points, velocities), *turns], axis=1
         ).ravel()

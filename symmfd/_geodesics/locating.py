@@ -9,7 +9,8 @@ from symmfd._geodesics.space import Space
 # Starts come from clouds over the sample box, and over boxes this many times as wide.
 _WIDTHS = (1, 3, 9, 27)
 _CLOUD = 16384
-_STARTS_PER_CLOUD = 4
+# The nearest of a cloud, the second nearest and so on: the later ones may lie on another sheet.
+_RANKS = [1, 2, 4, 8, 16, 32]
 _MOST_STEPS = 200
 _ROWS_AT_ONCE = 2048
 
@@ -41,13 +42,13 @@ def locate(space: Space, targets: Floats) -> Floats:
         cloud = _cloud(space, width)
         images = space.embed(cloud)
         finite = np.isfinite(images).all(axis=1)
-        if finite.sum() >= _STARTS_PER_CLOUD:
-            nearest = KDTree(images[finite]).query(targets[rows], _STARTS_PER_CLOUD, eps=0.1)[1]
+        if finite.any():
+            nearest = KDTree(images[finite]).query(targets[rows], _RANKS, eps=0.1)[1]
             try_starts(rows, cloud[finite][np.minimum(nearest, finite.sum() - 1)])
     return space.domain.wrap(best)
 
 
-def _cloud(space: Space, width: float) -> Floats:
+def _cloud(space: Space, width: int) -> Floats:
     domain, (lower, upper) = space.domain, space.domain.box
     extra = np.where(domain.periods > 0, 0, (width - 1) / 2) * (upper - lower)
     lower, upper = np.maximum(lower - extra, domain.lower), np.minimum(upper + extra, domain.upper)

@@ -50,9 +50,9 @@ def frechet_means(
         solved = solve_all(geometry.best, pairs, _RTOL, n_jobs)
         weighted, pull = weights[members] * solved.length, np.zeros(centres.shape)
         np.add.at(pull, slots, -weighted[:, None] * solved.gradient[:, 0])
-        return np.bincount(slots, weighted * solved.length, len(active)), space.raise_index(
-            centres, pull
-        )
+        return np.bincount(slots, weighted * solved.length, len(active)).astype(
+            float
+        ), space.raise_index(centres, pull)
 
     means, rates, active = starts.copy(), np.ones(count), np.arange(count)
     costs, pulls = measure(means, active)

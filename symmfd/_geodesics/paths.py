@@ -88,14 +88,14 @@ class Paths:
         return self.coefficients[self.starts[1:] - 1, -1]
 
     def total(self, per_element: Floats) -> Floats:
-        return np.bincount(self.owners, per_element, len(self))
+        return np.asarray(np.bincount(self.owners, per_element, len(self)), dtype=np.float64)
 
     def elements_of(self, chosen: Ints) -> Ints:
         counts = self.counts[chosen]
         return np.repeat(self.starts[chosen], counts) + ranks(counts)
 
     def take(self, which: Ints | Mask) -> Paths:
-        chosen = np.flatnonzero(which) if which.dtype == bool else which
+        chosen = np.arange(len(self))[which]
         elements = self.elements_of(chosen)
         return Paths(
             self.origins.take(chosen, axis=0),

@@ -70,7 +70,9 @@ class Plane:
         for _ in range(2):
             spare = np.eye(step.shape[1])[np.abs(along).argmin(axis=1)]
             across = _rejected(across, along)
-            across = _unit(np.where(across.any(axis=1)[:, None], across, _rejected(spare, along)))
+            across = _unit(
+                np.where(across.any(axis=1, keepdims=True), across, _rejected(spare, along))
+            )
         frames = np.stack([along, across], axis=1)
         start = np.einsum("nkd,nd->nk", frames, pairs.a)
         width, end = np.linalg.norm(step, axis=1), start.copy()

@@ -91,10 +91,9 @@ class Sampling(Alternative):
     def _segment_lengths(self, vertices: Floats, pieces: int) -> Floats:
         steps = np.diff(vertices, axis=1)[:, :, None] / pieces
         starts = vertices[:, :-1, None] + np.arange(pieces)[:, None] * steps
-        flat = (x.reshape(-1, self.space.dim) for x in np.broadcast_arrays(starts, steps))
-        return np.asarray(
-            self.space.segment_lengths(*flat, nodes=8).reshape(starts.shape[:3]).sum(axis=2)
-        )
+        first, step = (x.reshape(-1, self.space.dim) for x in np.broadcast_arrays(starts, steps))
+        lengths = self.space.segment_lengths(first, step, nodes=8)
+        return np.asarray(lengths.reshape(starts.shape[:3]).sum(axis=2))
 
     def _first_vertices(self, searched: SpectralCurves, wanted: Mask) -> Floats:
         """Line 1: evenly spaced on the chord, or on the search's route; always inside the domain."""

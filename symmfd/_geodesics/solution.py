@@ -59,7 +59,8 @@ class Pairs:
         """The same pairs, without most of the points that none of them uses."""
         if len(self.points) <= 2 * len(self):
             return self
-        parts, rows = [], []
+        parts: list[Floats] = []
+        rows = []
         for ends in self.first, self.second:
             lowest, highest = ends.min(), ends.max()
             is_dense = highest - lowest < len(ends)

@@ -91,7 +91,7 @@ def _periods(space: Space, points: Floats) -> Iterator[Finding]:
     if space.program.outline.ambient_dim:
         functions["embedding"] = space.embed
     if space.domain.constrained:
-        functions["domain"] = lambda x: space.domain.margins(x, x)[0]
+        functions["domain"] = lambda points: space.domain.margins(points, points)[0]
     for index, period in definition.periods.items():
         name, shifted = f"period of {definition.coordinates[index]}", points.copy()
         shifted[:, index] += period.value

@@ -88,7 +88,7 @@ def _formulas(manifold: Manifold) -> Iterator[tuple[str, Any]]:
         if rank < 2 and symbolic.embedding is None:
             continue
         is_cheap = rank == 0 or (is_short and (rank < 4 or manifold.dim <= 3))
-        formula = getattr(symbolic, member) if is_cheap else None
+        formula: Any = getattr(symbolic, member) if is_cheap else None
         if formula is not None and rank > 3:
             formula = (
                 formula.applyfunc(tidied) if hasattr(formula, "applyfunc") else tidied(formula)

@@ -54,7 +54,7 @@ def transported(
         curves = geometry.best.solve(Pairs.of(a[row, None], b[row, None]), 1e-9).curves
         carried[row] = carry_along(space, curves, vectors[row])
     if not np.isfinite(carried).all():
-        row = int(np.argmin(np.isfinite(carried).all(axis=1)))
+        row = np.argmin(np.isfinite(carried).all(axis=1))
         raise SolverError(
             f"cannot carry a vector from ({shown(space, a[row])}) to ({shown(space, b[row])}):"
             " the chart is singular on the way."
