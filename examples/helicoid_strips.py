@@ -31,4 +31,4 @@ for name, manifold, data in [
     print(f"{name:<36}{nmi:6.2f}{round(ari, 2) + 0:6.2f}")  # Adding 0 turns -0 into 0.
 
 print("\nLearned map of (u, v):")
-print(learned.components_.round(2))
+print(np.array2string(learned.components_, precision=2, suppress_small=True))

@@ -47,8 +47,9 @@ class MMC(LinearMetric):
     With S the mean squared distance of the similar pairs, Q the harmonic mean of ρ² + S/2 over
     the dissimilar pairs and n the number of points paired, this minimises
 
-        log S - push_weight · log Q + regularization · |L - I|² / n    subject to det L = 1.
+        log S - push_weight · log Q + regularization · H(L - I) / n    subject to det L = 1.
 
+    H(A) = 2·dim·(√(1 + |A|²/dim) - 1) is |A|² for small A, but lets the data ask for a large one.
     A bounded or periodic domain may have no room to stretch, so there det L may differ from 1.
 
     Parameters
@@ -167,8 +168,7 @@ class MMC(LinearMetric):
         # Clipping singular values finds the nearest matrix only in the plain norm.
         space = search_space(manifold, points, loss.normalize, whiten=self.objective != "paper")
         guesses = [np.eye(manifold.dim), *shrunk_angles(manifold, space)]
-        if manifold._flat_factor is None:
-            guesses += _rounding_guess(points, pulled, space)
+        guesses += _rounding_guess(points, pulled, space)
         values = [fresh_objective()(guess)[0] for guess in guesses[1:]]
         start = guesses[np.nanargmin([loss(guesses[0], at_identity)[0], *values])]
         return self._descend(fresh_objective, start, space, advance)
@@ -242,8 +242,9 @@ class _Ratio:
         t_gradient = np.linalg.inv(matrix).T / dim
         cost = _RESIZING_COST + (_GROWING_COST * abs(degree) if t > 0 else 0)
         offset = matrix - np.eye(dim)
-        value += cost * t**2 - degree * t + self.stiffness * np.sum(offset**2)
-        gradient = squared.gradient(weights) + 2 * self.stiffness * offset
+        root = np.sqrt(1 + np.sum(offset**2) / dim)
+        value += cost * t**2 - degree * t + 2 * self.stiffness * dim * (root - 1)
+        gradient = squared.gradient(weights) + 2 * self.stiffness * offset / root
         gradient += (2 * cost * t - degree) * t_gradient
         if self.keep_volume:
             gradient -= np.vdot(gradient, matrix) * t_gradient  # The chain rule of `normalize`.
