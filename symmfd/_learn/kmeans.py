@@ -181,7 +181,7 @@ class KMeans(ClusterMixin, ManifoldEstimator):
 
     def _nearest_clusters(self, X: Any) -> tuple[Floats, Ints]:
         points = self._new_points(X)
-        if self._members is None:
+        if self._members is None or self._variances is None:
             found = self.manifold_.nearest(
                 self.cluster_centers_, points, 1, rtol=RTOL, n_jobs=self.n_jobs
             )
