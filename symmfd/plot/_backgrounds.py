@@ -19,7 +19,7 @@ from symmfd.plot._views import BaseView, SurfaceView, View
 from symmfd.plot._window import Box, Window, choose_window, manifold_for
 
 _SURFACE_CELLS, _BASE_CELLS, _OUTLINE_POINTS = 64, 128, 257
-_ELLIPSES = 9
+_SEARCH_CELLS, _ELLIPSES = 32, 9
 _OPACITY = 0.92
 _DARKEST, _BRIGHTEST = 0.66, 0.95
 # Lights a surface from above and from the viewer's left, in Matplotlib's first position.
@@ -91,6 +91,9 @@ def base_space(
         edges = np.linspace(window.lower, window.upper, cells + 1).T
         style = {"cmap": CURVATURE, "norm": shading.scale, "rasterized": True, "zorder": 0}
         canvas.ax.pcolormesh(*edges, shading.values, **style)
+        inside = window.manifold._domain.contains(window.mesh(cells, centres=True))
+        if (np.ma.getmaskarray(shading.values) & inside).any():
+            canvas.name(Patch(color=PALE), "no positive metric")
         canvas.ax.use_sticky_edges = False
     canvas.include(np.array([window.lower, window.upper]))
     canvas.ax.margins(0.015)
@@ -114,9 +117,13 @@ def _start(
         raise InputError(
             "What ax shows is settled by the first drawing on it: make this the first."
         )
-    return open_canvas(
-        space, ax, lambda: kind(choose_window(space, around, box, along, close=kind.closes_in))
-    )
+    window = choose_window(space, around, box, along, close=kind.closes_in)
+    if not _curvature.regular(window, window.mesh(_SEARCH_CELLS, centres=True)).any():
+        raise InputError(
+            f"{space.name}: nowhere in the box shown is the metric positive and the point in the "
+            "domain. Move the `sample` box, or run `symmfd check`."
+        )
+    return open_canvas(space, ax, lambda: kind(window))
 
 
 def _shading(canvas: Canvas, wanted: bool, cells: int) -> _curvature.Shading | None:

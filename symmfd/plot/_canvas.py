@@ -9,7 +9,7 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.ticker import MaxNLocator, NullLocator
-from matplotlib.transforms import ScaledTranslation
+from matplotlib.transforms import Bbox, ScaledTranslation
 from mpl_toolkits.mplot3d.art3d import Line3DCollection
 
 from symmfd._base.arrays import Floats
@@ -29,11 +29,11 @@ _THINNEST_SIDE = 0.25
 
 
 class Canvas(Artist):
-    """An invisible child of the axes, so that it is kept and cleared with them."""
+    """An empty child of the axes, so that it is kept and cleared with them."""
 
     def __init__(self, ax: Any, view: View) -> None:
         super().__init__()
-        self.set_visible(False)
+        self.set_clip_on(False)
         self.ax, self.view, self.solid = ax, view, ax.name == "3d"
         self.entries: list[tuple[Artist, str]] = []
         self.paths_drawn = 0
@@ -52,6 +52,10 @@ class Canvas(Artist):
         elif view.to_scale:
             ax.set_aspect("equal")
         self.set_title(view.manifold.name)
+
+    def get_window_extent(self, renderer: Any = None) -> Bbox:
+        """Claim room for the vertical axis's label, which Matplotlib's layout overlooks."""
+        return Bbox.from_extents(0, 0, 1.12 if self.solid else 1, 1).transformed(self.ax.transAxes)
 
     def set_title(self, heading: str) -> None:
         lines = [short(heading, _LINE_OF_TEXT), *(fill(n, _LINE_OF_TEXT) for n in self.view.notes)]

@@ -109,14 +109,23 @@ def test_a_small_cloud_across_a_seam_is_shown_close_up_and_in_one_piece(flat, dr
     assert np.ptp(flat.get_ylim()) < 0.2
 
 
-def test_axes_are_made_when_none_are_given():
-    try:
-        assert [plot.surface("saddle").name, plot.base_space("saddle").name] == [
-            "3d",
-            "rectilinear",
-        ]
-    finally:
-        pyplot.close("all")
+@pytest.mark.parametrize("curvature", [True, False])
+@pytest.mark.parametrize("draw", [plot.surface, plot.base_space])
+def test_axes_are_made_when_none_are_given_and_no_label_is_clipped(draw, curvature):
+    ax = draw("torus", curvature=curvature)
+    pyplot.close(figure := ax.figure)
+    figure.draw_without_rendering()
+    assert (ax.name == "3d") == (draw is plot.surface)
+    for artist in (ax.title, ax.xaxis.label, getattr(ax, "zaxis", ax.yaxis).label):
+        assert figure.bbox.count_contains(artist.get_window_extent().corners()) == 4
+
+
+def test_where_there_is_no_metric_is_named_and_with_none_at_all_is_refused(flat, legend):
+    with pytest.raises(symmfd.InputError, match="symmfd check"):
+        plot.base_space(symmfd.Manifold(["x", "y"], metric=[1, -1]), ax=flat)
+    middles, values = colours(plot.base_space(symmfd.Manifold(["x", "y"], metric="x"), ax=flat))
+    assert (values.mask == (middles[..., 0] < 0)).all()
+    assert "no positive metric" in legend(flat)
 
 
 @pytest.mark.parametrize(
