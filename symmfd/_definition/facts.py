@@ -14,6 +14,8 @@ class Outline:
     #: Whether there is an embedding into Euclidean space, so that no path beats the ambient chord.
     is_euclidean: bool
     is_constant: bool
+    #: Whether the embedding holds a root, a logarithm or the like.
+    may_be_undefined: bool
 
 
 @dataclass(frozen=True)

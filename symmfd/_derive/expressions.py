@@ -177,6 +177,8 @@ class Scope:
         if expression not in self._extents:
             if expression.is_number and not math.isfinite(float(expression)):
                 raise FormulaError("part of this formula is infinite, or too large a number.")
+            if expression.is_Pow:
+                _check_exponent(expression.exp)
             parts = [self._extent(part) for part in expression.args]
             self._extents[expression] = (
                 1 + sum(size for size, _ in parts),
@@ -204,12 +206,15 @@ def _broadcast(operation: Callable[..., Any], *operands: Value) -> Value:
 def _power(base: Any, exponent: Any) -> Any:
     if exponent.is_Float and float(2 * exponent).is_integer() and abs(exponent) < limits.EXPONENT:
         exponent = sp.Rational(exponent)
+    _check_exponent(exponent)
+    return base ** _inexact(exponent)
+
+
+def _check_exponent(exponent: Any) -> None:
     if exponent.is_Number and abs(exponent) > limits.EXPONENT:
         raise FormulaError(
             f"the exponent {float(exponent):g} is past the limit of {limits.EXPONENT}."
         )
-    exponent = _inexact(exponent)
-    return base**exponent
 
 
 def _inexact(expression: Any) -> Any:

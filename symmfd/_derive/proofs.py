@@ -90,6 +90,14 @@ def _as_factors(expression: Any) -> Any:
     return _factored(numerator) / _factored(denominator)
 
 
+def is_entire(expression: Any) -> bool:
+    """Whether it is built only of what has a value everywhere. This takes no proof."""
+    return all(
+        part.exp.is_Integer and part.exp > 0 if part.is_Pow else isinstance(part, _ENTIRE)
+        for part in expression.atoms(sp.Pow, sp.Function)
+    )
+
+
 def is_smooth(expression: Any) -> bool:
     """Whether it provably has no pole, branch point or crease, by its symbols' assumptions."""
     for part in expression.atoms(sp.Pow, sp.Function, sp.Min, sp.Max):

@@ -75,7 +75,9 @@ class Contest:
         paths, back = Paths.joined(parts), np.argsort(order)
         return paths.take(back), np.concatenate(modes)[paths.elements_of(back)]
 
-    def run(self, paths: Paths, pairs: Ints, labels: Ints) -> tuple[Mask, Mask]:
+    def run(
+        self, paths: Paths, pairs: Ints, labels: Ints, strictness: float = 1.0
+    ) -> tuple[Mask, Mask]:
         """Refine with no regard for edges. Returns two sets of entrants that might yet be best:
         those that ended outside the domain, and those that never came near a geodesic.
         """
@@ -88,7 +90,9 @@ class Contest:
         for finished_rounds in range(_MOST_ROUNDS):
             if not len(paths):
                 break
-            new = polish(kernel, paths, self.rtol, find_modes=self._find_modes)
+            new = polish(
+                kernel, paths, self.rtol, strictness=strictness, find_modes=self._find_modes
+            )
             # A round is unsound if it made the path longer: its nodes hid length between them.
             sound = new.length - new.error <= ceiling
             inside = ~domain.leaves(new.paths) if domain.edges else np.ones(len(paths), bool)

@@ -133,7 +133,7 @@ class Domain:
         points, rates = paths.motion(elements, s)
         margins, slopes = self._all_margins(points, rates)
         # A path may start or end on an edge, and rounding must not put it over.
-        sensitivity = np.nan_to_num(self._all_margins(points[:, 0], points[:, 0])[1])
+        sensitivity = self._all_margins(points[:, 0], points[:, 0])[1]
         allowed = -_ROUNDING * (np.abs(sensitivity) + np.abs(slopes).max(axis=1))
         blocked = ~(margins >= allowed[:, None]).all(axis=(1, 2))
 
@@ -177,5 +177,6 @@ class Domain:
         ]
         if self.constrained:
             parts.append(self.margins(points, rates))
-        margins, slopes = zip(*parts, strict=True)
-        return np.concatenate(margins, axis=-1), np.concatenate(slopes, axis=-1)
+        margins, slopes = (np.concatenate(arrays, axis=-1) for arrays in zip(*parts, strict=True))
+        # A margin such as a distance has no slope at its own centre.
+        return margins, np.where(np.isfinite(slopes), slopes, 0)

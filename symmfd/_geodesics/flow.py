@@ -4,7 +4,7 @@ import numpy as np
 
 from symmfd._base.arrays import Floats, Mask
 from symmfd._base.threads import blocks, checkpoint
-from symmfd._geodesics.locating import locate
+from symmfd._geodesics.geometry import Geometry
 from symmfd._geodesics.paths import Paths
 from symmfd._geodesics.solution import Curves
 from symmfd._geodesics.space import Space
@@ -16,19 +16,37 @@ _STEPS_ALONG_A_CURVE = 2048
 
 
 def shoot(
-    space: Space, points: Floats, velocities: Floats, carried: Floats | None = None
+    geometry: Geometry, points: Floats, velocities: Floats, carried: Floats | None = None
 ) -> Floats:
     """States (n, 2 or 3, dim) at time 1: the point, the velocity, and the carried vector.
 
-    A row is NaN where its geodesic leaves the domain. Past a pole it is brought back into the chart.
+    A row is NaN where its geodesic leaves the domain.
     """
-    states = np.stack([0 * points, velocities, *([] if carried is None else [carried])], axis=1)
-    left = np.zeros(len(points), bool)
-    for part in blocks(len(points), _ROWS_AT_ONCE):
-        states[part], left[part] = _integrate(space, points[part], states[part])
-    states[:, 0] += points
-    if left.any():
-        states[left] = _through_a_pole(space, states[left])
+    space, poles = geometry.space, geometry.poles
+    states = np.stack([points, velocities, *([] if carried is None else [carried])], axis=1)
+    polar = poles.could_be_met(points, velocities) if poles else np.zeros(len(points), bool)
+    states[~polar] = _flow(space, states[~polar])
+    if poles and polar.any():
+        states[polar] = poles.folded_states(
+            _flow(poles.chart, poles.unfolded_states(states[polar]))
+        )
+        states[polar, 0] = points[polar] + space.domain.difference(points[polar], states[polar, 0])
+    return states
+
+
+def _flow(space: Space, states: Floats) -> Floats:
+    origins, left = states[:, 0].copy(), np.zeros(len(states), bool)
+    states[:, 0] = 0
+    for part in blocks(len(states), _ROWS_AT_ONCE):
+        states[part], left[part] = _integrate(space, origins[part], states[part])
+    states[:, 0] += origins
+    # A geodesic that ends on an edge may overshoot it by the integrator's error.
+    ends, velocities = states[left, 0], states[left, 1]
+    inside = space.domain.project(ends)
+    overshoot = space.speed(inside, ends - inside)
+    states[left, 0] = inside
+    left[left] = ~((overshoot > 0) & (overshoot <= 1e-7 * space.speed(inside, velocities)))
+    states[left] = np.nan
     return states
 
 
@@ -51,7 +69,7 @@ def _turning(space: Space, points: Floats, velocities: Floats, vectors: Floats) 
     """-Gamma(v, w), by polarising the acceleration, with w scaled to v so that no digits cancel."""
     speed, size = space.speed(points, velocities), space.speed(points, vectors)
     scale = np.divide(speed, size, out=np.ones(len(points)), where=speed * size > 0)[:, None]
-    force = space.program.kernel("force")
+    force = space.force
     difference = force(points, velocities + scale * vectors) - force(
         points, velocities - scale * vectors
     )
@@ -111,30 +129,3 @@ def _leaves(space: Space, origins: Floats, before: Floats, after: Floats, time: 
     return space.domain.leaves(
         Paths(origins + before[:, 0], ones.astype(int), np.stack(terms, 1), ones)
     )
-
-
-def _through_a_pole(space: Space, states: Floats) -> Floats:
-    """States outside the chart, as the states inside it with the same image; NaN if there is none."""
-    domain, points = space.domain, states[:, 0]
-    # Only a bound where the chart collapses, or the end of a path on an edge, may be passed.
-    clipped = domain.project(points)
-    touching = space.speed(clipped, points - clipped) <= 1e-7 * space.speed(clipped, states[:, 1])
-    result = np.where((touching & ~domain.contains(points))[:, None, None], states, np.nan)
-    result[:, 0] += clipped - points
-    past_a_pole = (clipped != points).any(axis=1) & _is_collapsed(space, clipped)
-    if space.program.outline.ambient_dim and len(rows := np.flatnonzero(past_a_pole & ~touching)):
-        images = space.embed(points[rows])
-        inside = locate(space, images)
-        change = np.linalg.pinv(space.jacobian(inside)) @ space.jacobian(points[rows])
-        result[rows] = states[rows] @ change.transpose(0, 2, 1)
-        result[rows, 0] = inside
-        missed = np.abs(space.embed(inside) - images).max(axis=1) > 1e-9 * np.abs(images).max(
-            axis=1
-        )
-        result[rows[missed]] = np.nan
-    return result
-
-
-def _is_collapsed(space: Space, points: Floats) -> Mask:
-    scales = space.scales(points)
-    return np.asarray(scales.min(axis=1) < 1e-12 * scales.max(axis=1))

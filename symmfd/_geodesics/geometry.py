@@ -7,6 +7,7 @@ from functools import cached_property
 from symmfd._compile.program import Program
 from symmfd._definition.facts import Piece
 from symmfd._geodesics.closed_form import ClosedForm
+from symmfd._geodesics.poles import Poles
 from symmfd._geodesics.reductions import Plane, Product
 from symmfd._geodesics.solution import Solver
 from symmfd._geodesics.space import Space
@@ -18,9 +19,13 @@ class Geometry:
         self.program, self.space = program, Space(program)
 
     @cached_property
+    def poles(self) -> Poles | None:
+        return Poles.of(self.space)
+
+    @cached_property
     def spectral(self) -> Spectral:
         """The general solver, on the manifold as it stands."""
-        return Spectral(self.space)
+        return Spectral(self.space, self.poles)
 
     @cached_property
     def general(self) -> Solver:

@@ -25,6 +25,7 @@ _FEWEST_PER_AXIS = {1: 8, 2: 8, 3: 6, 4: 5}
 _PADDING = 0.25
 _NEIGHBOURHOOD = 32
 _NUDGES = 64
+_NARROWEST = 1e-7
 
 
 @dataclass(frozen=True)
@@ -51,10 +52,13 @@ def window_round(space: Space, points: Floats) -> Window:
     """The points' bounding box, rounded outwards so that similar batches share one roadmap."""
     domain = space.domain
     lower, upper = points.min(axis=0), points.max(axis=0)
-    unit = 2.0 ** np.floor(np.log2(np.maximum((upper - lower) / 6, 1e-200)))
-    rounds = upper > lower
-    lower = np.where(rounds, np.floor(lower / unit) * unit, lower).clip(domain.lower, domain.upper)
-    upper = np.where(rounds, np.ceil(upper / unit) * unit, upper).clip(domain.lower, domain.upper)
+    # Never so narrow that rounding could merge its nodes.
+    width = np.maximum(upper - lower, _NARROWEST * np.maximum(np.abs(lower), np.abs(upper)))
+    unit = 2.0 ** np.floor(np.log2(np.maximum(width / 6, 1e-100)))
+    lower = (np.floor(lower / unit) * unit).clip(domain.lower, domain.upper)
+    upper = ((np.ceil(upper / unit) + (upper - lower < unit)) * unit).clip(
+        domain.lower, domain.upper
+    )
     lower[domain.periodic] = domain.box[0][domain.periodic]
     upper[domain.periodic] = (domain.box[0] + domain.periods)[domain.periodic]
     return tuple(lower.tolist()), tuple(upper.tolist())
@@ -129,7 +133,9 @@ def _padded(space: Space, window: Window, share: float) -> tuple[Floats, Floats]
     typical[typical < 1e-14 * typical.max()] = typical.max()
     padding = share * ((upper - lower) * typical).max() / np.maximum(typical, 1e-300)
     padding[domain.periodic] = 0
-    return np.maximum(lower - padding, domain.lower), np.minimum(upper + padding, domain.upper)
+    # Lopsided, so that no edge of the grid runs exactly through a corner at round coordinates.
+    lopsided = padding * (1 + 0.02 * np.sqrt(np.arange(2, 2 + space.dim)))
+    return np.maximum(lower - padding, domain.lower), np.minimum(upper + lopsided, domain.upper)
 
 
 def _tempered(density: Floats) -> Floats:

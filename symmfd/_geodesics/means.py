@@ -7,7 +7,7 @@ from symmfd._geodesics.batches import solve_all
 from symmfd._geodesics.flow import shoot
 from symmfd._geodesics.geometry import Geometry
 from symmfd._geodesics.solution import Pairs
-from symmfd._geodesics.space import Space
+
 
 _RTOL = 1e-9
 _MOST_STEPS = 100
@@ -62,7 +62,7 @@ def frechet_means(
         active, sizes = active[going], sizes[going]
         if not len(active):
             break
-        trial, velocity = _moved(space, means[active], rates[active, None] * pulls[active])
+        trial, velocity = _moved(geometry, means[active], rates[active, None] * pulls[active])
         tried, pull = measure(trial, active)
         better = tried <= costs[active] * (1 + 2 * _RTOL)
         # The pull that is left along the step tells how far the step should have gone.
@@ -76,15 +76,16 @@ def frechet_means(
     return space.domain.wrap(means), costs
 
 
-def _moved(space: Space, points: Floats, steps: Floats) -> tuple[Floats, Floats]:
+def _moved(geometry: Geometry, points: Floats, steps: Floats) -> tuple[Floats, Floats]:
     """Ends and velocities of geodesic steps: to second order where that is close, else exactly."""
+    space = geometry.space
     bend = space.acceleration(points, steps)
     ends, velocities = points + steps + bend / 2, steps + bend
     curved = ~(
         space.speed(points, bend) <= 0.2 * space.speed(points, steps)
     ) | ~space.domain.contains(ends)
     if curved.any():
-        exact = shoot(space, points[curved], steps[curved])
+        exact = shoot(geometry, points[curved], steps[curved])
         straight = np.stack([space.domain.project(points + steps), steps], axis=1)[curved]
         ends[curved], velocities[curved] = np.where(np.isfinite(exact), exact, straight).transpose(
             1, 0, 2

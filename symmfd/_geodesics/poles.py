@@ -16,8 +16,31 @@ from symmfd._geodesics.paths import Paths
 from symmfd._geodesics.space import Space
 
 _COLLAPSED = 1e-9
+_BESIDE = 1e-5
 # A path is too close to a pole when its least distance is this share of its greatest.
 _TOO_CLOSE = 0.04
+
+
+class _RegularSpace(Space):
+    """The metric is smooth at a pole, but its formula is 0/0 there. So it is read just beside."""
+
+    def speed(self, points: Floats, velocities: Floats) -> Floats:
+        return super().speed(_off_the_axis(points), velocities)
+
+    def scales(self, points: Floats) -> Floats:
+        return super().scales(_off_the_axis(points))
+
+    def metric(self, points: Floats) -> Floats:
+        return super().metric(_off_the_axis(points))
+
+    def force(self, points: Floats, velocities: Floats) -> Floats:
+        return super().force(_off_the_axis(points), velocities)
+
+
+def _off_the_axis(points: Floats) -> Floats:
+    moved = points.copy()
+    moved[np.hypot(points[:, 0], points[:, 1]) < _BESIDE, :2] = _BESIDE, 0
+    return moved
 
 
 class Poles:
@@ -52,7 +75,7 @@ class Poles:
 
     @cached_property
     def chart(self) -> Space:
-        return Space(self._space.program.in_regular_chart(*self._sides))
+        return _RegularSpace(self._space.program.in_regular_chart(*self._sides))
 
     def share_a_pole(self, a: Floats, b: Floats) -> Mask:
         radial = a[:, self._radial]
@@ -82,6 +105,25 @@ class Poles:
         base[..., self._radial] = self._first + self._scale * rho
         base[..., self._turning] = self._per_radian * np.arctan2(points[..., 1], points[..., 0])
         return base
+
+    def could_be_met(self, points: Floats, velocities: Floats) -> Mask:
+        """Whether a geodesic is long enough to come near a pole by time 1."""
+        image, slopes = self._forward(points)
+        reach = np.linalg.norm(np.einsum("ni,nik->nk", velocities, slopes), axis=1)
+        return np.asarray(np.hypot(image[:, 0], image[:, 1]) < 3 * reach)
+
+    def unfolded_states(self, states: Floats) -> Floats:
+        """A point and vectors at it, (n, 1 + vectors, 2), in the regular chart."""
+        image, slopes = self._forward(states[:, 0])
+        return np.concatenate([image[:, None], states[:, 1:] @ slopes], axis=1)
+
+    def folded_states(self, states: Floats) -> Floats:
+        points = self.folded(states[:, 0])
+        slopes = self._forward(points)[1]
+        squares = np.maximum((slopes**2).sum(axis=2), 1e-300)
+        size = np.linalg.norm(states[:, :1], axis=2, keepdims=True) if len(self._poles) == 2 else 1
+        vectors = states[:, 1:] / size @ slopes.transpose(0, 2, 1) / squares[:, None]
+        return np.concatenate([points[:, None], vectors], axis=1)
 
     def pulled_back(self, points: Floats, covectors: Floats) -> Floats:
         """Gradients in the regular chart, as gradients at these base points."""

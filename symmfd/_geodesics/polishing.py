@@ -43,9 +43,11 @@ def polish(
     paths: Paths,
     rtol: float,
     *,
+    strictness: float = 1.0,
     barriers: Floats | None = None,
     find_modes: bool = False,
 ) -> Polished:
+    """With a `strictness` below 1, a step's promised gain is taken as that share of the true one."""
     count, dim, degree = len(paths), paths.origins.shape[1], paths.degree
     nodes, fine_nodes, band = max(degree + 2, 5), max(2 * degree + 1, 8), (degree + 1) * dim
     coefficients = paths.coefficients.copy()
@@ -65,7 +67,7 @@ def polish(
             *(dim, degree, rule_table(degree, nodes), rule_table(degree, fine_nodes)),
             *(len(part), part, paths.starts, paths.origins, coefficients, paths.spans),
             np.zeros(count) if barriers is None else barriers,
-            *(max(rtol / 4, ROUNDING), _MOST_STEPS, per_element, per_path),
+            *(max(strictness * rtol / 4, ROUNDING), _MOST_STEPS, per_element, per_path),
             *(int(find_modes), modes, results, work),
         )
 
@@ -79,7 +81,8 @@ def polish(
     shortfall = _DEFECT_SAFETY * defects / paths.spans * to_length[paths.owners]
     shortfall += np.abs(lengths - minimised)
     uneven_speed = np.abs(np.sqrt(paths.total(energies / paths.spans)) - length)
-    error = paths.total(shortfall) + per_path[:, 0] * to_length + uneven_speed + ROUNDING * length
+    unfinished = per_path[:, 0] * to_length / max(strictness, ROUNDING / rtol)
+    error = paths.total(shortfall) + unfinished + uneven_speed + ROUNDING * length
     return Polished(
         paths=replace(paths, coefficients=coefficients).timed_by(lengths),
         length=np.where(np.isfinite(error), length, np.nan),

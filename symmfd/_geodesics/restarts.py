@@ -14,6 +14,9 @@ from symmfd._geodesics.space import Space
 _SOFT = 0.3
 _PUSHES = np.array([0.06, -0.06, 0.2, -0.2])
 
+# The floor of such a valley is nearly level, so Newton's method must go on for longer than usual.
+STRICTNESS = 1e-4
+
 # Each round of hops bends a path once by each of these shares of its length.
 _HOPS = np.geomspace(0.08, 0.5, 8)
 _MOST_ROUNDS = 8
@@ -29,7 +32,10 @@ def push_soft_paths(contest: Contest, rows: Ints) -> None:
         paths, modes = contest.best(rows)
         pushes = np.resize(_PUSHES, len(rows))[paths.owners, None, None] * np.nan_to_num(modes)
         contest.run(
-            replace(paths, coefficients=paths.coefficients + pushes), rows, contest.label[rows]
+            replace(paths, coefficients=paths.coefficients + pushes),
+            rows,
+            contest.label[rows],
+            STRICTNESS,
         )
 
 

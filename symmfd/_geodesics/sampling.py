@@ -19,7 +19,8 @@ from symmfd._geodesics.spectral import SpectralCurves
 _RELAX = Routine("symmfd._geodesics.loops.relaxation", "relax")
 
 # The paper says "until convergence". Here: until a round of sweeps gains less than this share.
-_CONVERGED = 1e-5
+_CONVERGED = 2e-6
+_SMALLEST_RADIUS = 1e-3
 _SWEEPS_PER_ROUND = 25
 _MOST_ROUNDS = 60
 _NODES = 9
@@ -77,13 +78,18 @@ class Sampling(Alternative):
                 )  # fmt: skip
 
     def _draw(self, generator: np.random.Generator, moves: int, blocks: int) -> Floats:
-        """For each move: the centre, then points uniform in the unit ball, in registers."""
+        """For each move: the centre, then points of the unit ball, in registers.
+
+        The paper leaves their distribution open. Uniform points almost never improve a path that
+        is nearly right, so the radius is log-uniform instead.
+        """
         dim = self.space.dim
-        normal = generator.normal(size=(moves, self._samples, dim + 2))
+        normal = generator.normal(size=(moves, self._samples, dim))
+        radii = _SMALLEST_RADIUS ** generator.random((moves, self._samples, 1))
         points = np.zeros((moves, blocks * LANES, dim))
-        points[:, 1 : 1 + self._samples] = (normal / np.linalg.norm(normal, axis=2, keepdims=True))[
-            ..., :dim
-        ]
+        points[:, 1 : 1 + self._samples] = (
+            normal * radii / np.linalg.norm(normal, axis=2, keepdims=True)
+        )
         ball = registers(moves * blocks * dim)
         ball[:] = points.reshape(moves, blocks, LANES, dim).transpose(0, 1, 3, 2).ravel()
         return ball

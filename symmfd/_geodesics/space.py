@@ -56,9 +56,12 @@ class Space:
         diagonal += 1e-15 * diagonal + 1e-290
         return np.asarray(np.linalg.solve(metric, covectors[..., None])[..., 0])
 
+    def force(self, points: Floats, velocities: Floats) -> Floats:
+        """g x'' on the geodesic through each point with each velocity."""
+        return self.program.kernel("force")(points, velocities)
+
     def acceleration(self, points: Floats, velocities: Floats) -> Floats:
-        """x'' on the geodesic through each point with each velocity."""
-        return self.raise_index(points, self.program.kernel("force")(points, velocities))
+        return self.raise_index(points, self.force(points, velocities))
 
     def least_eigenvalue(self, points: Floats) -> Floats:
         """Of the metric scaled to a unit diagonal, so that units do not matter; NaN if not finite."""

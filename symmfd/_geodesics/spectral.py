@@ -14,7 +14,7 @@ from symmfd._geodesics.paths import Paths
 from symmfd._geodesics.poles import Poles
 from symmfd._geodesics.polishing import ROUNDING
 from symmfd._geodesics.rescue import tamed
-from symmfd._geodesics.restarts import hop, push_soft_paths
+from symmfd._geodesics.restarts import STRICTNESS, hop, push_soft_paths
 from symmfd._geodesics.search import Candidates, Search
 from symmfd._geodesics.solution import Curves, Pairs, Solution, Status
 from symmfd._geodesics.space import Space
@@ -80,14 +80,14 @@ class SpectralCurves:
 
 
 class Spectral:
-    def __init__(self, space: Space) -> None:
+    def __init__(self, space: Space, poles: Poles | None) -> None:
         if space.dim > MOST_DIMENSIONS:
             raise InputError(
                 f"{space.program.definition.name} has {space.dim} dimensions, past the solver's limit"
                 f" of {MOST_DIMENSIONS}. Declare its closed form under `distance`."
             )
         self._space, self._domain = space, space.domain
-        self._search, self._poles = Search(space), Poles.of(space)
+        self._search, self._poles = Search(space), poles
         self.needs_no_search = self._search.is_needless
         self.batch = max(16, (16384 if self._search.is_needless else 4096) // space.dim**2)
 
@@ -176,7 +176,7 @@ class Spectral:
         owners = np.concatenate([owners for _, owners in contest.near_poles])
         polar = Contest(self._poles.chart, len(pairs), contest.rtol)
         polar.length, polar.error = contest.length, contest.error
-        polar.run(self._poles.unfolded(paths), owners, np.zeros_like(owners))
+        polar.run(self._poles.unfolded(paths), owners, np.zeros_like(owners), STRICTNESS)
         contest.doubt = np.minimum(contest.doubt, polar.doubt)
         if not len(rows := np.flatnonzero(polar.label >= 0)):
             return None

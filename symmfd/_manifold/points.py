@@ -57,9 +57,23 @@ def as_points(space: Space, values: Any, argument: str) -> Floats:
     """The same, for base points, which must lie in the domain."""
     domain = space.domain
     points = as_vectors(values, argument, space.program.definition.coordinates)
-    if not domain.edges:
-        return points
-    flat = points.reshape(-1, space.dim)
+    if domain.edges:
+        points = _inside(space, points, argument)
+    if space.program.outline.may_be_undefined:
+        # The metric can have a value where the embedding has none, as for sqrt(x) at x < 0.
+        flat = points.reshape(-1, space.dim)
+        if len(rows := np.flatnonzero(~np.isfinite(space.embed(flat)).all(axis=1))):
+            reason = (
+                f"({shown(space, flat[rows[0]])}) is outside the domain of"
+                f" {space.program.definition.name}: its embedding has no value there."
+            )
+            raise PointError(argument, int(rows[0]) if points.ndim > 1 else None, reason)
+    return points
+
+
+def _inside(space: Space, points: Floats, argument: str) -> Floats:
+    """The points, with any that rounding has put just over an edge moved onto it."""
+    domain, flat = space.domain, points.reshape(-1, space.dim)
     clearance = domain.clearance(flat)
     near = np.flatnonzero(~(clearance > 1).all(axis=1))
     if not len(near):

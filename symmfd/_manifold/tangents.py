@@ -23,7 +23,7 @@ _STARTS_FOR_A_MEAN = 4
 def exponential(geometry: Geometry, points: Floats, velocities: Floats) -> Floats:
     space = geometry.space
     _FINE.solver(geometry)
-    ends = shoot(space, points, velocities)[:, 0]
+    ends = shoot(geometry, points, velocities)[:, 0]
     if len(lost := np.flatnonzero(np.isnan(ends).any(axis=1))):
         raise InputError(
             f"the geodesic from ({shown(space, points[lost[0]])}) with velocity"
@@ -46,7 +46,7 @@ def transported(
     geometry: Geometry, a: Floats, b: Floats, vectors: Floats, n_jobs: int | None
 ) -> Floats:
     space, velocities = geometry.space, logarithm(geometry, a, b, n_jobs)
-    ends, _, carried = shoot(space, a, velocities, vectors).transpose(1, 0, 2).copy()
+    ends, _, carried = shoot(geometry, a, velocities, vectors).transpose(1, 0, 2).copy()
     miss = np.abs(space.domain.difference(b, ends)) - 4 * np.spacing(np.abs(a) + np.abs(b))
     arrived = space.speed(b, np.maximum(miss, 0)) <= _ARRIVED * space.speed(a, velocities)
     # A shortest path that follows an edge is no geodesic, so shooting does not retrace it.

@@ -23,7 +23,8 @@ def test_vector_functions_are_right_to_a_few_roundings(call):
     x = generator.normal(size=5000) * 10.0 ** generator.integers(-9, 6, 5000)
     x = np.concatenate([x, [] if "polygamma" in call else SPECIAL])[:, None]
     ours, numpys = (kind(source, np.empty(0))(x) for kind in (NativeKernel, Kernel))
-    np.testing.assert_allclose(ours, numpys, rtol=4e-15, atol=1e-307)
+    # The digamma function has a zero, so it is a difference of terms of about 3.
+    np.testing.assert_allclose(ours, numpys, rtol=4e-15, atol=2e-15 if "(0," in call else 1e-307)
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="reads x86 assembly")

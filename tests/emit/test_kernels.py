@@ -35,13 +35,13 @@ def test_generated_source_is_readable():
         '    """density: (x, v) -> q."""\n'
         "    [x0, x1, v0, v1] = inputs\n"
         "    [p0] = parameters\n"
-        "    t0 = p0 * p0\n"
-        "    t1 = x0 * x0\n"
-        "    t2 = t0 + t1\n"
-        "    t3 = v0 * v0\n"
+        "    t0 = v0 * v0\n"
+        "    t1 = p0 * p0\n"
+        "    t2 = x0 * x0\n"
+        "    t3 = t1 + t2\n"
         "    t4 = v1 * v1\n"
-        "    t5 = t2 * t4\n"
-        "    t6 = t3 + t5\n"
+        "    t5 = t3 * t4\n"
+        "    t6 = t0 + t5\n"
         "    return [t6]\n"
     )
 

@@ -42,7 +42,7 @@ def test_a_path_has_the_stated_length_and_constant_speed(reference, name):
 @pytest.mark.parametrize("name", TABLES)
 def test_gradients_agree_with_finite_differences(reference, name):
     manifold, a, b, _ = reference(name)
-    ends, step = np.stack([a[:10], b[:10]]), 1e-4
+    ends, step = np.stack([a[:10], b[:10]]), 3e-5
     direction = np.random.default_rng(0).normal(size=ends.shape)
     ahead, behind = (manifold.distance(*(ends + s * direction), rtol=1e-12) for s in (step, -step))
     gradient = manifold.geodesic(*ends).gradient

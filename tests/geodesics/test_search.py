@@ -64,7 +64,7 @@ def test_no_start_among_many_finds_a_shorter_path(name):
         + t[:, None] * steps[:, None]
         + np.sin(np.pi * np.outer(t, [1, 2, 3, 4])) @ bends / 2
     )
-    contest = Contest(manifold._space, count, 1e-8, poles=manifold._geometry.spectral._poles)
+    contest = Contest(manifold._space, count, 1e-8, poles=manifold._geometry.poles)
     with np.errstate(all="ignore"):
         paths = Paths.polylines(lines.clip(domain.lower, domain.upper)).fitted(
             np.full(len(rows), 6), 6

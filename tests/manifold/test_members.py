@@ -71,6 +71,10 @@ def test_a_manifold_pickles_and_copies():
             "no closed",
         ),
         (lambda _: symmfd.load("torus", backend="cuda"), "unknown backend"),
+        (
+            lambda _: Manifold(["x"], ["x", "sqrt(x)"]).distance([-1], [-2]),
+            "embedding has no value",
+        ),
     ],
 )
 def test_bad_input_gets_one_line_that_names_the_cause(call, message):
@@ -87,7 +91,7 @@ def test_bad_input_gets_one_line_that_names_the_cause(call, message):
         {"metric": [[1, 2], [2, 1]]},
         {"embedding": ["x + y", "x + y"]},
         {"embedding": ["x", "y", "x^2"], "ambient_metric": "minkowski"},
-        {"embedding": ["x", "y", "sqrt(x)"]},
+        {"metric": "sqrt(x)"},
     ],
 )
 def test_a_metric_that_is_not_positive_is_refused(keys):
