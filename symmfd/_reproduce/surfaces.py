@@ -152,8 +152,12 @@ def _all_ways(cloud: Cloud, trial: Trial) -> dict[str, Outcome]:
 
 
 def _claim(cloud: Cloud, scores: Scores) -> Claim:
-    verdict = verdict_on_gain(scores["manifold_mmc"]["ari"], scores["manifold"]["ari"])
-    return Claim(f"MMC raises the ARI of k-means: {cloud.title}", verdict)
+    learned = scores["manifold_mmc"]["ari"]
+    gain, over_flat = (
+        verdict_on_gain(learned, scores[way]["ari"]) for way in ("manifold", "base_mmc")
+    )
+    verdict = f"{gain}. Over flat MMC in the base space: {over_flat}"
+    return Claim(f"MMC on the surface raises the ARI of k-means: {cloud.title}", verdict)
 
 
 def _figure(trials: Sequence[tuple[Cloud, Mapping[str, Outcome]]]) -> Figure:

@@ -31,6 +31,8 @@ FLAGS = {
     "learn": DATA,
     "cluster": f"{DATA} --model --clusters -k",
     "classify": f"{DATA} --model --neighbors -k --tune",
+    "plot": f"{WORK} --labels --model --from --to --along --columns --ambient --as --dissimilarity",
+    "reproduce": "--data --output -o --seed --jobs -j --json",
 }
 
 
@@ -39,7 +41,8 @@ def test_commands_keep_their_flags_and_the_manual_has_them(name):
     parameters = typer.main.get_command(app).commands[name].params
     flags = {flag for parameter in parameters for flag in parameter.opts if flag[0] == "-"}
     assert flags == set(FLAGS[name].split())
-    manual = (Path(__file__).parents[2] / "docs" / "commands.md").read_text(encoding="utf-8")
+    pages = ["commands.md", *{"plot": ["plots.md"], "reproduce": ["paper.md"]}.get(name, [])]
+    manual = "".join((Path(__file__).parents[2] / "docs" / p).read_text("utf-8") for p in pages)
     assert [flag for flag in flags if f"`{flag}" not in manual] == []
 
 
