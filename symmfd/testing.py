@@ -59,7 +59,12 @@ def vectors(manifold: Manifold) -> st.SearchStrategy[Floats]:
 def surfaces() -> st.SearchStrategy[Manifold]:
     """Graphs over the plane: a bump, a wave and a twist of random sizes. All share one kernel."""
     height = "bump*exp(-((x - x0)^2 + (y - y0)^2)/width^2) + wave*sin(kx*x + ky*y) + twist*x*y"
-    ranges = {"bump": (-3, 3), "x0": (-2, 2), "y0": (-2, 2), "width": (0.5, 2)}
+    ranges: dict[str, tuple[float, float]] = {
+        "bump": (-3, 3),
+        "x0": (-2, 2),
+        "y0": (-2, 2),
+        "width": (0.5, 2),
+    }
     ranges |= {"wave": (0, 1), "kx": (-2, 2), "ky": (-2, 2), "twist": (-0.3, 0.3)}
     values = {
         name: st.floats(low, high).map(lambda x: round(x, 3))

@@ -56,9 +56,9 @@ class Ruler:
 
 
 def measure_one(ruler: Ruler, start: str, end: str, report: Report) -> None:
-    given = {"--from": _numbers("--from", start), "--to": _numbers("--to", end)}
+    given = {"--from": parse_numbers("--from", start), "--to": parse_numbers("--to", end)}
     space = ruler.space.sized(len(given["--from"]))
-    a, b = (ruler.moved(_point(space, flag, numbers)) for flag, numbers in given.items())
+    a, b = (ruler.moved(point_from(space, flag, numbers)) for flag, numbers in given.items())
     length, error = _solve(ruler, space.manifold, a, b, lambda _: "--from and --to")[:, 0].tolist()
     if report.output is not None:
         report.rows(["distance", "error"], [[length, error]])
@@ -68,7 +68,7 @@ def measure_one(ruler: Ruler, start: str, end: str, report: Report) -> None:
         print(length)
 
 
-def _numbers(flag: str, text: str) -> list[float]:
+def parse_numbers(flag: str, text: str) -> list[float]:
     """Read "1,2", "1 2", "[1, pi/2]", or "0,5;1,5" with decimal commas."""
     inner = text.strip()
     if re.fullmatch(r"\[.*\]|\([^()]*\)", inner):
@@ -87,7 +87,7 @@ def _numbers(flag: str, text: str) -> list[float]:
         ) from None
 
 
-def _point(space: Space, flag: str, numbers: list[float]) -> Floats:
+def point_from(space: Space, flag: str, numbers: list[float]) -> Floats:
     names = space.coordinates
     if len(numbers) != len(names):
         is_ambient = len(numbers) == len(space.manifold.ambient_coordinates)

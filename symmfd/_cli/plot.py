@@ -53,7 +53,7 @@ def plot(
     The surface and the base space stand side by side. --model shows them before and after L.
     """
     from symmfd._cli.data import model_summary, open_data, place
-    from symmfd._cli.measuring import _numbers, _point
+    from symmfd._cli.measuring import parse_numbers, point_from
     from symmfd._cli.report import Report
     from symmfd._cli.spaces import open_space, with_model
     from symmfd._io.datasets import GraphData
@@ -80,9 +80,9 @@ def plot(
         scene = replace(scene, points=placed.points, labels=dataset.labels, graph=graph)
         summary = {**placed.summary, "model": model_summary(model, dataset).get("model")}
     if start is not None:
-        space = space.sized(len(numbers := _numbers("--from", start)))
-        origin = _point(space, "--from", numbers)
-        targets = [_point(space, "--to", _numbers("--to", end)) for end in ends or ()]
+        space = space.sized(len(numbers := parse_numbers("--from", start)))
+        origin = point_from(space, "--from", numbers)
+        targets = [point_from(space, "--to", parse_numbers("--to", end)) for end in ends or ()]
         scene = replace(scene, origin=origin, targets=targets)
     save(overview(replace(scene, manifold=space.manifold), jobs), output)
     Report(output, as_json).summary({**summary, "dim": space.manifold.dim})

@@ -15,6 +15,7 @@ from symmfd._geodesics.paths import Paths
 from symmfd._geodesics.polishing import ROUNDING
 from symmfd._geodesics.solution import Curves, Pairs, Solution, Solver, Status
 from symmfd._geodesics.space import Space
+from symmfd._geodesics.spectral import MOST_DIMENSIONS
 
 _EPSILON = float(np.finfo(float).eps)
 # The general solver could do no better than a formula that is this accurate.
@@ -22,6 +23,7 @@ _GOOD_ENOUGH = 1e-11
 # In a matrix, entries below this share of the largest get their rounding error examined.
 _SMALL = 1e-3
 _SLOPE_TOLERANCE = 1e-5
+_USELESS = 1e-2
 
 
 @dataclass(frozen=True)
@@ -79,13 +81,24 @@ class ClosedForm:
         rows = np.flatnonzero(~trusted | (length == 0))
         same = ~self.space.domain.difference(pairs.a[rows], pairs.b[rows]).any(axis=1)
         length[rows[same]] = error[rows[same]] = gradient[rows[same]] = 0
-        if len(rows := rows[~same]):
+        rows = rows[~same]
+        status[rows] = Status.IMPRECISE
+        if len(rows := rows[~(error[rows] < self._noise(pairs.take(rows)) * length[rows])]):
             parts = self.solve_generally(pairs.take(rows), rtol)
-            for name, values in zip(
-                Solution.NUMBERS, (length, error, status, gradient), strict=True
-            ):
-                values[rows] = np.concatenate([getattr(part, name) for part in parts])
+            solved = [
+                np.concatenate([getattr(part, name) for part in parts]) for name in Solution.NUMBERS
+            ]
+            better = ~(error[rows] < np.fmin(solved[1], _USELESS * length[rows]))
+            for values, new in zip((length, error, status, gradient), solved, strict=True):
+                values[rows[better]] = new[better]
         return Solution(length, error, status, gradient, _LazyCurves(self, pairs, rtol))
+
+    def _noise(self, pairs: Pairs) -> Floats:
+        """The relative error that rounding in the metric would leave the general solver with."""
+        if not len(pairs) or self.space.dim > MOST_DIMENSIONS:
+            return np.zeros(len(pairs))
+        least = np.minimum(*map(self.space.least_eigenvalue, (pairs.a, pairs.b)))
+        return np.minimum(ROUNDING / np.maximum(least, ROUNDING), _USELESS)
 
     def solve_generally(self, pairs: Pairs, rtol: float) -> list[Solution]:
         general = self._general()

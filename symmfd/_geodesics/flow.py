@@ -11,26 +11,54 @@ from symmfd._geodesics.space import Space
 
 _TOLERANCE = 1e-12
 _ROWS_AT_ONCE = 128
+_ROUGHEST_TOLERANCE = 1e-8
 _MOST_STEPS = 3000
+_ROUGH_STEPS = 12
 _STEPS_ALONG_A_CURVE = 2048
 
 
 def shoot(
-    geometry: Geometry, points: Floats, velocities: Floats, carried: Floats | None = None
+    geometry: Geometry,
+    points: Floats,
+    velocities: Floats,
+    carried: Floats | None = None,
+    *,
+    rough: bool = False,
 ) -> Floats:
     """States (n, 2 or 3, dim) at time 1: the point, the velocity, and the carried vector.
 
-    A row is NaN where its geodesic leaves the domain.
+    A row is NaN where its geodesic leaves the domain. A `rough` shot takes a few fixed steps.
     """
     space, poles = geometry.space, geometry.poles
     states = np.stack([points, velocities, *([] if carried is None else [carried])], axis=1)
     polar = poles.could_be_met(points, velocities) if poles else np.zeros(len(points), bool)
-    states[~polar] = _flow(space, states[~polar])
+    flow = _rough_flow if rough else _flow
+    states[~polar] = flow(space, states[~polar])
     if poles and polar.any():
-        states[polar] = poles.folded_states(
-            _flow(poles.chart, poles.unfolded_states(states[polar]))
-        )
+        states[polar] = poles.folded_states(flow(poles.chart, poles.unfolded_states(states[polar])))
         states[polar, 0] = points[polar] + space.domain.difference(points[polar], states[polar, 0])
+    return states
+
+
+def _rates(space: Space, states: Floats, origins: Floats | float = 0.0) -> Floats:
+    points, velocities = origins + states[:, 0], states[:, 1]
+    turns = [_turning(space, points, velocities, w) for w in states[:, 2:].transpose(1, 0, 2)]
+    return np.stack([velocities, space.acceleration(points, velocities), *turns], axis=1)
+
+
+def _rough_flow(space: Space, states: Floats) -> Floats:
+    """The classical Runge-Kutta rule, whose cost does not depend on how noisy the metric is."""
+    step = 1 / _ROUGH_STEPS
+    with np.errstate(all="ignore"):
+        for _ in range(_ROUGH_STEPS):
+            slope = total = _rates(space, states)
+            for reach, weight in (0.5, 2), (0.5, 2), (1, 1):
+                slope = _rates(space, states + reach * step * slope)
+                total = total + weight * slope
+            states = states + step / 6 * total
+        states[~(space.domain.contains(states[:, 0]) & np.isfinite(states).all(axis=(1, 2)))] = (
+            np.nan
+        )
     return states
 
 
@@ -81,12 +109,7 @@ def _integrate(space: Space, origins: Floats, states: Floats) -> tuple[Floats, M
     from scipy.integrate import DOP853
 
     def rates(_: float, flat: Floats) -> Floats:
-        state = flat.reshape(states.shape)
-        points, velocities = origins + state[:, 0], state[:, 1]
-        turns = [_turning(space, points, velocities, state[:, 2])] if states.shape[1] > 2 else []
-        return np.stack(
-            [velocities, space.acceleration(points, velocities), *turns], axis=1
-        ).ravel()
+        return _rates(space, flat.reshape(states.shape), origins).ravel()
 
     # Each component is judged against the length of its vector, in that coordinate's own units.
     scales = np.nan_to_num(space.scales(origins), nan=1)
@@ -94,10 +117,13 @@ def _integrate(space: Space, origins: Floats, states: Floats) -> tuple[Floats, M
     sizes[:, 0] = sizes[:, 1]
     units = sizes / np.maximum(scales, 1e-6 * scales.max(axis=1, keepdims=True) + 1e-300)[:, None]
     left = np.zeros(len(origins), bool)
+    # Rounding in a nearly singular metric is noise that no step is short enough to get under.
+    least = np.abs(np.nan_to_num(space.least_eigenvalue(origins), nan=1)).min()
+    tolerance = float(np.clip(1e-16 / max(least, 1e-300), _TOLERANCE, _ROUGHEST_TOLERANCE))
     with np.errstate(all="ignore"):
         solver = DOP853(
             rates, 0, states.ravel(), 1, first_step=0.05,
-            rtol=_TOLERANCE, atol=(_TOLERANCE * units + 1e-300).ravel(),
+            rtol=tolerance, atol=(tolerance * units + 1e-300).ravel(),
         )  # fmt: skip
         for _ in range(_MOST_STEPS):
             checkpoint()

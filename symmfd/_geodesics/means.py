@@ -8,7 +8,6 @@ from symmfd._geodesics.flow import shoot
 from symmfd._geodesics.geometry import Geometry
 from symmfd._geodesics.solution import Pairs
 
-
 _RTOL = 1e-9
 _MOST_STEPS = 100
 _CANDIDATES = 32
@@ -77,7 +76,7 @@ def frechet_means(
 
 
 def _moved(geometry: Geometry, points: Floats, steps: Floats) -> tuple[Floats, Floats]:
-    """Ends and velocities of geodesic steps: to second order where that is close, else exactly."""
+    """Ends and velocities of geodesic steps: to second order where that is close, else by shooting."""
     space = geometry.space
     bend = space.acceleration(points, steps)
     ends, velocities = points + steps + bend / 2, steps + bend
@@ -85,9 +84,9 @@ def _moved(geometry: Geometry, points: Floats, steps: Floats) -> tuple[Floats, F
         space.speed(points, bend) <= 0.2 * space.speed(points, steps)
     ) | ~space.domain.contains(ends)
     if curved.any():
-        exact = shoot(geometry, points[curved], steps[curved])
+        shot = shoot(geometry, points[curved], steps[curved], rough=True)
         straight = np.stack([space.domain.project(points + steps), steps], axis=1)[curved]
-        ends[curved], velocities[curved] = np.where(np.isfinite(exact), exact, straight).transpose(
+        ends[curved], velocities[curved] = np.where(np.isfinite(shot), shot, straight).transpose(
             1, 0, 2
         )
     return ends, velocities

@@ -55,7 +55,7 @@ class Search:
         }
         self._shear = Shear(space) if 1 < space.dim <= MOST_DIMENSIONS else None
         if self._shear is not None and (
-            self._shear.space is space or self.is_needless and not space.domain.constrained
+            self._shear.space is space or (self.is_needless and not space.domain.constrained)
         ):
             self._shear = None
         self._plain = space

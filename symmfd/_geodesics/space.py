@@ -54,7 +54,11 @@ class Space:
         metric = self.metric(points)
         diagonal = np.einsum("nii->ni", metric)
         diagonal += 1e-15 * diagonal + 1e-290
-        return np.asarray(np.linalg.solve(metric, covectors[..., None])[..., 0])
+        try:
+            return np.asarray(np.linalg.solve(metric, covectors[..., None])[..., 0])
+        except np.linalg.LinAlgError:
+            inverse = np.linalg.pinv(np.nan_to_num(metric, posinf=0, neginf=0), hermitian=True)
+            return np.asarray(np.einsum("nij,nj->ni", inverse, covectors))
 
     def force(self, points: Floats, velocities: Floats) -> Floats:
         """g x'' on the geodesic through each point with each velocity."""

@@ -40,7 +40,7 @@ def read_delimited(where: str, text: str, expected: Collection[str]) -> Table:
         separator = _separator(where, text, expected)
     if separator != _SPACES:
         check_count(where, text.count(separator), MAX_CELLS, "cells")
-    table = arrange(where, _rows(where, text, separator), expected)
+    table = arrange(where, split_rows(where, text, separator), expected)
     if separator == _SPACES and len(table):
         _warn_of_short_rows(table)
     return replace(table, prefers_decimal_comma=separator == ";")
@@ -68,7 +68,7 @@ def _separator(where: str, text: str, expected: Collection[str]) -> str:
         return ";"  # One named column, in which a comma is a decimal mark.
     rows = {
         separator: [
-            cells for _, cells in _rows(where, sample, separator, strict=False) if any(cells)
+            cells for _, cells in split_rows(where, sample, separator, strict=False) if any(cells)
         ]
         for separator in _SEPARATORS
     }
@@ -98,7 +98,7 @@ def _mostly(holds: Callable[[Cells], bool], rows: list[Cells]) -> bool:
     return 2 * sum(map(holds, later)) >= len(later)
 
 
-def _rows(
+def split_rows(
     where: str, text: str, separator: str, *, strict: bool = True
 ) -> Iterator[tuple[int, Cells]]:
     lines = _lines(where, text)

@@ -15,7 +15,7 @@ from itertools import islice
 import numpy as np
 
 from symmfd._base.errors import InputError, SymmfdWarning
-from symmfd._io.delimited import _rows as split_rows
+from symmfd._io.delimited import split_rows
 from symmfd._io.graph_listing import MAX_EDGES, MAX_NODES, WEIGHT_NAMES, Edge, Listing
 from symmfd._io.names import fold, short
 from symmfd._io.numerals import is_number

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import warnings
+
 import numpy as np
 
 from symmfd._base.arrays import Floats, Ints
-from symmfd._base.errors import InputError, SolverError
+from symmfd._base.errors import InputError, SolverError, SymmfdWarning
 from symmfd._geodesics.batches import solve_all
 from symmfd._geodesics.flow import carry_along, shoot
 from symmfd._geodesics.geometry import Geometry
@@ -17,12 +19,16 @@ from symmfd._manifold.request import Request, warn_of
 # Shooting magnifies an error in the direction, so it is solved for more finely than a distance.
 _FINE = Request(rtol=1e-11)
 _ARRIVED = 1e-6
+_ILL_CONDITIONED = 1e-6
 _STARTS_FOR_A_MEAN = 4
 
 
 def exponential(geometry: Geometry, points: Floats, velocities: Floats) -> Floats:
     space = geometry.space
     _FINE.solver(geometry)
+    if (space.least_eigenvalue(points) < _ILL_CONDITIONED).any():
+        message = "the chart is nearly singular at some of these points, so exp loses many digits."
+        warnings.warn(message, SymmfdWarning, stacklevel=3)
     ends = shoot(geometry, points, velocities)[:, 0]
     if len(lost := np.flatnonzero(np.isnan(ends).any(axis=1))):
         raise InputError(

@@ -14,7 +14,10 @@ SPECIAL = [0, 1, -1, 700, -700, 1e-310, np.inf, -np.inf, np.nan]
 
 @pytest.mark.parametrize(
     "call",
-    [f"{name}(x)" for name in "sin cos exp log sinh cosh tanh asinh acosh atanh".split()]
+    [
+        f"{name}(x)"
+        for name in ["sin", "cos", "exp", "log", "sinh", "cosh", "tanh", "asinh", "acosh", "atanh"]
+    ]
     + [f"polygamma({order}, abs(x) + 2)" for order in (0, 1, 4)],
 )
 def test_vector_functions_are_right_to_a_few_roundings(call):

@@ -130,12 +130,28 @@ def test_formulas_past_a_limit_are_refused_under_a_memory_cap(python):
 
 def test_any_text_is_either_a_formula_or_a_definition_error(tmp_path, monkeypatch):
     monkeypatch.setenv("SYMMFD_CACHE", str(tmp_path))
-    atoms = "x y 0 1 2.5 1e308 999 pi inf v v[0] v[:1] True".split()
+    atoms = ["x", "y", "0", "1", "2.5", "1e308", "999", "pi", "inf", "v", "v[0]", "v[:1]", "True"]
     forms = ["({}+{})", "({}-{})", "{}*{}", "{}/{}", "{}^{}", "-{}", "{}>{}", "({},{})", "{}[{}]"]
     forms += [
-        f"{name}({{}})" for name in "sin tan sqrt log exp abs floor gamma sum norm acosh".split()
+        f"{name}({{}})"
+        for name in [
+            "sin",
+            "tan",
+            "sqrt",
+            "log",
+            "exp",
+            "abs",
+            "floor",
+            "gamma",
+            "sum",
+            "norm",
+            "acosh",
+        ]
     ]
-    forms += [f"{name}({{}},{{}})" for name in "atan2 max dot beta besselj log Piecewise".split()]
+    forms += [
+        f"{name}({{}},{{}})"
+        for name in ["atan2", "max", "dot", "beta", "besselj", "log", "Piecewise"]
+    ]
     forms += ["Piecewise(({},x>1),({},True))"]
     generator, accepted = random.Random(0), 0
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from symmfd._compile.lanes import Registers, by_lane
 from symmfd._compile.machine import LANES
-from symmfd._compile.numba_support import Doubles, Longs, beyond, compiled
+from symmfd._compile.numba_support import Doubles, beyond, compiled
 
 
 class Rule(NamedTuple):
