@@ -121,4 +121,4 @@ def _tuned(job: _Job) -> tuple["Classification", dict[str, Any]]:
     else:
         chosen = place(job.data, job.space, job.dissimilarity, job.seed, job.jobs)
         tuned = tune_table(chosen.manifold, chosen.points, **job.keywords)
-    return tuned.classification, {**chosen.summary, "learn": tuned.learn}
+    return tuned.classification, {**chosen.summary, "learn": tuned.learn, "weights": tuned.weights}

@@ -15,6 +15,7 @@ from numba.core import cgutils
 from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import lower_builtin, models, register_model
 
+from symmfd._compile import tracing
 from symmfd._compile.machine import LANES
 from symmfd._compile.numba_support import Pointer, primitive
 
@@ -56,10 +57,7 @@ class WideRegisters(Pointer):
 def _spread(context: Any, builder: Any, value: Any, given: Any, kind: _Vector) -> Any:
     if isinstance(given, _Vector):
         return value
-    scalar = context.cast(builder, value, given, kind.scalar)
-    first = builder.insert_element(ir.Constant(kind.llvm, None), scalar, ir.IntType(32)(0))
-    everywhere = ir.Constant(ir.VectorType(ir.IntType(32), kind.llvm.count), None)
-    return builder.shuffle_vector(first, first, everywhere)
+    return tracing.spread(builder, context.cast(builder, value, given, kind.scalar), kind.llvm)
 
 
 def _define(function: Any, emit: Callable[..., Any], compares: bool = False) -> None:

@@ -16,24 +16,29 @@ _DOUBLES, _LONGS = ir.VectorType(_DOUBLE, LANES), ir.VectorType(_LONG, LANES)
 
 def _operator(instruction: str, reflected: bool = False) -> Callable[..., Traced]:
     def apply(self: Traced, other: Traced | float) -> Traced:
-        operands = (self.value, self.lift(other).value)[:: -1 if reflected else 1]
-        return self.wrap(getattr(self.builder, instruction)(*operands, flags=["contract"]))
+        place, operands = self.meet(other)
+        emit = getattr(place.builder, instruction)
+        return place.wrap(emit(*operands[:: -1 if reflected else 1], flags=["contract"]))
 
     return apply
 
 
 def _comparison(sign: str) -> Callable[..., Traced]:
     def apply(self: Traced, other: Traced | float) -> Traced:
-        return self.wrap(self.builder.fcmp_ordered(sign, self.value, self.lift(other).value))
+        place, operands = self.meet(other)
+        return place.wrap(place.builder.fcmp_ordered(sign, *operands))
 
     return apply
 
 
 class Traced:
-    """One vector register of the function being written: doubles, or a mask."""
+    """One vector register of the function being written: doubles, or a mask.
 
-    def __init__(self, builder: Any, value: Any) -> None:
-        self.builder, self.value = builder, value
+    A value that comes from parameters alone is written before the loop over the inputs.
+    """
+
+    def __init__(self, builder: Any, value: Any, varies: bool) -> None:
+        self.builder, self.value, self.varies = builder, value, varies
         #: Results that several functions of this value share, such as its sine and cosine.
         self.shared: dict[str, Any] = {}
 
@@ -51,15 +56,20 @@ class Traced:
         return self.instruction("fabs")
 
     def wrap(self, value: Any) -> Traced:
-        return Traced(self.builder, value)
+        return Traced(self.builder, value, self.varies)
+
+    def meet(self, *others: Traced | float) -> tuple[Traced, list[Any]]:
+        """The operand in whose place an operation on all of them belongs, and their values."""
+        operands = [self, *map(self.lift, others)]
+        return max(operands, key=lambda x: x.varies), [x.value for x in operands]
 
     def lift(self, other: Traced | float) -> Traced:
         return other if isinstance(other, Traced) else self.wrap(_constant(other))
 
     def choose(self, if_set: Traced | float, otherwise: Traced | float) -> Traced:
         """Pick, lane by lane, by this mask."""
-        options = self.lift(if_set).value, self.lift(otherwise).value
-        return self.wrap(self.builder.select(self.value, *options))
+        place, operands = self.meet(if_set, otherwise)
+        return place.wrap(place.builder.select(*operands))
 
     def instruction(self, name: str) -> Traced:
         """Apply one of LLVM's own vector functions."""
@@ -69,11 +79,12 @@ class Traced:
     def library(self, name: str, *others: Traced) -> Traced:
         """Apply a function of the C library, one lane at a time."""
         function = self._declare(name, _DOUBLE, 1 + len(others))
-        result = self.value
+        place, operands = self.meet(*others)
+        builder, result = place.builder, self.value
         for lane in map(_INDEX, range(LANES)):
-            scalars = [self.builder.extract_element(x.value, lane) for x in (self, *others)]
-            result = self.builder.insert_element(result, self.builder.call(function, scalars), lane)
-        return self.wrap(result)
+            scalars = [builder.extract_element(operand, lane) for operand in operands]
+            result = builder.insert_element(result, builder.call(function, scalars), lane)
+        return place.wrap(result)
 
     def power_of_two(self) -> Traced:
         """2**self, for whole numbers from -1022 to 1023."""
@@ -95,6 +106,14 @@ class Traced:
 
 def _constant(number: float) -> Any:
     return ir.Constant(_DOUBLES, [_DOUBLE(float(number))] * LANES)
+
+
+def spread(builder: Any, scalar: Any, kind: Any) -> Any:
+    """A vector of this kind with the scalar in every lane."""
+    first = builder.insert_element(ir.Constant(kind, None), scalar, _INDEX(0))
+    return builder.shuffle_vector(
+        first, first, ir.Constant(ir.VectorType(_INDEX, kind.count), None)
+    )
 
 
 def _longs(number: int) -> Any:
@@ -121,16 +140,15 @@ def trace(
         start = builder.gep(pointer, [builder.mul(record, _LONG(size))])
         return [builder.gep(start, [_LONG(index)]) for index in range(size)]
 
-    def spread(slot: Any) -> Traced:
-        first = builder.insert_element(_constant(0), builder.load(slot), _INDEX(0))
-        everywhere = ir.Constant(ir.VectorType(_INDEX, LANES), None)
-        return Traced(builder, builder.shuffle_vector(first, first, everywhere))
-
     with _loop(builder, rows) as row:
-        constants = [spread(slot) for slot in slots(settings, row, parameters)]
+        before = ir.IRBuilder(builder.block)
+        loaded = [builder.load(slot) for slot in slots(settings, row, parameters)]
         with _loop(builder, blocks) as block:
+            before.position_before(before.block.terminator)
+            constants = [Traced(before, spread(before, x, _DOUBLES), False) for x in loaded]
             given = [
-                Traced(builder, builder.load(s, align=8)) for s in slots(source, block, inputs)
+                Traced(builder, builder.load(x, align=8), True)
+                for x in slots(source, block, inputs)
             ]
             results = body(given, constants)
             record = builder.add(builder.mul(row, blocks), block)

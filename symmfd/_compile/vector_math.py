@@ -19,10 +19,15 @@ _POLYGAMMA_SHIFT = 14
 
 
 def _polynomial(x: Traced, coefficients: Sequence[float]) -> Traced:
-    total = x.lift(coefficients[-1])
-    for coefficient in reversed(coefficients[:-1]):
-        total = total * x + coefficient
-    return total
+    """Even and odd terms apart, so that the processor can work on both chains at once."""
+    square = x * x
+    halves = []
+    for terms in coefficients[::2], coefficients[1::2]:
+        total = x.lift(terms[-1])
+        for coefficient in reversed(terms[:-1]):
+            total = total * square + coefficient
+        halves.append(total)
+    return halves[0] + x * halves[1]
 
 
 def _reduce(x: Traced, unit: Fraction) -> tuple[Traced, Traced]:
@@ -64,13 +69,17 @@ def _exponential(x: Traced) -> tuple[Traced, Traced]:
     return x.shared["exponential"]
 
 
-def log(x: Traced) -> Traced:
-    scaled = x * (x < 1e-300).choose(2.0**200, (x > 1e300).choose(2.0**-200, 1))
-    exponent = (scaled * math.sqrt(2)).exponent()
-    mantissa = scaled * (-exponent).power_of_two()
-    exponent = exponent + (x < 1e-300).choose(-200, (x > 1e300).choose(200, 0))
+def _logarithm(x: Traced) -> Traced:
+    """For x from 1e-300 to 1e300."""
+    exponent = (x * math.sqrt(2)).exponent()
+    mantissa = x * (-exponent).power_of_two()
     s = (mantissa - 1) / (mantissa + 1)
-    value = exponent * math.log(2) + s * _polynomial(s * s, [2 / (2 * k + 1) for k in range(11)])
+    return exponent * math.log(2) + s * _polynomial(s * s, [2 / (2 * k + 1) for k in range(11)])
+
+
+def log(x: Traced) -> Traced:
+    shift = (x < 1e-300).choose(200, (x > 1e300).choose(-200, 0))
+    value = _logarithm(x * shift.power_of_two()) - shift * math.log(2)
     at_or_below_zero = (x >= 0).choose(-math.inf, math.nan)
     return (x > 0).choose((x < math.inf).choose(value, x), at_or_below_zero)
 
@@ -103,8 +112,11 @@ def tanh(x: Traced) -> Traced:
 
 def asinh(x: Traced) -> Traced:
     size, square = abs(x), x * x
-    growth = (size > 1e150).choose(2 * size, size + square / (1 + sqrt(1 + square)))
-    return _with_sign_of(x, _log1p(growth))
+    # Near 0 the logarithm would lose digits, and a series is cheaper than repairing them.
+    terms = [(-1) ** k * math.comb(2 * k, k) / 4**k / (2 * k + 1) for k in range(10)]
+    grown = size + (size > 1e150).choose(size, sqrt(1 + square))
+    far = (grown < 1e307).choose(_logarithm(grown), grown)
+    return (size < 0.16).choose(x * _polynomial(square, terms), _with_sign_of(x, far))
 
 
 def acosh(x: Traced) -> Traced:

@@ -78,9 +78,10 @@ def _compose(text: str, label: str) -> yaml.Node | None:
         depth += isinstance(event, yaml.CollectionStartEvent)
         depth -= isinstance(event, yaml.CollectionEndEvent)
         if depth > limits.NESTING or count > limits.VALUES:
+            line = getattr(event.start_mark, "line", 0) + 1
             raise DefinitionError(
-                f"{label}:{getattr(event.start_mark, 'line', 0) + 1}: past the limit of {limits.NESTING} levels of"
-                f" nesting and {limits.VALUES:,} values. Simplify the file."
+                f"{label}:{line}: past the limit of {limits.NESTING} levels of nesting and"
+                f" {limits.VALUES:,} values. Simplify the file."
             )
     root: yaml.Node | None = yaml.compose(text, yaml.BaseLoader)
     return root

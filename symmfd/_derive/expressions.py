@@ -166,7 +166,8 @@ class Scope:
         if size > limits.FORMULA_SIZE or depth > limits.FORMULA_DEPTH:
             raise FormulaError(
                 f"with its definitions written out, this is past the limit of"
-                f" {limits.FORMULA_SIZE:,} operations or {limits.FORMULA_DEPTH} levels. Simplify it."
+                f" {limits.FORMULA_SIZE:,} operations or {limits.FORMULA_DEPTH} levels."
+                " Simplify it."
             )
         coefficient, rest = expression.as_coeff_Mul()
         if coefficient.is_Rational and max(abs(coefficient.p), coefficient.q) >> _EXACT_BITS:

@@ -11,7 +11,6 @@ import sympy as sp
 
 from symmfd._base.errors import suggestion
 from symmfd._definition.definition import Axes, Definition
-from symmfd._definition.syntax import parse
 from symmfd._derive.expressions import Scope, Value, as_list
 from symmfd._derive.proofs import is_zero, seems_zero
 
@@ -191,9 +190,9 @@ class _Reader:
         if isinstance(given, str) and given.lower() in _NAMED_METRICS:
             signs = [1] * (size - 1) + [_NAMED_METRICS[given.lower()]]
             return {(k, k): sp.Integer(sign) for k, sign in enumerate(signs)}
-        if isinstance(given, str) and parse(given).kind == "name":
-            if hint := suggestion(given, _NAMED_METRICS):
-                raise self.error(("ambient_metric",), f"unknown metric {given!r}.{hint}")
+        is_word = isinstance(given, str) and given.isalpha()
+        if is_word and (hint := suggestion(given, _NAMED_METRICS)):
+            raise self.error(("ambient_metric",), f"unknown metric {given!r}.{hint}")
         return self.matrix(self.scope(self.base_names | names), "ambient_metric", size)
 
     def matrix(self, scope: Scope, key: str, size: int) -> Entries:

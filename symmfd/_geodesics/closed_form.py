@@ -21,7 +21,7 @@ _EPSILON = float(np.finfo(float).eps)
 # The general solver could do no better than a formula that is this accurate.
 _GOOD_ENOUGH = 1e-11
 # In a matrix, entries below this share of the largest get their rounding error examined.
-_SMALL = 1e-3
+_SMALL = 2e-4
 _SLOPE_TOLERANCE = 1e-5
 _USELESS = 1e-2
 
@@ -60,7 +60,7 @@ class ClosedForm:
 
     @cached_property
     def is_plausible(self) -> bool:
-        """A distance is 0 from a point to itself, and grows at unit speed. Try both at the probes."""
+        """Whether, at the probes, it is 0 from a point to itself and grows at unit speed."""
         points = self.space.probes
         points = points[self.space.is_positive(points)]
         if len(points) < 2:
@@ -108,6 +108,7 @@ class ClosedForm:
         """All distances by the bare formula, and the pairs that need `solve`'s closer look."""
         values = self._program.kernel("distance_row").sweep(rows, columns)
         sample = values[0][np.isfinite(values[0])]
-        doubtful = np.flatnonzero(~((values > _SMALL * sample.max(initial=0)) & (values < np.inf)))
-        i, j = np.divmod(doubtful, len(columns))
-        return values, Pairs(np.concatenate([rows, columns]), i, j + len(rows))
+        small = _SMALL * sample.max(initial=0)
+        suspects = np.flatnonzero(~((values.min(axis=1) > small) & (values.max(axis=1) < np.inf)))
+        i, j = np.nonzero(~((values[suspects] > small) & (values[suspects] < np.inf)))
+        return values, Pairs(np.concatenate([rows, columns]), suspects[i], j + len(rows))

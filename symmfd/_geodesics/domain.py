@@ -102,7 +102,7 @@ class Domain:
         return self.nearest_image(np.subtract(b, a, dtype=np.float64))
 
     def project(self, points: Floats) -> Floats:
-        """A nearby point of the domain for each point outside it, by Newton steps on the margins."""
+        """A nearby point of the domain for each one outside it, by Newton steps on the margins."""
         moved = np.clip(points, self.lower, self.upper)
         flat = moved.reshape(-1, moved.shape[-1])
         dim = flat.shape[1]

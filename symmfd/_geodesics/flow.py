@@ -147,7 +147,7 @@ def _integrate(space: Space, origins: Floats, states: Floats) -> tuple[Floats, M
 
 
 def _leaves(space: Space, origins: Floats, before: Floats, after: Floats, time: float) -> Mask:
-    """Whether a step leaves the domain, judged on the cubic with its ends' points and velocities."""
+    """Whether a step leaves the domain, judged on the cubic that fits its two ends."""
     step = after[:, 0] - before[:, 0]
     first, last = time * before[:, 1] - step, time * after[:, 1] - step
     terms = [0 * step, (last - first) / np.sqrt(12), (last + first) / np.sqrt(20), step]

@@ -169,7 +169,7 @@ def _rates_of_change(
     """The relative change of the metric per unit length: its largest, and its upper decile.
 
     The largest is taken between neighbouring probes, so that a crease counts as finite. The decile
-    is taken over far shorter steps, so that ripples finer than the probes are seen for what they are.
+    is taken over far shorter steps, so that ripples finer than the probes are seen too.
     """
     dim, count = len(densities), len(inner)
     # Per unit of length along each axis, so that the entries are comparable whatever their units.

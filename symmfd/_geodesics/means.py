@@ -76,7 +76,7 @@ def frechet_means(
 
 
 def _moved(geometry: Geometry, points: Floats, steps: Floats) -> tuple[Floats, Floats]:
-    """Ends and velocities of geodesic steps: to second order where that is close, else by shooting."""
+    """Ends and velocities of geodesic steps: to second order where that will do, else shot."""
     space = geometry.space
     bend = space.acceleration(points, steps)
     ends, velocities = points + steps + bend / 2, steps + bend

@@ -85,7 +85,7 @@ class Paths:
     @property
     def steps(self) -> Floats:
         """From each path's start to its end."""
-        return self.coefficients[self.starts[1:] - 1, -1]
+        return self.coefficients.take(self.starts[1:] - 1, axis=0)[:, -1]
 
     def total(self, per_element: Floats) -> Floats:
         return np.asarray(np.bincount(self.owners, per_element, len(self)), dtype=np.float64)
@@ -149,7 +149,11 @@ class Paths:
     def stretched(self, change: Floats, weights: Floats) -> Paths:
         """With each end moved by `change`, which the elements share in proportion to `weights`."""
         coefficients = self.coefficients.copy()
-        coefficients[:, [0, -1]] += self.shares(weights)[:, :, None] * change[self.owners, None]
+        shares = self.shares(weights)
+        for axis in np.flatnonzero(change.any(axis=0)):
+            moves = change[:, axis].repeat(self.counts)
+            coefficients[:, 0, axis] += shares[:, 0] * moves
+            coefficients[:, -1, axis] += shares[:, 1] * moves
         return replace(self, coefficients=coefficients)
 
     def motion(self, elements: Ints, s: Floats) -> tuple[Floats, Floats]:

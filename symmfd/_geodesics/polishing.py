@@ -47,7 +47,7 @@ def polish(
     barriers: Floats | None = None,
     find_modes: bool = False,
 ) -> Polished:
-    """With a `strictness` below 1, a step's promised gain is taken as that share of the true one."""
+    """A Newton step's promised gain is taken to be the share `strictness` of the true one."""
     count, dim, degree = len(paths), paths.origins.shape[1], paths.degree
     nodes, fine_nodes, band = max(degree + 2, 5), max(2 * degree + 1, 8), (degree + 1) * dim
     coefficients = paths.coefficients.copy()

@@ -14,7 +14,8 @@ from symmfd._geodesics.space import Space
 _SOFT = 0.3
 _PUSHES = np.array([0.06, -0.06, 0.2, -0.2])
 
-# The floor of such a valley is nearly level, so Newton's method must go on for longer than usual.
+# Below this the valley's floor is nearly level, and Newton's method must go on for longer.
+_LEVEL = 0.01
 STRICTNESS = 1e-4
 
 # Each round of hops bends a path once by each of these shares of its length.
@@ -27,16 +28,15 @@ _WAVES = np.sin(np.pi * np.outer(_TIMES, [1, 2, 3])) / [1, 1.5, 2.5]
 def push_soft_paths(contest: Contest, rows: Ints) -> None:
     """On a surface, where the solver knows which paths are soft and which way they yield."""
     rows = rows[~(contest.firmness[rows] > _SOFT) & ~contest.follows_edge[rows]]
-    if len(rows):
-        rows = np.repeat(rows, len(_PUSHES))
-        paths, modes = contest.best(rows)
-        pushes = np.resize(_PUSHES, len(rows))[paths.owners, None, None] * np.nan_to_num(modes)
-        contest.run(
-            replace(paths, coefficients=paths.coefficients + pushes),
-            rows,
-            contest.label[rows],
-            STRICTNESS,
-        )
+    level = ~(contest.firmness[rows] > _LEVEL)
+    for group, strictness in (rows[~level], 1.0), (rows[level], STRICTNESS):
+        if len(repeated := np.repeat(group, len(_PUSHES))):
+            paths, modes = contest.best(repeated)
+            pushes = np.resize(_PUSHES, len(repeated))[paths.owners, None, None] * np.nan_to_num(
+                modes
+            )
+            pushed = replace(paths, coefficients=paths.coefficients + pushes)
+            contest.run(pushed, repeated, contest.label[repeated], strictness)
 
 
 def hop(space: Space, contest: Contest, rows: Ints) -> None:

@@ -102,7 +102,7 @@ class Sampling(Alternative):
         return np.asarray(lengths.reshape(starts.shape[:3]).sum(axis=2))
 
     def _first_vertices(self, searched: SpectralCurves, wanted: Mask) -> Floats:
-        """Line 1: evenly spaced on the chord, or on the search's route; always inside the domain."""
+        """Line 1: evenly spaced on the chord or the search's route, and inside the domain."""
         domain, a, b = self.space.domain, searched.pairs.a, searched.pairs.b
         start = searched.routes if self.from_search else Paths.chords(a, domain.difference(a, b))
         vertices = start.at(np.linspace(0, 1, self._points + 2))

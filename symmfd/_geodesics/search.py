@@ -163,7 +163,7 @@ class Search:
         return found
 
     def _seems_to_have_one_valley(self, grid: Grid) -> bool:
-        """Whether a plain surface curves away at every node: then a poor grid has nothing to miss."""
+        """Whether curvature is negative at every node: then a poor grid has nothing to miss."""
         if self._space.dim != 2 or self._domain.constrained or len(self._domain.periodic):
             return False
         nodes = lattice(grid.axes)

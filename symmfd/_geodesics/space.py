@@ -68,7 +68,7 @@ class Space:
         return self.raise_index(points, self.force(points, velocities))
 
     def least_eigenvalue(self, points: Floats) -> Floats:
-        """Of the metric scaled to a unit diagonal, so that units do not matter; NaN if not finite."""
+        """Of the metric scaled to a unit diagonal, so units do not matter; NaN if not finite."""
         metric = self.metric(points)
         finite = np.isfinite(metric).all(axis=(1, 2))
         metric[~finite] = 0

@@ -83,13 +83,13 @@ class Spectral:
     def __init__(self, space: Space, poles: Poles | None) -> None:
         if space.dim > MOST_DIMENSIONS:
             raise InputError(
-                f"{space.program.definition.name} has {space.dim} dimensions, past the solver's limit"
-                f" of {MOST_DIMENSIONS}. Declare its closed form under `distance`."
+                f"{space.program.definition.name} has {space.dim} dimensions, past the solver's"
+                f" limit of {MOST_DIMENSIONS}. Declare its closed form under `distance`."
             )
         self._space, self._domain = space, space.domain
         self._search, self._poles = Search(space), poles
         self.needs_no_search = self._search.is_needless
-        self.batch = max(16, (16384 if self._search.is_needless else 4096) // space.dim**2)
+        self.batch = max(16, (16384 if self._search.is_needless else 8192) // space.dim**2)
 
     def solve(self, pairs: Pairs, rtol: float, previous: Curves | None = None) -> Solution:
         space, searches = self._space, not self._search.is_needless
@@ -127,7 +127,7 @@ class Spectral:
         )
 
     def _follow(self, contest: Contest, pairs: Pairs, previous: SpectralCurves) -> None:
-        """Start from earlier paths, moved to the new ends, unless a shorter way round has opened."""
+        """Start from earlier paths, moved to the new ends, unless a shorter way round opened."""
         old, steps = previous.paths, self._domain.difference(pairs.a, pairs.b)
         change = self._domain.difference(old.steps, steps)
         crossed = (
@@ -156,7 +156,7 @@ class Spectral:
             contest.run_along_edges(starts, found.pairs[held], labels[held], routes.total(lengths))
 
     def _off_the_bounds(self, routes: Paths) -> Paths:
-        """Halve each chord, and lift its middle: a barrier needs room, and it may lie on a bound."""
+        """Halve each chord and lift its middle: it may lie on a bound, and a barrier needs room."""
         is_chord = routes.counts == 1
         routes = routes.split(1 + is_chord[routes.owners])
         first, origins = routes.starts[:-1][is_chord], routes.origins[is_chord]
@@ -169,7 +169,7 @@ class Spectral:
         return routes
 
     def _finish_at_poles(self, contest: Contest, pairs: Pairs) -> PolarPaths | None:
-        """Refine in the regular chart the paths that came close to a pole, and keep any that win."""
+        """Refine in the regular chart the paths that came near a pole, and keep any that win."""
         if self._poles is None or not contest.near_poles:
             return None
         paths = Paths.joined([paths for paths, _ in contest.near_poles])

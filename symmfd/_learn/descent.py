@@ -92,7 +92,7 @@ def descend(
 
 
 def _direction(here: Iterate, history: deque[tuple[Floats, Floats]], space: Space) -> Floats:
-    direction = -(_newton_step(here.gradient, history, space))
+    direction = -(newton_step(here.gradient, history, space))
     size, reach = space.size(direction), space.size(here.matrix)
     if not 0 < size < np.inf:
         return np.zeros_like(direction)
@@ -100,7 +100,7 @@ def _direction(here: Iterate, history: deque[tuple[Floats, Floats]], space: Spac
     return direction * (wanted / size)
 
 
-def _newton_step(gradient: Floats, history: deque[tuple[Floats, Floats]], space: Space) -> Floats:
+def newton_step(gradient: Floats, history: deque[tuple[Floats, Floats]], space: Space) -> Floats:
     """Apply the inverse Hessian that the past steps imply: Nocedal's two-loop recursion."""
     result = gradient.copy()
     shares = []

@@ -95,10 +95,10 @@ def learn_metric(
     """Fit a learner on all the labelled points."""
     points = manifold._points(X, "X")
     _, codes = encode_labels(labels, len(points))
-    return _fit(manifold, points, codes, learn, random_state, n_jobs)
+    return fit_learner(manifold, points, codes, learn, random_state, n_jobs)
 
 
-def _fit(
+def fit_learner(
     manifold: Manifold, points: Floats, codes: Ints, learn: str, seed: Seed, n_jobs: int | None
 ) -> LinearMetric:
     learner = LEARNERS[check_choice("learn", learn, LEARNERS)]
@@ -145,12 +145,12 @@ def cluster(
     if learn is not None:
         scored = stratified_folds(codes, 2, random_state) == 1
         seen = np.where(scored, UNKNOWN, codes)
-        if not _can_learn_from(seen):
+        if not can_learn_from(seen):
             raise InputError(
                 "Too few labels to learn from half and score on the rest: label at least two "
                 "classes, with four points each."
             )
-        metric = _fit(manifold, points, seen, learn, random_state, n_jobs)
+        metric = fit_learner(manifold, points, seen, learn, random_state, n_jobs)
     model = KMeans(manifold, n_clusters, random_state=random_state, n_jobs=n_jobs)
     clusters = model.fit_predict(_moved(points, metric))
     nmi = ari = None
@@ -160,7 +160,7 @@ def cluster(
     return Clustering(clusters, n_clusters, model.inertia_, nmi, ari, scored, metric)
 
 
-def _can_learn_from(codes: Ints) -> bool:
+def can_learn_from(codes: Ints) -> bool:
     sizes = np.bincount(codes[codes != UNKNOWN])
     return bool(np.count_nonzero(sizes) >= 2 and sizes.max() >= 2)
 
@@ -197,7 +197,7 @@ def classify(
         )
     n_folds = min(check_count("n_folds", n_folds, least=2), n_labelled)
     if learn is not None:
-        metric = _fit(manifold, points, codes, learn, random_state, n_jobs)
+        metric = fit_learner(manifold, points, codes, learn, random_state, n_jobs)
     moved = _moved(points, metric)
     predicted = predict_classes(manifold, moved, codes, moved, [n_neighbors], weights, n_jobs)[0]
     error = None
@@ -243,8 +243,8 @@ def cross_validate(
             held_out = folds == fold
             seen = np.where(held_out, UNKNOWN, codes)
             moved = points
-            if learn is not None and _can_learn_from(seen):
-                metric = _fit(manifold, points, seen, learn, random_state, n_jobs)
+            if learn is not None and can_learn_from(seen):
+                metric = fit_learner(manifold, points, seen, learn, random_state, n_jobs)
                 with warnings.catch_warnings():
                     # What this does to the predictions is part of the error being measured.
                     warnings.simplefilter("ignore", LeftDomainWarning)

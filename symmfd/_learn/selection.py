@@ -10,8 +10,8 @@ from symmfd._base.arrays import Floats, Ints
 from symmfd._base.errors import SolverError, SymmfdWarning
 from symmfd._learn.evaluation import (
     UNKNOWN,
-    _can_learn_from,
-    _fit,
+    can_learn_from,
+    fit_learner,
     predict_classes,
     stratified_folds,
 )
@@ -86,7 +86,7 @@ class Selector:
         view, voting = np.unravel_index(totals.argmin(), totals.shape)
         plain = Choice(int(view), votings[voting], None)
         nothing_to_gain = None in self.learners and losses[view][voting].sum() < 1
-        if nothing_to_gain or not any(self.learners) or not _can_learn_from(codes):
+        if nothing_to_gain or not any(self.learners) or not can_learn_from(codes):
             return plain
         return self._with_learner(plain, views[plain.view], codes, votings)
 
@@ -170,9 +170,9 @@ class Selector:
         rows = np.random.default_rng(self.seed).permutation(np.flatnonzero(codes != UNKNOWN))
         seen = codes.copy()
         seen[rows[most:]] = UNKNOWN
-        if not _can_learn_from(seen):
+        if not can_learn_from(seen):
             return None
-        return _fit(view.manifold, view.points, seen, learn, self.seed, self.n_jobs)
+        return fit_learner(view.manifold, view.points, seen, learn, self.seed, self.n_jobs)
 
 
 def _losses(distances: Floats, voters: Ints, truth: Ints, votings: list[Voting]) -> Floats:

@@ -46,7 +46,10 @@ def _positive_metric(space: Space, points: Floats) -> Finding:
     positive = space.is_positive(points)
     faulty = points[~positive] if not positive.all() else _collapses(space, points[:200])
     if len(faulty):
-        detail = f"degenerate, negative or undefined at ({shown(space, faulty[0])}). Correct the formula, or limit the `domain`."
+        detail = (
+            f"degenerate, negative or undefined at ({shown(space, faulty[0])})."
+            " Correct the formula, or limit the `domain`."
+        )
         return Finding("positive metric", False, detail)
     return Finding("positive metric", True, f"positive definite at {len(points)} points")
 

@@ -174,7 +174,7 @@ class Manifold:
         errors: str = "raise",
         **method_options: Any,
     ) -> Geodesic:
-        """The shortest path itself, with its error, status and gradient. Options as in `distance`."""
+        """The shortest path, with its error, status and gradient. Options as in `distance`."""
         request = Request.of(method, rtol, n_jobs, errors, method_options)
         batch, solution, _ = self._solve(a, b, request, keep_curves=True)
         return record(solution, batch, self._domain)
@@ -207,7 +207,7 @@ class Manifold:
     def nearest(
         self, X: Any, queries: Any, k: int = 1, *, rtol: float = 1e-8, n_jobs: int | None = -1
     ) -> tuple[Floats, Ints]:
-        """For each query the distances to its `k` nearest rows of `X`, and their indices: (..., k)."""
+        """Distances from each query to its `k` nearest rows of `X`, and their indices: (..., k)."""
         points = as_table(self._space, X, "X")
         batch, (asked,) = flattened(queries=self._points(queries, "queries"))
         k = whole_number("k", k, 1, len(points))

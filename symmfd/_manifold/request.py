@@ -127,7 +127,7 @@ def warn_of(counts: Ints) -> None:
     """Say how many of the returned lengths are less certain than was asked."""
     messages = {
         Status.IMPRECISE: "did not reach the tolerance. `geodesic` gives the error of each.",
-        Status.UNSEARCHED: "span more detail than the search can resolve. A shorter path may exist.",
+        Status.UNSEARCHED: "span more detail than the search resolves. A shorter path may exist.",
     }
     for status, message in messages.items():
         if counts[status]:

@@ -21,7 +21,9 @@ from symmfd._geodesics.geometry import Geometry
 from symmfd._geodesics.solution import Pairs, Solver
 from symmfd._manifold.request import Request
 
-_SIDE_FOR_A_FORMULA = 384
+# Small enough to stay in the processor's cache, and no power of two, which transposes slowly.
+_SIDE_FOR_A_FORMULA = 296
+_WIDEST = 4096
 _TILES_PER_WORKER = 8
 
 
@@ -34,8 +36,10 @@ class Tile:
 def tiles_of(solver: Solver, rows: int, columns: int, symmetric: bool) -> Sequence[Tile]:
     """Square where possible, so that the search from each point serves many pairs."""
     side = _SIDE_FOR_A_FORMULA if isinstance(solver, ClosedForm) else isqrt(2 * solver.batch)
-    height = side if symmetric else max(side, side**2 // max(columns, 1))
-    width = side if symmetric else max(side, side**2 // max(rows, 1))
+    # A formula shares no work, and fills memory fastest along whole rows.
+    widest = _WIDEST if isinstance(solver, ClosedForm) else side
+    width = side if symmetric else max(min(widest, columns), side**2 // max(rows, 1), 1)
+    height = side if symmetric else max(side**2 // width, 1)
     down, across = blocks(rows, height), blocks(columns, width)
     return [Tile(r, c) for i, r in enumerate(down) for c in across[i if symmetric else 0 :]]
 

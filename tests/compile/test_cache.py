@@ -13,7 +13,8 @@ PARABOLA = np.sqrt(5) / 2 + np.arcsinh(2) / 4
 SCRIPT = """
     import sys, symmfd
     curve = symmfd.Manifold(["x"], ["x", "c*x^2"], parameters={"c": %s})
-    print(curve.distance([0], [1]), *(name in sys.modules for name in ("sympy", "numba", "sklearn")))
+    length = curve.distance([0], [1])
+    print(length, *(name in sys.modules for name in ("sympy", "numba", "sklearn")))
 """
 
 

@@ -80,7 +80,7 @@ def _gap(dim: int, first: Doubles, second: Doubles) -> float:
 
 @compiled
 def _segment_length(constraints: int, nodes: int, rule: Doubles, records: Registers) -> Lanes:
-    """The paper's sigma; NaN if a margin is negative at a node, or may dip below zero between two."""
+    """The paper's sigma; NaN if a margin is negative at a node, or may be so between two."""
     size, length = 1 + 2 * constraints, spread(0.0)
     for node in range(nodes):
         record = beyond(records, node * size)

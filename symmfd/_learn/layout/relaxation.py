@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from symmfd._base.arrays import Floats
-from symmfd._learn.descent import Space, _newton_step
+from symmfd._learn.descent import Space, newton_step
 from symmfd._learn.layout.budget import budget_of
 from symmfd._learn.layout.chart import Frames, frames_at, stepped
 from symmfd._learn.layout.stress import Fit, Stress
@@ -91,7 +91,7 @@ class _Walker:
         """Take one step, or return None where no step leads down."""
         found = None
         if self._history:
-            found = self._line_search(-_newton_step(self._slope, self._history, self._space))
+            found = self._line_search(-newton_step(self._slope, self._history, self._space))
         if found is None:
             self._history.clear()
             found = self._line_search(self._majorizing_step())
