@@ -1,0 +1,130 @@
+"""How time and memory grow: with threads, dimensions and points, and before the first answer."""
+
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+from distances import OPTIONS, checked
+from timing import best_of, duration, print_table
+
+import symmfd
+
+PEAK_MEMORY = """
+import resource, numpy as np, symmfd
+helicoid = symmfd.load("helicoid")
+X = helicoid.sample(10_000, 0)
+D = helicoid.pairwise(X, rtol=1e-6)
+assert np.allclose(D[7], helicoid.distance(X[7], X), rtol=1e-6, atol=0)
+print((resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 - D.nbytes) / 1e6)
+"""
+
+
+def threads() -> list[list[str]]:
+    rows = []
+    for name, count in ("helicoid", 1000), ("sinusoid", 400), ("torus", 400):
+        manifold = symmfd.load(name)
+        X = manifold.sample(count, 0)
+        (one, first), (two, second) = (
+            best_of(3, lambda m=manifold, X=X, n=n: m.pairwise(X, rtol=1e-6, n_jobs=n))
+            for n in (1, 2)
+        )
+        checked(second, first)
+        rows.append([f"{name} `pairwise`, two threads against one", f"{one / two:.2f}×"])
+    return rows
+
+
+def closed_form() -> list[list[str]]:
+    hyperboloid = symmfd.load("hyperboloid")
+    X, Y = hyperboloid.sample(3000, 0), hyperboloid.sample(3000, 1)
+
+    def by_hand(Y: np.ndarray) -> np.ndarray:
+        heights = [np.sqrt(1 + (points**2).sum(axis=1)) for points in (X, Y)]
+        return np.arccosh(np.maximum(np.outer(*heights) - X @ Y.T, 1))
+
+    rows = []
+    for label, other in ("X", None), ("X, Y", Y):
+        ours, matrix = best_of(5, lambda other=other: hyperboloid.pairwise(X, other, **OPTIONS))
+        theirs, expected = best_of(5, lambda other=other: by_hand(X if other is None else other))
+        checked(np.maximum(matrix, 0.01), np.maximum(expected, 0.01))
+        each = f"{duration(ours / matrix.size)} against {duration(theirs / matrix.size)}"
+        rows.append([f"hyperboloid `pairwise({label})` per entry, against NumPy by hand", each])
+    return rows
+
+
+def growth() -> list[list[str]]:
+    helicoid = symmfd.load("helicoid")
+    X = helicoid.sample(1581, 0)
+    few, many = (
+        best_of(3, lambda n=n: helicoid.pairwise(X[:n], **OPTIONS))[0] for n in (500, 1581)
+    )
+    memory = float(subprocess.check_output([sys.executable, "-c", PEAK_MEMORY]))
+    single, _ = best_of(50, lambda: helicoid.distance(X[0], X[1], **OPTIONS))
+    sinusoid = symmfd.load("sinusoid")
+    ends = iter(sinusoid.sample(200, 0).reshape(100, 2, 2))
+    lone, _ = best_of(1, lambda: [sinusoid.distance(*pair, **OPTIONS) for pair in ends])
+    return [
+        ["helicoid, time for ten times the pairs", f"{many / few:.1f}×"],
+        ["helicoid, 10,000 points: peak memory beyond the matrix", f"{memory:.0f} MB"],
+        ["one pair per call: helicoid, sinusoid", f"{duration(single)}, {duration(lone / 100)}"],
+    ]
+
+
+def dimensions() -> None:
+    rows = []
+    for dim in 2, 5, 10, 20:
+        a, b = np.random.default_rng(0).uniform(-1, 1, (2, 64 if dim > 2 else 2000, dim))
+        rows.append([str(dim)])
+        for height in "sum(sin(x[:-1])*x[1:])", "dot(x, x)/2":
+            surface = symmfd.Manifold({"x": dim}, ["x", height])
+            first, _ = best_of(1, lambda m=surface, a=a, b=b: m.distance(a[0], b[0], **OPTIONS))
+            seconds, found = best_of(2, lambda m=surface, a=a, b=b: m.distance(a, b, **OPTIONS))
+            checked(found[:16], surface.distance(a[:16], b[:16], method="spectral", rtol=1e-9))
+            rows[-1] += [duration(first), duration(seconds / len(a))]
+    header = ["Dimension", "No symmetry: compile", "per pair", "Rotational: compile", "per pair"]
+    print_table("By dimension", header, rows)
+
+
+def first_answers() -> None:
+    rows = []
+    for name, height in ("helicoid", "x^2/2 - y^2"), ("torus", "exp(-x^2 - y^2)*sin(x + y)"):
+        with tempfile.TemporaryDirectory() as cache:
+            new = Path(cache, "new.yaml")
+            new.write_text(f"coordinates: [x, y]\nembedding: [x, y, {height}]\n")
+
+            def run(manifold: object, cache: str = cache) -> float:
+                command = [
+                    sys.executable,
+                    "-m",
+                    "symmfd",
+                    "distance",
+                    str(manifold),
+                    "--from",
+                    "0,0",
+                    "--to",
+                    "1,2",
+                ]
+                return float(
+                    subprocess.check_output(command, env=os.environ | {"SYMMFD_CACHE": cache})
+                )
+
+            (cold, first), (fresh, _) = (
+                best_of(1, lambda n=name: run(n)),
+                best_of(1, lambda n=new: run(n)),
+            )
+            cached, again = best_of(3, lambda n=name: run(n))
+            checked(np.array([first]), np.array([again]))
+            rows.append([name, *map(duration, (cold, fresh, cached))])
+    print_table(
+        "Time to the first answer",
+        ["Manifold", "First run ever", "A new manifold like it", "Cached"],
+        rows,
+    )
+
+
+def main() -> None:
+    print_table("Scaling", ["Measure", "Result"], [*threads(), *closed_form(), *growth()])
+    dimensions()
+    first_answers()
