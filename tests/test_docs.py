@@ -1,0 +1,47 @@
+"""The examples in the manual run, and its links lead somewhere."""
+
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parent.parent
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+BLOCK = re.compile(r"^```(\w+)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+
+
+def examples(page):
+    """In order: YAML blocks that name a file in their first line, Python, and commands."""
+    for language, text in BLOCK.findall(page.read_text(encoding="utf-8")):
+        if language == "sh":
+            lines = text.replace("\\\n", " ").splitlines()
+            yield from (("sh", line) for line in lines if line.startswith("symmfd "))
+        elif language == "python" or (language == "yaml" and text.startswith("# ")):
+            yield language, text
+
+
+@pytest.mark.parametrize("page", [p for p in PAGES if list(examples(p))], ids=lambda p: p.name)
+def test_a_pages_examples_run(page, tmp_path, monkeypatch):
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    monkeypatch.chdir(tmp_path)
+    namespace = {}
+    for language, text in examples(page):
+        if language == "yaml":
+            Path(text.split()[1]).write_text(text, encoding="utf-8")
+        elif language == "python":
+            exec(compile(text, page.name, "exec"), namespace)
+        else:
+            command = f"{shlex.quote(sys.executable)} -m {text}"
+            done = subprocess.run(command, shell=True, capture_output=True, text=True)
+            assert done.returncode == 0, f"{text}\n{done.stderr}"
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda p: p.name)
+def test_links_lead_to_files(page):
+    prose = re.sub(r"`[^`]*`", "", BLOCK.sub("", page.read_text(encoding="utf-8")))
+    targets = re.findall(r"\]\((?!https?:)([^)#]+)", prose)
+    assert [target for target in targets if not (page.parent / target).exists()] == []
