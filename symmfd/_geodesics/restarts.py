@@ -7,6 +7,7 @@ import numpy as np
 from symmfd._base.arrays import Ints
 from symmfd._geodesics.contest import Contest
 from symmfd._geodesics.paths import Paths
+from symmfd._geodesics.refinement import refine
 from symmfd._geodesics.space import Space
 
 # Near a focus a valley forks into two, closer together than a grid can see. A path less firm than
@@ -36,7 +37,7 @@ def push_soft_paths(contest: Contest, rows: Ints) -> None:
                 modes
             )
             pushed = replace(paths, coefficients=paths.coefficients + pushes)
-            contest.run(pushed, repeated, contest.label[repeated], strictness)
+            refine(contest, pushed, repeated, contest.label[repeated], strictness)
 
 
 def hop(space: Space, contest: Contest, rows: Ints) -> None:
@@ -67,7 +68,7 @@ def hop(space: Space, contest: Contest, rows: Ints) -> None:
         lines = Paths.polylines(bent.reshape(-1, len(_TIMES), dim))
         lines.coefficients[lines.starts[1:] - 1, 1] = best.steps.repeat(len(_HOPS), axis=0)
         counts, repeated = best.counts.clip(1, 6).repeat(len(_HOPS)), rows.repeat(len(_HOPS))
-        contest.run(lines.fitted(counts, best.degree), repeated, contest.label[repeated])
+        refine(contest, lines.fitted(counts, best.degree), repeated, contest.label[repeated])
         improved = contest.length[rows] < before * (1 - 1e-7)
         patience += 2 * improved + (contest.others[rows] > others) - 1
         rows, patience = rows[patience > 0], patience[patience > 0]

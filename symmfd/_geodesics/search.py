@@ -50,16 +50,13 @@ class Search:
         structure = space.program.structure
         # A conserved momentum never changes sign, so such a coordinate goes the short way round.
         self._conserved = set(structure.conserved)
-        self.is_needless = structure.has_unique_geodesics and self._conserved >= {
-            *space.domain.periodic
-        }
-        self._shear = Shear(space) if 1 < space.dim <= MOST_DIMENSIONS else None
-        if self._shear is not None and (
-            self._shear.space is space or (self.is_needless and not space.domain.constrained)
-        ):
-            self._shear = None
-        self._plain = space
-        self._space = self._shear.space if self._shear else space
+        goes_one_way = self._conserved.issuperset(space.domain.periodic)
+        self.is_needless = structure.has_unique_geodesics and goes_one_way
+        uses_grid = space.dim <= MOST_DIMENSIONS and (
+            space.domain.constrained or not self.is_needless
+        )
+        self._shear = Shear.of(space) if uses_grid else None
+        self._plain, self._space = space, self._shear.space if self._shear else space
         self._domain = self._space.domain
         self._roadmaps: OrderedDict[tuple[Window, float, bool], Roadmap] = OrderedDict()
         self._recalling = threading.Lock()
@@ -70,9 +67,8 @@ class Search:
             return self._find(pairs)
         found, status = self._find(replace(pairs, points=self._shear.into(pairs.points)))
         ends = pairs.take(found.pairs)
-        return replace(
-            found, routes=self._shear.back(found.routes, ends.a, ends.b, self._domain.periods)
-        ), status
+        routes = self._shear.back(found.routes, ends.a, ends.b, self._domain.periods)
+        return replace(found, routes=routes), status
 
     def _find(self, pairs: Pairs) -> tuple[Candidates, Ints]:
         status, rows = np.full(len(pairs), int(Status.OK)), np.arange(len(pairs))

@@ -45,23 +45,27 @@ class _ShearedDomain(Domain):
 class Shear:
     """x = y @ matrix. Only coordinates without bounds or periods take a share of another."""
 
-    def __init__(self, space: Space) -> None:
-        self.space, self._matrix = space, np.eye(space.dim)
-        domain = space.domain
+    def __init__(self, space: Space, matrix: Floats) -> None:
+        self.space: Space = _ShearedSpace(space, matrix)
+        self._matrix = matrix
+
+    @classmethod
+    def of(cls, space: Space) -> Shear | None:
+        """The shear that makes the average metric's axes orthogonal, if they are far from it."""
+        domain, matrix = space.domain, np.eye(space.dim)
         metrics = space.metric(space.probes[space.is_positive(space.probes)])
         if not len(metrics):
-            return
+            return None
         usual = (metrics / np.linalg.det(metrics)[:, None, None] ** (1 / space.dim)).mean(axis=0)
         free = np.isinf(domain.lower) & np.isinf(domain.upper) & (domain.periods == 0)
         others = set(np.flatnonzero(domain.periods == 0))
         for i in np.flatnonzero(free):
             others.remove(i)
             for j in sorted(others):
-                gram = self._matrix @ usual @ self._matrix.T
+                gram = matrix @ usual @ matrix.T
                 if gram[i, j] ** 2 > _OBLIQUE**2 * gram[i, i] * gram[j, j]:
-                    self._matrix[j] -= gram[i, j] / gram[i, i] * self._matrix[i]
-        if (self._matrix != np.eye(space.dim)).any():
-            self.space = _ShearedSpace(space, self._matrix)
+                    matrix[j] -= gram[i, j] / gram[i, i] * matrix[i]
+        return cls(space, matrix) if (matrix != np.eye(space.dim)).any() else None
 
     def into(self, points: Floats) -> Floats:
         return np.asarray(points @ np.linalg.inv(self._matrix))

@@ -10,9 +10,11 @@ import numpy as np
 from symmfd._base.arrays import Floats, Ints
 from symmfd._base.errors import InputError
 from symmfd._geodesics.contest import Contest
+from symmfd._geodesics.edges import EDGE_TOLERANCE, refine_along_edges
 from symmfd._geodesics.paths import Paths
 from symmfd._geodesics.poles import Poles
 from symmfd._geodesics.polishing import ROUNDING
+from symmfd._geodesics.refinement import refine
 from symmfd._geodesics.rescue import tamed
 from symmfd._geodesics.restarts import STRICTNESS, hop, push_soft_paths
 from symmfd._geodesics.search import Candidates, Search
@@ -21,8 +23,8 @@ from symmfd._geodesics.space import Space
 
 DEGREE = 6
 MOST_DIMENSIONS = 64
-#: A path that presses on an edge has corners, and is `OK` at this error whatever `rtol` asks.
-EDGE_TOLERANCE = 1e-6
+# A route that could not be refined is taken to shrink to no less than this share of itself.
+_TAUT = 0.95
 # Beyond this share of the length, an error estimate is itself no longer to be trusted.
 _USELESS = 1e-2
 
@@ -137,23 +139,30 @@ class Spectral:
         usable = (previous.contest.label >= 0) & (contest.length > 0)
         rows = np.flatnonzero(usable & ~crossed[:, self._domain.periodic].any(axis=1))
         moved = replace(old, origins=pairs.a).stretched(change, old.spans).take(rows)
-        contest.run(moved, rows, np.zeros_like(rows))
+        refine(contest, moved, rows, np.zeros_like(rows))
 
     def _refine(self, contest: Contest, found: Candidates) -> None:
+        """Refine each route freely. Where that fails, tame it first, or keep it off the edges."""
         routes, labels = found.routes, np.arange(len(found.pairs))
         straight = len(routes.spans) == len(routes)
         starts = routes.raised(DEGREE) if straight else routes.fitted(found.elements, DEGREE)
-        held, wild = contest.run(starts, found.pairs, labels)
+        left = refine(contest, starts, found.pairs, labels)
+        unfinished, wild = left.strayed.copy(), left.wild
         if wild.any():
             starts = tamed(self._space, routes.take(wild), DEGREE)
-            held[wild] = np.logical_or(*contest.run(starts, found.pairs[wild], labels[wild]))
-        if self._domain.edges and held.any():
-            routes = self._off_the_bounds(routes.take(held))
-            ends = routes.coefficients
-            points = routes.origins[routes.owners] + ends[:, 0]
-            lengths = self._space.segment_lengths(points, ends[:, 1] - ends[:, 0], nodes=4)
-            starts = routes.timed_by(lengths).raised(DEGREE)
-            contest.run_along_edges(starts, found.pairs[held], labels[held], routes.total(lengths))
+            left = refine(contest, starts, found.pairs[wild], labels[wild])
+            unfinished[wild] = left.strayed | left.wild
+        if not unfinished.any():
+            return
+        routes, pairs = self._off_the_bounds(routes.take(unfinished)), found.pairs[unfinished]
+        ends = routes.coefficients
+        points = routes.origins[routes.owners] + ends[:, 0]
+        legs = self._space.segment_lengths(points, ends[:, 1] - ends[:, 0], nodes=4)
+        lengths, failed = routes.total(legs), np.ones(len(routes), bool)
+        if self._domain.edges:
+            starts = routes.timed_by(legs).raised(DEGREE)
+            failed = refine_along_edges(contest, starts, pairs, labels[unfinished], lengths)
+        contest.abandon(pairs[failed], _TAUT * np.nan_to_num(lengths[failed], nan=np.inf))
 
     def _off_the_bounds(self, routes: Paths) -> Paths:
         """Halve each chord and lift its middle: it may lie on a bound, and a barrier needs room."""
@@ -176,7 +185,7 @@ class Spectral:
         owners = np.concatenate([owners for _, owners in contest.near_poles])
         polar = Contest(self._poles.chart, len(pairs), contest.rtol)
         polar.length, polar.error = contest.length, contest.error
-        polar.run(self._poles.unfolded(paths), owners, np.zeros_like(owners), STRICTNESS)
+        refine(polar, self._poles.unfolded(paths), owners, np.zeros_like(owners), STRICTNESS)
         contest.doubt = np.minimum(contest.doubt, polar.doubt)
         if not len(rows := np.flatnonzero(polar.label >= 0)):
             return None

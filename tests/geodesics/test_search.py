@@ -9,6 +9,7 @@ import symmfd
 from symmfd import Manifold, Status
 from symmfd._geodesics.contest import Contest
 from symmfd._geodesics.paths import Paths
+from symmfd._geodesics.refinement import refine
 
 XY = ["x", "y"]
 GLOBE = {"domain": {"lat": ["-pi/2", "pi/2"]}, "periodic": {"lon": "2*pi"}}
@@ -69,7 +70,7 @@ def test_no_start_among_many_finds_a_shorter_path(name):
         paths = Paths.polylines(lines.clip(domain.lower, domain.upper)).fitted(
             np.full(len(rows), 6), 6
         )
-        contest.run(paths, rows, rows)
+        refine(contest, paths, rows, rows)
     assert (found <= contest.length * (1 + 1e-7)).all()
     assert np.isclose(found, contest.length, rtol=1e-7).mean() > 0.8
 
