@@ -16,6 +16,8 @@ class Outline:
     is_constant: bool
     #: Whether the embedding holds a root, a logarithm or the like.
     may_be_undefined: bool
+    #: Whether a formula holds `abs`, `max` or the like, so that the metric may jump.
+    has_creases: bool
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from symmfd._definition.facts import Outline, Piece, Structure
 from symmfd._derive import closed_forms, pieces, symmetry
 from symmfd._derive.curvature import is_never_positively_curved
 from symmfd._derive.formulas import Formulas
-from symmfd._derive.proofs import is_entire
+from symmfd._derive.proofs import has_creases, is_entire
 
 
 def outline(formulas: Formulas) -> Outline:
@@ -17,6 +17,7 @@ def outline(formulas: Formulas) -> Outline:
         is_euclidean=bool(formulas.embedding)
         and formulas.form == {(k, k): 1 for k in range(len(formulas.embedding))},
         is_constant=symmetry.is_constant(formulas),
+        has_creases=any(map(has_creases, [*formulas.embedding, *formulas.form.values()])),
         may_be_undefined=not all(map(is_entire, formulas.embedding)),
     )
 

@@ -6,7 +6,7 @@ checking that the form is small. "Not proved" is always a safe answer: it costs 
 
 import math
 import random
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any
 
 import sympy as sp
@@ -16,6 +16,7 @@ _MOST_OPERATIONS = 1500
 _MOST_TERMS_TO_FACTOR = 24
 _HIGHEST_DEGREE = 16
 _DIGITS = 40
+_LARGEST_ARGUMENT = 1e6
 
 _QUOTIENTS = {
     sp.tan: lambda x: sp.sin(x) / sp.cos(x),
@@ -29,12 +30,24 @@ _QUOTIENTS = {
 }
 _SQUARES = {sp.cos: lambda x: 1 - sp.sin(x) ** 2, sp.cosh: lambda x: 1 + sp.sinh(x) ** 2}
 _ENTIRE = (sp.sin, sp.cos, sp.sinh, sp.cosh, sp.tanh, sp.exp, sp.atan, sp.asinh, sp.erf)
-_JUMPS = (sp.Abs, sp.sign, sp.floor, sp.Min, sp.Max, sp.Piecewise, sp.Heaviside, sp.DiracDelta)
+_JUMPS = (
+    sp.Abs,
+    sp.sign,
+    sp.floor,
+    sp.Min,
+    sp.Max,
+    sp.Piecewise,
+    sp.re,
+    sp.im,
+    sp.arg,
+    sp.conjugate,
+)
 
 
 def exact(expression: Any) -> Any:
-    """The same with each float as the fraction that it is."""
-    return expression.xreplace({x: sp.Rational(x) for x in expression.atoms(sp.Float)})
+    """The same with each float as the fraction that it is, if it is in the range of a double."""
+    floats = (x for x in expression.atoms(sp.Float) if 0 < abs(float(x)) < math.inf)
+    return expression.xreplace({x: sp.Rational(x) for x in floats})
 
 
 def has_creases(expression: Any) -> bool:
@@ -43,12 +56,20 @@ def has_creases(expression: Any) -> bool:
 
 def sampled(expression: Any, seed: int = 0) -> complex:
     """The value at an arbitrary point with coordinates in (0, 1); NaN where it has none."""
-    point = {
-        x: sp.Float(random.Random(f"{x.name}{seed}").uniform(0.1, 0.9), _DIGITS)
-        for x in expression.free_symbols
-    }
+
+    @cache
+    def value(part: Any) -> Any:
+        if part.is_Symbol:
+            return sp.Float(random.Random(f"{part.name}{seed}").uniform(0.1, 0.9), _DIGITS)
+        operands = [value(operand) for operand in part.args]
+        # The sine of a number with a billion digits takes pi to as many.
+        risky = operands[1:] if part.is_Pow else operands if part.is_Function else []
+        if any(abs(complex(operand)) > _LARGEST_ARGUMENT for operand in risky):
+            raise OverflowError
+        return part.func(*operands) if operands else part
+
     try:
-        return complex(exact(expression).xreplace(point))
+        return complex(value(exact(expression)))
     except (TypeError, ValueError, ArithmeticError):
         return math.nan
 

@@ -51,6 +51,13 @@ class Lowering:
     def _function(self, name: str, operands: list[Term]) -> Term:
         apply, x = self._graph.apply, operands[0]
         match name:
+            # SymPy writes these when it cannot tell that a value is real. Here every value is.
+            case "re" | "conjugate":
+                return x
+            case "im":
+                return self._graph.zero
+            case "arg":
+                return apply("if_positive", -x, math.pi, 0)
             case "Abs":
                 return x.call("abs")
             case "sign":

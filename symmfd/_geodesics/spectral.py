@@ -25,6 +25,8 @@ DEGREE = 6
 MOST_DIMENSIONS = 64
 # A route that could not be refined is taken to shrink to no less than this share of itself.
 _TAUT = 0.95
+_UNIT_SLOPE = 1e-3
+_BEFORE_THE_FIRST_NODE = 0.02
 # Beyond this share of the length, an error estimate is itself no longer to be trusted.
 _USELESS = 1e-2
 
@@ -194,10 +196,25 @@ class Spectral:
         contest.label[rows], contest.follows_edge[rows] = -1, False
         return PolarPaths(self._poles, rows, polar.best(rows)[0])
 
+    def _hidden_at_the_ends(self, contest: Contest, pairs: Pairs) -> Floats:
+        """No node sees a jump in the metric just beside an end. The gradient there shows it, by
+        not having unit length.
+        """
+        rows = np.flatnonzero(np.isfinite(contest.length) & (contest.length > 0))
+        hidden = np.zeros(len(pairs))
+        for side, ends in enumerate((pairs.a, pairs.b)):
+            gradient = contest.gradient[rows, side]
+            square = (gradient * self._space.raise_index(ends[rows], gradient)).sum(axis=1)
+            excess = np.abs(square - 1)
+            hidden[rows] += np.where(excess > _UNIT_SLOPE, excess * _BEFORE_THE_FIRST_NODE, 0)
+        return hidden * np.nan_to_num(contest.length, posinf=0)
+
     def _status(self, contest: Contest, pairs: Pairs, rtol: float) -> Ints:
         contest.error = np.maximum(
             contest.error, np.nan_to_num(contest.length - contest.doubt, neginf=0)
         )
+        if self._space.program.outline.has_creases:
+            contest.error += self._hidden_at_the_ends(contest, pairs)
         allowed = np.where(contest.follows_edge, max(rtol, EDGE_TOLERANCE), rtol) * contest.length
         status = np.where(contest.error <= allowed, Status.OK, Status.IMPRECISE)
         status[~(contest.error <= _USELESS * contest.length) | np.isinf(contest.length)] = (

@@ -92,8 +92,9 @@ def solve_tiles(
         for wave in blocks(
             len(tiles), _TILES_PER_WORKER * max(1, effective_n_jobs(request.n_jobs))
         ):
+            # In one tuple: joblib parks a bare array on one worker, and loses it with that one.
             yield from parallel(
-                task(program.definition.keys, program.backend, request, *points(tile))
+                task(program.definition.keys, program.backend, request, points(tile))
                 for tile in tiles[wave]
             )
 
@@ -108,10 +109,10 @@ def _has_workers() -> bool:
 
 
 def _on_a_worker(
-    keys: dict[str, Any], backend: str, request: Request, rows: Floats, columns: Floats | None
+    keys: dict[str, Any], backend: str, request: Request, points: tuple[Floats, Floats | None]
 ) -> tuple[Floats, Ints]:
     geometry = _rebuilt(Definition(keys), backend)
-    return solve_tile(geometry, request.solver(geometry), request, rows, columns)
+    return solve_tile(geometry, request.solver(geometry), request, *points)
 
 
 @lru_cache(maxsize=4)

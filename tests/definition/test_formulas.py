@@ -172,7 +172,7 @@ def test_any_text_is_either_a_formula_or_a_definition_error(tmp_path, monkeypatc
             )
         try:
             manifold = Manifold(["x", "y", {"v": 2}], ["x", "y", "v", text], backend="numpy")
-            assert manifold.metric(np.full(4, 0.5)).shape == (4, 4), text
+            assert manifold._space.metric(np.full((1, 4), 0.5)).shape == (1, 4, 4), text
             accepted += 1
         except symmfd.DefinitionError as error:
             assert "\n" not in str(error), text
