@@ -25,8 +25,6 @@ _FEWEST_PER_AXIS = {1: 8, 2: 8, 3: 6, 4: 5}
 _PADDING = 0.25
 _NEIGHBOURHOOD = 32
 _NUDGES = 64
-# A lone feature has no neighbouring valleys to be confused with, so it needs fewer cells.
-_LONE_FEATURE = 0.75
 _NARROWEST = 1e-7
 
 
@@ -200,4 +198,4 @@ def _rates_of_change(
             local.append(np.linalg.norm(moved, axis=(1, 2)) / size.ravel()[sample] / step)
         worst = max(worst, np.nan_to_num(rates[counted[1:] & counted[:-1]]).max(initial=0))
     every = np.sort(np.nan_to_num(np.concatenate(local)))
-    return _LONE_FEATURE * float(worst), float(every[math.floor(0.9 * len(every))])
+    return float(worst), float(every[math.floor(0.9 * len(every))])
