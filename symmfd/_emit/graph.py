@@ -76,9 +76,6 @@ class Graph:
     def total(self, terms: Iterable[Term]) -> Term:
         return reduce(operator.add, terms, self.zero)
 
-    def dot(self, left: Sequence[Term], right: Sequence[Term]) -> Term:
-        return self.total(p * q for p, q in zip(left, right, strict=True))
-
     def _simplified(self, operation: str, left: Term, right: Term) -> Term | None:
         if operation == "/" and right is self.zero:
             return None
