@@ -18,6 +18,8 @@ _STALLED = 5.0
 # A path is given up after so many rounds with an error above its length, or without halving it.
 _WILD_ROUNDS = 3
 _PATIENCE = 5
+# A path creeps while a round gains more than its elements hide, and this share of its whole error.
+_CREEP = 1e-4
 
 
 @dataclass(frozen=True)
@@ -96,7 +98,11 @@ def refine(
         lost = history.is_wild() & ~settled if rounds >= _WILD_ROUNDS else np.zeros_like(settled)
         ending = settled | lost | is_full(paths) | (rounds == _MOST_ROUNDS)
         if rounds > _PATIENCE:
-            ending |= history.is_stuck()
+            # On a nearly level floor a path creeps on, whatever its error does meanwhile.
+            creeps = history.moves[:, 0] > np.maximum(
+                paths.total(new.shortfall), _CREEP * new.error
+            )
+            ending |= history.is_stuck() & ~creeps
         going = ~ending
         if has_rivals:
             going &= ~contest.outdone(new, owners, valid, least)
