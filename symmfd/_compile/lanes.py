@@ -7,6 +7,7 @@ stands for itself in every lane.
 
 import operator
 from collections.abc import Callable
+from functools import partial, reduce
 from typing import Any
 
 from llvmlite import ir
@@ -35,6 +36,7 @@ class _VectorModel(models.PrimitiveModel):
         super().__init__(manager, kind, kind.llvm)
 
 
+_INDEX = ir.IntType(32)
 _DOUBLES = _Vector(types.float64, ir.DoubleType(), LANES)
 _SINGLES = _Vector(types.float32, ir.FloatType(), 2 * LANES)
 _MASKS = {
@@ -161,6 +163,17 @@ def any_of(typing_context: Any, mask: Any) -> Any:
         return builder.icmp_unsigned("!=", builder.bitcast(values[0], bits), bits(0))
 
     return types.boolean(mask), generate
+
+
+@primitive
+def least_of(typing_context: Any, value: Any) -> Any:
+    """The least number in any lane."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        lanes = (builder.extract_element(values[0], _INDEX(k)) for k in range(value.llvm.count))
+        return reduce(partial(_extreme("<"), builder), lanes)
+
+    return value.scalar(value), generate
 
 
 @primitive

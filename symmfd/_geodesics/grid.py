@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from symmfd._base.arrays import Floats, Mask
+from symmfd._base.arrays import Floats, Ints, Mask
 from symmfd._geodesics.space import Space
 
 #: A box in base space, as (lower, upper). A tuple, so that it can key a cache.
@@ -23,6 +23,8 @@ MOST_DIMENSIONS = max(_PROBES)
 _CHANGE_PER_CELL = 0.45
 _FEWEST_PER_AXIS = {1: 8, 2: 8, 3: 6, 4: 5}
 _PADDING = 0.25
+# A cell that the metric stretches more than this is merged so many times less: paths bend there.
+_MILD_STRETCH = 2.0
 _NEIGHBOURHOOD = 32
 _NUDGES = 64
 _NARROWEST = 1e-7
@@ -40,8 +42,11 @@ class Grid:
     #: By how much the cells are too wide for the metric's finest detail, and for its usual detail.
     worst_coarseness: float
     usual_coarseness: float
-    #: The usual ratio of a cell's longest direction to its shortest.
+    #: The usual ratio of a cell's longest direction to its shortest, and that ratio at each node.
     anisotropy: float
+    stretches: Floats
+    #: At each node, how many cells per axis could be one there, for all the detail that it has.
+    largest_cells: Ints
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -74,9 +79,8 @@ def grid_over(space: Space, window: Window, growth: float, finest: bool) -> Grid
     dim, count = space.dim, _PROBES[space.dim]
     # Unevenly spaced, so that no ripple can look level by keeping step with the probes.
     fractions = (np.arange(count) + 0.5 + 0.2 * np.sin(np.arange(count) ** 2.0)) / count
-    probes = lattice(
-        [low + (high - low) * fractions for low, high in zip(lower, upper, strict=True)]
-    )
+    probed = [low + (high - low) * fractions for low, high in zip(lower, upper, strict=True)]
+    probes = lattice(probed)
     metric = space.metric(probes)
     scales = np.sqrt(np.abs(np.einsum("nii->ni", metric)))
     valid = np.isfinite(metric).all(axis=(1, 2)) & space.domain.contains(probes)
@@ -92,7 +96,7 @@ def grid_over(space: Space, window: Window, growth: float, finest: bool) -> Grid
     densities = [_tempered(profile.mean(axis=1)) for profile in profiles]
     lengths = np.array([density.mean() for density in densities]) * (upper - lower)
     inner = _interior(space, valid.reshape(shape), lower, upper)
-    worst, usual = _rates_of_change(space, probes, metric, densities, upper - lower, inner)
+    rates, worst, usual = _rates_of_change(space, probes, metric, densities, upper - lower, inner)
 
     def cells_across(nodes: float) -> float:
         return float((nodes / np.prod(lengths / lengths.max())) ** (1 / dim))
@@ -109,19 +113,35 @@ def grid_over(space: Space, window: Window, growth: float, finest: bool) -> Grid
         centres = (np.arange(cells) + 0.5) / cells
         axes.append(np.interp(centres, so_far, np.linspace(low, high, count + 1)))
     width = float((lengths / counts).max()) / _CHANGE_PER_CELL
-    cell = (upper - lower) / counts
-    stretches = np.linalg.eigvalsh(
-        metric[valid][:: max(1, valid.sum() // 101)] * np.outer(cell, cell)
-    )
     # A cell that is merely thin, as on a thin tube, has no more directions to miss.
     squeeze = (lengths / counts).max() / max((lengths / counts).min(), 1e-300)
-    anisotropy = (
-        np.sqrt(np.median(stretches[:, -1] / np.maximum(stretches[:, 0], 1e-300))) / squeeze
+    stretches = _stretches(metric, valid, (upper - lower) / counts) / squeeze
+    nearest = np.ix_(
+        *(np.searchsorted(*both).clip(0, count - 1) for both in zip(probed, axes, strict=True))
     )
+    anisotropy, stretches = float(np.median(stretches[valid])), stretches.reshape(shape)[nearest]
+    # Probes tell nothing of a constraint's detail, nor of where ripples finer than they are lie.
+    spare = min((counts.prod() / fewest) ** (1 / dim), counts.min() / _FEWEST_PER_AXIS[dim])
+    largest = np.ones(stretches.shape, np.int64)
+    if spare >= 2 and worst >= usual and not space.domain.constrained:
+        coarseness = rates[nearest] * width * np.maximum(stretches / _MILD_STRETCH, 1)
+        largest = (1 / coarseness.clip(1 / spare, 1)).astype(np.int64)
+    coarsenesses = max(worst, usual) * width, usual * width
     cheapest = scales[valid].min(axis=0)
-    return Grid(
-        lower, upper, axes, cheapest, max(worst, usual) * width, usual * width, float(anisotropy)
-    )
+    return Grid(lower, upper, axes, cheapest, *coarsenesses, anisotropy, stretches, largest)
+
+
+def _stretches(metric: Floats, valid: Mask, cell: Floats) -> Floats:
+    """At each probe, the ratio of a cell's longest direction to its shortest."""
+    own, ratios = metric[valid] * np.outer(cell, cell), np.ones(len(metric))
+    if len(cell) == 2:
+        mean = (own[:, 0, 0] + own[:, 1, 1]) / 2
+        spread = np.hypot(own[:, 0, 0] - mean, own[:, 0, 1])
+        least, most = mean - spread, mean + spread
+    else:
+        least, most = np.linalg.eigvalsh(own).T[[0, -1]]
+    ratios[valid] = np.sqrt(np.maximum(most, 1e-200) / np.maximum(least, 1e-16 * most + 1e-200))
+    return ratios
 
 
 def _padded(space: Space, window: Window, share: float) -> tuple[Floats, Floats]:
@@ -165,11 +185,11 @@ def _rates_of_change(
     densities: list[Floats],
     extent: Floats,
     inner: Mask,
-) -> tuple[float, float]:
-    """The relative change of the metric per unit length: its largest, and its upper decile.
+) -> tuple[Floats, float, float]:
+    """The relative change of the metric per unit length: at each probe, at most, and usually.
 
-    The largest is taken between neighbouring probes, so that a crease counts as finite. The decile
-    is taken over far shorter steps, so that ripples finer than the probes are seen too.
+    The first two are taken between neighbouring probes, so that a crease counts as finite. The
+    last is the upper decile over far shorter steps, so that ripples finer than the probes are seen.
     """
     dim, count = len(densities), len(inner)
     # Per unit of length along each axis, so that the entries are comparable whatever their units.
@@ -183,7 +203,7 @@ def _rates_of_change(
             along[1:] = np.fmax(along[1:], along[:-1])
             along[:-1] = np.fmax(along[1:], along[:-1])
     sample = np.flatnonzero(inner)[:: max(1, inner.sum() // 211)]
-    worst, local = 0.0, [np.zeros(1)]
+    beside, worst, local = np.zeros(inner.shape), 0.0, [np.zeros(1)]
     for axis, density in enumerate(densities):
         values, sizes, counted = (np.moveaxis(array, axis, 0) for array in (scaled, size, inner))
         gaps = density * extent[axis] / count
@@ -197,5 +217,9 @@ def _rates_of_change(
             step = gaps[np.unravel_index(sample, inner.shape)[axis]] / _NUDGES
             local.append(np.linalg.norm(moved, axis=(1, 2)) / size.ravel()[sample] / step)
         worst = max(worst, np.nan_to_num(rates[counted[1:] & counted[:-1]]).max(initial=0))
+        along = np.moveaxis(beside, axis, 0)
+        for part in along[1:], along[:-1]:
+            np.maximum(part, rates, out=part)
     every = np.sort(np.nan_to_num(np.concatenate(local)))
-    return float(worst), float(every[math.floor(0.9 * len(every))])
+    beside[np.isnan(beside)] = np.inf
+    return beside, float(worst), float(every[math.floor(0.9 * len(every))])

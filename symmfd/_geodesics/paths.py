@@ -9,7 +9,10 @@ from functools import cached_property
 import numpy as np
 
 from symmfd._base.arrays import Floats, Ints, Mask
+from symmfd._compile.routines import Routine
 from symmfd._geodesics.basis import basis, fitting, restrictions
+
+_FIT = Routine("symmfd._geodesics.loops.polylines", "fit_polylines")
 
 MOST_PIECES = 4
 _SMALLEST_SPAN = 1e-13
@@ -127,15 +130,16 @@ class Paths:
         coefficients[:, -1] = self.coefficients[:, -1]
         return replace(self, coefficients=coefficients)
 
-    def fitted(self, counts: Ints, degree: int) -> Paths:
-        """Smooth copies with these numbers of elements, of equal spans."""
-        s, fit = fitting(degree)
-        owners = np.repeat(np.arange(len(self)), counts)
-        spans = 1 / counts[owners]
-        points = self._displacements(owners[:, None], (ranks(counts)[:, None] + s) * spans[:, None])
-        starts = offsets(counts)
-        points[starts[:-1], 0], points[starts[1:] - 1, -1] = 0, self.steps
-        return Paths(self.origins, counts, fit @ points, spans)
+    def fitted(self, counts: Ints, degree: int, weights: Floats | None = None) -> Paths:
+        """Smooth copies of polylines, in elements of equal weight, or else of equal span."""
+        dim, starts = self.origins.shape[1], offsets(counts)
+        coefficients, spans = np.empty((starts[-1], degree + 1, dim)), np.empty(starts[-1])
+        _FIT(
+            *(dim, degree, fitting(degree)[1], len(self), self.starts),
+            *(self.coefficients, self.spans, self.spans if weights is None else weights),
+            *(starts, coefficients, spans, np.empty((2 * degree + 1) * dim)),
+        )
+        return Paths(self.origins, counts, coefficients, spans)
 
     def shares(self, weights: Floats) -> Floats:
         """The share of its path's weight that lies before each element's start, and its end."""
@@ -164,16 +168,10 @@ class Paths:
 
     def at(self, t: Floats) -> Floats:
         """The base points at times t, of shape (paths, len(t), dim)."""
-        return self.origins[:, None] + self._displacements(np.arange(len(self))[:, None], t)
-
-    def _displacements(self, path: Ints, t: Floats) -> Floats:
         # Each path gets its own stretch of one rising clock, so that one search serves them all.
         began, ended = self.shares(self.spans).T
-        clock = 2 * path + t
-        if self.degree == 1:
-            knots = (2 * self.owners + np.stack([began, ended])).T.ravel()
-            columns = self.coefficients.reshape(len(knots), -1).T
-            return np.stack([np.interp(clock, knots, column) for column in columns], axis=-1)
+        clock = 2 * np.arange(len(self))[:, None] + t
         element = np.searchsorted(2 * self.owners + began, clock, side="right") - 1
         s = np.clip((t - began[element]) / np.maximum(ended - began, _SMALLEST_SPAN)[element], 0, 1)
-        return np.einsum("...k,...kd->...d", basis(self.degree, s)[0], self.coefficients[element])
+        values, own = basis(self.degree, s)[0], self.coefficients[element]
+        return np.asarray(self.origins[:, None] + np.einsum("...k,...kd->...d", values, own))

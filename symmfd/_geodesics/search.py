@@ -30,19 +30,32 @@ _DETOURS = 64
 
 @dataclass(frozen=True)
 class Candidates:
-    """Polylines inside the domain. Per route: its pair, and the elements that it needs."""
+    """Polylines inside the domain. Per route, its pair; per segment, the elements that it needs."""
 
     routes: Paths
     pairs: Ints
-    elements: Ints
+    needs: Floats
 
     @classmethod
     def joined(cls, parts: list[Candidates]) -> Candidates:
+        parts = [part for part in parts if len(part.pairs)] or parts[:1]
+        if len(parts) == 1:
+            return parts[0]
         return cls(
             Paths.joined([part.routes for part in parts]),
             np.concatenate([part.pairs for part in parts]),
-            np.concatenate([part.elements for part in parts]),
+            np.concatenate([part.needs for part in parts]),
         )
+
+    def take(self, chosen: Ints) -> Candidates:
+        needs = self.needs[self.routes.elements_of(chosen)]
+        return Candidates(self.routes.take(chosen), self.pairs[chosen], needs)
+
+    def smoothed(self, degree: int) -> Paths:
+        if len(self.needs) == len(self.pairs):
+            return self.routes.raised(degree)
+        counts = np.ceil(self.routes.total(self.needs)).astype(np.int64).clip(1)
+        return self.routes.fitted(counts, degree, self.needs)
 
 
 class Search:
@@ -74,19 +87,18 @@ class Search:
         status, rows = np.full(len(pairs), int(Status.OK)), np.arange(len(pairs))
         chords = Paths.chords(pairs.a, self._domain.difference(pairs.a, pairs.b))
         clear = ~self._domain.leaves(chords) if self._domain.constrained else rows >= 0
-        straight = Candidates(chords, rows, np.ones(len(pairs), np.int64))
+        straight = Candidates(chords, rows, np.ones(len(pairs)))
         if self.is_needless and not self._domain.constrained:
             return straight, status
         if self._space.dim > MOST_DIMENSIONS:
-            parts = [_only(straight, rows[clear]), self._detours(chords, rows[~clear])]
+            parts = [straight.take(rows[clear]), self._detours(chords, rows[~clear])]
             return self._with_images(Candidates.joined(parts), margin=0.5), status
         # With a constant metric a clear chord is shortest; else it may curve into an obstacle.
         done = clear & (self.is_needless and self._space.program.outline.is_constant)
-        parts = [_only(straight, rows[done])]
+        parts = [straight.take(rows[done])]
         for roadmap, window, group in self._groups(pairs, rows[~done]):
-            # The metric barely changes over a cell, so within one there is a single geodesic.
-            near = clear[group] & (roadmap.cells_between(chords.take(group)) <= 1)
-            parts.append(_only(straight, group[near]))
+            near = clear[group] & roadmap.fits_a_cell(chords.take(group))
+            parts.append(straight.take(group[near]))
             parts += self._routes(pairs, group[~near], window, status)
         return Candidates.joined(parts), status
 
@@ -168,9 +180,7 @@ class Search:
         return bool((scalar_curvature(self._plain, nodes) < 0).all())
 
     def _candidates(self, roadmap: Roadmap, routes: Routes, rows: Ints) -> Candidates:
-        cells = routes.paths.total(roadmap.cells_between(routes.paths))
-        elements = np.ceil(cells / _CELLS_PER_ELEMENT).astype(np.int64).clip(1)
-        found = Candidates(routes.paths, rows[routes.pairs], elements)
+        found = Candidates(routes.paths, rows[routes.pairs], routes.cells / _CELLS_PER_ELEMENT)
         return self._with_images(found, 2 * roadmap.margin)
 
     def _with_images(self, found: Candidates, margin: float) -> Candidates:
@@ -196,10 +206,11 @@ class Search:
             length = routes.total(self._space.speed(middles, ends[:, 1] - ends[:, 0]))
             extra_energy = ((turn + change[:, axis]) ** 2 - turn**2) / routes.total(ease)
             close = np.flatnonzero(extra_energy < 2 * margin * length**2)
-            twisted = routes.take(close).stretched(change[close], ease[routes.elements_of(close)])
-            images = Candidates(twisted, found.pairs[close], found.elements[close])
+            images = found.take(close)
+            twisted = images.routes.stretched(change[close], ease[routes.elements_of(close)])
+            images = replace(images, routes=twisted)
             if self._domain.constrained:
-                images = _only(images, np.flatnonzero(~self._domain.leaves(twisted)))
+                images = images.take(np.flatnonzero(~self._domain.leaves(twisted)))
             found = Candidates.joined([found, images])
         return found
 
@@ -214,10 +225,4 @@ class Search:
         routes = Paths.polylines(vertices)
         clear = ~self._domain.leaves(routes).reshape(len(rows), _DETOURS)
         chosen = np.flatnonzero(clear & (clear.cumsum(axis=1) <= 4))
-        return Candidates(routes.take(chosen), rows[chosen // _DETOURS], np.full(len(chosen), 2))
-
-
-def _only(candidates: Candidates, chosen: Ints) -> Candidates:
-    return Candidates(
-        candidates.routes.take(chosen), candidates.pairs[chosen], candidates.elements[chosen]
-    )
+        return Candidates(routes.take(chosen), rows[chosen // _DETOURS], np.ones(2 * len(chosen)))

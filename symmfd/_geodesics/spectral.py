@@ -146,9 +146,7 @@ class Spectral:
     def _refine(self, contest: Contest, found: Candidates) -> None:
         """Refine each route freely. Where that fails, tame it first, or keep it off the edges."""
         routes, labels = found.routes, np.arange(len(found.pairs))
-        straight = len(routes.spans) == len(routes)
-        starts = routes.raised(DEGREE) if straight else routes.fitted(found.elements, DEGREE)
-        left = refine(contest, starts, found.pairs, labels)
+        left = refine(contest, found.smoothed(DEGREE), found.pairs, labels)
         unfinished, wild = left.strayed.copy(), left.wild
         if wild.any():
             starts = tamed(self._space, routes.take(wild), DEGREE)

@@ -19,6 +19,8 @@ INVENTED = {
     "steep bumps": (XY, [*XY, "4*exp(-4*((x - 1)^2 + y^2)) - 3*exp(-3*(x^2 + (y + 1)^2))"], {}),
     "ripples": (XY, [*XY, "0.4*sin(4*x + sin(y)) + 0.3*cos(3*y - x)"], {}),
     "ridge": (XY, [*XY, "6*exp(-4*x^2 - y^4/200)"], {}),
+    "winding cliff": (XY, [*XY, "2*tanh(5*(x - 0.5*sin(2*y)))"], {}),
+    "needle": (XY, [*XY, "3*exp(-40*((x - 0.3)^2 + y^2)) + 0.05*x*y"], {}),
     "lumpy torus": (
         ["u", "v"],
         [f"(3 + {TUBE}*cos(v))*cos(u)", f"(3 + {TUBE}*cos(v))*sin(u)", f"{TUBE}*sin(v)"],
@@ -75,7 +77,7 @@ def test_no_start_among_many_finds_a_shorter_path(name):
     assert np.isclose(found, contest.length, rtol=1e-7).mean() > 0.8
 
 
-@pytest.mark.parametrize("name", ["steep bumps", "ripples"])
+@pytest.mark.parametrize("name", ["steep bumps", "ripples", "needle"])
 def test_no_route_over_a_fine_mesh_is_shorter(name):
     manifold, side = Manifold(*INVENTED[name][:2]), 161
     axis = np.linspace(-3, 3, side)
@@ -109,6 +111,14 @@ def test_paths_pass_by_and_through_a_pole(gap):
         found = sphere.geodesic(a, b, method="spectral")
         assert_true_to_its_error(found, sphere.distance(a, b), 1e-8)
         assert sphere.distance(a, found.path(0.25)) == pytest.approx(found.length / 4, rel=1e-3)
+
+
+def test_a_rival_on_a_nearly_level_floor_is_followed_to_its_end():
+    sphere, (lat, lon) = symmfd.load("sphere"), np.random.default_rng(1).uniform(0.2, 1.5, (2, 40))
+    a, b = np.c_[lat, lon], np.c_[1e-6 - lat, lon + np.pi]
+    found = sphere.geodesic(a, b, method="spectral", errors="nan")
+    assert found.length == pytest.approx(sphere.distance(a, b), rel=1e-8)
+    assert found.ok.mean() > 0.94
 
 
 def test_the_plane_in_polar_coordinates_has_straight_paths():

@@ -7,7 +7,7 @@ and keep its route unless that has a corner at the node, which shows a slope and
 
 import math
 
-from symmfd._compile.lanes import WideRegisters, any_of, by_lane, lesser
+from symmfd._compile.lanes import WideRegisters, any_of, by_lane, least_of, lesser
 from symmfd._compile.machine import LANES
 from symmfd._compile.numba_support import Doubles, Longs, Shorts, Singles, beyond, compiled
 
@@ -25,7 +25,7 @@ def find_routes(
     pairs: int,
     sources: Longs,
     targets: Longs,
-    margin: float,
+    discounts: WideRegisters,
     corner: float,
     close: int,
     most_routes: int,
@@ -47,7 +47,7 @@ def find_routes(
         from_a = beyond(fields, sources[pair] * (nodes // _WIDTH))
         from_b = beyond(fields, targets[pair] * (nodes // _WIDTH))
         best[pair] = _lowest(nodes, from_a, from_b)
-        waiting = _within(nodes, from_a, from_b, best[pair] * (1 + margin), band)
+        waiting = _within(nodes, from_a, from_b, discounts, best[pair], band)
         a, b = by_lane(from_a), by_lane(from_b)
         for found in range(most_routes):
             via, waiting = _take_lowest(a, b, band, waiting, covered, pair)
@@ -74,27 +74,27 @@ def find_routes(
 
 @compiled
 def _lowest(nodes: int, from_a: WideRegisters, from_b: WideRegisters) -> float:
-    a, b, lowest = by_lane(from_a), by_lane(from_b), math.inf
     least = from_a[0] + from_b[0]
     for k in range(nodes // _WIDTH):
         least = lesser(from_a[k] + from_b[k], least)
-    for k in range(nodes // _WIDTH):
-        if any_of((from_a[k] + from_b[k] <= least) & (least <= lowest)):
-            for node in range(k * _WIDTH, (k + 1) * _WIDTH):
-                lowest = min(lowest, a[node] + b[node])
-    return lowest
+    return least_of(least)
 
 
 @compiled
 def _within(
-    nodes: int, from_a: WideRegisters, from_b: WideRegisters, limit: float, band: Longs
+    nodes: int,
+    from_a: WideRegisters,
+    from_b: WideRegisters,
+    discounts: WideRegisters,
+    best: float,
+    band: Longs,
 ) -> int:
-    a, b, count = by_lane(from_a), by_lane(from_b), 0
+    a, b, discount, count = by_lane(from_a), by_lane(from_b), by_lane(discounts), 0
     for k in range(nodes // _WIDTH):
-        if any_of(from_a[k] + from_b[k] < limit):
+        if any_of((from_a[k] + from_b[k]) * discounts[k] < best):
             for node in range(k * _WIDTH, (k + 1) * _WIDTH):
                 band[count] = node
-                count += a[node] + b[node] < limit
+                count += (a[node] + b[node]) * discount[node] < best
     return count
 
 
