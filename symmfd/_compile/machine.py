@@ -1,5 +1,6 @@
 """LLVM modules become object code for this processor, and object code becomes an address."""
 
+import os
 from collections.abc import Callable
 from functools import cache
 from typing import Any
@@ -7,7 +8,7 @@ from typing import Any
 import llvmlite
 import llvmlite.binding as llvm
 
-from symmfd._compile.cache import building, cached, digest
+from symmfd._compile.cache import building, cached, digest, folder
 
 #: The name of the one function that a module offers.
 ENTRY = "symmfd_entry"
@@ -22,7 +23,7 @@ _loaded: dict[str, tuple[int, Any]] = {}
 def address(label: str, key: str, build: Callable[[], str]) -> int:
     """The address of `ENTRY` in the module whose LLVM IR `build` returns, cached under `key`."""
     with building:
-        name = f"{label}-{digest(key, llvmlite.__version__, *_processor())}.o"
+        name = _file_name(label, key)
         if name not in _loaded:
             code = cached(name, lambda: _target().emit_object(_parse(build())))
             engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), _target())
@@ -32,10 +33,20 @@ def address(label: str, key: str, build: Callable[[], str]) -> int:
         return _loaded[name][0]
 
 
+def is_built(label: str, key: str) -> bool:
+    with building:
+        name = _file_name(label, key)
+        return name in _loaded or os.path.exists(folder() / name)
+
+
 def assembly(module: str) -> str:
     """The assembly that a module's LLVM IR compiles to on this processor."""
     with building:
         return str(_target().emit_assembly(_parse(module)))
+
+
+def _file_name(label: str, key: str) -> str:
+    return f"{label}-{digest(key, llvmlite.__version__, *_processor())}.o"
 
 
 def _parse(module: str) -> Any:

@@ -6,6 +6,7 @@ like a kernel's, and loading it does not import Numba.
 
 import typing
 from collections.abc import Callable
+from importlib import import_module
 from typing import Any, TypeVar
 
 import llvmlite.binding as llvm
@@ -16,6 +17,15 @@ from numba.extending import intrinsic
 from symmfd._compile.machine import ENTRY
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+_OPTIONS: dict[str, Any] = {
+    "error_model": "numpy",
+    "fastmath": {"contract"},
+    "_nrt": False,
+    "no_cpython_wrapper": True,
+    "no_cfunc_wrapper": True,
+    "no_rewrites": True,
+}
 
 
 class Pointer:
@@ -47,9 +57,12 @@ class Shorts(Pointer):
 
 def compiled(function: Function) -> Function:
     """Make a function callable from other compiled functions, and through a `Routine`."""
-    options: dict[str, Any] = {"error_model": "numpy", "fastmath": {"contract"}, "_nrt": False}
-    options |= {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "no_rewrites": True}
-    return typing.cast(Function, numba.njit(**options)(function))
+    return typing.cast(Function, numba.njit(**_OPTIONS)(function))
+
+
+def inlined(function: Function) -> Function:
+    """For a function with one caller: Numba compiles every other again at each level above it."""
+    return typing.cast(Function, numba.njit(inline="always", **_OPTIONS)(function))
 
 
 def primitive(define: Callable[..., Any]) -> Callable[..., Any]:
@@ -83,6 +96,16 @@ def module_of(function: Any) -> str:
         elif defined.name.lower().startswith(("numba", "nrt_", "py", "_py")):
             raise TypeError(f"{function.__name__} needs {defined.name}, so it cannot stand alone")
     return str(module)
+
+
+def stop_at_llvm() -> None:
+    """Keep Numba from making machine code of its own, which we never run: a fifth of its time.
+
+    This reaches into Numba and spoils it for other uses, so it is only for a process of our own,
+    whose failure costs nothing.
+    """
+    codegen = import_module("numba.core.codegen")
+    codegen.JITCodeLibrary._finalize_specific = codegen.JITCPUCodegen.set_env = lambda *_: None
 
 
 def _numba_type(hint: Any) -> Any:

@@ -1,6 +1,7 @@
 """Call a compiled loop from Python, with the interpreter's lock released."""
 
 import ctypes
+import sys
 from collections.abc import Callable
 from importlib import import_module
 from typing import Any
@@ -9,6 +10,7 @@ import numpy as np
 
 from symmfd._base.threads import checkpoint
 from symmfd._compile import machine
+from symmfd._compile.background import Background
 from symmfd._compile.cache import code_version, digest
 
 
@@ -22,6 +24,7 @@ class Routine:
     def __init__(self, module: str, name: str) -> None:
         self._module, self._name = module, name
         self._function: Callable[..., int] | None = None
+        self._background = Background(__name__, module, name)
 
     def __call__(self, *arguments: Any) -> int:
         checkpoint()
@@ -32,17 +35,28 @@ class Routine:
         self._function(ctypes.byref(result), ctypes.byref(exception), *map(_c_value, arguments))
         return result.value
 
+    def prepare(self) -> None:
+        """If this was never compiled, have a second process do it while the caller works on."""
+        if self._function is None and not machine.is_built(self._name, self._key()):
+            self._background.start()
+
+    def address(self) -> int:
+        self._background.wait()
+        return machine.address(self._name, self._key(), self.llvm_module)
+
     def llvm_module(self) -> str:
         from symmfd._compile.numba_support import module_of
 
         return module_of(getattr(import_module(self._module), self._name))
 
-    def _load(self, argument_types: list[Any]) -> Callable[..., int]:
+    def _key(self) -> str:
         package = "/".join(self._module.split(".")[1:-1])
-        key = digest(self._module, code_version("_compile", package))
+        return digest(self._module, code_version("_compile", package))
+
+    def _load(self, argument_types: list[Any]) -> Callable[..., int]:
         pointer = ctypes.c_void_p
         prototype = ctypes.CFUNCTYPE(ctypes.c_int32, pointer, pointer, *argument_types)
-        return prototype(machine.address(self._name, key, self.llvm_module))
+        return prototype(self.address())
 
 
 def _c_type(argument: Any) -> Any:
@@ -57,3 +71,8 @@ def _c_value(argument: Any) -> Any:
     if not argument.flags.c_contiguous:
         raise TypeError("a compiled routine takes C-contiguous arrays")
     return argument.ctypes.data
+
+
+if __name__ == "__main__":
+    import_module("symmfd._compile.numba_support").stop_at_llvm()
+    Routine(*sys.argv[1:]).address()

@@ -65,10 +65,10 @@ class Search:
         self._conserved = set(structure.conserved)
         goes_one_way = self._conserved.issuperset(space.domain.periodic)
         self.is_needless = structure.has_unique_geodesics and goes_one_way
-        uses_grid = space.dim <= MOST_DIMENSIONS and (
+        self.uses_grid = space.dim <= MOST_DIMENSIONS and (
             space.domain.constrained or not self.is_needless
         )
-        self._shear = Shear.of(space) if uses_grid else None
+        self._shear = Shear.of(space) if self.uses_grid else None
         self._plain, self._space = space, self._shear.space if self._shear else space
         self._domain = self._space.domain
         self._roadmaps: OrderedDict[tuple[Window, float, bool], Roadmap] = OrderedDict()

@@ -13,7 +13,7 @@ from symmfd._geodesics.contest import Contest
 from symmfd._geodesics.edges import EDGE_TOLERANCE, refine_along_edges
 from symmfd._geodesics.paths import Paths
 from symmfd._geodesics.poles import Poles
-from symmfd._geodesics.polishing import ROUNDING
+from symmfd._geodesics.polishing import POLISH, ROUNDING
 from symmfd._geodesics.refinement import refine
 from symmfd._geodesics.rescue import tamed
 from symmfd._geodesics.restarts import STRICTNESS, hop, push_soft_paths
@@ -97,6 +97,8 @@ class Spectral:
 
     def solve(self, pairs: Pairs, rtol: float, previous: Curves | None = None) -> Solution:
         space, searches = self._space, not self._search.is_needless
+        if self._search.uses_grid:
+            POLISH.prepare()
         find_modes = searches and space.dim == 2
         contest = Contest(space, len(pairs), rtol, find_modes=find_modes, poles=self._poles)
         same = ~self._domain.difference(pairs.a, pairs.b).any(axis=1)

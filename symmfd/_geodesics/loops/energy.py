@@ -7,7 +7,7 @@ the kernel gives a record: the integrand, q, the gradient in (x, v), the Hessian
 import math
 
 from symmfd._compile.lanes import Lanes, Registers, choose, run_kernel, spread
-from symmfd._compile.numba_support import beyond, compiled
+from symmfd._compile.numba_support import beyond, compiled, inlined
 from symmfd._geodesics.loops.banded import row_of
 from symmfd._geodesics.loops.group import Group, Rule
 
@@ -85,7 +85,7 @@ def assemble(group: Group, rule: Rule, damping: Lanes) -> None:
                 _project(group, rule, element, i, j)
 
 
-@compiled
+@inlined
 def _project(group: Group, rule: Rule, element: int, i: int, j: int) -> None:
     """Sum the weighted second derivatives in `scratch` against each pair of basis functions."""
     nodes, base = rule.nodes, element * group.stride

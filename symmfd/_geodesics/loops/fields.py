@@ -9,7 +9,7 @@ import math
 
 from symmfd._compile.lanes import WideRegisters, any_of, by_lane, lesser
 from symmfd._compile.machine import LANES
-from symmfd._compile.numba_support import Longs, Shorts, Singles, beyond, compiled
+from symmfd._compile.numba_support import Longs, Shorts, Singles, beyond, compiled, inlined
 
 _WIDTH = 2 * LANES
 # Sweeping stops when no distance falls by more than this allows: far less than a grid's own error.
@@ -68,7 +68,7 @@ def spread_fields(
                     row[node] = flat[(block + node) * _WIDTH + lane]
 
 
-@compiled
+@inlined
 def _relax(
     block: int, side: int, reach: int, neighbours: Shorts, weights: Singles, work: WideRegisters
 ) -> bool:

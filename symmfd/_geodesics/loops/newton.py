@@ -7,7 +7,7 @@ with elements of no weight, so no result depends on which paths share a register
 import math
 
 from symmfd._compile.lanes import Lanes, any_of, choose, greater, spread
-from symmfd._compile.numba_support import compiled
+from symmfd._compile.numba_support import inlined
 from symmfd._geodesics.loops.banded import factor, solve
 from symmfd._geodesics.loops.energy import assemble, differentiate, evaluate
 from symmfd._geodesics.loops.group import Group, Rule
@@ -17,7 +17,7 @@ _MOST_BACKTRACKS = 25
 _ENERGY_ROUNDING = 4e-15
 
 
-@compiled
+@inlined
 def minimise(group: Group, rule: Rule, tolerance: float, most_steps: int) -> tuple[Lanes, Lanes]:
     """Improve `group.path`. Returns the energy that may still be gained, and the last damping."""
     energy = evaluate(group, rule, group.path)
@@ -42,7 +42,7 @@ def minimise(group: Group, rule: Rule, tolerance: float, most_steps: int) -> tup
     return remaining, last_damping
 
 
-@compiled
+@inlined
 def _factor_hessian(group: Group, rule: Rule, damping: Lanes, active: Lanes) -> tuple[Lanes, Lanes]:
     """Raise each lane's damping until its Hessian is positive definite."""
     positive = active
@@ -63,7 +63,7 @@ def _factor_hessian(group: Group, rule: Rule, damping: Lanes, active: Lanes) -> 
     return damping, positive
 
 
-@compiled
+@inlined
 def _descend(
     group: Group, rule: Rule, energy: Lanes, gain: Lanes, active: Lanes
 ) -> tuple[Lanes, Lanes]:

@@ -2,7 +2,7 @@
 
 import math
 
-from symmfd._compile.numba_support import Doubles, Longs, beyond, compiled
+from symmfd._compile.numba_support import Doubles, Longs, beyond, compiled, inlined
 
 _SHORTEST_SPAN = 1e-6
 
@@ -92,7 +92,7 @@ def fit_polylines(
             element_spans[own] /= duration
 
 
-@compiled
+@inlined
 def _cut(
     first: int, last: int, spans: Doubles, weights: Doubles, count: int, pieces: Doubles
 ) -> None:

@@ -9,7 +9,7 @@ import math
 
 from symmfd._compile.lanes import WideRegisters, any_of, by_lane, least_of, lesser
 from symmfd._compile.machine import LANES
-from symmfd._compile.numba_support import Doubles, Longs, Shorts, Singles, beyond, compiled
+from symmfd._compile.numba_support import Doubles, Longs, Shorts, Singles, beyond, compiled, inlined
 
 _WIDTH = 2 * LANES
 _SAMPLE = 400
@@ -72,7 +72,7 @@ def find_routes(
     return routes
 
 
-@compiled
+@inlined
 def _lowest(nodes: int, from_a: WideRegisters, from_b: WideRegisters) -> float:
     least = from_a[0] + from_b[0]
     for k in range(nodes // _WIDTH):
@@ -80,7 +80,7 @@ def _lowest(nodes: int, from_a: WideRegisters, from_b: WideRegisters) -> float:
     return least_of(least)
 
 
-@compiled
+@inlined
 def _within(
     nodes: int,
     from_a: WideRegisters,
@@ -128,7 +128,7 @@ def _towards(reach: int, neighbours: Shorts, weights: Singles, field: Singles, n
     return following
 
 
-@compiled
+@inlined
 def _in_valleys(
     reach: int,
     neighbours: Shorts,
@@ -148,7 +148,7 @@ def _in_valleys(
     return kept
 
 
-@compiled
+@inlined
 def _turns(
     reach: int,
     neighbours: Shorts,
@@ -168,7 +168,7 @@ def _turns(
     return False
 
 
-@compiled
+@inlined
 def _trace(
     reach: int,
     neighbours: Shorts,
