@@ -4,6 +4,8 @@ import os
 import subprocess
 import sys
 import tempfile
+from concurrent.futures import ProcessPoolExecutor
+from functools import lru_cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +13,8 @@ from distances import OPTIONS, checked
 from timing import best_of, duration, print_table
 
 import symmfd
+
+loaded = lru_cache(symmfd.load)
 
 PEAK_MEMORY = """
 import resource, numpy as np, symmfd
@@ -22,18 +26,27 @@ print((resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 - D.nbytes) / 1
 """
 
 
-def threads() -> list[list[str]]:
+def threads() -> None:
+    """Two processes, each with a matrix of its own, show what the machine's two cores can give."""
     rows = []
-    for name, count in ("helicoid", 1000), ("sinusoid", 400), ("torus", 400):
-        manifold = symmfd.load(name)
-        X = manifold.sample(count, 0)
-        (one, first), (two, second) = (
-            best_of(3, lambda m=manifold, X=X, n=n: m.pairwise(X, rtol=1e-6, n_jobs=n))
-            for n in (1, 2)
-        )
-        checked(second, first)
-        rows.append([f"{name} `pairwise`, two threads against one", f"{one / two:.2f}×"])
-    return rows
+    for name, count in ("helicoid", 1000), ("sinusoid", 600), ("torus", 600):
+        X = symmfd.load(name).sample(count, 0)
+        checked(matrix_on(name, X, 2), matrix_on(name, X, 1))
+        with ProcessPoolExecutor(2) as pool:
+            ways = (
+                partial(matrix_on, name, X, 1),
+                partial(matrix_on, name, X, 2),
+                lambda name=name, X=X, pool=pool: list(pool.map(matrix_on, [name] * 2, [X] * 2)),
+            )
+            # In turns, so that a slow spell of the machine falls on all three alike.
+            one, two, apart = np.array([[best_of(1, way)[0] for way in ways] for _ in range(7)]).T
+        gains = np.median(one / two), np.median(2 * one / apart)
+        rows.append([name, *(f"{gain:.2f}×" for gain in gains)])
+    print_table("Two cores against one", ["`pairwise`", "Two threads", "Two processes"], rows)
+
+
+def matrix_on(name: str, X: np.ndarray, n_jobs: int = 1) -> np.ndarray:
+    return loaded(name).pairwise(X, rtol=1e-6, n_jobs=n_jobs)
 
 
 def closed_form() -> list[list[str]]:
@@ -125,6 +138,7 @@ def first_answers() -> None:
 
 
 def main() -> None:
-    print_table("Scaling", ["Measure", "Result"], [*threads(), *closed_form(), *growth()])
+    threads()
+    print_table("Scaling", ["Measure", "Result"], [*closed_form(), *growth()])
     dimensions()
     first_answers()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -36,10 +37,7 @@ def solve_all(
 ) -> Solution:
     """`whole` makes one task of all. Curves are large, so they are dropped unless asked for."""
     count, dim = len(pairs), pairs.points.shape[1]
-    # Equal tasks, so that none is left with a few pairs and a roadmap of its own.
-    tasks = (
-        blocks(count, count if whole else -(-count // -(-count // solver.batch))) if count else []
-    )
+    tasks = blocks(count, max(1, count if whole else _task_size(count, solver.batch)))
     earlier = previous.parts if isinstance(previous, JoinedCurves) else [None] * len(tasks)
     kept: list[Curves] = []
     numbers = np.empty(count), np.empty(count), np.empty(count, np.int64), np.empty((count, 2, dim))
@@ -55,6 +53,14 @@ def solve_all(
                 kept.append(part.curves)
             advance(len(part.length))
     return Solution(*numbers, JoinedCurves(dim, kept))
+
+
+def _task_size(count: int, batch: int) -> int:
+    """Equal tasks, so that none has a few pairs and a roadmap of its own. An even number of them,
+    so that no thread idles at the end.
+    """
+    tasks = 1 if count <= batch // 2 else 2 * math.ceil(count / (2 * batch))
+    return math.ceil(count / tasks)
 
 
 class Tracker:

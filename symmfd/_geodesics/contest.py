@@ -77,17 +77,19 @@ class Contest:
         leader = np.full(len(lowest), -1)
         leads = np.flatnonzero(valid & (ceiling <= lowest[pairs]))
         leader[pairs[leads]] = leads
-        leader, steps = leader[pairs], new.paths.steps
-        is_new = (leader >= 0)[:, None]
-        same_end = np.abs(
-            steps - np.where(is_new, steps[leader], self._steps[pairs])
-        ) <= 1e-9 * np.abs(steps)
-        gap = np.abs(
-            new.gradient - np.where(is_new[:, None], new.gradient[leader], self.gradient[pairs])
-        )
-        same_way = gap.max(axis=1) <= _SAME_DIRECTION * np.abs(new.gradient).max(axis=1)
-        twin = (same_end & same_way).all(axis=1) & (leader != np.arange(len(pairs)))
-        return np.asarray(longer | (twin & precise))
+        rows = np.flatnonzero(precise & ~longer & (leader[pairs] != np.arange(len(pairs))))
+        longer[rows] = self._are_twins(new, rows, pairs[rows], leader[pairs[rows]])
+        return np.asarray(longer)
+
+    def _are_twins(self, new: Polished, rows: Ints, pairs: Ints, leaders: Ints) -> Mask:
+        """Whether each of these paths leaves and arrives as its leader does; -1 is the old best."""
+        is_new, steps, gradient = leaders[:, None] >= 0, new.paths.steps, new.gradient[rows]
+        their_steps = np.where(is_new, steps[leaders], self._steps[pairs])
+        their_gradient = np.where(is_new[:, None], new.gradient[leaders], self.gradient[pairs])
+        same_end = np.abs(steps[rows] - their_steps) <= 1e-9 * np.abs(steps[rows])
+        gap = np.abs(gradient - their_gradient).max(axis=1)
+        same_way = gap <= _SAME_DIRECTION * np.abs(gradient).max(axis=1)
+        return np.asarray((same_end & same_way).all(axis=1))
 
     def enter(self, new: Polished, pairs: Ints, labels: Ints, ready: Mask) -> Ints:
         """Keep those of the ready paths that give their pair a lower ceiling; return the pairs."""

@@ -13,6 +13,7 @@ from symmfd._compile.routines import Routine
 from symmfd._geodesics.basis import basis, fitting, restrictions
 
 _FIT = Routine("symmfd._geodesics.loops.polylines", "fit_polylines")
+_SPLIT = Routine("symmfd._geodesics.loops.splitting", "split_elements")
 
 MOST_PIECES = 4
 _SMALLEST_SPAN = 1e-13
@@ -88,7 +89,8 @@ class Paths:
     @property
     def steps(self) -> Floats:
         """From each path's start to its end."""
-        return self.coefficients.take(self.starts[1:] - 1, axis=0)[:, -1]
+        terms, dim = self.coefficients.shape[1:]
+        return self.coefficients.reshape(-1, dim).take(self.starts[1:] * terms - 1, axis=0)
 
     def total(self, per_element: Floats) -> Floats:
         return np.asarray(np.bincount(self.owners, per_element, len(self)), dtype=np.float64)
@@ -115,13 +117,12 @@ class Paths:
 
     def split(self, pieces: Ints) -> Paths:
         """The same curves, with each element cut into up to `MOST_PIECES` equal pieces."""
-        cut = np.repeat(pieces, pieces)
-        coefficients = np.repeat(self.coefficients, pieces, axis=0)
-        changed = np.flatnonzero(cut > 1)
-        matrices = restrictions(self.degree, MOST_PIECES)[cut[changed], ranks(pieces)[changed]]
-        coefficients[changed] = matrices @ coefficients[changed]
-        counts = self.total(pieces.astype(float)).astype(np.int64)
-        return Paths(self.origins, counts, coefficients, np.repeat(self.spans, pieces) / cut)
+        terms, dim = self.coefficients.shape[1:]
+        coefficients = np.empty((pieces.sum(), terms, dim))
+        table, given = restrictions(terms - 1, MOST_PIECES), np.ascontiguousarray(self.coefficients)
+        _SPLIT(dim, terms, MOST_PIECES, table, len(pieces), pieces, given, coefficients)
+        counts = np.diff(offsets(pieces)[self.starts])
+        return Paths(self.origins, counts, coefficients, np.repeat(self.spans / pieces, pieces))
 
     def raised(self, degree: int) -> Paths:
         """The same curves, with room for higher terms."""
@@ -133,10 +134,11 @@ class Paths:
     def fitted(self, counts: Ints, degree: int, weights: Floats | None = None) -> Paths:
         """Smooth copies of polylines, in elements of equal weight, or else of equal span."""
         dim, starts = self.origins.shape[1], offsets(counts)
+        ends = np.ascontiguousarray(self.coefficients)
         coefficients, spans = np.empty((starts[-1], degree + 1, dim)), np.empty(starts[-1])
         _FIT(
             *(dim, degree, fitting(degree)[1], len(self), self.starts),
-            *(self.coefficients, self.spans, self.spans if weights is None else weights),
+            *(ends, self.spans, self.spans if weights is None else weights),
             *(starts, coefficients, spans, np.empty((2 * degree + 1) * dim)),
         )
         return Paths(self.origins, counts, coefficients, spans)

@@ -58,6 +58,11 @@ class Candidates:
         return self.routes.fitted(counts, degree, self.needs)
 
 
+def _middles(routes: Paths) -> Floats:
+    ends = routes.coefficients
+    return np.asarray(routes.origins.repeat(routes.counts, axis=0) + (ends[:, 0] + ends[:, 1]) / 2)
+
+
 class Search:
     def __init__(self, space: Space) -> None:
         structure = space.program.structure
@@ -189,19 +194,18 @@ class Search:
         A grid cannot tell them apart on a thin tube, or close to a pole. The extra turn is spread
         as a conserved momentum would spread it: most where that coordinate is cheapest.
         """
-        for axis in self._domain.periodic:
+        for axis in self._domain.periodic.tolist():
             routes, period = found.routes, self._domain.periods[axis]
-            ends = routes.coefficients
-            middles = routes.origins[routes.owners] + (ends[:, 0] + ends[:, 1]) / 2
-            unit = np.zeros_like(middles)
-            unit[:, axis] = 1
-            ease = routes.spans / np.maximum(self._space.speed(middles, unit) ** 2, 1e-200)
-            turn = routes.steps[:, axis]
-            change = np.zeros_like(routes.origins)
+            turn, change = routes.steps[:, axis], np.zeros_like(routes.origins)
             if axis in self._conserved:
                 change[:, axis] = -period * np.rint(turn / period)
-                found = replace(found, routes=routes.stretched(change, ease))
+                rows = np.flatnonzero(change[:, axis])
+                long = routes.take(rows)
+                short = long.stretched(change[rows], self._ease(long, _middles(long), axis))
+                routes.coefficients[routes.elements_of(rows)] = short.coefficients
                 continue
+            ends, middles = routes.coefficients, _middles(routes)
+            ease = self._ease(routes, middles, axis)
             change[:, axis] = -np.copysign(period, turn)
             length = routes.total(self._space.speed(middles, ends[:, 1] - ends[:, 0]))
             extra_energy = ((turn + change[:, axis]) ** 2 - turn**2) / routes.total(ease)
@@ -213,6 +217,11 @@ class Search:
                 images = images.take(np.flatnonzero(~self._domain.leaves(twisted)))
             found = Candidates.joined([found, images])
         return found
+
+    def _ease(self, routes: Paths, middles: Floats, axis: int) -> Floats:
+        """Each segment's time, over the square of a unit step's length along the axis there."""
+        unit = np.broadcast_to(np.eye(self._space.dim)[axis], middles.shape)
+        return routes.spans / np.maximum(self._space.speed(middles, unit) ** 2, 1e-200)
 
     def _detours(self, chords: Paths, rows: Ints) -> Candidates:
         """With too many dimensions for a grid: two-legged ways round whatever blocks a chord."""
