@@ -116,7 +116,7 @@ class Spectral:
             if searches and space.dim == 2:
                 push_soft_paths(contest, solved)
             elif searches and space.dim > 2:
-                hop(space, contest, solved)
+                hop(contest, solved)
             polar = self._finish_at_poles(contest, pairs)
             status = self._status(contest, pairs, rtol)
         status[rows] = np.maximum(status[rows], vouched)
