@@ -18,12 +18,11 @@ _MOST_SECONDS = 60
 
 
 class Background:
-    def __init__(self, module: str, *arguments: str) -> None:
-        self._arguments = ["-m", module, *arguments]
+    def __init__(self) -> None:
         self._process: subprocess.Popen[bytes] | None = None
         self._owner: int | None = None
 
-    def start(self) -> None:
+    def start(self, module: str, *arguments: str) -> None:
         """At most once, and only where it can help."""
         # A frozen or embedded interpreter names its host program as the executable.
         is_python = Path(sys.executable or "").name.lower().startswith("python")
@@ -35,7 +34,7 @@ class Background:
             if os.access(folder(), os.W_OK):
                 # `-m` looks in the working folder first, so that is where this package lies.
                 self._process = subprocess.Popen(
-                    [sys.executable, *self._arguments],
+                    [sys.executable, "-m", module, *arguments],
                     cwd=Path(__file__).resolve().parents[2],
                     env=os.environ | {"SYMMFD_CACHE": str(folder().resolve())},
                     stdin=subprocess.DEVNULL,

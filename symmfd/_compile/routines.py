@@ -24,7 +24,7 @@ class Routine:
     def __init__(self, module: str, name: str) -> None:
         self._module, self._name = module, name
         self._function: Callable[..., int] | None = None
-        self._background = Background(__name__, module, name)
+        self._background = Background()
 
     def __call__(self, *arguments: Any) -> int:
         checkpoint()
@@ -35,10 +35,11 @@ class Routine:
         self._function(ctypes.byref(result), ctypes.byref(exception), *map(_c_value, arguments))
         return result.value
 
-    def prepare(self) -> None:
-        """If this was never compiled, have a second process do it while the caller works on."""
+    def prepare(self, *followers: "Routine") -> None:
+        """If this was never compiled, have a second process do it, and those used after it."""
         if self._function is None and not machine.is_built(self._name, self._key()):
-            self._background.start()
+            names = (f"{routine._module}:{routine._name}" for routine in (self, *followers))
+            self._background.start(__name__, *names)
 
     def address(self) -> int:
         self._background.wait()
@@ -75,4 +76,5 @@ def _c_value(argument: Any) -> Any:
 
 if __name__ == "__main__":
     import_module("symmfd._compile.numba_support").stop_at_llvm()
-    Routine(*sys.argv[1:]).address()
+    for _named in sys.argv[1:]:
+        Routine(*_named.split(":")).address()

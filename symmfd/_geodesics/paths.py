@@ -13,7 +13,7 @@ from symmfd._compile.routines import Routine
 from symmfd._geodesics.basis import basis, fitting, restrictions
 
 _FIT = Routine("symmfd._geodesics.loops.polylines", "fit_polylines")
-_SPLIT = Routine("symmfd._geodesics.loops.splitting", "split_elements")
+SPLIT = Routine("symmfd._geodesics.loops.splitting", "split_elements")
 
 MOST_PIECES = 4
 _SMALLEST_SPAN = 1e-13
@@ -120,7 +120,7 @@ class Paths:
         terms, dim = self.coefficients.shape[1:]
         coefficients = np.empty((pieces.sum(), terms, dim))
         table, given = restrictions(terms - 1, MOST_PIECES), np.ascontiguousarray(self.coefficients)
-        _SPLIT(dim, terms, MOST_PIECES, table, len(pieces), pieces, given, coefficients)
+        SPLIT(dim, terms, MOST_PIECES, table, len(pieces), pieces, given, coefficients)
         counts = np.diff(offsets(pieces)[self.starts])
         return Paths(self.origins, counts, coefficients, np.repeat(self.spans / pieces, pieces))
 

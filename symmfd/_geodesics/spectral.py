@@ -11,7 +11,7 @@ from symmfd._base.arrays import Floats, Ints
 from symmfd._base.errors import InputError
 from symmfd._geodesics.contest import Contest
 from symmfd._geodesics.edges import EDGE_TOLERANCE, refine_along_edges
-from symmfd._geodesics.paths import Paths
+from symmfd._geodesics.paths import SPLIT, Paths
 from symmfd._geodesics.poles import Poles
 from symmfd._geodesics.polishing import POLISH, ROUNDING
 from symmfd._geodesics.refinement import refine
@@ -83,6 +83,11 @@ class SpectralCurves:
         return Paths.joined([paths, chords]).take(np.argsort(np.concatenate([solved, rest])))
 
 
+def prepare_solver() -> None:
+    """On a first run, start compiling the largest loop while there is other work to do."""
+    POLISH.prepare(SPLIT)
+
+
 class Spectral:
     def __init__(self, space: Space, poles: Poles | None) -> None:
         if space.dim > MOST_DIMENSIONS:
@@ -98,7 +103,7 @@ class Spectral:
     def solve(self, pairs: Pairs, rtol: float, previous: Curves | None = None) -> Solution:
         space, searches = self._space, not self._search.is_needless
         if self._search.uses_grid:
-            POLISH.prepare()
+            prepare_solver()
         find_modes = searches and space.dim == 2
         contest = Contest(space, len(pairs), rtol, find_modes=find_modes, poles=self._poles)
         same = ~self._domain.difference(pairs.a, pairs.b).any(axis=1)

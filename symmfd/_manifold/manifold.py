@@ -16,8 +16,8 @@ from symmfd._geodesics.closed_form import ClosedForm
 from symmfd._geodesics.curvature import scalar_curvature
 from symmfd._geodesics.geometry import Geometry
 from symmfd._geodesics.locating import locate
-from symmfd._geodesics.polishing import POLISH
 from symmfd._geodesics.solution import Solution
+from symmfd._geodesics.spectral import prepare_solver
 from symmfd._geodesics.uniform import uniform_sample
 from symmfd._manifold import tangents
 from symmfd._manifold.checks import Finding, run_checks
@@ -60,7 +60,7 @@ class Manifold:
     def _compile(self, definition: Definition, backend: str) -> None:
         one_of("backend", backend, ("auto", "numba", "numpy"))
         if "distance" not in definition.keys:
-            POLISH.prepare()
+            prepare_solver()
         self._definition = definition
         self._program = Program(definition, "numba" if backend == "auto" else backend)
         self._geometry = Geometry(self._program)

@@ -22,11 +22,12 @@ SCRIPT = """
 @pytest.fixture
 def cache(tmp_path):
     """A cache that holds the solver and no manifold."""
-    symmfd.load("helicoid").distance([0, 0], [1, 1])
+    symmfd.load("helicoid").distance([0, 0], [3, 5])
     folder = tmp_path / "cache"
     folder.mkdir()
-    for file in Path(os.environ["SYMMFD_CACHE"]).glob("polish-*.o"):
-        shutil.copy(file, folder)
+    for file in Path(os.environ["SYMMFD_CACHE"]).glob("*.o"):
+        if not file.name.startswith("kernel"):
+            shutil.copy(file, folder)
     return folder
 
 
