@@ -42,7 +42,7 @@ def digest(*parts: str) -> str:
 @cache
 def code_version(*packages: str) -> str:
     """A hash of the source of these subpackages: what they made is stale once they change."""
-    files = [file for name in packages for file in sorted((_PACKAGE / name).glob("*.py"))]
+    files = [file for name in packages for file in sorted((_PACKAGE / name).rglob("*.py"))]
     return digest(*(file.read_text(encoding="utf-8") for file in files))
 
 

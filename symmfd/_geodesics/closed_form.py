@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,6 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from symmfd._base.arrays import Floats
+from symmfd._base.errors import SymmfdWarning
 from symmfd._base.threads import blocks
 from symmfd._compile.program import Program
 from symmfd._geodesics.paths import Paths
@@ -24,6 +26,7 @@ _GOOD_ENOUGH = 1e-11
 _SMALL = 2e-4
 _SLOPE_TOLERANCE = 1e-5
 _USELESS = 1e-2
+_SAME_LENGTH = 1e-3
 
 
 @dataclass(frozen=True)
@@ -39,7 +42,14 @@ class _LazyCurves:
         space, a, b = self.solver.space, self.pairs.a, self.pairs.b
         if space.program.outline.is_constant and not space.domain.constrained:
             return [Paths.chords(a, space.domain.difference(a, b))]
-        return [part.curves for part in self.solver.solve_generally(self.pairs, self.rtol)]
+        parts = self.solver.solve_generally(self.pairs, self.rtol)
+        found = np.concatenate([part.length for part in parts])
+        length, error, _ = self.solver.evaluate(a, b)
+        allowed = _SAME_LENGTH * length + error
+        if count := np.count_nonzero(~(np.abs(found - length) <= allowed) & (length > error)):
+            message = f"{count} path(s) were not found. Their lengths, from a formula, still hold."
+            warnings.warn(message, SymmfdWarning, stacklevel=2)
+        return [part.curves for part in parts]
 
     def at(self, t: Floats) -> Floats:
         return np.concatenate([part.at(t) for part in self._parts])

@@ -10,6 +10,8 @@ from symmfd._manifold.report import describe
 XY, POSITIVE = ["x", "y"], {"y": [0, "inf"]}
 GLOBE = {"domain": {"x": [0, "pi"]}, "periodic": {"y": "2*pi"}}
 
+DISC = {"domain": {"x": [0, 2]}, "periodic": {"y": "2*pi"}}
+
 
 def graph(height, **keys):
     return Manifold(XY, ["x", "y", height], **keys)
@@ -26,6 +28,20 @@ PROVED = {
         XY, metric="1/(4 - x^2 - y^2)^2", constraints="x^2 + y^2 < 4"
     ),
     "round sphere": lambda: Manifold(XY, metric=[9, "9*sin(x)^2"], **GLOBE),
+    "Klein ball": lambda: Manifold(
+        XY,
+        metric=[["(4 - y^2)/w^2", "x*y/w^2"], ["x*y/w^2", "(4 - x^2)/w^2"]],
+        definitions={"w": "4 - x^2 - y^2"},
+        constraints="w > 0",
+    ),
+    "stereographically": lambda: Manifold({"x": 3}, metric="5/(3 + 2*dot(x, x))^2"),
+    "a plane or a cone": lambda: Manifold(XY, ["x*cos(y)", "x*sin(y)", "2*x"], **DISC),
+    "a cone in polar": lambda: Manifold(XY[::-1], metric=["7*x^2", 3], **DISC),
+    "hyperbolic plane or cone": lambda: Manifold(
+        XY, metric=["e", "sinh(s*x)^2"], parameters={"e": 3, "s": -2}, **DISC
+    ),
+    "from a geodesic": lambda: Manifold(XY, metric=["5*cosh(y/2)^2", 3], periodic={"x": 1.5}),
+    "from a horocycle": lambda: Manifold(XY, metric=[3, "2*exp(s*x)"], parameters={"s": -3}),
     "product, (x) x (y)": lambda: graph("x^3"),
     "product, (u, v) x (x, y)": lambda: symmfd.load("torus") * symmfd.load("half_plane"),
     "its own plane": lambda: Manifold({"x": 4}, ["x", "2*exp(-dot(x, x))"]),
@@ -47,6 +63,16 @@ FALSE = {
         lambda: Manifold(XY, metric=[1, "sin(x)^2"], domain=GLOBE["domain"]),
         "closed form",
     ),
+    "ring": (
+        lambda: Manifold(XY, metric=[1, "x^2"], domain={"x": [1, 2]}, periodic={"y": "2*pi"}),
+        "closed form",
+    ),
+    "slit disc": (
+        lambda: Manifold(XY, metric=[1, "x^2"], domain={"x": [0, 2], "y": [0, 6]}),
+        "closed form",
+    ),
+    "cut horn": (lambda: Manifold(XY, metric=[1, "exp(x)"], domain={"x": [0, 2]}), "closed form"),
+    "near miss": (lambda: Manifold(XY, metric=[1, "cosh(x)^2 + x^6"]), "closed form"),
     "plane with a hole": (lambda: graph("0", constraints="x^2 + y^2 > 1"), "closed form"),
     "oblique torus": (
         lambda: Manifold(XY, metric=[[2, 1], [1, 2]], periodic={"x": 1, "y": 1}),
@@ -72,6 +98,13 @@ def test_a_finding_is_reported_and_agrees_with_the_general_solver(finding):
 def test_a_pass_holds_back_where_its_claim_is_false(case):
     make, claim = FALSE[case]
     assert not any(claim in finding for finding in make()._program.structure.findings)
+
+
+def test_a_path_that_the_solver_cannot_find_for_a_formula_is_flagged():
+    found = symmfd.load("hyperboloid").geodesic([1e12, 1e12], [1e12, -1e12])
+    assert found.length == pytest.approx(np.arccosh(2e24))
+    with pytest.warns(symmfd.SymmfdWarning, match="1 path"):
+        found.path(0.5)
 
 
 def test_a_proof_follows_the_sign_of_a_parameter():

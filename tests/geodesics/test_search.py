@@ -121,15 +121,15 @@ def test_a_rival_on_a_nearly_level_floor_is_followed_to_its_end():
     assert found.ok.mean() > 0.94
 
 
-def test_the_plane_in_polar_coordinates_has_straight_paths():
+@pytest.mark.parametrize("method", ["closed_form", "spectral"])
+def test_the_plane_in_polar_coordinates_has_straight_paths(method):
     disc = Manifold(
         ["r", "t"], ["r*cos(t)", "r*sin(t)"], domain={"r": [0, 5]}, periodic={"t": "2*pi"}
     )
     a, b = np.array([[[1, 0], [2, 1], [0, 3], [4, 0]], [[3, np.pi], [1, 4.1415], [2, 1], [4, 2]]])
-    assert_true_to_its_error(
-        disc.geodesic(a, b), np.linalg.norm(disc.embed(a) - disc.embed(b), axis=1), 1e-8
-    )
-    assert disc.distance([0, 1], [0, 2]) == 0
+    truth = np.linalg.norm(disc.embed(a) - disc.embed(b), axis=1)
+    assert_true_to_its_error(disc.geodesic(a, b, method=method), truth, 1e-8)
+    assert disc.distance([0, 1], [0, 2], method=method) == 0
 
 
 def test_a_badly_scaled_chart_is_still_solved():

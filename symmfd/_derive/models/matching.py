@@ -1,0 +1,28 @@
+"""What every model needs to read its constants, and to prove that it fits."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import sympy as sp
+
+from symmfd._derive.formulas import Formulas
+from symmfd._derive.proofs import is_zero
+from symmfd._derive.symmetry import reduced_metric
+
+
+def nearest_image(step: Any, period: Any) -> Any:
+    return step - period * sp.floor(step / period + sp.S.Half, evaluate=False)
+
+
+def at_origin(formulas: Formulas, expression: Any) -> Any:
+    return expression.xreplace(dict.fromkeys(formulas.coordinates, sp.S.Zero))
+
+
+def matches(formulas: Formulas, model: Callable[[int, int], Any], *constants: Any) -> bool:
+    if any(c == 0 or c.has(sp.nan, sp.zoo, sp.oo, sp.I, *formulas.coordinates) for c in constants):
+        return False
+    metric, dim = reduced_metric(formulas), len(formulas.coordinates)
+    pairs = ((i, j) for i in range(dim) for j in range(i, dim))
+    return all(is_zero(metric.get((i, j), 0) - model(i, j)) for i, j in pairs)
