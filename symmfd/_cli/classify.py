@@ -10,7 +10,7 @@ from symmfd._cli.options import Backend, Dissimilarity, word
 
 if TYPE_CHECKING:
     from symmfd._io.datasets import Dataset
-    from symmfd._io.points import Space
+    from symmfd._io.points import DataSpace
     from symmfd._learn.evaluation import Classification
     from symmfd._learn.linear_metric import LinearMetric
 
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 @dataclass(frozen=True)
 class _Job:
     data: "Dataset"
-    space: "Space"
+    space: "DataSpace"
     dissimilarity: Dissimilarity | None
     n_neighbors: int | None
     learn: str | None

@@ -11,7 +11,7 @@ from symmfd._cli.options import DataKind, Dissimilarity, column_names, word
 from symmfd._cli.report import Report
 from symmfd._io.datasets import Dataset, GraphData, TableData, read_dataset
 from symmfd._io.names import matching
-from symmfd._io.points import Space
+from symmfd._io.points import DataSpace
 from symmfd._io.tables import Column
 from symmfd._manifold.manifold import Manifold
 
@@ -26,7 +26,7 @@ class Placed:
 
 
 def open_data(
-    path: str, space: Space, columns: str | None, labels: str | None, kind: DataKind | None
+    path: str, space: DataSpace, columns: str | None, labels: str | None, kind: DataKind | None
 ) -> Dataset:
     data = read_dataset(path, space, columns=column_names(columns), labels=labels, kind=word(kind))
     if isinstance(data, TableData) and not len(data.read.table):
@@ -39,7 +39,7 @@ def open_data(
 
 
 def place(
-    data: Dataset, space: Space, dissimilarity: Dissimilarity | None, seed: int, jobs: int
+    data: Dataset, space: DataSpace, dissimilarity: Dissimilarity | None, seed: int, jobs: int
 ) -> Placed:
     """Return a table's points as they are, or embed a graph."""
     if isinstance(data, TableData):

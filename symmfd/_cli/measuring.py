@@ -21,7 +21,7 @@ from symmfd._geodesics.solution import Status
 from symmfd._io.columns import ColumnChoice
 from symmfd._io.names import listing, names_an_identifier, short
 from symmfd._io.numerals import read_numeral
-from symmfd._io.points import A_PAIR, ONE_POINT, Space, TablePoints, read_points
+from symmfd._io.points import A_PAIR, ONE_POINT, DataSpace, TablePoints, read_points
 from symmfd._io.reading import read_table
 from symmfd._manifold.manifold import Manifold
 
@@ -43,7 +43,7 @@ _COMMA_OUTSIDE_A_CALL = re.compile(r",(?![^()]*\))")
 class Ruler:
     """What to measure on, under which learned metric, and the keywords for the solver."""
 
-    space: Space
+    space: DataSpace
     metric: "LinearMetric | None"
     keywords: dict[str, Any]
 
@@ -87,7 +87,7 @@ def parse_numbers(flag: str, text: str) -> list[float]:
         ) from None
 
 
-def point_from(space: Space, flag: str, numbers: list[float]) -> Floats:
+def point_from(space: DataSpace, flag: str, numbers: list[float]) -> Floats:
     names = space.coordinates
     if len(numbers) != len(names):
         is_ambient = len(numbers) == len(space.manifold.ambient_coordinates)

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from symmfd._base.errors import InputError
-from symmfd._io.points import Space
+from symmfd._io.points import DataSpace
 from symmfd._manifold.loading import has_free_dimension, load, with_dimension
 from symmfd._manifold.manifold import Manifold
 
@@ -19,14 +19,14 @@ _NEXT_SETTING = re.compile(r",(?=\s*\w+\s*=)")
 
 def open_space(
     name: str, settings: Sequence[str] | None, backend: object, *, ambient: bool = False
-) -> Space:
+) -> DataSpace:
     """The dimension is left to the data if the manifold allows that and --set does not give it."""
     parameters = _parameters(settings or ())
     manifold = load(name, backend=str(backend), **parameters)
-    return Space(manifold, has_free_dimension(name) and "dim" not in parameters, ambient)
+    return DataSpace(manifold, has_free_dimension(name) and "dim" not in parameters, ambient)
 
 
-def with_model(space: Space, path: str | None) -> tuple[Space, "LinearMetric | None"]:
+def with_model(space: DataSpace, path: str | None) -> tuple[DataSpace, "LinearMetric | None"]:
     """Load a learned metric. It fixes the dimension, and must belong to this manifold."""
     if path is None:
         return space, None

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from symmfd._io.columns import ColumnChoice
 from symmfd._io.kinds import points_unless_graph
 from symmfd._io.labels import attribute_labels, key_column, label_column, read_label_file, tidy
-from symmfd._io.points import Space, TablePoints, read_points
+from symmfd._io.points import DataSpace, TablePoints, read_points
 from symmfd._io.reading import read_table
 from symmfd._io.tables import Table
 
@@ -35,7 +35,7 @@ Dataset = TableData | GraphData
 
 def read_dataset(
     path: str,
-    space: Space,
+    space: DataSpace,
     *,
     columns: Sequence[str] = (),
     labels: str | None = None,
@@ -66,7 +66,7 @@ def read_graph_data(path: str, source: str | None = None) -> GraphData:
 
 
 def _table_data(
-    table: Table, space: Space, columns: Sequence[str], source: str | None
+    table: Table, space: DataSpace, columns: Sequence[str], source: str | None
 ) -> TableData:
     if source is None:
         return TableData(read_points(table, space, ColumnChoice(columns)), None)

@@ -10,15 +10,15 @@ from itertools import islice
 from typing import NamedTuple
 
 from symmfd._base.errors import InputError, SymmfdWarning
-from symmfd._io.formulas import unprotect
-from symmfd._io.layout import Cells, arrange
+from symmfd._io.headers import Cells, arrange
 from symmfd._io.names import fold
 from symmfd._io.numerals import is_number
+from symmfd._io.spreadsheet_text import unprotect
 from symmfd._io.tables import MAX_CELLS, MAX_COLUMNS, MAX_ROWS, SAMPLED_ROWS, Table, check_count
 
-_SPACES = " "
-_SEPARATORS = ("\t", ";", ",", "|", _SPACES)
-_DECLARED_SEPARATOR = re.compile(r'\A"?sep=(.)"?\n', re.IGNORECASE)
+SPACES = " "
+SEPARATORS = ("\t", ";", ",", "|", SPACES)
+_DECLARED_SEPARATOR = re.compile(r'\A"?sep=(.)"?$', re.IGNORECASE | re.MULTILINE)
 _LINE = re.compile(r".+\n?|\n")
 _SAMPLED_CHARACTERS = 2**17
 _LONGEST_LINE = 64 * MAX_COLUMNS
@@ -34,16 +34,20 @@ class _Score(NamedTuple):
 
 def read_delimited(where: str, text: str, expected: Collection[str]) -> Table:
     check_count(where, text.count("\n"), MAX_ROWS, "rows")
-    if declared := _DECLARED_SEPARATOR.match(text):
-        separator, text = declared[1], text[declared.end() - 1 :]
-    else:
-        separator = _separator(where, text, expected)
-    if separator != _SPACES:
+    declared, text = declared_separator(text)
+    separator = declared or _separator(where, text, expected)
+    if separator != SPACES:
         check_count(where, text.count(separator), MAX_CELLS, "cells")
     table = arrange(where, split_rows(where, text, separator), expected)
-    if separator == _SPACES and len(table):
+    if separator == SPACES and len(table):
         _warn_of_short_rows(table)
     return replace(table, prefers_decimal_comma=separator == ";")
+
+
+def declared_separator(text: str) -> tuple[str | None, str]:
+    """Read a first line such as Excel's "sep=;", and leave it empty so that lines keep count."""
+    declared = _DECLARED_SEPARATOR.match(text)
+    return (declared[1], text[declared.end() :]) if declared else (None, text)
 
 
 def _warn_of_short_rows(table: Table) -> None:
@@ -70,13 +74,13 @@ def _separator(where: str, text: str, expected: Collection[str]) -> str:
         separator: [
             cells for _, cells in split_rows(where, sample, separator, strict=False) if any(cells)
         ]
-        for separator in _SEPARATORS
+        for separator in SEPARATORS
     }
-    scores = {separator: _score(rows[separator]) for separator in _SEPARATORS}
-    marked = max(_SEPARATORS[:-1], key=scores.__getitem__)
+    scores = {separator: _score(rows[separator]) for separator in SEPARATORS}
+    marked = max(SEPARATORS[:-1], key=scores.__getitem__)
     if scores[marked].splits and not _mostly(_has_spaced_number, rows[marked]):
         return marked  # Any spaces are part of the text, as in "Route 66".
-    return max(marked, _SPACES, key=scores.__getitem__) if scores[_SPACES].splits else marked
+    return max(marked, SPACES, key=scores.__getitem__) if scores[SPACES].splits else marked
 
 
 def _score(rows: list[Cells]) -> _Score:
@@ -102,7 +106,7 @@ def split_rows(
     where: str, text: str, separator: str, *, strict: bool = True
 ) -> Iterator[tuple[int, Cells]]:
     lines = _lines(where, text)
-    if separator == _SPACES:
+    if separator == SPACES:
         lines = map(_spaced, lines)
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     clean = _unprotected if "'" in text else str.strip

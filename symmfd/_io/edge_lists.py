@@ -15,11 +15,11 @@ from itertools import islice
 import numpy as np
 
 from symmfd._base.errors import InputError, SymmfdWarning
-from symmfd._io.delimited import split_rows
+from symmfd._io.delimited import SEPARATORS, SPACES, declared_separator, split_rows
 from symmfd._io.graph_listing import MAX_EDGES, MAX_NODES, WEIGHT_NAMES, Edge, Listing
 from symmfd._io.names import fold, short
 from symmfd._io.numerals import is_number
-from symmfd._io.tables import SAMPLED_ROWS, Table, check_count
+from symmfd._io.tables import SAMPLED_ROWS, Table, cell_at, check_count
 
 Row = tuple[int, tuple[str, ...]]
 
@@ -42,11 +42,8 @@ END_NAMES = (
     ("id1", "id2"),
 )
 
-_SPACES = " "
-_SEPARATORS = ("\t", ";", ",", "|", _SPACES)
 _MARKED = re.compile(r"%|#(?!N/A$|[A-Z/0]+[!?]$)")  # "#N/A" and "#REF!" come from spreadsheets.
 _COMMENT = re.compile(r"^[ \t]*(?:(?:[#%]+(?:[ \t].*)?)|%%.*|//.*|```.*)$", re.MULTILINE)
-_DECLARED_SEPARATOR = re.compile(r'\A"?sep=(.)"?$', re.IGNORECASE | re.MULTILINE)
 # networkx.write_edgelist ends each line with a Python dictionary.
 _DICTIONARY = re.compile(r"([ \t,;|])\{((?:'[^{}\n]*)?)\}$", re.MULTILINE)
 _WEIGHT_IN_DICTIONARY = re.compile(r"'weight': (?:np\.\w+\()?([^,)]+)")
@@ -68,9 +65,8 @@ def parse_edge_list(text: str, where: str) -> Listing:
     check_count(where, text.count("\n"), MAX_EDGES, "rows")
     is_matrix_market = text.startswith("%%MatrixMarket")
     text = _DICTIONARY.sub(_weight_alone, _COMMENT.sub("", text))
-    declared = _DECLARED_SEPARATOR.match(text)
-    text = text[declared.end() :] if declared else text
-    separator = declared[1] if declared else _separator(text, where)
+    declared, text = declared_separator(text)
+    separator = declared or _separator(text, where)
     rows = _without_comments(list(_filled(text, separator, where)))
     nodes = _numbered_nodes(rows.pop(0), where) if is_matrix_market and rows else []
     return list_rows(rows, where, nodes, decimal_comma=separator == ";")
@@ -84,8 +80,8 @@ def list_rows(
     names = dict.fromkeys(nodes)
     linking = []
     for line, cells in rows:
-        source, target = _cell(cells, columns.source), _cell(cells, columns.target)
-        if not source or (not target and _cell(cells, columns.weight)):
+        source, target = cell_at(cells, columns.source), cell_at(cells, columns.target)
+        if not source or (not target and cell_at(cells, columns.weight)):
             raise InputError(f"{where}:{line}: one end of this edge is blank. Name both ends.")
         names[source] = None
         if target:
@@ -125,21 +121,21 @@ def _separator(text: str, where: str) -> str:
         separator: [
             cells for _, cells in islice(_filled(text, separator, where, False), SAMPLED_ROWS)
         ]
-        for separator in _SEPARATORS
+        for separator in SEPARATORS
     }
     split = {key: sum(len(cells) > 1 for cells in rows) for key, rows in samples.items()}
-    best = next(key for key in _SEPARATORS if 2 * split[key] >= max(split.values()))
-    spaced = samples[_SPACES][len(samples[_SPACES]) // 2 :]
+    best = next(key for key in SEPARATORS if 2 * split[key] >= max(split.values()))
+    spaced = samples[SPACES][len(samples[SPACES]) // 2 :]
     if best == "," and all(_commas_are_decimal(cells) for cells in spaced):
-        return _SPACES
-    return _SPACES if best == "\t" and _spaces_stand_for_tabs(samples["\t"]) else best
+        return SPACES
+    return SPACES if best == "\t" and _spaces_stand_for_tabs(samples["\t"]) else best
 
 
 def _spaces_stand_for_tabs(rows: list[tuple[str, ...]]) -> bool:
     tabbed = {cell for cells in rows if len(cells) > 1 for cell in cells}
-    if not all(cell and _SPACES not in cell for cell in tabbed):
+    if not all(cell and SPACES not in cell for cell in tabbed):
         return False
-    spaced = (cells[0].split() for cells in rows if len(cells) == 1 and _SPACES in cells[0])
+    spaced = (cells[0].split() for cells in rows if len(cells) == 1 and SPACES in cells[0])
     return any(tabbed.intersection(words[:2]) or all(map(is_number, words)) for words in spaced)
 
 
@@ -150,7 +146,7 @@ def _commas_are_decimal(cells: Sequence[str]) -> bool:
 def _filled(text: str, separator: str, where: str, strict: bool = True) -> Iterator[Row]:
     """Yield the rows that hold something, without their trailing blanks and remarks."""
     for line, cells in split_rows(where, text, separator, strict=strict):
-        end = cells.index("#") if separator == _SPACES and "#" in cells else len(cells)
+        end = cells.index("#") if separator == SPACES and "#" in cells else len(cells)
         while end and not cells[end - 1]:
             end -= 1
         if strict and any("\n" in cell for cell in cells[:2]):
@@ -164,7 +160,7 @@ def _filled(text: str, separator: str, where: str, strict: bool = True) -> Itera
 def _without_comments(rows: list[Row]) -> list[Row]:
     """Read "#word" as a comment, unless the graph is one of hashtags or it is a header."""
     marked = [cells for _, cells in rows if _MARKED.match(cells[0])]
-    is_target = any(_MARKED.match(_cell(cells, 1)) for _, cells in rows)
+    is_target = any(_MARKED.match(cell_at(cells, 1)) for _, cells in rows)
     if not marked or is_target or 2 * len(marked) > len(rows):
         return rows
     return [row for row in rows if not _MARKED.match(row[1][0]) or named_ends(row[1])]
@@ -233,14 +229,14 @@ def _count_rows_above_edges(rows: list[Row], uses: Counter[str]) -> int:
         if all(is_number(cells[column]) for cells in usual if column < len(cells))
     ]
 
-    has_spaces = any(_SPACES in name for cells in usual for name in cells[:2])
+    has_spaces = any(SPACES in name for cells in usual for name in cells[:2])
 
     def is_above(cells: Sequence[str]) -> bool:
         if not cells[0]:
             return len(cells) > 2 and 0 in numeric  # The header of an indexed data frame.
         if any(uses[name] > 1 or is_number(name) for name in cells[:2]):
             return False
-        if len(cells) == 1 and _SPACES in cells[0] and not has_spaces:
+        if len(cells) == 1 and SPACES in cells[0] and not has_spaces:
             return True
         words = [column for column, cell in enumerate(cells) if not is_number(cell)]
         return words[-1] >= widest or any(column in numeric for column in words)
@@ -299,13 +295,9 @@ def _weights(
     rows: list[Row], column: int | None, where: str, decimal_comma: bool
 ) -> Iterator[dict[str, float]]:
     """Return each row's attributes: its weight, or nothing where the cell is blank."""
-    cells = [_cell(row, column) for _, row in rows]
+    cells = [cell_at(row, column) for _, row in rows]
     lines = np.array([line for (line, _), cell in zip(rows, cells, strict=True) if cell], np.int64)
     filled = [cell for cell in cells if cell]
     table = Table(where, ("weight",), (filled,), lines, True, prefers_decimal_comma=decimal_comma)
     numbers = iter(table.numbers([0])[:, 0].tolist())
     return ({"weight": next(numbers)} if cell else {} for cell in cells)
-
-
-def _cell(cells: Sequence[str], column: int | None) -> str:
-    return cells[column] if column is not None and column < len(cells) else ""

@@ -27,7 +27,7 @@ _FAR_FROM_THE_SURFACE = 0.25
 
 
 @dataclass(frozen=True)
-class Space:
+class DataSpace:
     """The manifold that data is read for, and how the data's numbers relate to it."""
 
     manifold: Manifold
@@ -48,12 +48,12 @@ class Space:
     def names(self, prefixes: Sequence[str]) -> list[str]:
         return [prefix + name for prefix in prefixes for name in self.coordinates]
 
-    def sized(self, count: int) -> "Space":
+    def sized(self, count: int) -> "DataSpace":
         """Return the space whose points have `count` numbers, if the dimension is free."""
         dim = self.manifold.dim + count - len(self.coordinates)
         if not self.free_dimension or dim == self.manifold.dim or dim < 1:
             return self
-        return Space(with_dimension(self.manifold, dim), self.free_dimension, self.ambient)
+        return DataSpace(with_dimension(self.manifold, dim), self.free_dimension, self.ambient)
 
     def base_points(
         self, numbers: Floats, place: Callable[[int], str], where: str, names: Sequence[str]
@@ -96,7 +96,7 @@ class TablePoints:
 
 
 def read_points(
-    table: Table, space: Space, choice: ColumnChoice, prefixes: Sequence[str] = ONE_POINT
+    table: Table, space: DataSpace, choice: ColumnChoice, prefixes: Sequence[str] = ONE_POINT
 ) -> TablePoints:
     """Read one point from each row, or one for each of the `prefixes` of the columns' names."""
     table = _without_totals(table)
@@ -121,7 +121,7 @@ def read_points(
     return TablePoints(space.manifold, table, columns, numbers, points)
 
 
-def _has_ambient_names(table: Table, space: Space, prefixes: Sequence[str]) -> bool:
+def _has_ambient_names(table: Table, space: DataSpace, prefixes: Sequence[str]) -> bool:
     """Taken in order, they might pass for base coordinates: x, y for r, theta."""
 
     def has_all(names: Sequence[str]) -> bool:
@@ -131,7 +131,9 @@ def _has_ambient_names(table: Table, space: Space, prefixes: Sequence[str]) -> b
     return has_all(space.manifold.ambient_coordinates) and not has_all(space.manifold.coordinates)
 
 
-def _match(table: Table, space: Space, choice: ColumnChoice, prefixes: Sequence[str]) -> list[int]:
+def _match(
+    table: Table, space: DataSpace, choice: ColumnChoice, prefixes: Sequence[str]
+) -> list[int]:
     try:
         return match_columns(table, space.names(prefixes), choice)
     except InputError as error:

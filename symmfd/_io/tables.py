@@ -142,6 +142,10 @@ def counts_rows(cells: Sequence[str]) -> bool:
     return any(all(cell == str(n) for n, cell in enumerate(cells, first)) for first in (0, 1))
 
 
+def cell_at(cells: Sequence[str], column: int | None) -> str:
+    return cells[column] if column is not None and column < len(cells) else ""
+
+
 def is_blank(cell: str) -> bool:
     return cell.upper() in _BLANKS
 

@@ -11,7 +11,7 @@ from typing import Any
 
 from symmfd._base.errors import InputError, SymmfdWarning
 from symmfd._io.files import MAX_FILE_BYTES, damaged, too_large
-from symmfd._io.layout import Cells, arrange
+from symmfd._io.headers import Cells, arrange
 from symmfd._io.names import fold, listing
 from symmfd._io.numerals import is_number
 from symmfd._io.tables import MAX_CELLS, SAMPLED_ROWS, Table, check_count

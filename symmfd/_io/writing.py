@@ -15,7 +15,7 @@ from symmfd._base.atomic import replacing
 from symmfd._base.errors import InputError
 from symmfd._base.threads import blocks
 from symmfd._io.files import suffix
-from symmfd._io.formulas import protect
+from symmfd._io.spreadsheet_text import protect
 from symmfd._io.tables import Column
 
 Row = Sequence[str | float]

@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from symmfd import InputError
-from symmfd._io.formulas import protect, unprotect
 from symmfd._io.reading import read_table
+from symmfd._io.spreadsheet_text import protect, unprotect
 from symmfd._io.writing import check_writable, rows_of, write_rows
 
 NUMBERS = np.array([0.1 + 0.2, 1 / 3, -1e-300, 2.0**60, 5e-324, -7.0, 1.0])

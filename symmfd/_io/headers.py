@@ -2,7 +2,7 @@
 
 import warnings
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from itertools import zip_longest
 from operator import itemgetter
@@ -15,6 +15,7 @@ from symmfd._io.numerals import is_number
 from symmfd._io.tables import (
     SAMPLED_ROWS,
     Table,
+    cell_at,
     check_size,
     counts_rows,
     is_blank,
@@ -37,14 +38,14 @@ class _Shape:
     numeric: list[int]
 
     def fits_data(self, cells: Cells) -> bool:
-        numbers = sum(is_number(_cell(cells, column)) for column in self.numeric)
+        numbers = sum(is_number(cell_at(cells, column)) for column in self.numeric)
         return numbers == len(self.numeric) > 0 and not _is_comment(cells)
 
     def fits_header(self, cells: Cells) -> bool:
         """Names above the numbers. The first may be blank, as it is above an index."""
         if not self.numeric:
             return len(cells) >= self.width
-        names = [_cell(cells, column) for column in self.numeric]
+        names = [cell_at(cells, column) for column in self.numeric]
         named = names[1:] if self.numeric[0] == 0 and len(cells) > 1 else names
         if self.width > 1 and len(cells) == 1:
             return False
@@ -169,7 +170,7 @@ def _counts_columns(cells: Cells) -> bool:
 
 
 def _always_has_decimals(rows: list[Cells], shape: _Shape) -> bool:
-    cells = (_cell(cells, column) for cells in rows for column in shape.numeric[:2])
+    cells = (cell_at(cells, column) for cells in rows for column in shape.numeric[:2])
     return len(rows) >= _ROWS_THAT_SHOW_A_HABIT and not any(c.lstrip("-").isdigit() for c in cells)
 
 
@@ -196,9 +197,9 @@ def _count_titles(top: list[Cells], shape: _Shape) -> int:
     """Count the leading rows that cannot be data, not even with a cell missing or mistyped."""
 
     def is_title(cells: Cells) -> bool:
-        if len(cells) >= shape.width and all(_cell(cells, column) for column in shape.numeric):
+        if len(cells) >= shape.width and all(cell_at(cells, column) for column in shape.numeric):
             return False
-        return not any(is_number(_cell(cells, column)) for column in shape.numeric)
+        return not any(is_number(cell_at(cells, column)) for column in shape.numeric)
 
     data = (row for row, cells in enumerate(top) if not (_is_comment(cells) or is_title(cells)))
     return next(data, len(top))
@@ -225,15 +226,11 @@ def _table(where: str, header: Cells | None, rows: list[Cells], lines: list[int]
             f"{where}:{lines[0]}: the cells do not line up with the header, which has a gap. "
             "Put one separator between cells."
         )
-    kept = [c for c in range(count) if any(columns[c]) or _cell(header or (), c)]
-    names = numbered_names(len(kept)) if header is None else tuple(_cell(header, c) for c in kept)
+    kept = [c for c in range(count) if any(columns[c]) or cell_at(header or (), c)]
+    names = numbered_names(len(kept)) if header is None else tuple(cell_at(header, c) for c in kept)
     return Table(
         where, names, tuple(columns[c] for c in kept), np.array(lines, np.int64), header is not None
     )
-
-
-def _cell(cells: Sequence[str], column: int) -> str:
-    return cells[column] if column < len(cells) else ""
 
 
 def _is_comment(cells: Cells) -> bool:
