@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from symmfd._base.arguments import linear_map, real_number, whole_number
 from symmfd._base.arrays import Floats
 from symmfd._base.errors import InputError
 from symmfd._base.threads import blocks
-from symmfd._learn.estimator import ManifoldLike, check_count, check_real, input_errors
+from symmfd._learn.estimator import ManifoldLike, input_errors
 from symmfd._learn.linear_metric import LinearMetric, put_back
 from symmfd._learn.seams import cut_open
 from symmfd._manifold.loading import resolve
@@ -70,15 +71,15 @@ def generalization_bound(
     >>> round(bound.c_f, 6), bound.c_b, bound.n_pairs
     (5.0, 5.0, 5000)
     """
-    if check_real("delta", delta, positive=True) >= 1:
+    if real_number("delta", delta, positive=True) >= 1:
         raise InputError(f"delta = {delta!r}: give a probability between 0 and 1.")
-    check_real("lipschitz", lipschitz, positive=True)
+    real_number("lipschitz", lipschitz, positive=True)
     with input_errors():
         given = np.asarray(X, dtype=np.float64)
     if given.ndim != 2 or len(given) < 2:
         raise InputError(f"X has shape {given.shape}: give at least two points, one a row.")
     space = resolve(manifold, dim=given.shape[1])
-    n_pairs = check_count("n_samples", len(given) if n_samples is None else n_samples, 2) // 2
+    n_pairs = whole_number("n_samples", len(given) if n_samples is None else n_samples, 2) // 2
     points, matrix = _as_l_sees_them(space, space._points(X, "X"), L)
     c_f = _largest_stretch(space, put_back(space, points @ matrix.T))
     c_l = float(np.linalg.norm(matrix.T @ matrix))
@@ -92,14 +93,9 @@ def _as_l_sees_them(manifold: Manifold, points: Floats, L: Any) -> tuple[Floats,
     dim, domain = manifold.dim, manifold._domain
     if isinstance(L, LinearMetric):
         L._require_fitted()
-        if L.manifold_ != manifold:
-            raise InputError("L was learned on another manifold: pass that one, L.manifold_.")
-        return cut_open(points, domain.periods, L.seams_), L.components_
-    with input_errors():
-        matrix = np.eye(dim) if L is None else np.asarray(L, dtype=np.float64)
-    if matrix.shape != (dim, dim) or not np.isfinite(matrix).all():
-        raise InputError(f"L must be a finite {dim} by {dim} matrix, or a fitted MMC or LMNN.")
-    return domain.wrap(points), matrix
+        matrix = linear_map(L, dim, manifold)
+        return cut_open(points, domain.periods, L.seams_), matrix
+    return domain.wrap(points), np.eye(dim) if L is None else linear_map(L, dim, manifold)
 
 
 def _largest_stretch(manifold: Manifold, points: Floats) -> float:

@@ -26,7 +26,7 @@ _CALM_STEPS = 3
 
 
 @dataclass(frozen=True)
-class Space:
+class Region:
     """Where to search. The size of a step S is |S @ inverse_root|; `root` is its inverse."""
 
     root: Floats
@@ -63,7 +63,7 @@ class Descent:
 def descend(
     objective: Objective,
     start: Floats,
-    space: Space,
+    region: Region,
     max_steps: int,
     tolerance: float,
     advance: Callable[[int], None],
@@ -73,11 +73,11 @@ def descend(
     history: deque[tuple[Floats, Floats]] = deque(maxlen=_MEMORY)
     calm = 0
     for n_steps in range(1, max_steps + 1):
-        there = _line_search(objective, here, _direction(here, history, space), space)
+        there = _line_search(objective, here, _direction(here, history, region), region)
         if there is None and history:
             # At a kink or against the domain's edge, only the gradient is sure to lead down.
             history.clear()
-            there = _line_search(objective, here, _direction(here, history, space), space)
+            there = _line_search(objective, here, _direction(here, history, region), region)
         advance(1)
         if there is None:
             return Descent(here.matrix, here.value, n_steps, settled=True)
@@ -91,38 +91,38 @@ def descend(
     return Descent(here.matrix, here.value, max_steps, settled=False)
 
 
-def _direction(here: Iterate, history: deque[tuple[Floats, Floats]], space: Space) -> Floats:
-    direction = -(newton_step(here.gradient, history, space))
-    size, reach = space.size(direction), space.size(here.matrix)
+def _direction(here: Iterate, history: deque[tuple[Floats, Floats]], region: Region) -> Floats:
+    direction = -(newton_step(here.gradient, history, region))
+    size, reach = region.size(direction), region.size(here.matrix)
     if not 0 < size < np.inf:
         return np.zeros_like(direction)
     wanted = min(size, _LONGEST_STEP * reach) if history else _FIRST_STEP * reach
     return direction * (wanted / size)
 
 
-def newton_step(gradient: Floats, history: deque[tuple[Floats, Floats]], space: Space) -> Floats:
+def newton_step(gradient: Floats, history: deque[tuple[Floats, Floats]], region: Region) -> Floats:
     """Apply the inverse Hessian that the past steps imply: Nocedal's two-loop recursion."""
     result = gradient.copy()
     shares = []
     for step, change in reversed(history):
         shares.append(np.vdot(step, result) / np.vdot(step, change))
         result -= shares[-1] * change
-    result = space.steepest(result)
+    result = region.steepest(result)
     if history:
         step, change = history[-1]
-        result *= np.vdot(step, change) / np.vdot(change, space.steepest(change))
+        result *= np.vdot(step, change) / np.vdot(change, region.steepest(change))
     for (step, change), share in zip(history, reversed(shares), strict=True):
         result += (share - np.vdot(change, result) / np.vdot(step, change)) * step
     return result
 
 
 def _line_search(
-    objective: Objective, here: Iterate, direction: Floats, space: Space
+    objective: Objective, here: Iterate, direction: Floats, region: Region
 ) -> Iterate | None:
     if not direction.any():
         return None
     for halvings in range(_HALVINGS):
-        matrix = space.restore(here.matrix + direction / 2**halvings)
+        matrix = region.restore(here.matrix + direction / 2**halvings)
         if matrix is None or (slope := np.vdot(here.gradient, matrix - here.matrix)) >= 0:
             continue
         value, gradient = objective(matrix)

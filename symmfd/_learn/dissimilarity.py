@@ -9,11 +9,12 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse import csgraph
 
+from symmfd._base.arguments import one_of
 from symmfd._base.arrays import Floats, Ints
 from symmfd._base.errors import InputError, SymmfdWarning
 from symmfd._base.progress import progress
 from symmfd._base.threads import blocks
-from symmfd._learn.estimator import check_choice, single_threaded_blas
+from symmfd._learn.estimator import single_threaded_blas
 
 KINDS = ("hops", "neighbourhood", "diffusion")
 MAX_NODES_IN_A_MATRIX = 25_000
@@ -42,7 +43,7 @@ def graph_dissimilarity(graph: nx.Graph, kind: str = "hops", *, lazy: bool = Tru
     >>> graph_dissimilarity(nx.path_graph(3))[0].tolist()
     [0.0, 1.0, 2.0]
     """
-    check_choice("kind", kind, KINDS)
+    one_of("kind", kind, KINDS)
     edges = edges_of(graph)
     if edges.n_nodes > MAX_NODES_IN_A_MATRIX:
         raise InputError(
@@ -127,7 +128,7 @@ class Measure(Protocol):
 
 
 def measure(edges: Edges, kind: str, *, lazy: bool = True) -> Measure:
-    if check_choice("kind", kind, KINDS) == "hops":
+    if one_of("kind", kind, KINDS) == "hops":
         return _Hops(edges.links())
     return _Neighbourhood(edges) if kind == "neighbourhood" else _Diffusion(edges, lazy)
 

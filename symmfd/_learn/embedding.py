@@ -12,7 +12,7 @@ from symmfd._learn.estimator import ManifoldLike, Seed, generator, single_thread
 from symmfd._learn.layout.budget import affordable_partners
 from symmfd._learn.layout.fitting import Effort, lay_out
 from symmfd._learn.layout.targets import (
-    Pairs,
+    TargetPairs,
     Targets,
     choose_landmarks,
     from_landmarks,
@@ -69,7 +69,7 @@ def graph_targets(
         return from_matrix(whole_matrix(compare, edges.n_nodes), n_partners, rng, n_nearest)
     landmarks = choose_landmarks(edges.n_nodes, rng)
     first, second = _close_pairs(edges.links(), n_nearest, rng)
-    near = Pairs(first, second, compare.close(first, second) if len(first) else np.empty(0))
+    near = TargetPairs(first, second, compare.close(first, second) if len(first) else np.empty(0))
     return from_landmarks(
         rows_of(compare, landmarks, edges.n_nodes), landmarks, near, n_partners, rng
     )

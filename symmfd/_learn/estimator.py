@@ -4,10 +4,9 @@ import math
 import re
 import threading
 import warnings
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from functools import cache
-from numbers import Integral, Real
 from os import PathLike
 from typing import Any
 
@@ -20,7 +19,7 @@ from sklearn.utils.validation import column_or_1d, validate_data
 from threadpoolctl import ThreadpoolController
 
 from symmfd._base.arrays import Floats, Ints
-from symmfd._base.errors import InputError, SymmfdError, SymmfdWarning, suggestion
+from symmfd._base.errors import InputError, SymmfdError, SymmfdWarning
 from symmfd._base.progress import showing_progress
 from symmfd._learn.seams import snapped
 from symmfd._manifold.loading import resolve
@@ -56,29 +55,6 @@ def input_errors() -> Iterator[None]:
         without_data = re.sub(r":\narray=.*\]\.\n", ". ", str(error), flags=re.DOTALL)
         kind = InputTypeError if isinstance(error, TypeError) else InputError
         raise kind(" ".join(without_data.split())[:500]) from None
-
-
-def check_count(name: str, value: Any, least: int = 1) -> int:
-    """Return a parameter that must be a whole number."""
-    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
-        raise InputError(f"{name} = {value!r}: give a whole number, at least {least}.")
-    return int(value)
-
-
-def check_real(name: str, value: Any, *, positive: bool = False) -> float:
-    """Return a parameter that must be a finite number, not negative."""
-    number = float(value) if isinstance(value, Real) and not isinstance(value, bool) else math.nan
-    if not 0 <= number < math.inf or (positive and number == 0):
-        raise InputError(f"{name} = {value!r}: give a number {'>' if positive else '>='} 0.")
-    return number
-
-
-def check_choice(name: str, value: Any, choices: Collection[str]) -> str:
-    """Return a parameter that must be one of a few words."""
-    if not isinstance(value, str) or value not in choices:
-        hint = suggestion(value, choices) if isinstance(value, str) else ""
-        raise InputError(f"{name} = {value!r}: choose from {', '.join(choices)}.{hint}")
-    return value
 
 
 def generator(random_state: Seed) -> np.random.Generator:

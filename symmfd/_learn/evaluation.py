@@ -13,10 +13,11 @@ from typing import Any
 import numpy as np
 from sklearn.metrics import adjusted_rand_score, normalized_mutual_info_score
 
+from symmfd._base.arguments import one_of, whole_number
 from symmfd._base.arrays import Floats, Ints, Mask
 from symmfd._base.errors import InputError
 from symmfd._base.progress import progress
-from symmfd._learn.estimator import RTOL, Seed, check_choice, check_count, generator
+from symmfd._learn.estimator import RTOL, Seed, generator
 from symmfd._learn.kmeans import KMeans
 from symmfd._learn.linear_metric import LeftDomainWarning, LinearMetric
 from symmfd._learn.lmnn import LMNN
@@ -101,7 +102,7 @@ def learn_metric(
 def fit_learner(
     manifold: Manifold, points: Floats, codes: Ints, learn: str, seed: Seed, n_jobs: int | None
 ) -> LinearMetric:
-    learner = LEARNERS[check_choice("learn", learn, LEARNERS)]
+    learner = LEARNERS[one_of("learn", learn, LEARNERS)]
     known = codes != UNKNOWN
     return learner(manifold, random_state=seed, n_jobs=n_jobs).fit(points[known], codes[known])
 
@@ -165,6 +166,15 @@ def can_learn_from(codes: Ints) -> bool:
     return bool(np.count_nonzero(sizes) >= 2 and sizes.max() >= 2)
 
 
+def check_voters(n_neighbors: int, n_labelled: int) -> int:
+    if whole_number("n_neighbors", n_neighbors) > n_labelled:
+        raise InputError(
+            f"{n_neighbors} neighbours were asked for, but only {n_labelled} points have a label: "
+            "ask for fewer."
+        )
+    return n_neighbors
+
+
 def classify(
     manifold: Manifold,
     X: Any,
@@ -190,12 +200,8 @@ def classify(
     n_labelled = int(known.sum())
     if n_neighbors is None:
         n_neighbors = min(5, int(np.median(np.bincount(codes[known]))))
-    if check_count("n_neighbors", n_neighbors) > n_labelled:
-        raise InputError(
-            f"{n_neighbors} neighbours were asked for, but only {n_labelled} points have a label: "
-            "ask for fewer."
-        )
-    n_folds = min(check_count("n_folds", n_folds, least=2), n_labelled)
+    check_voters(n_neighbors, n_labelled)
+    n_folds = min(whole_number("n_folds", n_folds, least=2), n_labelled)
     if learn is not None:
         metric = fit_learner(manifold, points, codes, learn, random_state, n_jobs)
     moved = _moved(points, metric)

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import ClusterMixin
 
+from symmfd._base.arguments import one_of, whole_number
 from symmfd._base.arrays import Floats, Ints
 from symmfd._base.errors import InputError
 from symmfd._base.progress import progress
@@ -14,8 +15,6 @@ from symmfd._learn.estimator import (
     ManifoldEstimator,
     ManifoldLike,
     Seed,
-    check_choice,
-    check_count,
     generator,
     single_threaded_blas,
 )
@@ -96,8 +95,8 @@ class KMeans(ClusterMixin, ManifoldEstimator):
     def fit(self, X: Any, y: Any = None) -> "KMeans":
         """Cluster base points X, shape (n, dim). y is ignored."""
         for name in ("n_clusters", "n_init", "max_iter"):
-            check_count(name, getattr(self, name))
-        algorithm = check_choice("algorithm", self.algorithm, ("auto", "hartigan", "lloyd"))
+            whole_number(name, getattr(self, name))
+        algorithm = one_of("algorithm", self.algorithm, ("auto", "hartigan", "lloyd"))
         points = self._in_one_period(self._training_points(X))
         self._require_enough(points)
         rng = generator(self.random_state)

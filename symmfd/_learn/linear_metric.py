@@ -9,7 +9,7 @@ from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 
 from symmfd._base.arrays import Floats, Ints
 from symmfd._base.errors import InputError, SolverError, SymmfdWarning
-from symmfd._learn.descent import Space
+from symmfd._learn.descent import Region
 from symmfd._learn.estimator import ManifoldEstimator, encode_classes
 from symmfd._learn.seams import choose_seams, cut_open
 from symmfd._manifold.manifold import Manifold
@@ -98,7 +98,7 @@ def is_whole_space(manifold: Manifold) -> bool:
     return not (manifold._domain.edges or manifold._domain.periods.any())
 
 
-def shrunk_angles(manifold: Manifold, space: Space) -> list[Floats]:
+def shrunk_angles(manifold: Manifold, region: Region) -> list[Floats]:
     """Return, for each periodic coordinate, a map that shrinks it: a start for a descent.
 
     Where points go all round a circle, shrinking it a little parts the neighbours at the seam by
@@ -107,17 +107,17 @@ def shrunk_angles(manifold: Manifold, space: Space) -> list[Floats]:
     """
     axes = np.arange(manifold.dim)
     shrunk = [np.where(axes == axis, 0.3, 1.0) for axis in np.flatnonzero(manifold._domain.periods)]
-    allowed = [space.restore(np.diag(stretches)) for stretches in shrunk]
+    allowed = [region.restore(np.diag(stretches)) for stretches in shrunk]
     return [guess for guess in allowed if guess is not None]
 
 
-def search_space(
+def search_region(
     manifold: Manifold,
     points: Floats,
     normalize: Callable[[Floats], Floats | None] = np.asarray,
     *,
     whiten: bool = True,
-) -> Space:
+) -> Region:
     """Return the maps that keep `points` in the domain, and that `normalize` leaves unchanged.
 
     With `whiten` a step is as long as it moves the points, whatever the coordinates' units.
@@ -127,7 +127,7 @@ def search_space(
     if whiten:
         root, inverse_root = _whitening(points - points.mean(axis=0) if flat else points)
     if not (domain := manifold._domain).edges:
-        return Space(root, inverse_root, normalize)
+        return Region(root, inverse_root, normalize)
     levers = points @ root.T @ root
 
     def restore(candidate: Floats) -> Floats | None:
@@ -145,7 +145,7 @@ def search_space(
             candidate = matrix + _OVERSHOOT * np.outer(back[worst], lever) / (lever @ point)
         return None
 
-    return Space(root, inverse_root, restore)
+    return Region(root, inverse_root, restore)
 
 
 def _whitening(vectors: Floats) -> tuple[Floats, Floats]:

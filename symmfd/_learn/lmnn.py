@@ -6,19 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from symmfd._base.arguments import one_of, real_number, whole_number
 from symmfd._base.arrays import Floats, Ints
 from symmfd._base.progress import progress
-from symmfd._learn.descent import Descent, Space
-from symmfd._learn.estimator import (
-    ManifoldLike,
-    Seed,
-    check_choice,
-    check_count,
-    check_real,
-    generator,
-    single_threaded_blas,
-)
-from symmfd._learn.linear_metric import LinearMetric, require_solved, search_space, shrunk_angles
+from symmfd._learn.descent import Descent, Region
+from symmfd._learn.estimator import ManifoldLike, Seed, generator, single_threaded_blas
+from symmfd._learn.linear_metric import LinearMetric, require_solved, search_region, shrunk_angles
 from symmfd._learn.margin_loss import MarginLoss, Survey, minimize, survey, target_pairs
 from symmfd._learn.mmc import rough_map
 from symmfd._learn.neighbors import nearest_others
@@ -132,14 +125,14 @@ class LMNN(LinearMetric):
         return self
 
     def _check_parameters(self) -> None:
-        check_choice("objective", self.objective, ("squared", "paper"))
+        one_of("objective", self.objective, ("squared", "paper"))
         for name in ("n_neighbors", "n_passes", "max_iter"):
-            check_count(name, getattr(self, name))
+            whole_number(name, getattr(self, name))
         for name in ("regularization", "tol"):
-            check_real(name, getattr(self, name))
-        check_real("push_weight", self.push_weight, positive=True)
+            real_number(name, getattr(self, name))
+        real_number("push_weight", self.push_weight, positive=True)
         if self.margin is not None:
-            check_real("margin", self.margin, positive=True)
+            real_number("margin", self.margin, positive=True)
 
     def _targets(self, points: Floats, codes: Ints) -> Ints:
         """Return each point's nearest in its class. In a small class it fills up with itself."""
@@ -176,7 +169,7 @@ class LMNN(LinearMetric):
             return 1.0
         return _CURVED_MARGIN * self._typical_distance(points, targets)
 
-    def _first_start(self, loss: MarginLoss, space: Space) -> Survey:
+    def _first_start(self, loss: MarginLoss, region: Region) -> Survey:
         manifold, identity = self.manifold_, np.eye(self.manifold_.dim)
         if manifold._flat_factor is not None:
             typical = self._typical_distance(loss.points, loss.targets)
@@ -186,16 +179,16 @@ class LMNN(LinearMetric):
         if self.n_passes > 1:
             # The loss has local minima here. Whole classes can show a way that neighbours cannot.
             rough = rough_map(manifold, loss.points, loss.codes, self.random_state, self.n_jobs)
-            starts += [self._retargeted(loss, L) for L in (rough, *shrunk_angles(manifold, space))]
+            starts += [self._retargeted(loss, L) for L in (rough, *shrunk_angles(manifold, region))]
         return min(starts, key=lambda start: start.value)
 
     def _learn(self, loss: MarginLoss, advance: Callable[[int], None]) -> Descent:
-        space = search_space(self.manifold_, loss.points)
-        start = self._first_start(loss, space)
+        region = search_region(self.manifold_, loss.points)
+        start = self._first_start(loss, region)
         n_steps = 0
         for passes_left in reversed(range(self.n_passes)):
             tol = self.tol * (_EARLY_PASS_SLACK if passes_left else 1)
-            result = minimize(start, space, self.max_iter - n_steps, tol, advance)
+            result = minimize(start, region, self.max_iter - n_steps, tol, advance)
             n_steps += result.n_steps
             if not (passes_left and result.settled):
                 break

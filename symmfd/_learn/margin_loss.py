@@ -7,7 +7,7 @@ import numpy as np
 
 from symmfd._base.arrays import Floats, Ints
 from symmfd._base.errors import SolverError
-from symmfd._learn.descent import Descent, Objective, Space, descend
+from symmfd._learn.descent import Descent, Objective, Region, descend
 from symmfd._learn.impostors import find_impostors
 from symmfd._learn.pair_lengths import squared_lengths
 from symmfd._manifold.manifold import Manifold
@@ -139,7 +139,7 @@ class Survey:
 
 
 def minimize(
-    start: Survey, space: Space, max_steps: int, tol: float, advance: Callable[[int], None]
+    start: Survey, region: Region, max_steps: int, tol: float, advance: Callable[[int], None]
 ) -> Descent:
     """Alternate a few steps among the impostors known with a search for all of them.
 
@@ -151,7 +151,7 @@ def minimize(
     while n_steps < max_steps:
         tolerance = tol * value
         steps = min(stride, max_steps - n_steps)
-        trial = descend(loss.objective(known), matrix, space, steps, tolerance, advance)
+        trial = descend(loss.objective(known), matrix, region, steps, tolerance, advance)
         n_steps += trial.n_steps
         promised = value - trial.value
         try:

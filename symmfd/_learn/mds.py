@@ -1,23 +1,20 @@
 """Multidimensional scaling onto a manifold."""
 
 import warnings
-from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
 from sklearn.base import TransformerMixin
 from sklearn.utils import Tags
 
+from symmfd._base.arguments import real_number, whole_number
 from symmfd._base.arrays import Floats, Ints
 from symmfd._base.errors import InputError, SymmfdWarning
-from symmfd._base.progress import showing_progress
 from symmfd._base.threads import blocks
 from symmfd._learn.estimator import (
     ManifoldEstimator,
     ManifoldLike,
     Seed,
-    check_count,
-    check_real,
     generator,
     single_threaded_blas,
 )
@@ -110,12 +107,12 @@ class MDS(TransformerMixin, ManifoldEstimator):
 
     def fit(self, X: Any, y: Any = None) -> "MDS":
         """Embed the symmetric matrix X, shape (n, n), in which NaN means not known."""
-        tolerance = None if self.tol is None else check_real("tol", self.tol)
-        effort = Effort(check_count("max_iter", self.max_iter), tolerance)
+        tolerance = None if self.tol is None else real_number("tol", self.tol)
+        effort = Effort(whole_number("max_iter", self.max_iter), tolerance)
         manifold = sized_manifold(self.manifold, self.n_components)
         matrix = symmetric(_nonnegative(self._matrix(X, reset=True)))
         rng = generator(self.random_state)
-        with single_threaded_blas, showing_progress() if self.verbose else nullcontext():
+        with single_threaded_blas, self._progress_bars():
             targets, landmarks = self._targets(manifold, matrix, rng)
             layout = lay_out(manifold, targets, effort, rng, self.n_jobs)
         warn_of_unsolved_pairs(layout)
@@ -132,7 +129,7 @@ class MDS(TransformerMixin, ManifoldEstimator):
         if self.n_landmarks is None:
             count = affordable_partners(manifold, n_points)
         else:
-            count = check_count("n_landmarks", self.n_landmarks, least=manifold.dim + 1)
+            count = whole_number("n_landmarks", self.n_landmarks, least=manifold.dim + 1)
         landmarks = choose_landmarks(n_points, rng, count)
         if self.n_landmarks is None or count >= n_points or np.isnan(matrix).any():
             return from_matrix(matrix, count, rng), landmarks
@@ -152,7 +149,7 @@ class MDS(TransformerMixin, ManifoldEstimator):
         rows = _nonnegative(self._matrix(X, reset=False))
         if len(empty := np.flatnonzero(np.isnan(rows).all(axis=1))):
             raise InputError(f"X[{empty[0]}] is all NaN: a new point needs a known dissimilarity.")
-        with single_threaded_blas, showing_progress() if self.verbose else nullcontext():
+        with single_threaded_blas, self._progress_bars():
             wanted = self.scale_ * rows
             return place(self.manifold_, self.embedding_, wanted, self.landmarks_, self.n_jobs)
 
@@ -169,7 +166,7 @@ class MDS(TransformerMixin, ManifoldEstimator):
 
 def sized_manifold(manifold: ManifoldLike, n_components: int | None) -> Manifold:
     """Return the manifold with `n_components` coordinates, if its dimension is free."""
-    dim = None if n_components is None else check_count("n_components", n_components)
+    dim = None if n_components is None else whole_number("n_components", n_components)
     if not isinstance(manifold, Manifold) and has_free_dimension(manifold):
         return resolve(manifold, dim=dim or _DEFAULT_DIMENSION)
     resolved = resolve(manifold)

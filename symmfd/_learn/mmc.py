@@ -7,28 +7,21 @@ from typing import Any
 
 import numpy as np
 
+from symmfd._base.arguments import one_of, real_number, whole_number
 from symmfd._base.arrays import Floats, Ints
 from symmfd._base.errors import InputError
 from symmfd._base.progress import progress
-from symmfd._learn.descent import Descent, Objective, Space, descend
-from symmfd._learn.estimator import (
-    ManifoldLike,
-    Seed,
-    check_choice,
-    check_count,
-    check_real,
-    generator,
-    single_threaded_blas,
-)
+from symmfd._learn.descent import Descent, Objective, Region, descend
+from symmfd._learn.estimator import ManifoldLike, Seed, generator, single_threaded_blas
 from symmfd._learn.linear_metric import (
     LinearMetric,
     is_whole_space,
     require_solved,
-    search_space,
+    search_region,
     shrunk_angles,
 )
 from symmfd._learn.pair_lengths import Lengths, squared_lengths
-from symmfd._learn.pairs import Pairs, given_pairs, pairs_from_labels
+from symmfd._learn.pairs import PairSample, given_pairs, pairs_from_labels
 from symmfd._manifold.manifold import Manifold
 
 # Of each kind. L has few entries, so a sample of the pairs fixes it as well as all of them.
@@ -114,11 +107,11 @@ class MMC(LinearMetric):
 
     def fit(self, X: Any, y: Any = None, *, similar: Any = None, dissimilar: Any = None) -> "MMC":
         """Learn from base points X, shape (n, dim), and either labels y or pairs of row numbers."""
-        check_choice("objective", self.objective, ("ratio", "paper"))
-        check_real("push_weight", self.push_weight)
-        check_real("regularization", self.regularization)
-        check_real("tol", self.tol)
-        check_count("max_iter", self.max_iter)
+        one_of("objective", self.objective, ("ratio", "paper"))
+        real_number("push_weight", self.push_weight)
+        real_number("regularization", self.regularization)
+        real_number("tol", self.tol)
+        whole_number("max_iter", self.max_iter)
         points = self._in_one_period(self._training_points(X))
         pulled, pushed = self._pairs(len(points), y, similar, dissimilar)
         points, seams = self._cut_open(points, pulled.rows)
@@ -129,7 +122,9 @@ class MMC(LinearMetric):
             self._warn_unsettled(self.max_iter)
         return self
 
-    def _pairs(self, n_points: int, y: Any, similar: Any, dissimilar: Any) -> tuple[Pairs, Pairs]:
+    def _pairs(
+        self, n_points: int, y: Any, similar: Any, dissimilar: Any
+    ) -> tuple[PairSample, PairSample]:
         if similar is None and dissimilar is None:
             return self._implied_pairs(self._class_codes(y, n_points))
         if y is not None:
@@ -140,14 +135,14 @@ class MMC(LinearMetric):
             raise InputError("similar and dissimilar are both empty: give at least one pair.")
         return pulled, pushed
 
-    def _implied_pairs(self, codes: Ints) -> tuple[Pairs, Pairs]:
+    def _implied_pairs(self, codes: Ints) -> tuple[PairSample, PairSample]:
         limit = _CLOSED_FORM_PAIRS
         if not self.manifold_._has_closed_form:
             limit = min(limit, _SOLVER_PAIRS_PER_DIMENSION * self.manifold_.dim)
         return pairs_from_labels(codes, limit, generator(self.random_state))
 
     def _learn(
-        self, points: Floats, pulled: Pairs, pushed: Pairs, advance: Callable[[int], None]
+        self, points: Floats, pulled: PairSample, pushed: PairSample, advance: Callable[[int], None]
     ) -> Descent:
         manifold = self.manifold_
         rows = np.concatenate([pulled.rows, pushed.rows])
@@ -166,24 +161,24 @@ class MMC(LinearMetric):
             return lambda matrix: loss(matrix, measure(matrix))
 
         # Clipping singular values finds the nearest matrix only in the plain norm.
-        space = search_space(manifold, points, loss.normalize, whiten=self.objective != "paper")
-        guesses = [np.eye(manifold.dim), *shrunk_angles(manifold, space)]
-        guesses += _rounding_guess(points, pulled, space)
+        region = search_region(manifold, points, loss.normalize, whiten=self.objective != "paper")
+        guesses = [np.eye(manifold.dim), *shrunk_angles(manifold, region)]
+        guesses += _rounding_guess(points, pulled, region)
         values = [fresh_objective()(guess)[0] for guess in guesses[1:]]
         start = guesses[np.nanargmin([loss(guesses[0], at_identity)[0], *values])]
-        return self._descend(fresh_objective, start, space, advance)
+        return self._descend(fresh_objective, start, region, advance)
 
     def _descend(
         self,
         fresh_objective: Callable[[], Objective],
         matrix: Floats,
-        space: Space,
+        region: Region,
         advance: Callable[[int], None],
     ) -> Descent:
         """Descend, and again with new paths if those followed are no longer the shortest."""
         objective, n_steps, value = fresh_objective(), 0, np.inf
         while True:
-            result = descend(objective, matrix, space, self.max_iter - n_steps, self.tol, advance)
+            result = descend(objective, matrix, region, self.max_iter - n_steps, self.tol, advance)
             n_steps += result.n_steps
             if not result.settled or self.manifold_._has_closed_form:
                 break
@@ -194,7 +189,7 @@ class MMC(LinearMetric):
         return Descent(result.matrix, result.value, n_steps, result.settled)
 
 
-def _rounding_guess(points: Floats, pulled: Pairs, space: Space) -> list[Floats]:
+def _rounding_guess(points: Floats, pulled: PairSample, region: Region) -> list[Floats]:
     """Return the map that makes the classes round in base coordinates, if there is one.
 
     Under a strong stretch the way to it from the identity is level, or leads uphill at first.
@@ -204,7 +199,7 @@ def _rounding_guess(points: Floats, pulled: Pairs, space: Space) -> list[Floats]
     if not moments[0] > _LEAST_MOMENT * moments[-1]:
         return []
     logs = np.log(moments)
-    guess = space.restore(axes * np.exp((logs.mean() - logs) / 2) @ axes.T)
+    guess = region.restore(axes * np.exp((logs.mean() - logs) / 2) @ axes.T)
     return [] if guess is None else [guess]
 
 
@@ -279,7 +274,9 @@ class _Paper:
     weights: Floats
 
     @staticmethod
-    def of(pulled: Pairs, pushed: Pairs, push_weight: float, at_identity: Floats) -> "_Paper":
+    def of(
+        pulled: PairSample, pushed: PairSample, push_weight: float, at_identity: Floats
+    ) -> "_Paper":
         counts = [len(pulled.rows), len(pushed.rows)]
         totals = np.array([pulled.total, -push_weight * pushed.total])
         weights = np.repeat(totals / np.maximum(counts, 1), counts)

@@ -5,17 +5,10 @@ from typing import Any
 import numpy as np
 from sklearn.base import ClassifierMixin
 
+from symmfd._base.arguments import one_of, whole_number
 from symmfd._base.arrays import Floats, Ints
 from symmfd._base.errors import InputError
-from symmfd._learn.estimator import (
-    RTOL,
-    ManifoldEstimator,
-    ManifoldLike,
-    Seed,
-    check_choice,
-    check_count,
-    encode_classes,
-)
+from symmfd._learn.estimator import RTOL, ManifoldEstimator, ManifoldLike, Seed, encode_classes
 from symmfd._manifold.manifold import Manifold
 
 WEIGHTS = ("uniform", "distance")
@@ -66,8 +59,8 @@ class KNeighborsClassifier(ClassifierMixin, ManifoldEstimator):
 
     def fit(self, X: Any, y: Any) -> "KNeighborsClassifier":
         """Store base points X, shape (n, dim), and their labels y, shape (n,)."""
-        check_count("n_neighbors", self.n_neighbors)
-        check_choice("weights", self.weights, WEIGHTS)
+        whole_number("n_neighbors", self.n_neighbors)
+        one_of("weights", self.weights, WEIGHTS)
         points = self._training_points(X)
         self.classes_, self._codes = encode_classes(y, len(points))
         self._points = points.copy()
@@ -82,7 +75,7 @@ class KNeighborsClassifier(ClassifierMixin, ManifoldEstimator):
         """
         self._require_fitted()
         queries = None if X is None else self._new_points(X)
-        k = check_count("n_neighbors", self.n_neighbors if n_neighbors is None else n_neighbors)
+        k = whole_number("n_neighbors", self.n_neighbors if n_neighbors is None else n_neighbors)
         available = len(self._points) - (queries is None)
         if k > available:
             raise InputError(
@@ -114,7 +107,7 @@ class KNeighborsClassifier(ClassifierMixin, ManifoldEstimator):
 def vote(distances: Floats, codes: Ints, n_classes: int, weights: str) -> Floats:
     """Return each class's share of the vote, from the sorted distances and classes of voters."""
     votes = np.ones_like(distances)
-    if check_choice("weights", weights, WEIGHTS) == "distance":
+    if one_of("weights", weights, WEIGHTS) == "distance":
         # Relative to the nearest, so that nothing overflows and a distance of 0 takes all.
         np.divide(distances[:, :1], distances, out=votes, where=distances > 0)
     shares = np.zeros((len(codes), n_classes))

@@ -13,22 +13,18 @@ from typing import Any
 import networkx as nx
 import numpy as np
 
+from symmfd._base.arguments import one_of
 from symmfd._base.arrays import Floats, Ints
-from symmfd._base.errors import InputError, SymmfdWarning
+from symmfd._base.errors import SymmfdWarning
 from symmfd._base.progress import progress
 from symmfd._learn.dissimilarity import KINDS, Edges, edges_of
 from symmfd._learn.embedding import graph_targets
-from symmfd._learn.estimator import (
-    Seed,
-    check_choice,
-    check_count,
-    generator,
-    single_threaded_blas,
-)
+from symmfd._learn.estimator import Seed, generator, single_threaded_blas
 from symmfd._learn.evaluation import (
     LEARNERS,
     UNKNOWN,
     Classification,
+    check_voters,
     encode_labels,
     stratified_folds,
 )
@@ -125,7 +121,7 @@ def tune_graph(
     rng = generator(random_state)
     learners = [None, "lmnn"] if learn is None else [learn]
     selector = _selector(codes, n_neighbors, learners, _MOST_NODES_TO_LEARN_FROM, rng, n_jobs)
-    kinds = KINDS if kind is None else [check_choice("kind", kind, KINDS)]
+    kinds = KINDS if kind is None else [one_of("kind", kind, KINDS)]
     dissimilarities = [entry for entry in _DISSIMILARITIES if entry[0] in kinds]
     spaces = _spaces(manifold, n_components)
     labelled = np.flatnonzero(codes != UNKNOWN)
@@ -192,19 +188,10 @@ def _selector(
     seed = int(rng.integers(2**31))
     labelled = np.flatnonzero(codes != UNKNOWN)
     for learn in filter(None, learners):
-        check_choice("learn", learn, LEARNERS)
-    counts = NEIGHBOR_COUNTS if n_neighbors is None else [_check_voters(n_neighbors, len(labelled))]
+        one_of("learn", learn, LEARNERS)
+    counts = NEIGHBOR_COUNTS if n_neighbors is None else [check_voters(n_neighbors, len(labelled))]
     scored = np.sort(rng.permutation(labelled)[:_MOST_SCORED_ROWS])
     return Selector(scored, counts, learners, most_rows, seed, n_jobs)
-
-
-def _check_voters(n_neighbors: int, n_labelled: int) -> int:
-    if check_count("n_neighbors", n_neighbors) > n_labelled:
-        raise InputError(
-            f"{n_neighbors} neighbours were asked for, but only {n_labelled} points have a label: "
-            "ask for fewer."
-        )
-    return n_neighbors
 
 
 def _tune(

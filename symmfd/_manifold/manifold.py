@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from symmfd._base.arguments import one_of, whole_number
 from symmfd._base.arrays import Floats, Ints
 from symmfd._base.errors import InputError, SolverError
 from symmfd._compile.program import Program
@@ -25,7 +26,7 @@ from symmfd._manifold.geodesic import Geodesic, record, shaped
 from symmfd._manifold.nearest import nearest_points
 from symmfd._manifold.pairwise import distance_matrix
 from symmfd._manifold.points import as_points, as_table, as_vectors, flattened, paired
-from symmfd._manifold.request import Request, generator_from, one_of, warn_of, whole_number
+from symmfd._manifold.request import Request, generator_from, warn_of
 
 if TYPE_CHECKING:
     from symmfd._derive.symbolic import Symbolic

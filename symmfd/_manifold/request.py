@@ -9,8 +9,9 @@ from typing import Any
 
 import numpy as np
 
+from symmfd._base.arguments import one_of, whole_number
 from symmfd._base.arrays import Floats, Ints
-from symmfd._base.errors import InputError, SolverError, SymmfdWarning, suggestion
+from symmfd._base.errors import InputError, SolverError, SymmfdWarning
 from symmfd._base.threads import thread_count
 from symmfd._geodesics.bvp import BoundaryValue
 from symmfd._geodesics.geometry import Geometry
@@ -22,18 +23,6 @@ from symmfd._manifold.points import shown
 METHODS = ("auto", "closed_form", "spectral", "bvp", "sampling")
 _SMALLEST_RTOL = 1e-13
 _MOST_SAMPLING = 10_000
-
-
-def one_of(name: str, value: Any, allowed: tuple[str, ...]) -> None:
-    if not isinstance(value, str) or value not in allowed:
-        hint = suggestion(str(value), allowed)
-        raise InputError(f"unknown {name} {value!r}.{hint} Choose from: {', '.join(allowed)}.")
-
-
-def whole_number(name: str, value: Any, least: int, most: int) -> int:
-    if not isinstance(value, Integral) or not least <= int(value) <= most:
-        raise InputError(f"{name} = {value!r}: give a whole number from {least} to {most:,}.")
-    return int(value)
 
 
 def generator_from(random_state: Any) -> np.random.Generator:

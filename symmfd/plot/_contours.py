@@ -7,10 +7,10 @@ from contourpy import contour_generator
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
+from symmfd._base.arguments import whole_number
 from symmfd._base.arrays import Floats
 from symmfd._base.errors import InputError
 from symmfd._manifold.loading import ManifoldLike
-from symmfd._manifold.request import whole_number
 from symmfd.plot._canvas import canvas_for
 from symmfd.plot._curvature import regular
 from symmfd.plot._paths import RTOL

@@ -6,11 +6,10 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.markers import TICKDOWN, TICKUP
 
+from symmfd._base.arguments import linear_map, whole_number
 from symmfd._base.arrays import Floats
-from symmfd._base.errors import InputError
 from symmfd._manifold.loading import ManifoldLike
 from symmfd._manifold.manifold import Manifold
-from symmfd._manifold.request import whole_number
 from symmfd.plot._canvas import Canvas, canvas_for
 from symmfd.plot._seams import shifts
 from symmfd.plot._style import COLOURS, INK
@@ -34,7 +33,7 @@ def grid(
     It covers the picture, or the part of it that `around` or `box` gives, as for `surface`.
     """
     space = manifold_for(manifold, getattr(L, "components_", L))
-    matrix, seams = _linear_map(space, L)
+    matrix, seams = _map_and_seams(space, L)
     lines = whole_number("lines", lines, 2, 200)
     canvas = canvas_for(space, ax, around)
     window = canvas.view.window
@@ -60,16 +59,9 @@ def draw_grids(
             canvas.curves(curves, label, color=colour, linewidth=0.8, zorder=2)
 
 
-def _linear_map(manifold: Manifold, L: Any) -> tuple[Floats, Floats]:
+def _map_and_seams(manifold: Manifold, L: Any) -> tuple[Floats, Floats]:
     """Return L as a matrix, and where the period that it acts on starts."""
-    if getattr(L, "manifold_", manifold) != manifold:
-        raise InputError("L was learned on another manifold: pass that one, L.manifold_.")
-    try:
-        matrix = np.asarray(getattr(L, "components_", L), dtype=np.float64)
-    except (TypeError, ValueError):
-        matrix = np.empty(0)
-    if matrix.shape != (dim := manifold.dim, dim) or not np.isfinite(matrix).all():
-        raise InputError(f"L must be a finite {dim} by {dim} matrix, or a fitted MMC or LMNN.")
+    matrix = linear_map(L, manifold.dim, manifold)
     return matrix, getattr(L, "seams_", manifold._domain.box[0])
 
 

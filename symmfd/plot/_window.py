@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from symmfd._base.arguments import one_of
 from symmfd._base.arrays import Floats
 from symmfd._base.errors import InputError
 from symmfd._io.names import listing
 from symmfd._manifold.loading import ManifoldLike, resolve
 from symmfd._manifold.manifold import Manifold
-from symmfd._manifold.request import one_of
 
 Box = Mapping[str, Sequence[float]]
 

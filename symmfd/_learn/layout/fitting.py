@@ -13,7 +13,7 @@ from symmfd._learn.layout.jumps import jumped, nudged
 from symmfd._learn.layout.relaxation import Relaxed, relax
 from symmfd._learn.layout.starts import best_sites, classical, lengths_between, on_sites
 from symmfd._learn.layout.stress import FlatStress, PairStress, Stress
-from symmfd._learn.layout.targets import Pairs, Targets, from_matrix
+from symmfd._learn.layout.targets import TargetPairs, Targets, from_matrix
 from symmfd._manifold.manifold import Manifold
 
 _POINTS_PLACED_FIRST = 48
@@ -196,7 +196,7 @@ class _Problem:
         core = core[: budget_of(self.manifold).trial_points + 2 * self.manifold.dim]
         members = self.targets.landmarks[core]
         first, second = np.triu_indices(len(core), 1)
-        pairs = Pairs(first, second, self.targets.rows[core[first], members[second]])
+        pairs = TargetPairs(first, second, self.targets.rows[core[first], members[second]])
         if not pairs.values.any():
             return starts[0]
         stress = self._stress(pairs, len(core), scales)
@@ -212,5 +212,5 @@ class _Problem:
         points = classical(self.targets, self.manifold.dim, self.rng)
         return points + _JITTER * self.rng.standard_normal(points.shape)
 
-    def _stress(self, pairs: Pairs, n_points: int, scales: tuple[float, float]) -> Stress:
+    def _stress(self, pairs: TargetPairs, n_points: int, scales: tuple[float, float]) -> Stress:
         return PairStress(self.manifold, pairs, n_points, scales, self.n_jobs)

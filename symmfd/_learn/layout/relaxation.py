@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from symmfd._base.arrays import Floats
-from symmfd._learn.descent import Space, newton_step
+from symmfd._learn.descent import Region, newton_step
 from symmfd._learn.layout.budget import budget_of
 from symmfd._learn.layout.chart import Frames, frames_at, stepped
 from symmfd._learn.layout.stress import Fit, Stress
@@ -72,7 +72,7 @@ class _Walker:
         self._manifold, self._stress = manifold, stress
         self._weights = 1 / np.sqrt(stress.degrees)[:, None]
         self._history: deque[tuple[Floats, Floats]] = deque(maxlen=_MEMORY)
-        self._space = Space(np.eye(manifold.dim), np.eye(manifold.dim), np.asarray)
+        self._region = Region(np.eye(manifold.dim), np.eye(manifold.dim), np.asarray)
         self._is_flat = manifold._flat_factor is not None
         self._frames: Frames = frames_at(manifold, start.points)
         self._steps_in_frames = 0
@@ -91,7 +91,7 @@ class _Walker:
         """Take one step, or return None where no step leads down."""
         found = None
         if self._history:
-            found = self._line_search(-newton_step(self._slope, self._history, self._space))
+            found = self._line_search(-newton_step(self._slope, self._history, self._region))
         if found is None:
             self._history.clear()
             found = self._line_search(self._majorizing_step())

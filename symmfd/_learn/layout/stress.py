@@ -15,7 +15,7 @@ from scipy.spatial.distance import cdist
 from symmfd._base.arrays import Floats, Ints
 from symmfd._base.threads import blocks, in_threads
 from symmfd._learn.layout.budget import budget_of, has_quick_distances
-from symmfd._learn.layout.targets import Pairs
+from symmfd._learn.layout.targets import TargetPairs
 from symmfd._manifold.manifold import Manifold
 
 _NUMBERS_AT_ONCE = 2**16
@@ -96,7 +96,7 @@ class PairStress:
     def __init__(
         self,
         manifold: Manifold,
-        pairs: Pairs,
+        pairs: TargetPairs,
         n_points: int,
         scales: tuple[float, float],
         n_jobs: int | None,
@@ -150,7 +150,7 @@ class _Sums:
 
 
 class _Block:
-    def __init__(self, pairs: Pairs, n_points: int) -> None:
+    def __init__(self, pairs: TargetPairs, n_points: int) -> None:
         self.pairs = pairs
         # One column for each pair, with its weight in the row of one of its ends.
         starts = np.arange(len(pairs) + 1)

@@ -18,7 +18,7 @@ _ROWS_AT_ONCE = 256
 
 
 @dataclass(frozen=True)
-class Pairs:
+class TargetPairs:
     """Pairs of points, by index, and the dissimilarity of each."""
 
     first: Ints
@@ -28,14 +28,14 @@ class Pairs:
     def __len__(self) -> int:
         return len(self.values)
 
-    def __getitem__(self, kept: slice | np.ndarray) -> "Pairs":
-        return Pairs(self.first[kept], self.second[kept], self.values[kept])
+    def __getitem__(self, kept: slice | np.ndarray) -> "TargetPairs":
+        return TargetPairs(self.first[kept], self.second[kept], self.values[kept])
 
-    def divided_by(self, unit: float) -> "Pairs":
+    def divided_by(self, unit: float) -> "TargetPairs":
         return replace(self, values=self.values / unit)
 
-    def joined(self, other: "Pairs") -> "Pairs":
-        return Pairs(
+    def joined(self, other: "TargetPairs") -> "TargetPairs":
+        return TargetPairs(
             np.concatenate([self.first, other.first]),
             np.concatenate([self.second, other.second]),
             np.concatenate([self.values, other.values]),
@@ -49,7 +49,7 @@ class Targets:
     Targets are `anchored` when most of the pairs end at a landmark.
     """
 
-    pairs: Pairs
+    pairs: TargetPairs
     rows: Floats
     landmarks: Ints
     anchored: bool = False
@@ -84,7 +84,7 @@ def choose_landmarks(n_points: int, rng: np.random.Generator, count: int | None 
 
 
 def from_landmarks(
-    rows: Floats, landmarks: Ints, near: Pairs, n_partners: int, rng: np.random.Generator
+    rows: Floats, landmarks: Ints, near: TargetPairs, n_partners: int, rng: np.random.Generator
 ) -> Targets:
     """Tie each point to `n_partners` of the landmarks, and add the pairs that are `near`."""
     n_points = rows.shape[1]
@@ -93,7 +93,7 @@ def from_landmarks(
     runs = rng.integers(len(ring), size=(n_points, 1)) + np.arange(min(n_partners, len(ring)))
     partners = ring[runs % len(ring)].ravel()
     points = np.repeat(np.arange(n_points), runs.shape[1])
-    pairs = Pairs(points, landmarks[partners], rows[partners, points]).joined(near)
+    pairs = TargetPairs(points, landmarks[partners], rows[partners, points]).joined(near)
     return Targets(pairs[pairs.first != pairs.second], rows, landmarks, anchored=True)
 
 
@@ -121,13 +121,15 @@ def from_matrix(
     return Targets(pairs, np.where(known[landmarks], matrix[landmarks], detours), landmarks)
 
 
-def _sampled_pairs(matrix: Floats, known: Mask, share: float, rng: np.random.Generator) -> Pairs:
+def _sampled_pairs(
+    matrix: Floats, known: Mask, share: float, rng: np.random.Generator
+) -> TargetPairs:
     taken = np.triu(known, 1)
     if share < 1:
         for part in blocks(len(matrix), _ROWS_AT_ONCE):
             taken[part] &= rng.random(taken[part].shape, dtype=np.float32) < share
     first, second = np.nonzero(taken)
-    return Pairs(first, second, matrix[first, second])
+    return TargetPairs(first, second, matrix[first, second])
 
 
 def nearest_columns(rows: Floats, count: int) -> Ints:
@@ -136,15 +138,15 @@ def nearest_columns(rows: Floats, count: int) -> Ints:
     return np.argpartition(rows, count - 1, axis=1)[:, :count]
 
 
-def nearest_pairs(matrix: Floats, count: int) -> Pairs:
+def nearest_pairs(matrix: Floats, count: int) -> TargetPairs:
     parts = blocks(len(matrix), _ROWS_AT_ONCE)
     columns = np.vstack([nearest_columns(matrix[part], count + 1) for part in parts])
     first, second = np.repeat(np.arange(len(matrix)), columns.shape[1]), columns.ravel()
-    pairs = Pairs(first, second, matrix[first, second])
+    pairs = TargetPairs(first, second, matrix[first, second])
     return pairs[(first != second) & ~np.isnan(pairs.values)]
 
 
-def _spanning_pairs(matrix: Floats, known: Mask) -> Pairs:
+def _spanning_pairs(matrix: Floats, known: Mask) -> TargetPairs:
     """Return known pairs that tie all the points together."""
     reached, parents = csgraph.breadth_first_order(sparse.csr_matrix(known), 0)
     if len(reached) < len(matrix):
@@ -154,10 +156,12 @@ def _spanning_pairs(matrix: Floats, known: Mask) -> Pairs:
             "placed against the other: fill some in, or embed the parts one by one."
         )
     children = reached[1:].astype(np.int64)
-    return Pairs(children, parents[children].astype(np.int64), matrix[children, parents[children]])
+    return TargetPairs(
+        children, parents[children].astype(np.int64), matrix[children, parents[children]]
+    )
 
 
-def _detours(pairs: Pairs, landmarks: Ints, n_points: int) -> Floats:
+def _detours(pairs: TargetPairs, landmarks: Ints, n_points: int) -> Floats:
     """Stand in for a missing dissimilarity with the shortest chain of known ones."""
     _, once = np.unique(pairs.first * n_points + pairs.second, return_index=True)
     pairs = pairs[once]
