@@ -105,6 +105,23 @@ def in_order(outputs: Iterable[Term]) -> list[Term]:
     return sorted(needed, key=lambda term: term.index)
 
 
+def dependents(program: Sequence[Term], sources: Iterable[Term]) -> set[Term]:
+    """The sources, and each term of an ordered program that is computed from one."""
+    found = set(sources)
+    for term in program:
+        if found.intersection(term.operands):
+            found.add(term)
+    return found
+
+
+def substituted(output: Term, replacements: dict[Term, Term]) -> Term:
+    copies = dict(replacements)
+    for term in in_order([output]):
+        if term not in copies:
+            copies[term] = term.graph.term(term.operation, *map(copies.__getitem__, term.operands))
+    return copies[output]
+
+
 def directional(outputs: Sequence[Term], direction: dict[Term, Term]) -> list[Term]:
     """The rate of each output when each input in `direction` moves at its rate (forward mode)."""
     rates = dict(direction)
@@ -118,10 +135,8 @@ def directional(outputs: Sequence[Term], direction: dict[Term, Term]) -> list[Te
 
 def sensitivities(output: Term, inputs: Sequence[Term]) -> dict[Term, Term]:
     """The derivative of one output in each value that depends on the inputs (reverse mode)."""
-    program, varying = in_order([output]), set(inputs)
-    for term in program:
-        if varying.intersection(term.operands):
-            varying.add(term)
+    program = in_order([output])
+    varying = dependents(program, inputs)
     found = {output: output.graph.one}
     for term in reversed(program):
         for k, operand in enumerate(term.operands):

@@ -8,7 +8,16 @@ from collections.abc import Callable
 
 from symmfd._derive.formulas import Entries, Formulas
 from symmfd._derive.symmetry import can_be_examined, is_small, reduced_metric
-from symmfd._emit.graph import Graph, Term, directional, gradient, in_order, sensitivities
+from symmfd._emit.graph import (
+    Graph,
+    Term,
+    dependents,
+    directional,
+    gradient,
+    in_order,
+    sensitivities,
+    substituted,
+)
 from symmfd._emit.lowering import Lowering
 from symmfd._emit.printer import source
 
@@ -143,16 +152,33 @@ def _is_exact(term: Term) -> bool:
     return scaling or term.operation in ("abs", "floor", "if_positive")
 
 
+def distance_column(terms: _Terms) -> Signature:
+    """b -> b, then the costly parts of the closed form that depend on b alone."""
+    return terms.b, [], terms.b + _parts_in_b(terms)
+
+
 def distance_row(terms: _Terms) -> Signature:
-    """b -> the closed form, with a among the parameters."""
-    return terms.b, terms.a, [terms.closed_form()]
+    """The outputs of `distance_column` -> the closed form, with a among the parameters."""
+    parts = _parts_in_b(terms)
+    given = terms.graph.inputs("c", len(parts))
+    length = substituted(terms.closed_form(), dict(zip(parts, given, strict=True)))
+    return terms.b + given, terms.a, [length]
+
+
+def _parts_in_b(terms: _Terms) -> list[Term]:
+    """Every row of a matrix would compute these again. LLVM itself lifts out the parts in a."""
+    program = in_order([terms.closed_form()])
+    in_a, in_b = dependents(program, terms.a), dependents(program, terms.b)
+    costly = dependents(program, [term for term in in_b - in_a if _cost(term) > 1])
+    used = {operand for term in in_a for operand in term.operands}
+    return [term for term in program if term in used and term in costly and term not in in_a]
 
 
 _KERNELS: dict[str, Callable[[_Terms], Signature]] = {
     kernel.__name__: kernel
     for kernel in (
         *(energy, barrier, density, momentum, force),
-        *(embedding, inverse, constraints, distance, distance_row),
+        *(embedding, inverse, constraints, distance, distance_column, distance_row),
     )
 }
 

@@ -116,7 +116,8 @@ class ClosedForm:
 
     def matrix(self, rows: Floats, columns: Floats) -> tuple[Floats, Pairs]:
         """All distances by the bare formula, and the pairs that need `solve`'s closer look."""
-        values = self._program.kernel("distance_row").sweep(rows, columns)
+        kernel = self._program.kernel
+        values = kernel("distance_row").sweep(rows, kernel("distance_column")(columns))
         sample = values[0][np.isfinite(values[0])]
         small = _SMALL * sample.max(initial=0)
         suspects = np.flatnonzero(~((values.min(axis=1) > small) & (values.max(axis=1) < np.inf)))

@@ -22,7 +22,7 @@ from symmfd._geodesics.solution import Pairs, Solver
 from symmfd._manifold.request import Request
 
 # Small enough to stay in the processor's cache, and no power of two, which transposes slowly.
-_SIDE_FOR_A_FORMULA = 296
+_SIDE_FOR_A_FORMULA = 424
 _WIDEST = 4096
 _TILES_PER_WORKER = 8
 

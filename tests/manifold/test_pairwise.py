@@ -29,6 +29,24 @@ def test_a_matrix_holds_the_distances_at_any_thread_count(name, count):
     )
 
 
+@pytest.mark.parametrize("backend", ["numba", "numpy"])
+@pytest.mark.parametrize(
+    ("metric", "distance", "exact"),
+    [
+        ("exp(2*x)", "abs(exp(b_x) - exp(a_x))", np.exp),
+        ("cosh(x)^2", "2*cosh((a_x + b_x)/2)*abs(sinh((b_x - a_x)/2))", np.sinh),
+        ("1/x^2", "abs(log(b_x/a_x))", np.log),
+    ],
+)
+def test_a_matrix_by_formula_holds_whichever_parts_need_one_point(metric, distance, exact, backend):
+    line = symmfd.Manifold(
+        ["x"], metric=[[metric]], domain={"x": [0.5, 3]}, distance=distance, backend=backend
+    )
+    X, Y = line.sample(11, 0), line.sample(13, 1)
+    found = line.pairwise(X, Y, method="closed_form")
+    np.testing.assert_allclose(found, abs(exact(X) - exact(Y).T), rtol=1e-10)
+
+
 def test_a_memory_map_is_filled_in_place(tmp_path):
     helicoid = symmfd.load("helicoid")
     X, out = (
