@@ -10,9 +10,11 @@ from pathlib import Path
 
 import numpy as np
 from distances import OPTIONS, checked
-from timing import best_of, duration, print_table
+from timing import best_of, duration, in_turns, print_table
 
 import symmfd
+
+ROUNDS = 15
 
 loaded = lru_cache(symmfd.load)
 
@@ -38,8 +40,7 @@ def threads() -> None:
                 partial(matrix_on, name, X, 2),
                 lambda name=name, X=X, pool=pool: list(pool.map(matrix_on, [name] * 2, [X] * 2)),
             )
-            # In turns, so that a slow spell of the machine falls on all three alike.
-            one, two, apart = np.array([[best_of(1, way)[0] for way in ways] for _ in range(7)]).T
+            one, two, apart = in_turns(ROUNDS, *ways)
         gains = np.median(one / two), np.median(2 * one / apart)
         rows.append([name, *(f"{gain:.2f}×" for gain in gains)])
     print_table("Two cores against one", ["`pairwise`", "Two threads", "Two processes"], rows)
@@ -59,10 +60,13 @@ def closed_form() -> list[list[str]]:
 
     rows = []
     for label, other in ("X", None), ("X, Y", Y):
-        ours, matrix = best_of(5, lambda other=other: hyperboloid.pairwise(X, other, **OPTIONS))
-        theirs, expected = best_of(5, lambda other=other: by_hand(X if other is None else other))
-        checked(np.maximum(matrix, 0.01), np.maximum(expected, 0.01))
-        each = f"{duration(ours / matrix.size)} against {duration(theirs / matrix.size)}"
+        ways = (
+            partial(hyperboloid.pairwise, X, other, **OPTIONS),
+            partial(by_hand, X if other is None else other),
+        )
+        checked(*(np.maximum(way(), 0.01) for way in ways))
+        ours, theirs = np.median(in_turns(ROUNDS, *ways), axis=1) / len(X) ** 2
+        each = f"{duration(ours)} against {duration(theirs)}"
         rows.append([f"hyperboloid `pairwise({label})` per entry, against NumPy by hand", each])
     return rows
 
@@ -70,16 +74,15 @@ def closed_form() -> list[list[str]]:
 def growth() -> list[list[str]]:
     helicoid = symmfd.load("helicoid")
     X = helicoid.sample(1581, 0)
-    few, many = (
-        best_of(3, lambda n=n: helicoid.pairwise(X[:n], **OPTIONS))[0] for n in (500, 1581)
-    )
+    ways = (partial(helicoid.pairwise, X[:n], **OPTIONS) for n in (500, 1581))
+    few, many = in_turns(ROUNDS, *ways)
     memory = float(subprocess.check_output([sys.executable, "-c", PEAK_MEMORY]))
     single, _ = best_of(50, lambda: helicoid.distance(X[0], X[1], **OPTIONS))
     sinusoid = symmfd.load("sinusoid")
     ends = iter(sinusoid.sample(200, 0).reshape(100, 2, 2))
     lone, _ = best_of(1, lambda: [sinusoid.distance(*pair, **OPTIONS) for pair in ends])
     return [
-        ["helicoid, time for ten times the pairs", f"{many / few:.1f}×"],
+        ["helicoid, time for ten times the pairs", f"{np.median(many / few):.1f}×"],
         ["helicoid, 10,000 points: peak memory beyond the matrix", f"{memory:.0f} MB"],
         ["one pair per call: helicoid, sinusoid", f"{duration(single)}, {duration(lone / 100)}"],
     ]

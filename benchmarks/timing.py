@@ -4,6 +4,8 @@ import time
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
+
 
 def best_of(repeats: int, work: Callable[[], Any]) -> tuple[float, Any]:
     """The least wall time in seconds over some repeats, and the last result."""
@@ -13,6 +15,11 @@ def best_of(repeats: int, work: Callable[[], Any]) -> tuple[float, Any]:
         result = work()
         times.append(time.perf_counter() - started)
     return min(times), result
+
+
+def in_turns(rounds: int, *ways: Callable[[], Any]) -> np.ndarray:
+    """Seconds (ways, rounds), taken so that a slow spell of the machine falls on all ways alike."""
+    return np.array([[best_of(1, way)[0] for way in ways] for _ in range(rounds)]).T
 
 
 def print_table(title: str, header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
