@@ -2,7 +2,6 @@
 
 import argparse
 import os
-import tempfile
 
 PARTS = ("distances", "scaling", "learning", "embedding")
 
@@ -27,11 +26,8 @@ def main() -> None:
         "learning": lambda: learning.main(["--peers", options.peers] if options.peers else []),
         "embedding": lambda: embedding.main(["--data", options.data] if options.data else []),
     }
-    # An earlier run's kernels would make compiling look quicker than it is.
-    with tempfile.TemporaryDirectory() as cache:
-        os.environ["SYMMFD_CACHE"] = cache
-        for name in options.only:
-            parts[name]()
+    for name in options.only:
+        parts[name]()
 
 
 if __name__ == "__main__":

@@ -7,6 +7,7 @@ import tempfile
 from concurrent.futures import ProcessPoolExecutor
 from functools import lru_cache, partial
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 from distances import OPTIONS, checked
@@ -143,5 +144,7 @@ def first_answers() -> None:
 def main() -> None:
     threads()
     print_table("Scaling", ["Measure", "Result"], [*closed_form(), *growth()])
-    dimensions()
+    # An earlier run's kernels would make compiling look quicker than it is.
+    with tempfile.TemporaryDirectory() as cache, patch.dict(os.environ, SYMMFD_CACHE=cache):
+        dimensions()
     first_answers()
