@@ -8,7 +8,7 @@ import sympy as sp
 
 from symmfd._derive.formulas import Entries, Formulas
 from symmfd._derive.models import charts, warped
-from symmfd._derive.models.matching import nearest_image
+from symmfd._derive.models.matching import step_of
 
 _MODELS = {
     "a hyperboloid": charts.hyperboloid,
@@ -29,9 +29,7 @@ def flat_distance(formulas: Formulas, metric: Entries) -> Any | None:
     coupled = {index for i, j in metric if i != j for index in (i, j)}
     if formulas.constraints or coupled & formulas.periods.keys():
         return None
-    step = [b - a for a, b in zip(formulas.start, formulas.end, strict=True)]
-    for index, period in formulas.periods.items():
-        step[index] = nearest_image(step[index], period)
+    step = step_of(formulas)
     terms = ((2 - (i == j)) * entry * step[i] * step[j] for (i, j), entry in metric.items())
     return sp.sqrt(sp.Add(*terms))
 

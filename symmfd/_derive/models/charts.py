@@ -7,7 +7,7 @@ from typing import Any
 import sympy as sp
 
 from symmfd._derive.formulas import Formulas
-from symmfd._derive.models.matching import at_origin, matches
+from symmfd._derive.models.matching import at_origin, matches, step_of
 from symmfd._derive.proofs import is_zero
 from symmfd._derive.symmetry import is_small, reduced_metric
 
@@ -24,8 +24,9 @@ def _is_ball(formulas: Formulas, k: Any) -> bool:
     """Whether the domain, which has one constraint, is where 1 - k x.x is positive."""
     x, (margin,) = formulas.coordinates, formulas.constraints
     centre = at_origin(formulas, margin)
-    is_multiple = not centre.is_negative and is_zero(margin - centre * (1 - k * _dot(x, x)))
-    return _is_unbounded(formulas) and is_multiple
+    if not _is_unbounded(formulas) or centre.is_negative:
+        return False
+    return is_zero(margin - centre * (1 - k * _dot(x, x)))
 
 
 def hyperboloid(formulas: Formulas) -> Any | None:
@@ -41,7 +42,7 @@ def hyperboloid(formulas: Formulas) -> Any | None:
         return None
     # The Minkowski chord, through the Poincare ball so that nearby points lose no digits.
     a, b = formulas.start, formulas.end
-    step, middle = ([q + sign * p for p, q in zip(a, b, strict=True)] for sign in (-1, 1))
+    step, middle = step_of(formulas), [p + q for p, q in zip(a, b, strict=True)]
     height_a, height_b = (sp.sqrt(k + _dot(p, p)) for p in (a, b))
     radius, heights = sp.sqrt(k), height_a + height_b
     rise = _dot(step, middle) / heights
@@ -62,7 +63,7 @@ def half_space(formulas: Formulas) -> Any | None:
     if not matches(formulas, lambda i, j: int(i == j) * c[i] / x[h] ** 2, *c):
         return None
     a, b = formulas.start, formulas.end
-    square = _dot(c, [(q - p) ** 2 for p, q in zip(a, b, strict=True)])
+    square = _dot(c, [part**2 for part in step_of(formulas)])
     return 2 * sp.sqrt(c[h]) * sp.asinh(sp.sqrt(square / (c[h] * a[h] * b[h])) / 2)
 
 
@@ -78,7 +79,7 @@ def ball(formulas: Formulas) -> Any | None:
     if not matches(formulas, lambda i, j: int(i == j) * c / (1 - k * _dot(x, x)) ** 2, c, k):
         return None
     a, b = formulas.start, formulas.end
-    step = [q - p for p, q in zip(a, b, strict=True)]
+    step = step_of(formulas)
     ratio = k * _dot(step, step) / ((1 - k * _dot(a, a)) * (1 - k * _dot(b, b)))
     return sp.sqrt(c / k) * sp.asinh(sp.sqrt(ratio))
 
@@ -96,7 +97,7 @@ def klein_ball(formulas: Formulas) -> Any | None:
     if not matches(formulas, lambda i, j: c * (int(i == j) * w + k * x[i] * x[j]) / w**2, c, k):
         return None
     a, b = formulas.start, formulas.end
-    step = [q - p for p, q in zip(a, b, strict=True)]
+    step = step_of(formulas)
     at_a, at_b = (1 - k * _dot(p, p) for p in (a, b))
     square = k * (at_a * _dot(step, step) + k * _dot(a, step) ** 2) / (at_a * at_b)
     return sp.sqrt(c / k) * sp.asinh(sp.sqrt(square))
@@ -117,7 +118,7 @@ def stereographic_sphere(formulas: Formulas) -> Any | None:
         return None
     # The chords to b and to its antipode, each as a sum of squares.
     a, b = formulas.start, formulas.end
-    step = [q - p for p, q in zip(a, b, strict=True)]
+    step = step_of(formulas)
     wedges = [a[i] * b[j] - a[j] * b[i] for i in range(len(x)) for j in range(i)]
     near, far = k * _dot(step, step), (1 + k * _dot(a, b)) ** 2 + k**2 * _dot(wedges, wedges)
     return sp.sqrt(c / k) * sp.atan2(sp.sqrt(near), sp.sqrt(far), evaluate=False)

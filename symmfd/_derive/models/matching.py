@@ -12,8 +12,12 @@ from symmfd._derive.proofs import is_zero
 from symmfd._derive.symmetry import reduced_metric
 
 
-def nearest_image(step: Any, period: Any) -> Any:
-    return step - period * sp.floor(step / period + sp.S.Half, evaluate=False)
+def step_of(formulas: Formulas) -> list[Any]:
+    """From the start to the end, the shorter way round each period."""
+    step = [b - a for a, b in zip(formulas.start, formulas.end, strict=True)]
+    for index, period in formulas.periods.items():
+        step[index] -= period * sp.floor(step[index] / period + sp.S.Half, evaluate=False)
+    return step
 
 
 def at_origin(formulas: Formulas, expression: Any) -> Any:

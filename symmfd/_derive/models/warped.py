@@ -9,7 +9,7 @@ from typing import Any
 import sympy as sp
 
 from symmfd._derive.formulas import Formulas
-from symmfd._derive.models.matching import at_origin, matches, nearest_image
+from symmfd._derive.models.matching import at_origin, matches, step_of
 from symmfd._derive.symmetry import is_small, reduced_metric
 
 
@@ -35,9 +35,7 @@ class _Warp:
             return None
         if bounded != ({u} if polar else set()) or u in formulas.periods:
             return None
-        gap = formulas.end[v] - formulas.start[v]
-        if v in formulas.periods:
-            gap = nearest_image(gap, formulas.periods[v])
+        gap = step_of(formulas)[v]
         return cls(formulas, u, metric[u, u], metric[v, v], gap) if is_small(formulas) else None
 
     @property
