@@ -10,10 +10,10 @@ from symmfd._base.arguments import linear_map, real_number, whole_number
 from symmfd._base.arrays import Floats
 from symmfd._base.errors import InputError
 from symmfd._base.threads import blocks
-from symmfd._learn.estimator import ManifoldLike, input_errors
+from symmfd._learn.estimator import input_errors
 from symmfd._learn.linear_metric import LinearMetric, put_back
 from symmfd._learn.seams import cut_open
-from symmfd._manifold.loading import resolve
+from symmfd._manifold.loading import ManifoldLike, resolve
 from symmfd._manifold.manifold import Manifold
 
 _CHORDS = 1_000

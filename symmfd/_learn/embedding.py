@@ -8,7 +8,7 @@ from scipy import sparse
 
 from symmfd._base.arrays import Floats, Ints
 from symmfd._learn.dissimilarity import Edges, edges_of, measure, rows_of, whole_matrix
-from symmfd._learn.estimator import ManifoldLike, Seed, generator, single_threaded_blas
+from symmfd._learn.estimator import Seed, generator, single_threaded_blas
 from symmfd._learn.layout.budget import affordable_partners
 from symmfd._learn.layout.fitting import Effort, lay_out
 from symmfd._learn.layout.targets import (
@@ -20,6 +20,7 @@ from symmfd._learn.layout.targets import (
     nearest_share,
 )
 from symmfd._learn.mds import sized_manifold, warn_of_unsolved_pairs
+from symmfd._manifold.loading import ManifoldLike
 from symmfd._manifold.manifold import Manifold
 
 _MOST_NODES_IN_A_MATRIX = 4_000

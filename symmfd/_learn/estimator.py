@@ -7,7 +7,6 @@ import warnings
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from functools import cache
-from os import PathLike
 from typing import Any
 
 import numpy as np
@@ -22,10 +21,9 @@ from symmfd._base.arrays import Floats, Ints
 from symmfd._base.errors import InputError, SymmfdError, SymmfdWarning
 from symmfd._base.progress import showing_progress
 from symmfd._learn.seams import snapped
-from symmfd._manifold.loading import resolve
+from symmfd._manifold.loading import ManifoldLike, resolve
 from symmfd._manifold.manifold import Manifold
 
-ManifoldLike = Manifold | str | PathLike[str] | None
 # Of distances. Far below the noise in any data, and quicker than the manifold's own default.
 RTOL = 1e-6
 

@@ -13,13 +13,13 @@ from symmfd._base.threads import blocks
 from symmfd._learn.estimator import (
     RTOL,
     ManifoldEstimator,
-    ManifoldLike,
     Seed,
     generator,
     single_threaded_blas,
 )
 from symmfd._learn.hartigan import Partition, best_partition, spread_seeds
 from symmfd._learn.lloyd import Centred, lloyd
+from symmfd._manifold.loading import ManifoldLike
 
 # The most points for which "auto" computes all pairwise distances.
 _CLOSED_FORM_POINTS = 2_000

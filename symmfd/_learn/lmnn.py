@@ -10,12 +10,13 @@ from symmfd._base.arguments import one_of, real_number, whole_number
 from symmfd._base.arrays import Floats, Ints
 from symmfd._base.progress import progress
 from symmfd._learn.descent import Descent, Region
-from symmfd._learn.estimator import ManifoldLike, Seed, generator, single_threaded_blas
+from symmfd._learn.estimator import Seed, generator, single_threaded_blas
 from symmfd._learn.linear_metric import LinearMetric, require_solved, search_region, shrunk_angles
 from symmfd._learn.margin_loss import MarginLoss, Survey, minimize, survey, target_pairs
 from symmfd._learn.mmc import rough_map
 from symmfd._learn.neighbors import nearest_others
 from symmfd._learn.pair_lengths import squared_lengths
+from symmfd._manifold.loading import ManifoldLike
 
 # Impostors kept: so many for each point, and never fewer than the second figure.
 _CLOSED_FORM_PAIRS = (30, 100_000)

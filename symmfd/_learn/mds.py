@@ -13,7 +13,6 @@ from symmfd._base.errors import InputError, SymmfdWarning
 from symmfd._base.threads import blocks
 from symmfd._learn.estimator import (
     ManifoldEstimator,
-    ManifoldLike,
     Seed,
     generator,
     single_threaded_blas,
@@ -29,7 +28,7 @@ from symmfd._learn.layout.targets import (
     nearest_pairs,
     nearest_share,
 )
-from symmfd._manifold.loading import has_free_dimension, resolve, with_dimension
+from symmfd._manifold.loading import ManifoldLike, has_free_dimension, resolve, with_dimension
 from symmfd._manifold.manifold import Manifold
 
 _DEFAULT_DIMENSION = 2

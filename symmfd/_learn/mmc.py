@@ -12,7 +12,7 @@ from symmfd._base.arrays import Floats, Ints
 from symmfd._base.errors import InputError
 from symmfd._base.progress import progress
 from symmfd._learn.descent import Descent, Objective, Region, descend
-from symmfd._learn.estimator import ManifoldLike, Seed, generator, single_threaded_blas
+from symmfd._learn.estimator import Seed, generator, single_threaded_blas
 from symmfd._learn.linear_metric import (
     LinearMetric,
     is_whole_space,
@@ -22,6 +22,7 @@ from symmfd._learn.linear_metric import (
 )
 from symmfd._learn.pair_lengths import Lengths, squared_lengths
 from symmfd._learn.pairs import PairSample, given_pairs, pairs_from_labels
+from symmfd._manifold.loading import ManifoldLike
 from symmfd._manifold.manifold import Manifold
 
 # Of each kind. L has few entries, so a sample of the pairs fixes it as well as all of them.

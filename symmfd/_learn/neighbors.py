@@ -8,7 +8,8 @@ from sklearn.base import ClassifierMixin
 from symmfd._base.arguments import one_of, whole_number
 from symmfd._base.arrays import Floats, Ints
 from symmfd._base.errors import InputError
-from symmfd._learn.estimator import RTOL, ManifoldEstimator, ManifoldLike, Seed, encode_classes
+from symmfd._learn.estimator import RTOL, ManifoldEstimator, Seed, encode_classes
+from symmfd._manifold.loading import ManifoldLike
 from symmfd._manifold.manifold import Manifold
 
 WEIGHTS = ("uniform", "distance")
