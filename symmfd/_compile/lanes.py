@@ -17,7 +17,7 @@ from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import lower_builtin, models, register_model
 
 from symmfd._compile import tracing
-from symmfd._compile.machine import LANES
+from symmfd._compile.machine import LANES, WIDE_LANES
 from symmfd._compile.numba_support import Pointer, primitive
 
 #: For annotations: a value with one number, or one truth value, in each lane.
@@ -38,7 +38,7 @@ class _VectorModel(models.PrimitiveModel):
 
 _INDEX = ir.IntType(32)
 _DOUBLES = _Vector(types.float64, ir.DoubleType(), LANES)
-_SINGLES = _Vector(types.float32, ir.FloatType(), 2 * LANES)
+_SINGLES = _Vector(types.float32, ir.FloatType(), WIDE_LANES)
 _MASKS = {
     kind: _Vector(types.boolean, ir.IntType(1), kind.llvm.count) for kind in (_DOUBLES, _SINGLES)
 }

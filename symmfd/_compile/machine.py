@@ -15,6 +15,8 @@ ENTRY = "symmfd_entry"
 
 #: How many doubles are worked on at once: one AVX-512 register, two of AVX2, or four of NEON.
 LANES = 8
+#: How many single-precision numbers fit in the same room.
+WIDE_LANES = 2 * LANES
 
 # An engine owns the memory that its code runs in, so none is ever dropped.
 _loaded: dict[str, tuple[int, Any]] = {}

@@ -84,13 +84,14 @@ def _astray(contest: Contest, bent: Paths, rows: Ints) -> tuple[Paths, Ints]:
     Most do fall back, and a rough path costs a fraction of a fine one to find that out.
     """
     rested = polish(contest.space.program.kernel("energy"), bent, _ROUGH_RTOL)
-    gradients = rested.gradient.reshape(len(rows), 1 + len(_HOPS), 2, -1)
-    expected = gradients[:, :1].repeat(1 + len(_HOPS), axis=1)
+    copies = 1 + len(_HOPS)
+    gradients = rested.gradient.reshape(len(rows), copies, 2, -1)
+    expected = gradients[:, :1].repeat(copies, axis=1)
     expected[:, 0] = contest.gradient[rows]
     # In the metric, so that no coordinate's units hide the others.
-    ends = np.stack([bent.origins, bent.origins + bent.steps], axis=1)[:: 1 + len(_HOPS)]
+    ends = np.stack([bent.origins, bent.origins + bent.steps], axis=1)[::copies]
     scales = contest.space.scales(ends.reshape(-1, ends.shape[2])).reshape(ends.shape)
     with np.errstate(divide="ignore"):
         gaps = (np.abs(gradients - expected) / scales[:, None]).max(axis=(2, 3))
     kept = ~(gaps <= [_NEAR_ITS_ORIGINAL, *[_SAME_REST] * len(_HOPS)]).ravel()
-    return rested.paths.take(kept), rows.repeat(1 + len(_HOPS))[kept]
+    return rested.paths.take(kept), rows.repeat(copies)[kept]

@@ -9,7 +9,7 @@ import numpy as np
 from symmfd._base.arrays import Floats, Ints, Mask
 from symmfd._base.threads import blocks, checkpoint
 from symmfd._compile.kernel import registers
-from symmfd._compile.machine import LANES
+from symmfd._compile.machine import WIDE_LANES
 from symmfd._compile.routines import Routine
 from symmfd._geodesics.cells import Cells, stencil
 from symmfd._geodesics.grid import Grid
@@ -31,7 +31,6 @@ _CORNER = {1: 0.1, 2: 0.1, 3: 0.2, 4: 0.4}
 _COVER = 2
 _ISOTROPIC = 2.5
 _MOST_ROUTES = {1: 4, 2: 64, 3: 24, 4: 24}
-_BLOCK = 2 * LANES
 _FIELD_ENTRIES = 1 << 22
 _EDGES_AT_ONCE = 1 << 15
 
@@ -49,8 +48,8 @@ class Routes:
 
 def _upstream_blocks(neighbours: np.ndarray) -> tuple[Ints, np.ndarray]:
     """For each block of nodes and each half of the stencil, the blocks of those neighbours."""
-    halves = neighbours.reshape(-1, _BLOCK, 2, neighbours.shape[1] // 2).swapaxes(1, 2)
-    listed = np.sort(halves.reshape(2 * len(halves), -1) // _BLOCK)
+    halves = neighbours.reshape(-1, WIDE_LANES, 2, neighbours.shape[1] // 2).swapaxes(1, 2)
+    listed = np.sort(halves.reshape(2 * len(halves), -1) // WIDE_LANES)
     is_new = np.diff(listed, prepend=-1) > 0
     return offsets(is_new.sum(axis=1)), listed[is_new]
 
@@ -66,7 +65,7 @@ class Roadmap:
         usable = lengths[::7][np.isfinite(lengths[::7])]
         self._unit = float(np.median(usable)) if len(usable) and usable.any() else 1.0
 
-        self._nodes = -(-len(cells) // _BLOCK) * _BLOCK
+        self._nodes = -(-len(cells) // WIDE_LANES) * WIDE_LANES
         self._neighbours = np.arange(self._nodes, dtype=np.int32)[:, None].repeat(len(steps), 1)
         np.copyto(self._neighbours[: len(cells)], neighbours, where=exists)
         self._weights = np.full(self._neighbours.shape, np.inf, np.float32)
@@ -78,7 +77,7 @@ class Roadmap:
         slack = float(np.clip(grid.anisotropy / _ISOTROPIC, 1, 3)) ** 2
         self.margin, self._corner = min(_MARGIN[space.dim] * slack, 0.4), _CORNER[space.dim] * slack
         margins = _MARGIN[space.dim] * (cells.stretches / _ISOTROPIC).clip(1, 3)
-        self._discounts = registers(self._nodes // _BLOCK).view(np.float32)
+        self._discounts = registers(self._nodes // WIDE_LANES).view(np.float32)
         self._discounts[:] = 1
         self._discounts[: len(cells)] /= 1 + margins.clip(self.margin, 0.4)
 
@@ -170,10 +169,10 @@ class Roadmap:
         starts, ends = points.repeat(seeds.shape[1], axis=0), self._cells.centres[seeds.ravel()]
         lengths = self._link(starts, ends, nodes=2 if self._cells.sizes.max() == 1 else 4)
         lengths = np.where(exists.ravel(), lengths / self._unit, np.inf).astype(np.float32)
-        fields = registers(len(points) * self._nodes // _BLOCK).view(np.float32)
+        fields = registers(len(points) * self._nodes // WIDE_LANES).view(np.float32)
         _SPREAD(
             *(*self._graph, *self._upstream, len(points), seeds.shape[1], seeds, lengths, fields),
-            *(registers(self._nodes), np.empty(3 * self._nodes // _BLOCK, np.int64)),
+            *(registers(self._nodes), np.empty(3 * self._nodes // WIDE_LANES, np.int64)),
         )
         return fields.reshape(len(points), self._nodes)
 

@@ -8,10 +8,9 @@ passes over any block of nodes whose neighbours have not changed since its last 
 import math
 
 from symmfd._compile.lanes import WideRegisters, any_of, by_lane, lesser
-from symmfd._compile.machine import LANES
+from symmfd._compile.machine import WIDE_LANES
 from symmfd._compile.numba_support import Longs, Shorts, Singles, beyond, compiled, inlined
 
-_WIDTH = 2 * LANES
 # Sweeping stops when no distance falls by more than this allows: far less than a grid's own error.
 _SETTLED = 0.997
 
@@ -36,18 +35,18 @@ def spread_fields(
 
     `upstream` lists, for each block of nodes and each half, the blocks that hold those neighbours.
     """
-    flat, blocks = by_lane(work), nodes // _WIDTH
+    flat, blocks = by_lane(work), nodes // WIDE_LANES
     changed, visited = clocks, beyond(clocks, blocks)
-    for first in range(0, sources, _WIDTH):
-        used = min(_WIDTH, sources - first)
-        for k in range(nodes * _WIDTH):
+    for first in range(0, sources, WIDE_LANES):
+        used = min(WIDE_LANES, sources - first)
+        for k in range(nodes * WIDE_LANES):
             flat[k] = math.inf
         for k in range(3 * blocks):
             clocks[k] = 0
         for lane in range(used):
             for k in range((first + lane) * seeds_each, (first + lane + 1) * seeds_each):
-                at = seeds[k] * _WIDTH + lane
-                flat[at], changed[seeds[k] // _WIDTH] = min(flat[at], seed_lengths[k]), 1
+                at = seeds[k] * WIDE_LANES + lane
+                flat[at], changed[seeds[k] // WIDE_LANES] = min(flat[at], seed_lengths[k]), 1
         now, side, quiet = 1, 0, 0
         while quiet < 2:
             quiet += 1
@@ -61,11 +60,11 @@ def spread_fields(
                     if _relax(block, side, reach, neighbours, weights, work):
                         changed[block], quiet = now, 0
             side = 1 - side
-        for block in range(0, nodes, _WIDTH):
+        for block in range(0, nodes, WIDE_LANES):
             for lane in range(used):
                 row = beyond(fields, (first + lane) * nodes + block)
-                for node in range(_WIDTH):
-                    row[node] = flat[(block + node) * _WIDTH + lane]
+                for node in range(WIDE_LANES):
+                    row[node] = flat[(block + node) * WIDE_LANES + lane]
 
 
 @inlined
@@ -74,8 +73,8 @@ def _relax(
 ) -> bool:
     """Relax each node from the half of its neighbours that the sweep has already passed."""
     changed, half = work[0] < work[0], reach >> 1
-    for step in range(_WIDTH):
-        node = block * _WIDTH + (_WIDTH - 1 - step if side else step)
+    for step in range(WIDE_LANES):
+        node = block * WIDE_LANES + (WIDE_LANES - 1 - step if side else step)
         first = node * reach + side * half
         near, far = beyond(neighbours, first), beyond(weights, first)
         best = other = work[node]

@@ -8,10 +8,9 @@ and keep its route unless that has a corner at the node, which shows a slope and
 import math
 
 from symmfd._compile.lanes import WideRegisters, any_of, by_lane, least_of, lesser
-from symmfd._compile.machine import LANES
+from symmfd._compile.machine import WIDE_LANES
 from symmfd._compile.numba_support import Doubles, Longs, Shorts, Singles, beyond, compiled, inlined
 
-_WIDTH = 2 * LANES
 _SAMPLE = 400
 
 
@@ -44,8 +43,8 @@ def find_routes(
     """
     routes = 0
     for pair in range(pairs):
-        from_a = beyond(fields, sources[pair] * (nodes // _WIDTH))
-        from_b = beyond(fields, targets[pair] * (nodes // _WIDTH))
+        from_a = beyond(fields, sources[pair] * (nodes // WIDE_LANES))
+        from_b = beyond(fields, targets[pair] * (nodes // WIDE_LANES))
         best[pair] = _lowest(nodes, from_a, from_b)
         waiting = _within(nodes, from_a, from_b, discounts, best[pair], band)
         a, b = by_lane(from_a), by_lane(from_b)
@@ -75,7 +74,7 @@ def find_routes(
 @inlined
 def _lowest(nodes: int, from_a: WideRegisters, from_b: WideRegisters) -> float:
     least = from_a[0] + from_b[0]
-    for k in range(nodes // _WIDTH):
+    for k in range(nodes // WIDE_LANES):
         least = lesser(from_a[k] + from_b[k], least)
     return least_of(least)
 
@@ -90,9 +89,9 @@ def _within(
     band: Longs,
 ) -> int:
     a, b, discount, count = by_lane(from_a), by_lane(from_b), by_lane(discounts), 0
-    for k in range(nodes // _WIDTH):
+    for k in range(nodes // WIDE_LANES):
         if any_of((from_a[k] + from_b[k]) * discounts[k] < best):
-            for node in range(k * _WIDTH, (k + 1) * _WIDTH):
+            for node in range(k * WIDE_LANES, (k + 1) * WIDE_LANES):
                 band[count] = node
                 count += (a[node] + b[node]) * discount[node] < best
     return count
