@@ -166,7 +166,7 @@ def distance_row(terms: _Terms) -> Signature:
 
 
 def _parts_in_b(terms: _Terms) -> list[Term]:
-    """Every row of a matrix would compute these again. LLVM itself lifts out the parts in a."""
+    """Every row of a matrix would compute these again. Tracing lifts out the parts in a."""
     program = in_order([terms.closed_form()])
     in_a, in_b = dependents(program, terms.a), dependents(program, terms.b)
     costly = dependents(program, [term for term in in_b - in_a if _cost(term) > 1])
