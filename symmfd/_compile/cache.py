@@ -7,6 +7,7 @@ time and nothing else.
 
 import hashlib
 import os
+import re
 import threading
 from collections.abc import Callable
 from contextlib import suppress
@@ -16,6 +17,7 @@ from pathlib import Path
 from symmfd._base.atomic import replacing
 
 _PACKAGE = Path(__file__).resolve().parent.parent
+_IMPORT = re.compile(r"^ *from (symmfd[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
 
 #: Held while anything is built: neither SymPy's caches nor LLVM are safe to share among threads.
 #: A fork waits for it, so that no child starts in the middle of a build.
@@ -44,6 +46,21 @@ def code_version(*packages: str) -> str:
     """A hash of the source of these subpackages: what they made is stale once they change."""
     files = [file for name in packages for file in sorted((_PACKAGE / name).rglob("*.py"))]
     return digest(*(file.read_text(encoding="utf-8") for file in files))
+
+
+@cache
+def module_version(module: str) -> str:
+    """A hash of the source of one of our modules and of all that it imports, wherever they lie."""
+    sources: dict[str, str] = {}
+    waiting = [module]
+    while waiting:
+        name = waiting.pop()
+        file = _PACKAGE.joinpath(*name.split(".")[1:]).with_suffix(".py")
+        if name not in sources and file.is_file():
+            sources[name] = file.read_text(encoding="utf-8")
+            for origin, names in _IMPORT.findall(sources[name]):
+                waiting += [origin, *(f"{origin}.{part}" for part in re.findall(r"\w+", names))]
+    return digest(module, *(sources[name] for name in sorted(sources)))
 
 
 def cached(name: str, build: Callable[[], bytes]) -> bytes:

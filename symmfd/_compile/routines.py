@@ -11,7 +11,7 @@ import numpy as np
 from symmfd._base.threads import checkpoint
 from symmfd._compile import machine
 from symmfd._compile.background import Background
-from symmfd._compile.cache import code_version, digest
+from symmfd._compile.cache import module_version
 
 
 class Routine:
@@ -51,8 +51,7 @@ class Routine:
         return module_of(getattr(import_module(self._module), self._name))
 
     def _key(self) -> str:
-        package = "/".join(self._module.split(".")[1:-1])
-        return digest(self._module, code_version("_compile", package))
+        return module_version(self._module)
 
     def _load(self, argument_types: list[Any]) -> Callable[..., int]:
         pointer = ctypes.c_void_p

@@ -8,6 +8,7 @@ from collections.abc import Callable
 
 from symmfd._derive.formulas import Entries, Formulas
 from symmfd._derive.symmetry import can_be_examined, is_small, reduced_metric
+from symmfd._emit import layout
 from symmfd._emit.graph import (
     Graph,
     Term,
@@ -67,12 +68,16 @@ class _Terms:
             *map(lower, formulas.constraints),
         ]
 
-    def to_second_order(self, value: Term) -> list[Term]:
-        """The gradient in (x, v), then the lower triangle of the Hessian, row by row."""
-        variables = self.x + self.v
-        slope = gradient(value, variables)
-        rows = (directional(slope[: i + 1], {z: self.graph.one}) for i, z in enumerate(variables))
-        return [*slope, *(entry for row in rows for entry in row)]
+    def record(self, integrand: Term, q: Term) -> list[Term]:
+        """The integrand to second order, as `layout` places it."""
+        dim, variables = len(self.x), self.x + self.v
+        slope, record = gradient(integrand, variables), [q] * layout.record_size(dim)
+        record[layout.INTEGRAND], record[layout.DENSITY] = integrand, q
+        for i, z in enumerate(variables):
+            record[layout.GRADIENT + i] = slope[i]
+            for j, entry in enumerate(directional(slope[: i + 1], {z: self.graph.one})):
+                record[layout.second(dim, i, j)] = entry
+        return record
 
     def closed_form(self) -> Term:
         formulas = self.formulas
@@ -86,14 +91,14 @@ def _cost(term: Term) -> int:
 def energy(terms: _Terms) -> Signature:
     """(x, v, unused) -> q, q, and the first and second derivatives of q in (x, v)."""
     q = terms.density()
-    return [*terms.x, *terms.v, *terms.graph.inputs("w", 1)], [], [q, q, *terms.to_second_order(q)]
+    return [*terms.x, *terms.v, *terms.graph.inputs("w", 1)], [], terms.record(q, q)
 
 
 def barrier(terms: _Terms) -> Signature:
     """(x, v, w) -> as `energy`, for q - w sum(log(margin)); the second output stays q."""
     q, (weight,) = terms.density(), terms.graph.inputs("w", 1)
     value = q - weight * terms.graph.total(margin.call("log") for margin in terms.margins())
-    return [*terms.x, *terms.v, weight], [], [value, q, *terms.to_second_order(value)]
+    return [*terms.x, *terms.v, weight], [], terms.record(value, q)
 
 
 def density(terms: _Terms) -> Signature:

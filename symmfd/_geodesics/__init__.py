@@ -1,1 +1,1 @@
-"""Stage 5: kernels become numbers: shortest paths, their lengths and their errors."""
+"""Stage 6: shortest paths, their lengths and their errors."""

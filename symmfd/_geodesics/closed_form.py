@@ -13,11 +13,10 @@ from symmfd._base.arrays import Floats
 from symmfd._base.errors import SymmfdWarning
 from symmfd._base.threads import blocks
 from symmfd._compile.program import Program
-from symmfd._geodesics.paths import Paths
-from symmfd._geodesics.polishing import ROUNDING
-from symmfd._geodesics.solution import Curves, Pairs, Solution, Solver, Status
-from symmfd._geodesics.space import Space
-from symmfd._geodesics.spectral import MOST_DIMENSIONS
+from symmfd._geodesics.solution import ROUNDING, Curves, Pairs, Solution, Solver, Status
+from symmfd._geodesics.spectral.solver import MOST_DIMENSIONS
+from symmfd._geometry.paths import Paths
+from symmfd._geometry.space import Space
 
 _EPSILON = float(np.finfo(float).eps)
 # The general solver could do no better than a formula that is this accurate.

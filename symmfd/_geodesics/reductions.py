@@ -7,8 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from symmfd._base.arrays import Floats
-from symmfd._geodesics.polishing import ROUNDING
-from symmfd._geodesics.solution import Curves, Pairs, Solution, Solver
+from symmfd._geodesics.solution import ROUNDING, Curves, Pairs, Solution, Solver
 
 
 @dataclass(frozen=True)

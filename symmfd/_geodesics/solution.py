@@ -11,6 +11,9 @@ import numpy as np
 
 from symmfd._base.arrays import Floats, Ints, Mask
 
+#: The relative error that rounding leaves in any length.
+ROUNDING = 16 * float(np.finfo(float).eps)
+
 
 class Status(IntEnum):
     """How the solving of a pair ended. A larger value is a worse end."""

@@ -95,7 +95,7 @@ def put_back(manifold: Manifold, points: Floats) -> Floats:
 
 def is_whole_space(manifold: Manifold) -> bool:
     """Tell whether the base space is all of R^dim: no bound, constraint or period."""
-    return not (manifold._domain.edges or manifold._domain.periods.any())
+    return not (manifold._domain.boundaries or manifold._domain.periods.any())
 
 
 def shrunk_angles(manifold: Manifold, region: Region) -> list[Floats]:
@@ -126,7 +126,7 @@ def search_region(
     root = inverse_root = np.eye(manifold.dim)
     if whiten:
         root, inverse_root = _whitening(points - points.mean(axis=0) if flat else points)
-    if not (domain := manifold._domain).edges:
+    if not (domain := manifold._domain).boundaries:
         return Region(root, inverse_root, normalize)
     levers = points @ root.T @ root
 

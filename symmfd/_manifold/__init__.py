@@ -1,1 +1,1 @@
-"""Stage 6: the public `Manifold`, which checks its input and calls the stages before it."""
+"""Stage 7: the public `Manifold`, which checks its input and calls the stages before it."""

@@ -8,12 +8,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from symmfd._base.arrays import Floats
-from symmfd._geodesics import spectral
 from symmfd._geodesics.batches import solve_all
-from symmfd._geodesics.bvp import BoundaryValue
-from symmfd._geodesics.geometry import Geometry
+from symmfd._geodesics.dispatch import Geometry
+from symmfd._geodesics.methods.bvp import BoundaryValue
 from symmfd._geodesics.solution import Pairs, Solution, Status
-from symmfd._geodesics.space import Space
+from symmfd._geodesics.spectral.solver import MOST_DIMENSIONS
+from symmfd._geometry.space import Space
 from symmfd._manifold.points import shown
 
 _POINTS, _PAIRS, _PAIRS_FOR_BVP = 2000, 100, 8
@@ -36,7 +36,7 @@ def run_checks(geometry: Geometry) -> list[Finding]:
         return [Finding("domain", False, "the `sample` box holds no point of the domain. Move it.")]
     findings = [_positive_metric(space, points), *_periods(space, points), *_inverse(space, points)]
     # The solver's answers mean nothing on a metric that is not one.
-    if findings[0].passed and space.dim <= spectral.MOST_DIMENSIONS:
+    if findings[0].passed and space.dim <= MOST_DIMENSIONS:
         count = min(len(points) // 2, max(_PAIRS_FOR_BVP, 8 * _PAIRS // max(8, space.dim**2 // 2)))
         findings += _distances(geometry, Pairs.of(points[:count], points[count : 2 * count]))
     return findings

@@ -10,8 +10,8 @@ import numpy as np
 
 from symmfd._base.arrays import Floats
 from symmfd._base.errors import InputError
-from symmfd._geodesics.domain import Domain
 from symmfd._geodesics.solution import Solution, Status
+from symmfd._geometry.domain import Domain
 
 
 @dataclass(frozen=True, eq=False)

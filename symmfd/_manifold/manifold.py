@@ -14,12 +14,12 @@ from symmfd._compile.program import Program
 from symmfd._definition.definition import Definition
 from symmfd._geodesics.batches import Tracker, solve_all
 from symmfd._geodesics.closed_form import ClosedForm
-from symmfd._geodesics.curvature import scalar_curvature
-from symmfd._geodesics.geometry import Geometry
-from symmfd._geodesics.locating import locate
+from symmfd._geodesics.dispatch import Geometry
 from symmfd._geodesics.solution import Solution
-from symmfd._geodesics.spectral import prepare_solver
-from symmfd._geodesics.uniform import uniform_sample
+from symmfd._geodesics.spectral.solver import prepare_solver
+from symmfd._geometry.curvature import scalar_curvature
+from symmfd._geometry.projection import locate
+from symmfd._geometry.sampling import uniform_sample
 from symmfd._manifold import tangents
 from symmfd._manifold.checks import Finding, run_checks
 from symmfd._manifold.geodesic import Geodesic, record, shaped
@@ -319,7 +319,7 @@ class Manifold:
     def _flat_factor(self) -> Floats | None:
         """C such that a distance is |C (a - b)|, when the manifold is the whole of flat space."""
         domain, origin = self._domain, np.zeros((1, self.dim))
-        if not self._program.outline.is_constant or domain.edges or len(domain.periodic):
+        if not self._program.outline.is_constant or domain.boundaries or len(domain.periodic):
             return None
         if not self._space.is_positive(origin)[0]:
             return None

@@ -9,7 +9,7 @@ from symmfd._base.progress import progress
 from symmfd._base.threads import blocks, in_threads
 from symmfd._geodesics.batches import solve_all
 from symmfd._geodesics.closed_form import ClosedForm
-from symmfd._geodesics.geometry import Geometry
+from symmfd._geodesics.dispatch import Geometry
 from symmfd._geodesics.solution import Pairs, Status
 from symmfd._manifold.request import NoPathError, Request, warn_of
 from symmfd._manifold.tiles import solve_tile

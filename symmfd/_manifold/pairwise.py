@@ -19,7 +19,7 @@ from symmfd._base.atomic import replacing
 from symmfd._base.errors import InputError
 from symmfd._base.progress import progress
 from symmfd._compile.cache import code_version
-from symmfd._geodesics.geometry import Geometry
+from symmfd._geodesics.dispatch import Geometry
 from symmfd._geodesics.solution import Status
 from symmfd._manifold.request import Request, warn_of
 from symmfd._manifold.tiles import solve_tiles, tiles_of
@@ -148,7 +148,7 @@ def _job(geometry: Geometry, request: Request, X: Floats, Y: Floats | None) -> s
     definition = geometry.program.definition
     settings = definition.fingerprint, definition.parameters, replace(request, n_jobs=1), X.shape
     job = hashlib.sha256(
-        repr((settings, Y is None, code_version("_geodesics", "_manifold"))).encode()
+        repr((settings, Y is None, code_version("_geometry", "_geodesics", "_manifold"))).encode()
     )
     for points in (X, X[:0] if Y is None else Y):
         job.update(np.ascontiguousarray(points).tobytes())

@@ -10,7 +10,7 @@ import numpy as np
 from symmfd._base.arrays import Floats
 from symmfd._base.errors import InputError
 from symmfd._geodesics.solution import Pairs
-from symmfd._geodesics.space import Space
+from symmfd._geometry.space import Space
 
 
 class PointError(InputError):
@@ -57,7 +57,7 @@ def as_points(space: Space, values: Any, argument: str) -> Floats:
     """The same, for base points, which must lie in the domain."""
     domain = space.domain
     points = as_vectors(values, argument, space.program.definition.coordinates)
-    if domain.edges:
+    if domain.boundaries:
         points = _inside(space, points, argument)
     if space.program.outline.may_be_undefined:
         # The metric can have a value where the embedding has none, as for sqrt(x) at x < 0.

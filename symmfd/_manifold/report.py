@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from symmfd._geodesics.closed_form import ClosedForm
-from symmfd._geodesics.spectral import MOST_DIMENSIONS
+from symmfd._geodesics.spectral.solver import MOST_DIMENSIONS
 
 if TYPE_CHECKING:
     from symmfd._manifold.manifold import Manifold
@@ -42,7 +42,7 @@ def describe(manifold: Manifold, latex: bool = False) -> str:
 
 def generated_source(manifold: Manifold) -> str:
     """The source of the kernels that a distance uses."""
-    names = ["energy", *(["barrier"] if manifold._domain.edges else [])]
+    names = ["energy", *(["barrier"] if manifold._domain.boundaries else [])]
     if manifold.dim > MOST_DIMENSIONS:
         names.clear()
     if "distance" in manifold._definition.keys:

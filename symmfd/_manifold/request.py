@@ -13,11 +13,11 @@ from symmfd._base.arguments import one_of, whole_number
 from symmfd._base.arrays import Floats, Ints
 from symmfd._base.errors import InputError, SolverError, SymmfdWarning
 from symmfd._base.threads import thread_count
-from symmfd._geodesics.bvp import BoundaryValue
-from symmfd._geodesics.geometry import Geometry
-from symmfd._geodesics.sampling import Sampling
+from symmfd._geodesics.dispatch import Geometry
+from symmfd._geodesics.methods.algorithm_1 import Sampling
+from symmfd._geodesics.methods.bvp import BoundaryValue
 from symmfd._geodesics.solution import Pairs, Solver, Status
-from symmfd._geodesics.space import Space
+from symmfd._geometry.space import Space
 from symmfd._manifold.points import shown
 
 METHODS = ("auto", "closed_form", "spectral", "bvp", "sampling")

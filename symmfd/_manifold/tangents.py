@@ -9,9 +9,9 @@ import numpy as np
 from symmfd._base.arrays import Floats, Ints
 from symmfd._base.errors import InputError, SolverError, SymmfdWarning
 from symmfd._geodesics.batches import solve_all
-from symmfd._geodesics.flow import carry_along, shoot
-from symmfd._geodesics.geometry import Geometry
-from symmfd._geodesics.means import central_members, frechet_means
+from symmfd._geodesics.dispatch import Geometry
+from symmfd._geodesics.maps.flow import carry_along, shoot
+from symmfd._geodesics.maps.mean import central_members, frechet_means
 from symmfd._geodesics.solution import Pairs, Status
 from symmfd._manifold.points import shown
 from symmfd._manifold.request import Request, warn_of

@@ -17,7 +17,7 @@ from symmfd._compile.program import Program
 from symmfd._definition.definition import Definition
 from symmfd._geodesics.batches import solve_all
 from symmfd._geodesics.closed_form import ClosedForm
-from symmfd._geodesics.geometry import Geometry
+from symmfd._geodesics.dispatch import Geometry
 from symmfd._geodesics.solution import Pairs, Solver
 from symmfd._manifold.request import Request
 

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 from symmfd import Manifold
-from symmfd._geodesics import grid as grids
-from symmfd._geodesics import roadmap
-from symmfd._geodesics.cells import Cells, stencil
-from symmfd._geodesics.paths import Paths
+from symmfd._geodesics.search import grid as grids
+from symmfd._geodesics.search import roadmap
+from symmfd._geodesics.search.cells import Cells, stencil
+from symmfd._geometry.paths import Paths
 
 XY = ["x", "y"]
 WINDOW = (-3.0, -3.0), (3.0, 3.0)

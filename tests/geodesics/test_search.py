@@ -7,9 +7,9 @@ from scipy.sparse.csgraph import dijkstra
 
 import symmfd
 from symmfd import Manifold, Status
-from symmfd._geodesics.contest import Contest
-from symmfd._geodesics.paths import Paths
-from symmfd._geodesics.refinement import refine
+from symmfd._geodesics.spectral.adaptivity import refine
+from symmfd._geodesics.spectral.candidates import Contest
+from symmfd._geometry.paths import Paths
 
 XY = ["x", "y"]
 GLOBE = {"domain": {"lat": ["-pi/2", "pi/2"]}, "periodic": {"lon": "2*pi"}}

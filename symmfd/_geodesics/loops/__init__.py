@@ -1,1 +1,0 @@
-"""The compiled loops. They take pointers and allocate nothing; see `_compile.numba_support`."""

@@ -1,0 +1,1 @@
+"""The exponential map, parallel transport and means."""

@@ -1,0 +1,225 @@
+"""Choose the nodes of a roadmap: a grid over a window, as fine as the metric's detail asks."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from symmfd._base.arrays import Floats, Ints, Mask
+from symmfd._geometry.space import Space
+
+#: A box in base space, as (lower, upper). A tuple, so that it can key a cache.
+Window = tuple[tuple[float, ...], tuple[float, ...]]
+
+# By dimension: probes along each axis; the fewest nodes (with and without constraints); the most.
+_PROBES = {1: 512, 2: 96, 3: 24, 4: 11}
+_FEWEST_NODES = {1: (256, 32), 2: (4096, 576), 3: (8000, 1000), 4: (10_000, 2400)}
+_MOST_NODES = {1: 4096, 2: 40_000, 3: 20_000, 4: 15_000}
+MOST_GRID_DIMENSIONS = max(_PROBES)
+
+# The most that the metric should change from one node to the next, relative to its size.
+_CHANGE_PER_CELL = 0.45
+_FEWEST_PER_AXIS = {1: 8, 2: 8, 3: 6, 4: 5}
+_PADDING = 0.25
+# A cell that the metric stretches more than this is merged so many times less: paths bend there.
+_MILD_STRETCH = 2.0
+_NEIGHBOURHOOD = 32
+_NUDGES = 64
+_NARROWEST = 1e-7
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Nodes are the centres of cells, so none lies on a bound, where the metric may be singular."""
+
+    lower: Floats
+    upper: Floats
+    axes: list[Floats]
+    #: The least length of a unit step along each axis, anywhere in the window.
+    cheapest: Floats
+    #: By how much the cells are too wide for the metric's finest detail, and for its usual detail.
+    worst_coarseness: float
+    usual_coarseness: float
+    #: The usual ratio of a cell's longest direction to its shortest, and that ratio at each node.
+    anisotropy: float
+    stretches: Floats
+    #: At each node, how many cells per axis could be one there, for all the detail that it has.
+    largest_cells: Ints
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(map(len, self.axes))
+
+
+def window_round(space: Space, points: Floats) -> Window:
+    """The points' bounding box, rounded outwards so that similar batches share one roadmap."""
+    domain = space.domain
+    lower, upper = points.min(axis=0), points.max(axis=0)
+    # Never so narrow that rounding could merge its nodes.
+    width = np.maximum(upper - lower, _NARROWEST * np.maximum(np.abs(lower), np.abs(upper)))
+    unit = 2.0 ** np.floor(np.log2(np.maximum(width / 6, 1e-100)))
+    lower = (np.floor(lower / unit) * unit).clip(domain.lower, domain.upper)
+    upper = ((np.ceil(upper / unit) + (upper - lower < unit)) * unit).clip(
+        domain.lower, domain.upper
+    )
+    lower[domain.periodic] = domain.box[0][domain.periodic]
+    upper[domain.periodic] = (domain.box[0] + domain.periods)[domain.periodic]
+    return tuple(lower.tolist()), tuple(upper.tolist())
+
+
+def lattice(axes: list[Floats]) -> Floats:
+    return np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1).reshape(-1, len(axes))
+
+
+def grid_over(space: Space, window: Window, growth: float, finest: bool) -> Grid:
+    """A grid over the window and a margin round it, `growth` times the usual one."""
+    lower, upper = _padded(space, window, growth * _PADDING)
+    dim, count = space.dim, _PROBES[space.dim]
+    # Unevenly spaced, so that no ripple can look level by keeping step with the probes.
+    fractions = (np.arange(count) + 0.5 + 0.2 * np.sin(np.arange(count) ** 2.0)) / count
+    probed = [low + (high - low) * fractions for low, high in zip(lower, upper, strict=True)]
+    probes = lattice(probed)
+    metric = space.metric(probes)
+    scales = np.sqrt(np.abs(np.einsum("nii->ni", metric)))
+    valid = np.isfinite(metric).all(axis=(1, 2)) & space.domain.contains(probes)
+    if not valid.any():
+        valid[:], metric[:], scales[:] = True, np.eye(dim), 1
+    scales[~valid] = np.median(scales[valid], axis=0)
+    shape = (count,) * dim
+
+    # Along each axis, nodes are spaced evenly in length, as it is on average over the other axes.
+    profiles = [
+        np.moveaxis(scales[:, i].reshape(shape), i, 0).reshape(count, -1) for i in range(dim)
+    ]
+    densities = [_tempered(profile.mean(axis=1)) for profile in profiles]
+    lengths = np.array([density.mean() for density in densities]) * (upper - lower)
+    inner = _interior(space, valid.reshape(shape), lower, upper)
+    rates, worst, usual = _rates_of_change(space, probes, metric, densities, upper - lower, inner)
+
+    def cells_across(nodes: float) -> float:
+        return float((nodes / np.prod(lengths / lengths.max())) ** (1 / dim))
+
+    fewest = _FEWEST_NODES[dim][not space.domain.constrained]
+    wanted = math.inf if finest else max(worst, usual) * lengths.max() / _CHANGE_PER_CELL
+    across = min(max(wanted, min(cells_across(fewest), fewest / 4)), cells_across(_MOST_NODES[dim]))
+    counts = np.maximum(np.ceil(across * lengths / lengths.max()), _FEWEST_PER_AXIS[dim])
+    while counts.prod() > 1.5 * _MOST_NODES[dim]:
+        counts[counts.argmax()] = np.ceil(counts.max() * 0.8)
+    axes = []
+    for density, cells, low, high in zip(densities, counts, lower, upper, strict=True):
+        so_far = np.concatenate([[0], np.cumsum(density)]) / density.sum()
+        centres = (np.arange(cells) + 0.5) / cells
+        axes.append(np.interp(centres, so_far, np.linspace(low, high, count + 1)))
+    width = float((lengths / counts).max()) / _CHANGE_PER_CELL
+    # A cell that is merely thin, as on a thin tube, has no more directions to miss.
+    squeeze = (lengths / counts).max() / max((lengths / counts).min(), 1e-300)
+    stretches = _stretches(metric, valid, (upper - lower) / counts) / squeeze
+    nearest = np.ix_(
+        *(np.searchsorted(*both).clip(0, count - 1) for both in zip(probed, axes, strict=True))
+    )
+    anisotropy, stretches = float(np.median(stretches[valid])), stretches.reshape(shape)[nearest]
+    # Probes tell nothing of a constraint's detail, nor of where ripples finer than they are lie.
+    spare = min((counts.prod() / fewest) ** (1 / dim), counts.min() / _FEWEST_PER_AXIS[dim])
+    largest = np.ones(stretches.shape, np.int64)
+    if spare >= 2 and worst >= usual and not space.domain.constrained:
+        coarseness = rates[nearest] * width * np.maximum(stretches / _MILD_STRETCH, 1)
+        largest = (1 / coarseness.clip(1 / spare, 1)).astype(np.int64)
+    coarsenesses = max(worst, usual) * width, usual * width
+    cheapest = scales[valid].min(axis=0)
+    return Grid(lower, upper, axes, cheapest, *coarsenesses, anisotropy, stretches, largest)
+
+
+def _stretches(metric: Floats, valid: Mask, cell: Floats) -> Floats:
+    """At each probe, the ratio of a cell's longest direction to its shortest."""
+    own, ratios = metric[valid] * np.outer(cell, cell), np.ones(len(metric))
+    if len(cell) == 2:
+        mean = (own[:, 0, 0] + own[:, 1, 1]) / 2
+        spread = np.hypot(own[:, 0, 0] - mean, own[:, 0, 1])
+        least, most = mean - spread, mean + spread
+    else:
+        least, most = np.linalg.eigvalsh(own).T[[0, -1]]
+    ratios[valid] = np.sqrt(np.maximum(most, 1e-200) / np.maximum(least, 1e-16 * most + 1e-200))
+    return ratios
+
+
+def _padded(space: Space, window: Window, share: float) -> tuple[Floats, Floats]:
+    """The window with the same length added on each open side."""
+    domain, (lower, upper) = space.domain, np.array(window)
+    scales = space.scales(lattice(list(np.linspace(lower, upper, 9)[1::2].T)))
+    known = scales[np.isfinite(scales).all(axis=1)]
+    typical = np.median(known, axis=0) if len(known) else np.ones(space.dim)
+    typical[typical < 1e-14 * typical.max()] = typical.max()
+    padding = share * ((upper - lower) * typical).max() / np.maximum(typical, 1e-300)
+    padding[domain.periodic] = 0
+    # Lopsided, so that no edge of the grid runs exactly through a corner at round coordinates.
+    lopsided = padding * (1 + 0.02 * np.sqrt(np.arange(2, 2 + space.dim)))
+    return np.maximum(lower - padding, domain.lower), np.minimum(upper + lopsided, domain.upper)
+
+
+def _tempered(density: Floats) -> Floats:
+    """Kept within reach of its median, so that a singular edge does not draw all the nodes."""
+    middle = max(float(np.median(density)), 1e-300)
+    return np.asarray(density.clip(middle / 4, middle * 8))
+
+
+def _interior(space: Space, valid: Mask, lower: Floats, upper: Floats) -> Mask:
+    """The probes away from any edge: a metric may blow up there, and no grid would resolve it."""
+    inner, depth = valid.copy(), max(1, len(valid) // 24)
+    for axis in range(space.dim):
+        along = np.moveaxis(inner, axis, 0)
+        for _ in range(depth):
+            both = along[1:] & along[:-1]
+            along[1:] = both
+            along[:-1] &= both
+        along[: depth * int(lower[axis] <= space.domain.lower[axis])] = False
+        along[len(along) - depth * int(upper[axis] >= space.domain.upper[axis]) :] = False
+    return inner
+
+
+def _rates_of_change(
+    space: Space,
+    probes: Floats,
+    metric: Floats,
+    densities: list[Floats],
+    extent: Floats,
+    inner: Mask,
+) -> tuple[Floats, float, float]:
+    """The relative change of the metric per unit length: at each probe, at most, and usually.
+
+    The first two are taken between neighbouring probes, so that a crease counts as finite. The
+    last is the upper decile over far shorter steps, so that ripples finer than the probes are seen.
+    """
+    dim, count = len(densities), len(inner)
+    # Per unit of length along each axis, so that the entries are comparable whatever their units.
+    units = np.array([density.mean() for density in densities])
+    scaled = (metric / np.outer(units, units)).reshape(*inner.shape, dim * dim)
+    size = np.sqrt((scaled**2).sum(axis=-1))
+    # Against the largest value close by: a steep flank is one feature, however fast it begins.
+    for axis in range(dim):
+        along = np.moveaxis(size, axis, 0)
+        for _ in range(len(along) // _NEIGHBOURHOOD):
+            along[1:] = np.fmax(along[1:], along[:-1])
+            along[:-1] = np.fmax(along[1:], along[:-1])
+    sample = np.flatnonzero(inner)[:: max(1, inner.sum() // 211)]
+    beside, worst, local = np.zeros(inner.shape), 0.0, [np.zeros(1)]
+    for axis, density in enumerate(densities):
+        values, sizes, counted = (np.moveaxis(array, axis, 0) for array in (scaled, size, inner))
+        gaps = density * extent[axis] / count
+        nudged = probes[sample] + np.eye(dim)[axis] * extent[axis] / count / _NUDGES
+        moved = (space.metric(nudged) - metric[sample]) / np.outer(units, units)
+        with np.errstate(all="ignore"):
+            change = np.sqrt(((values[1:] - values[:-1]) ** 2).sum(axis=-1)) / (
+                sizes[1:] + sizes[:-1]
+            )
+            rates = 4 * change / (gaps[1:] + gaps[:-1]).reshape(-1, *[1] * (dim - 1))
+            step = gaps[np.unravel_index(sample, inner.shape)[axis]] / _NUDGES
+            local.append(np.linalg.norm(moved, axis=(1, 2)) / size.ravel()[sample] / step)
+        worst = max(worst, np.nan_to_num(rates[counted[1:] & counted[:-1]]).max(initial=0))
+        along = np.moveaxis(beside, axis, 0)
+        for part in along[1:], along[:-1]:
+            np.maximum(part, rates, out=part)
+    every = np.sort(np.nan_to_num(np.concatenate(local)))
+    beside[np.isnan(beside)] = np.inf
+    return beside, float(worst), float(every[math.floor(0.9 * len(every))])

@@ -1,0 +1,207 @@
+"""A graph over a grid, whose shortest routes show where the shortest paths run."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from symmfd._base.arrays import Floats, Ints, Mask
+from symmfd._base.threads import blocks, checkpoint
+from symmfd._compile.kernel import registers
+from symmfd._compile.machine import WIDE_LANES
+from symmfd._compile.routines import Routine
+from symmfd._geodesics.search.cells import Cells, stencil
+from symmfd._geodesics.search.grid import Grid
+from symmfd._geodesics.solution import Pairs
+from symmfd._geometry.paths import Paths, offsets
+from symmfd._geometry.space import Space
+
+_SPREAD = Routine("symmfd._geodesics.search.loops.fields", "spread_fields")
+_FIND = Routine("symmfd._geodesics.search.loops.routes", "find_routes")
+_DRAW = Routine("symmfd._geometry.loops.polylines", "draw_routes")
+
+# By dimension: the nodes per axis that a point is linked to.
+_LINKED = {1: 2, 2: 4, 3: 4, 4: 2}
+# A graph's routes overstate lengths unevenly. Any route within this share of the best may win.
+_MARGIN = {1: 0.02, 2: 0.05, 3: 0.08, 4: 0.15}
+# 1 - cos of the sharpest corner at which a route still counts as lying in a valley.
+_CORNER = {1: 0.1, 2: 0.1, 3: 0.2, 4: 0.4}
+# A route stands for all others within this many cells of it.
+_COVER = 2
+_ISOTROPIC = 2.5
+_MOST_ROUTES = {1: 4, 2: 64, 3: 24, 4: 24}
+_FIELD_ENTRIES = 1 << 22
+_EDGES_AT_ONCE = 1 << 15
+
+
+@dataclass(frozen=True)
+class Routes:
+    """Polylines. Per route, its pair; per segment, the cells that it crosses."""
+
+    paths: Paths
+    pairs: Ints
+    cells: Floats
+    #: Per pair: whether a path that leaves the window could be shorter.
+    may_leave: Mask
+
+
+def _upstream_blocks(neighbours: np.ndarray) -> tuple[Ints, np.ndarray]:
+    """For each block of nodes and each half of the stencil, the blocks of those neighbours."""
+    halves = neighbours.reshape(-1, WIDE_LANES, 2, neighbours.shape[1] // 2).swapaxes(1, 2)
+    listed = np.sort(halves.reshape(2 * len(halves), -1) // WIDE_LANES)
+    is_new = np.diff(listed, prepend=-1) > 0
+    return offsets(is_new.sum(axis=1)), listed[is_new]
+
+
+class Roadmap:
+    def __init__(self, space: Space, grid: Grid) -> None:
+        self._space, self.grid = space, grid
+        self._cells = cells = Cells(space.domain, grid)
+        steps = stencil(space.dim)
+        self._close = int((np.abs(steps).max(axis=1) <= _COVER).sum()) // 2
+        neighbours, exists = cells.neighbours(steps)
+        lengths = self._edge_lengths(neighbours, exists)
+        usable = lengths[::7][np.isfinite(lengths[::7])]
+        self._unit = float(np.median(usable)) if len(usable) and usable.any() else 1.0
+
+        self._nodes = -(-len(cells) // WIDE_LANES) * WIDE_LANES
+        self._neighbours = np.arange(self._nodes, dtype=np.int32)[:, None].repeat(len(steps), 1)
+        np.copyto(self._neighbours[: len(cells)], neighbours, where=exists)
+        self._weights = np.full(self._neighbours.shape, np.inf, np.float32)
+        # No edge is free, even at a pole: a route is traced by going strictly downhill.
+        self._weights[: len(cells)] = np.maximum(lengths / self._unit, 1e-3)
+        self._upstream = _upstream_blocks(self._neighbours)
+
+        # Stretched cells leave wider angles between a node's edges, and routes zigzag across them.
+        slack = float(np.clip(grid.anisotropy / _ISOTROPIC, 1, 3)) ** 2
+        self.margin, self._corner = min(_MARGIN[space.dim] * slack, 0.4), _CORNER[space.dim] * slack
+        margins = _MARGIN[space.dim] * (cells.stretches / _ISOTROPIC).clip(1, 3)
+        self._discounts = registers(self._nodes // WIDE_LANES).view(np.float32)
+        self._discounts[:] = 1
+        self._discounts[: len(cells)] /= 1 + margins.clip(self.margin, 0.4)
+
+        self._open_faces = []
+        for axis in np.flatnonzero(space.domain.periods == 0):
+            if grid.lower[axis] > space.domain.lower[axis]:
+                face = np.flatnonzero(cells.first[:, axis] == 0)
+                self._open_faces.append((axis, cells.centres[face, axis].max(), face))
+            if grid.upper[axis] < space.domain.upper[axis]:
+                face = np.flatnonzero(cells.last[:, axis] == grid.shape[axis] - 1)
+                self._open_faces.append((axis, cells.centres[face, axis].min(), face))
+
+    def fits_a_cell(self, chords: Paths) -> Mask:
+        """The metric barely changes over a cell, so within one there is a single geodesic."""
+        widths = self._cells.widths[self._cells.containing(chords.origins + chords.steps / 2)]
+        return np.asarray((np.abs(chords.steps) <= widths).all(axis=1))
+
+    def routes(self, pairs: Pairs) -> Routes:
+        """Each point's distances are found once, however many pairs it is in."""
+        used, rows = np.unique(np.concatenate([pairs.first, pairs.second]), return_inverse=True)
+        if len(used) * self._nodes > _FIELD_ENTRIES and len(pairs) > 1:
+            middle = len(pairs) // 2
+            early, late = (
+                self.routes(pairs.take(slice(middle))),
+                self.routes(pairs.take(slice(middle, None))),
+            )
+            return Routes(
+                Paths.joined([early.paths, late.paths]),
+                np.concatenate([early.pairs, late.pairs + middle]),
+                np.concatenate([early.cells, late.cells]),
+                np.concatenate([early.may_leave, late.may_leave]),
+            )
+        # Sources that share a register settle sooner when they lie close together.
+        order = np.argsort(self._cells.containing(pairs.points[used]), kind="stable")
+        fields, rows = self._fields(pairs.points[used[order]]), np.argsort(order)[rows]
+        sources, targets = rows[: len(pairs)], rows[len(pairs) :]
+        most = _MOST_ROUTES[self._space.dim]
+        best, owners = np.empty(len(pairs)), np.empty(len(pairs) * most, np.int64)
+        starts, count, room = np.zeros(len(owners) + 1, np.int64), -1, 32 * len(pairs) + self._nodes
+        while count < 0:
+            room *= 4
+            nodes, progress = np.empty(room, np.int64), np.empty(room)
+            count = _FIND(
+                *self._graph, fields, len(pairs), sources, targets,
+                self._discounts, self._corner, self._close, most, room,
+                best, owners, starts, nodes, progress,
+                np.full(self._nodes, -1), np.empty(self._nodes + 1, np.int64),
+            )  # fmt: skip
+        owners = owners[:count]
+        paths, cells = self._polylines(pairs.take(owners), starts[: count + 1], nodes, progress)
+        may_leave = self._may_leave(pairs, fields, sources, targets, best * (1 - self.margin))
+        return Routes(paths, owners, cells, may_leave)
+
+    @property
+    def _graph(self) -> tuple[object, ...]:
+        return self._nodes, self._neighbours.shape[1], self._neighbours, self._weights
+
+    def _edge_lengths(self, neighbours: Ints, exists: Mask) -> Floats:
+        """An edge is measured once if its two ends list each other, as cells of one size do."""
+        centres, sizes, half = self._cells.centres, self._cells.sizes, neighbours.shape[1] // 2
+        later, slots = neighbours[:, half:], np.arange(half)
+        mutual = (neighbours[later, slots] == np.arange(len(sizes))[:, None]) & exists[later, slots]
+        mutual &= exists[:, half:]
+        wanted, lengths = exists.copy(), np.full(neighbours.shape, np.inf)
+        wanted[:, half:] &= ~mutual
+        # Larger cells get more quadrature: an edge from one may run on over finer ones.
+        for size in np.unique(sizes):
+            node, slot = np.nonzero(wanted & (sizes == size)[:, None])
+            for part in blocks(len(node), _EDGES_AT_ONCE):
+                edge = node[part], slot[part]
+                ends = centres.take(edge[0], axis=0), centres.take(neighbours[edge], axis=0)
+                lengths[edge] = self._link(*ends, nodes=3 * min(int(size), 4))
+        np.copyto(lengths[:, half:], lengths[later, slots], where=mutual)
+        return lengths
+
+    def _link(self, starts: Floats, ends: Floats, nodes: int) -> Floats:
+        """The lengths of straight segments; infinite for one that cannot be travelled."""
+        checkpoint()
+        domain = self._space.domain
+        steps = domain.difference(starts, ends)
+        lengths = self._space.segment_lengths(starts, steps, nodes)
+        if domain.constrained:
+            lengths[domain.blocked(Paths.chords(starts, steps), max(4, nodes + 1))] = np.inf
+        return np.where(lengths >= 0, lengths, np.inf)
+
+    def _fields(self, points: Floats) -> np.ndarray:
+        """For each point, its distance to every node."""
+        seeds, exists = self._cells.around(points, _LINKED[self._space.dim])
+        starts, ends = points.repeat(seeds.shape[1], axis=0), self._cells.centres[seeds.ravel()]
+        lengths = self._link(starts, ends, nodes=2 if self._cells.sizes.max() == 1 else 4)
+        lengths = np.where(exists.ravel(), lengths / self._unit, np.inf).astype(np.float32)
+        fields = registers(len(points) * self._nodes // WIDE_LANES).view(np.float32)
+        _SPREAD(
+            *(*self._graph, *self._upstream, len(points), seeds.shape[1], seeds, lengths, fields),
+            *(registers(self._nodes), np.empty(3 * self._nodes // WIDE_LANES, np.int64)),
+        )
+        return fields.reshape(len(points), self._nodes)
+
+    def _polylines(
+        self, pairs: Pairs, starts: Ints, nodes: Ints, progress: Floats
+    ) -> tuple[Paths, Floats]:
+        segments, dim = starts[-1] + len(pairs), self._space.dim
+        ends, spans, cells = np.empty((segments, 2, dim)), np.empty(segments), np.empty(segments)
+        _DRAW(
+            *(dim, self._space.domain.periods, self._cells.centres, self._cells.widths),
+            *(len(pairs), starts, nodes, progress, pairs.a, pairs.b, ends, spans, cells),
+        )
+        return Paths(pairs.a, np.diff(starts) + 1, ends, spans), cells
+
+    def _may_leave(
+        self, pairs: Pairs, fields: Floats, sources: Ints, targets: Ints, best: Floats
+    ) -> Mask:
+        """Whether a path that leaves the window could be shorter than `best`.
+
+        It must reach an open face from both ends, and also cover the way along that face, which
+        is charged at the cheapest rate that the metric has anywhere in the window.
+        """
+        cheapest = self.grid.cheapest / self._unit
+        squares = (self._space.domain.difference(pairs.a, pairs.b) * cheapest) ** 2
+        may_leave = np.zeros(len(pairs), bool)
+        for axis, level, face in self._open_faces:
+            room = np.sqrt(np.maximum(best**2 - squares @ (np.arange(len(cheapest)) != axis), 0))
+            at_least = np.abs(pairs.a[:, axis] + pairs.b[:, axis] - 2 * level) * cheapest[axis]
+            rows = np.flatnonzero((at_least < room) & ~may_leave)
+            to_face = (fields[ends[rows, None], face].min(axis=1) for ends in (sources, targets))
+            may_leave[rows] = sum(to_face) < room[rows]
+        return may_leave

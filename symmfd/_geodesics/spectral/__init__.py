@@ -1,0 +1,1 @@
+"""The general solver: routes become geodesics. Start at `solver.py`."""

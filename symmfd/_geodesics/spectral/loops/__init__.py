@@ -1,0 +1,1 @@
+"""The compiled Newton solve, with one path in each lane of a register."""

@@ -1,0 +1,57 @@
+"""Bring a wild start close to a geodesic, where a chart is too badly scaled for polynomials.
+
+Where the metric changes by orders of magnitude along one element, a polynomial swings between its
+nodes and Newton's method follows the swing. A polyline cannot swing. It is minimised, then spaced
+evenly by length again, which moves its vertices to where the metric changes, until it settles.
+"""
+
+import numpy as np
+
+from symmfd._geodesics.spectral.newton import polish
+from symmfd._geometry.paths import MOST_PIECES, Paths
+from symmfd._geometry.space import Space
+
+_SEGMENTS = 48
+_MOST_ROUNDS = 40
+_SETTLED = 1e-3
+_MOST_SPLITS = 20
+
+
+def tamed(space: Space, routes: Paths, degree: int) -> Paths:
+    kernel, lengths = space.program.kernel("energy"), np.full(len(routes), np.inf)
+    rows, finished, order = np.arange(len(routes)), [], []
+    for remaining in reversed(range(_MOST_ROUNDS)):
+        even = Paths.polylines(_by_length(space, routes).at(np.linspace(0, 1, _SEGMENTS + 1)))
+        even.coefficients[even.starts[1:] - 1, 1] = routes.steps
+        new = polish(kernel, even, _SETTLED / 10)
+        # A vertex may go only part of the way to a bound, beyond which the metric may be anything.
+        origins = even.origins[even.owners, None]
+        lower, upper = space.domain.lower - origins, space.domain.upper - origins
+        room = (even.coefficients + 3 * bound for bound in (lower, upper))
+        np.clip(new.paths.coefficients, *(limit / 4 for limit in room), out=new.paths.coefficients)
+        going = ~(np.abs(new.length - lengths) <= _SETTLED * new.length) & (remaining > 0)
+        going &= np.isfinite(new.length)
+        finished.append(new.paths.take(~going))
+        order.append(rows[~going])
+        routes, rows, lengths = new.paths.take(going), rows[going], new.length[going]
+        if not len(rows):
+            break
+    return Paths.joined(finished).take(np.argsort(np.concatenate(order))).raised(degree)
+
+
+def _by_length(space: Space, lines: Paths) -> Paths:
+    """The same polylines, cut until each segment's speed is roughly even, and timed by length."""
+    for _ in range(_MOST_SPLITS):
+        starts = lines.origins[lines.owners] + lines.coefficients[:, 0]
+        steps = lines.coefficients[:, 1] - lines.coefficients[:, 0]
+        speeds = np.nan_to_num(
+            [space.speed(starts + s * steps, steps) for s in (0, 0.5, 1)], posinf=0
+        )
+        lengths = speeds.T @ [1 / 6, 4 / 6, 1 / 6]
+        counts = speeds.max(axis=0) > 1e-3 * lines.total(speeds[1])[lines.owners]
+        uneven = counts & (speeds.max(axis=0) > 1.5 * speeds.min(axis=0))
+        timed = lines.timed_by(lengths)
+        if not uneven.any() or lines.counts.max() > 100 * _SEGMENTS:
+            break
+        lines = lines.split(np.where(uneven, MOST_PIECES, 1))
+    return timed

@@ -1,0 +1,1 @@
+"""Stage 5: what a space is: its domain, its metric, and paths in it."""

@@ -1,0 +1,179 @@
+"""Many paths in base space, each a chain of polynomial elements."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from symmfd._base.arrays import Floats, Ints, Mask
+from symmfd._compile.routines import Routine
+from symmfd._geometry.basis import basis, fitting, restrictions
+
+_FIT = Routine("symmfd._geometry.loops.polylines", "fit_polylines")
+SPLIT = Routine("symmfd._geometry.loops.splitting", "split_elements")
+
+MOST_PIECES = 4
+_SMALLEST_SPAN = 1e-13
+
+
+def offsets(counts: Ints) -> Ints:
+    """Where each run starts when runs of these lengths are laid end to end, and where all end."""
+    starts = np.zeros(len(counts) + 1, np.int64)
+    np.cumsum(counts, out=starts[1:])
+    return starts
+
+
+def ranks(counts: Ints) -> Ints:
+    """0, 1, ..., count - 1 for each count, end to end."""
+    starts = offsets(counts)
+    return np.arange(starts[-1]) - np.repeat(starts[:-1], counts)
+
+
+@dataclass(frozen=True)
+class Paths:
+    """Elements are stored end to end; `counts` says how many each path has.
+
+    Coefficients are displacements from the path's origin, so that a path 1e-12 long keeps its
+    digits. A span is an element's share of the time from 0 to 1. Degree 1 gives polylines.
+    """
+
+    origins: Floats
+    counts: Ints
+    coefficients: Floats
+    spans: Floats
+
+    @classmethod
+    def chords(cls, origins: Floats, steps: Floats, degree: int = 1) -> Paths:
+        coefficients = np.zeros((len(origins), degree + 1, origins.shape[1]))
+        coefficients[:, -1] = steps
+        ones = np.ones(len(origins))
+        return cls(np.ascontiguousarray(origins), ones.astype(np.int64), coefficients, ones)
+
+    @classmethod
+    def polylines(cls, vertices: Floats) -> Paths:
+        """From vertices (paths, vertices, dim), with equal time on each segment."""
+        count, segments = len(vertices), vertices.shape[1] - 1
+        relative = vertices - vertices[:, :1]
+        ends = np.stack([relative[:, :-1], relative[:, 1:]], axis=2).reshape(
+            -1, 2, vertices.shape[2]
+        )
+        spans = np.full(count * segments, 1 / segments)
+        return cls(vertices[:, 0].copy(), np.full(count, segments), ends, spans)
+
+    @classmethod
+    def joined(cls, parts: Sequence[Paths]) -> Paths:
+        if len(parts) == 1:
+            return parts[0]
+        fields = ("origins", "counts", "coefficients", "spans")
+        return cls(*(np.concatenate([getattr(part, name) for part in parts]) for name in fields))
+
+    def __len__(self) -> int:
+        return len(self.counts)
+
+    @property
+    def degree(self) -> int:
+        return int(self.coefficients.shape[1]) - 1
+
+    @cached_property
+    def starts(self) -> Ints:
+        return offsets(self.counts)
+
+    @cached_property
+    def owners(self) -> Ints:
+        """The path that each element belongs to."""
+        return np.repeat(np.arange(len(self)), self.counts)
+
+    @property
+    def steps(self) -> Floats:
+        """From each path's start to its end."""
+        terms, dim = self.coefficients.shape[1:]
+        return self.coefficients.reshape(-1, dim).take(self.starts[1:] * terms - 1, axis=0)
+
+    def total(self, per_element: Floats) -> Floats:
+        return np.asarray(np.bincount(self.owners, per_element, len(self)), dtype=np.float64)
+
+    def elements_of(self, chosen: Ints) -> Ints:
+        counts = self.counts[chosen]
+        return np.repeat(self.starts[chosen], counts) + ranks(counts)
+
+    def take(self, which: Ints | Mask) -> Paths:
+        chosen = np.arange(len(self))[which]
+        elements = self.elements_of(chosen)
+        return Paths(
+            self.origins.take(chosen, axis=0),
+            self.counts[chosen],
+            self.coefficients.take(elements, axis=0),
+            self.spans[elements],
+        )
+
+    def timed_by(self, lengths: Floats) -> Paths:
+        """With each element's span in proportion to its length, as constant speed needs."""
+        totals = self.total(lengths)[self.owners]
+        shares = np.divide(lengths, totals, out=self.spans.copy(), where=totals > 0)
+        return replace(self, spans=np.maximum(shares, _SMALLEST_SPAN))
+
+    def split(self, pieces: Ints) -> Paths:
+        """The same curves, with each element cut into up to `MOST_PIECES` equal pieces."""
+        terms, dim = self.coefficients.shape[1:]
+        coefficients = np.empty((pieces.sum(), terms, dim))
+        table, given = restrictions(terms - 1, MOST_PIECES), np.ascontiguousarray(self.coefficients)
+        SPLIT(dim, terms, MOST_PIECES, table, len(pieces), pieces, given, coefficients)
+        counts = np.diff(offsets(pieces)[self.starts])
+        return Paths(self.origins, counts, coefficients, np.repeat(self.spans / pieces, pieces))
+
+    def raised(self, degree: int) -> Paths:
+        """The same curves, with room for higher terms."""
+        coefficients = np.zeros((len(self.spans), degree + 1, self.origins.shape[1]))
+        coefficients[:, : self.degree] = self.coefficients[:, :-1]
+        coefficients[:, -1] = self.coefficients[:, -1]
+        return replace(self, coefficients=coefficients)
+
+    def fitted(self, counts: Ints, degree: int, weights: Floats | None = None) -> Paths:
+        """Smooth copies of polylines, in elements of equal weight, or else of equal span."""
+        dim, starts = self.origins.shape[1], offsets(counts)
+        ends = np.ascontiguousarray(self.coefficients)
+        coefficients, spans = np.empty((starts[-1], degree + 1, dim)), np.empty(starts[-1])
+        _FIT(
+            *(dim, degree, fitting(degree)[1], len(self), self.starts),
+            *(ends, self.spans, self.spans if weights is None else weights),
+            *(starts, coefficients, spans, np.empty((2 * degree + 1) * dim)),
+        )
+        return Paths(self.origins, counts, coefficients, spans)
+
+    def shares(self, weights: Floats) -> Floats:
+        """The share of its path's weight that lies before each element's start, and its end."""
+        shares = weights / self.total(weights)[self.owners]
+        ends = np.cumsum(shares)
+        ends -= (ends - shares)[self.starts[:-1]][self.owners]
+        both = np.stack([np.roll(ends, 1), ends], axis=1)
+        both[self.starts[:-1], 0], both[self.starts[1:] - 1, 1] = 0, 1
+        return both
+
+    def stretched(self, change: Floats, weights: Floats) -> Paths:
+        """With each end moved by `change`, which the elements share in proportion to `weights`."""
+        coefficients = self.coefficients.copy()
+        shares = self.shares(weights)
+        for axis in np.flatnonzero(change.any(axis=0)):
+            moves = change[:, axis].repeat(self.counts)
+            coefficients[:, 0, axis] += shares[:, 0] * moves
+            coefficients[:, -1, axis] += shares[:, 1] * moves
+        return replace(self, coefficients=coefficients)
+
+    def motion(self, elements: Ints, s: Floats) -> tuple[Floats, Floats]:
+        """Base points and their rates in s, each (elements, s, dim). `s` is shared, or a column."""
+        values, slopes = basis(self.degree, s)
+        own = self.coefficients[elements]
+        return self.origins[self.owners[elements], None] + values @ own, slopes @ own
+
+    def at(self, t: Floats) -> Floats:
+        """The base points at times t, of shape (paths, len(t), dim)."""
+        # Each path gets its own stretch of one rising clock, so that one search serves them all.
+        began, ended = self.shares(self.spans).T
+        clock = 2 * np.arange(len(self))[:, None] + t
+        element = np.searchsorted(2 * self.owners + began, clock, side="right") - 1
+        s = np.clip((t - began[element]) / np.maximum(ended - began, _SMALLEST_SPAN)[element], 0, 1)
+        values, own = basis(self.degree, s)[0], self.coefficients[element]
+        return np.asarray(self.origins[:, None] + np.einsum("...k,...kd->...d", values, own))
