@@ -5,16 +5,20 @@ from __future__ import annotations
 import json
 from collections.abc import Callable
 from dataclasses import asdict
-from functools import cached_property
-from importlib import import_module
-from typing import Any
+from functools import cache, cached_property
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from symmfd._compile.cache import cached, code_version, digest
+from symmfd._compile.cache import building, cached, code_version, digest
 from symmfd._compile.kernel import Kernel, NativeKernel
 from symmfd._definition.definition import Definition
 from symmfd._definition.facts import Outline, Piece, Structure
+
+if TYPE_CHECKING:
+    from symmfd._derive.formulas import Formulas
+    from symmfd._emit.lambdify import Lambdifier
+    from symmfd._emit.numpy_geometry import Lambdified
 
 # Functions that only SciPy has. A kernel that calls one runs on the NumPy back end.
 _ARRAYS_ONLY = frozenset({"besselj", "bessely", "besseli", "besselk", "LambertW"})
@@ -28,14 +32,12 @@ class Program:
         self._values = np.array(list(definition.real_parameters.values()), dtype=np.float64)
         self._key = digest(definition.fingerprint, code_version("_definition", "_derive", "_emit"))
         self._kernels: dict[str, Kernel] = {}
-        self.outline = Outline(**self._facts("passes.outline", self._key))
+        self.outline = Outline(**self._facts(_outline, self._key))
 
     @cached_property
     def structure(self) -> Structure:
         # A proof may rest on the sign of a parameter, but never on its size.
-        found = self._facts(
-            "passes.structure", digest(self._key, str(np.sign(self._values).tolist()))
-        )
+        found = self._facts(_structure, digest(self._key, str(np.sign(self._values).tolist())))
         found["factors"] = [Piece(**piece) for piece in found["factors"]]
         found["plane"] = found["plane"] and Piece(**found["plane"])
         return Structure(**found)
@@ -49,12 +51,24 @@ class Program:
         return self._kernels[name]
 
     def source(self, name: str) -> str:
-        def emit(formulas: Any) -> str:
-            from symmfd._emit.kernels import kernel_source
+        return self._derived(f"{name}-{self._key}.py", lambda formulas: _source(formulas, name))
 
-            return kernel_source(formulas, name)
+    @cached_property
+    def lambdified(self) -> Lambdified:
+        """NumPy functions that share no derivative with the kernels. Each is made on first use."""
+        from symmfd._emit.numpy_geometry import Lambdified
 
-        return self._derived(f"{name}-{self._key}.py", emit)
+        @cache
+        def function(name: str) -> Callable[..., Any]:
+            with building:
+                return self._lambdifier.function(name)
+
+        return Lambdified(self.definition.dim, list(self._values), function)
+
+    def numpy_module(self) -> str:
+        """The source of `lambdified`, as a module that stands alone."""
+        with building:
+            return self._lambdifier.module()
 
     def on_piece(self, piece: Piece) -> Program:
         parent = self.definition
@@ -64,22 +78,54 @@ class Program:
     def in_regular_chart(self, at_lower: bool, at_upper: bool) -> Program:
         """The surface in coordinates that are regular at the poles on these bounds."""
         key = digest(self._key, str((at_lower, at_upper)))
-        return self.on_piece(Piece(**self._facts("polar.regular_chart", key, at_lower, at_upper)))
+        return self.on_piece(Piece(**self._facts(_regular_chart, key, at_lower, at_upper)))
 
-    def _facts(self, name: str, key: str, *arguments: Any) -> dict[str, Any]:
-        """What the function `name` of the derive stage finds."""
-        module, function = name.split(".")
+    @cached_property
+    def _lambdifier(self) -> Lambdifier:
+        from symmfd._emit.lambdify import Lambdifier
 
-        def analyse(formulas: Any) -> str:
-            find = getattr(import_module(f"symmfd._derive.{module}"), function)
+        return Lambdifier(_formulas(self.definition))
+
+    def _facts(self, find: Callable[..., Any], key: str, *arguments: Any) -> dict[str, Any]:
+        """The fields of the record that a pass returns."""
+
+        def analyse(formulas: Formulas) -> str:
             return json.dumps(asdict(find(formulas, *arguments)))
 
-        return dict(json.loads(self._derived(f"{function}-{key}.json", analyse)))
+        return dict(json.loads(self._derived(f"{find.__name__[1:]}-{key}.json", analyse)))
 
-    def _derived(self, file: str, derive: Callable[[Any], str]) -> str:
-        def build() -> bytes:
-            from symmfd._derive.formulas import formulas_of
+    def _derived(self, file: str, derive: Callable[[Formulas], str]) -> str:
+        return cached(file, lambda: derive(_formulas(self.definition)).encode()).decode()
 
-            return derive(formulas_of(self.definition)).encode()
 
-        return cached(file, build).decode()
+# The stages that need SymPy. Each is imported when it first runs.
+
+
+def _formulas(definition: Definition) -> Formulas:
+    from symmfd._derive.formulas import formulas_of
+
+    return formulas_of(definition)
+
+
+def _outline(formulas: Formulas) -> Outline:
+    from symmfd._derive.passes import outline
+
+    return outline(formulas)
+
+
+def _structure(formulas: Formulas) -> Structure:
+    from symmfd._derive.passes import structure
+
+    return structure(formulas)
+
+
+def _regular_chart(formulas: Formulas, at_lower: bool, at_upper: bool) -> Piece:
+    from symmfd._derive.polar import regular_chart
+
+    return regular_chart(formulas, at_lower, at_upper)
+
+
+def _source(formulas: Formulas, name: str) -> str:
+    from symmfd._emit.kernels import kernel_source
+
+    return kernel_source(formulas, name)

@@ -13,3 +13,5 @@ FORMULA_SIZE = 50_000
 #: The largest exponent that is a plain number.
 EXPONENT = 1000
 DIMENSION = 1024
+#: For the general solver, and so for the passes that serve it.
+SOLVER_DIMENSION = 64

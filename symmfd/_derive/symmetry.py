@@ -5,12 +5,12 @@ from typing import Any
 
 import sympy as sp
 
+from symmfd._definition import limits
 from symmfd._derive.formulas import Entries, Formulas
 from symmfd._derive.proofs import has_creases, is_zero
 
 # Above this, the metric's entries are too many to examine one by one within the compile budget.
 _MOST_DIMENSIONS_BY_ENTRY = 8
-_MOST_DIMENSIONS = 64
 
 
 def is_small(formulas: Formulas) -> bool:
@@ -20,7 +20,7 @@ def is_small(formulas: Formulas) -> bool:
 def can_be_examined(formulas: Formulas) -> bool:
     """A zero derivative shows independence only where there is no crease or jump."""
     given = [*formulas.embedding, *formulas.form.values()]
-    return len(formulas.coordinates) <= _MOST_DIMENSIONS and not any(map(has_creases, given))
+    return len(formulas.coordinates) <= limits.SOLVER_DIMENSION and not any(map(has_creases, given))
 
 
 def is_constant(formulas: Formulas) -> bool:

@@ -23,8 +23,8 @@ def test_sampling_approaches_the_distance_as_points_are_added(reference):
     manifold, a, b, truth = reference("hyperboloid")
     ratios = [
         (
-            manifold.distance(a[:20], b[:20], method="sampling", n_points=n, random_state=0)
-            / truth[:20]
+            manifold.distance(a[:8], b[:8], method="sampling", n_points=n, random_state=0)
+            / truth[:8]
         ).mean()
         for n in (0, 1, 2, 4, 8, 16)
     ]

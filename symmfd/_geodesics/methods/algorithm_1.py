@@ -8,15 +8,12 @@ from numpy.polynomial import legendre
 
 from symmfd._base.arrays import Floats, Mask
 from symmfd._base.errors import InputError
-from symmfd._compile.kernel import registers
-from symmfd._compile.machine import LANES
-from symmfd._compile.routines import Routine
+from symmfd._base.threads import blocks, checkpoint
 from symmfd._geodesics.dispatch import Geometry
 from symmfd._geodesics.methods.alternative import Alternative, Attempt
 from symmfd._geodesics.spectral.solver import SpectralCurves
+from symmfd._geometry.basis import gauss
 from symmfd._geometry.paths import Paths
-
-_RELAX = Routine("symmfd._geodesics.methods.loops.relaxation", "relax")
 
 # The paper says "until convergence". Here: until a round of sweeps gains less than this share.
 _CONVERGED = 2e-6
@@ -24,18 +21,20 @@ _SMALLEST_RADIUS = 1e-3
 _SWEEPS_PER_ROUND = 25
 _MOST_ROUNDS = 60
 _NODES = 9
-_SAMPLES_PER_CALL = 100_000
+_NUMBERS_AT_ONCE = 24_000
 
 
 @cache
-def _lobatto() -> Floats:
-    """Nodes, then weights, on [0, 1]. The ends are nodes, so a segment is checked all along."""
+def _lobatto() -> tuple[Floats, Floats]:
+    """Nodes and weights on [0, 1]. The ends are nodes, so a segment is checked all along."""
     top = legendre.Legendre.basis(_NODES - 1)
     nodes = np.concatenate([[-1], top.deriv().roots().real, [1]])
-    return np.concatenate([(nodes + 1) / 2, 1 / (_NODES * (_NODES - 1) * top(nodes) ** 2)])
+    return (nodes + 1) / 2, 1 / (_NODES * (_NODES - 1) * top(nodes) ** 2)
 
 
 class Sampling(Alternative):
+    batch = 32
+
     def __init__(
         self, geometry: Geometry, from_search: bool, n_points: int, n_samples: int, seed: int
     ) -> None:
@@ -54,7 +53,7 @@ class Sampling(Alternative):
         for _ in range(_MOST_ROUNDS if self._points else 0):
             if not len(active):
                 break
-            self._sweep(vertices, active, generator)
+            vertices[active] = self._swept(vertices[active], generator)
             before = lengths[active].sum(axis=1)
             lengths[active] = self._segment_lengths(vertices[active], pieces=1)
             active = active[lengths[active].sum(axis=1) < before * (1 - _CONVERGED)]
@@ -62,44 +61,74 @@ class Sampling(Alternative):
         paths = Paths.polylines(vertices).timed_by(np.nan_to_num(lengths).ravel())
         return Attempt(paths, lengths.sum(axis=1), np.diff(vertices, axis=1)[:, [0, -1]])
 
-    def _sweep(self, vertices: Floats, rows: np.ndarray, generator: np.random.Generator) -> None:
-        space, domain = self.space, self.space.domain
-        kernel, dim = space.program.kernel("constraints"), space.dim
-        blocks = self._samples // LANES + 1
-        work = registers(blocks * (dim + 1 + 2 * _NODES * (kernel.inputs + kernel.outputs)))
-        sweeps = min(_SWEEPS_PER_ROUND, max(1, _SAMPLES_PER_CALL // (self._points * self._samples)))
-        for _ in range(_SWEEPS_PER_ROUND // sweeps):
-            ball = self._draw(generator, sweeps * self._points, blocks)
-            for row in rows:
-                kernel.lend(
-                    _RELAX, dim, space.program.outline.constraints, _NODES, _lobatto(),
-                    np.concatenate([domain.lower, domain.upper]),
-                    self._points, vertices[row], sweeps, blocks, ball, work,
-                )  # fmt: skip
+    def _swept(self, vertices: Floats, generator: np.random.Generator) -> Floats:
+        """Lines 3 to 10: sweep along the path, moving each point in turn to its best sample.
 
-    def _draw(self, generator: np.random.Generator, moves: int, blocks: int) -> Floats:
-        """For each move: the centre, then points of the unit ball, in registers.
+        A move needs only the point's two neighbours. So each sweep starts two points behind the
+        one before, and they advance together, with the result of running them one after another.
+        """
+        most = max(1, _NUMBERS_AT_ONCE // (2 * _NODES * (self._samples + 1) * self.space.dim))
+        for front in range(1, self._points + 2 * _SWEEPS_PER_ROUND - 1):
+            places = front - 2 * np.arange(_SWEEPS_PER_ROUND)
+            places = places[(places >= 1) & (places <= self._points)]
+            balls = self._draw(generator, len(places))
+            rows, moves = np.indices((len(vertices), len(places))).reshape(2, -1)
+            for part in blocks(len(rows), most):
+                checkpoint()
+                row, k = rows[part], places[moves[part]]
+                triples = vertices[row[:, None], k[:, None] + [-1, 0, 1]]
+                vertices[row, k] = self._best_sample(triples, balls[:, moves[part]])
+        return vertices
+
+    def _draw(self, generator: np.random.Generator, moves: int) -> Floats:
+        """For each move, the centre and then points of the unit ball: (dim, moves, 1 + samples).
 
         The paper leaves their distribution open. Uniform points almost never improve a path that
         is nearly right, so the radius is log-uniform instead.
         """
-        dim = self.space.dim
-        normal = generator.normal(size=(moves, self._samples, dim))
-        radii = _SMALLEST_RADIUS ** generator.random((moves, self._samples, 1))
-        points = np.zeros((moves, blocks * LANES, dim))
-        points[:, 1 : 1 + self._samples] = (
-            normal * radii / np.linalg.norm(normal, axis=2, keepdims=True)
-        )
-        ball = registers(moves * blocks * dim)
-        ball[:] = points.reshape(moves, blocks, LANES, dim).transpose(0, 1, 3, 2).ravel()
-        return ball
+        normal = generator.normal(size=(self.space.dim, moves, 1 + self._samples))
+        radii = _SMALLEST_RADIUS ** generator.random(normal.shape[1:])
+        radii[:, 0] = 0
+        return np.asarray(normal * radii / np.linalg.norm(normal, axis=0))
+
+    def _best_sample(self, triples: Floats, balls: Floats) -> Floats:
+        """For the middle of each three vertices. It stays unless a sample is strictly better."""
+        domain, by_axis = self.space.domain, triples.T.copy()[..., None]
+        radius = 2 * np.sqrt((np.diff(by_axis, axis=1) ** 2).sum(axis=0).max(axis=0))
+        samples = np.ascontiguousarray(by_axis[:, 1] + radius * balls)
+        neighbours = by_axis[:, ::2]
+        costs = self._checked_lengths(neighbours, samples[:, None] - neighbours).sum(axis=0)
+        lower, upper = domain.lower[:, None, None], domain.upper[:, None, None]
+        allowed = ((samples >= lower) & (samples <= upper)).all(axis=0) & ~np.isnan(costs)
+        best = np.where(allowed, costs, np.inf).argmin(axis=1)
+        return np.asarray(samples[:, np.arange(len(best)), best].T)
+
+    def _checked_lengths(self, starts: Floats, steps: Floats) -> Floats:
+        """The paper's sigma; NaN if a margin is negative at a node, or may be so between two.
+
+        Coordinates come first in the arguments, so that each is contiguous for the formulas.
+        """
+        nodes, weights = (values[:, None, None, None] for values in _lobatto())
+        points = np.moveaxis(starts[:, None] + nodes * steps[:, None], 0, -1)
+        velocities = np.moveaxis(steps, 0, -1)
+        lengths = (weights * self.formulas.speed(points, velocities)).sum(axis=0)
+        if not self.space.program.outline.constraints:
+            return np.asarray(lengths)
+        margins, rates = self.formulas.margins(points, velocities)
+        left, right, falling, rising = margins[:-1], margins[1:], rates[:-1], rates[1:]
+        with np.errstate(all="ignore"):
+            # A convex dip stays above the point where the tangents at its two ends meet.
+            gaps = np.diff(nodes, axis=0)[..., None]
+            meeting = left * rising - right * falling + falling * rising * gaps
+        dips = (falling < 0) & (rising > 0) & (meeting < 0)
+        return np.where(((right >= 0) & ~dips).all(axis=(0, -1)), lengths, np.nan)
 
     def _segment_lengths(self, vertices: Floats, pieces: int) -> Floats:
         steps = np.diff(vertices, axis=1)[:, :, None] / pieces
         starts = vertices[:, :-1, None] + np.arange(pieces)[:, None] * steps
-        first, step = (x.reshape(-1, self.space.dim) for x in np.broadcast_arrays(starts, steps))
-        lengths = self.space.segment_lengths(first, step, nodes=8)
-        return np.asarray(lengths.reshape(starts.shape[:3]).sum(axis=2))
+        rule = zip(*gauss(8), strict=True)
+        lengths = sum(weight * self.formulas.speed(starts + s * steps, steps) for s, weight in rule)
+        return np.asarray(np.sum(lengths, axis=2))
 
     def _first_vertices(self, searched: SpectralCurves, wanted: Mask) -> Floats:
         """Line 1: evenly spaced on the chord or the search's route, and inside the domain."""

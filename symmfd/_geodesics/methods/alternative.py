@@ -24,13 +24,16 @@ class Attempt:
 
 
 class Alternative(ABC):
-    """Neither method can bound its own error, so each is held against the general solver."""
+    """Both run on the lambdified formulas, and so share no derivative with the general solver.
+
+    Neither can bound its own error, so each is held against that solver.
+    """
 
     batch = 8
 
     def __init__(self, geometry: Geometry, from_search: bool) -> None:
         self.space, self.from_search = geometry.space, from_search
-        self._spectral = geometry.spectral
+        self.formulas, self._spectral = geometry.program.lambdified, geometry.spectral
 
     @abstractmethod
     def attempt(self, searched: SpectralCurves, wanted: Mask, rtol: float) -> Attempt: ...
@@ -55,6 +58,7 @@ class Alternative(ABC):
         gradient = reference.gradient.copy()
         for side, (sign, ends) in enumerate([(-1, pairs.a), (1, pairs.b)]):
             points, velocity = ends[wanted], own.velocities[wanted, side]
-            momentum = self.space.program.kernel("momentum")(points, velocity)
-            gradient[wanted, side] = sign * momentum / self.space.speed(points, velocity)[:, None]
+            momentum = np.einsum("nij,nj->ni", self.formulas.metric(points), velocity)
+            speed = self.formulas.speed(points, velocity)
+            gradient[wanted, side] = sign * momentum / speed[:, None]
         return Solution(length, error, status, gradient, own.paths)

@@ -1,4 +1,4 @@
-"""`method="bvp"`: SciPy's collocation solver on the derived Euler-Lagrange equations."""
+"""`method="bvp"`: SciPy's collocation solver on the lambdified Euler-Lagrange equations."""
 
 import itertools
 from contextlib import suppress
@@ -52,7 +52,8 @@ class BoundaryValue(Alternative):
             if next(evaluations) > _MOST_EVALUATIONS:
                 raise FloatingPointError
             points, velocities = origin + state[:dim].T * unit, state[dim:].T * unit
-            return np.vstack([state[dim:], (space.acceleration(points, velocities) / unit).T])
+            acceleration = self.formulas.acceleration(points, velocities)
+            return np.vstack([state[dim:], (acceleration / unit).T])
 
         def ends(first: Floats, last: Floats) -> Floats:
             return np.concatenate([first[:dim], last[:dim] - end])
@@ -73,5 +74,5 @@ class BoundaryValue(Alternative):
             return None
         s, weights = gauss(5)
         moving = (values.reshape(-1, dim) for values in path.motion(np.arange(len(spans)), s))
-        length = (space.speed(*moving).reshape(-1, len(s)) @ weights).sum()
+        length = (self.formulas.speed(*moving).reshape(-1, len(s)) @ weights).sum()
         return path, float(length), found.y[dim:, [0, -1]].T * unit

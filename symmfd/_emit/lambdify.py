@@ -1,0 +1,170 @@
+"""SymPy derives the pullback metric and the Euler-Lagrange equations, and lambdifies them.
+
+Nothing here uses the graph that kernels are made from, so each is a check on the other.
+"""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any
+
+import numpy
+import scipy.special
+import sympy as sp
+from sympy.printing.numpy import SciPyPrinter
+
+from symmfd._base.errors import InputError
+from symmfd._derive.formulas import Formulas
+from symmfd._derive.steps import Steps
+from symmfd._emit import numpy_geometry
+
+#: For each function: how many of x, v and u it takes, and what it returns.
+_FUNCTIONS = {
+    "embedding": (1, "F(x)."),
+    "pushforward": (2, "J v, where J is the Jacobian of F."),
+    "density": (2, "q = v^T g v, where g is the metric: J^T G J for an embedding."),
+    "momentum": (2, "g v, the derivative of the Lagrangian L = q / 2 in v."),
+    "momentum_rate": (3, "The derivative of g v as x moves along u."),
+    "force": (2, "g x'' = dL/dx - (d(g v)/dx) v, by the Euler-Lagrange equations."),
+    "margins": (2, "The constraints' margins, then their rates along v."),
+}
+_PUBLIC = ("embedding", "jacobian", "metric", "christoffel", "acceleration")
+_TERMS_PER_SUM = 100
+
+
+class _Printer(SciPyPrinter):
+    def _print_Float(self, number: Any) -> str:
+        return repr(float(number))
+
+    def _print_Add(self, total: Any, order: Any = None) -> str:
+        # Python compiles a + b + c + ... by recursion, and has a limit.
+        if len(total.args) > _TERMS_PER_SUM:
+            return f"sum([{', '.join(map(self._print, total.args))}])"
+        return str(super()._print_Add(total, order))
+
+    def _print_Piecewise(self, cases: Any) -> str:
+        text = "numpy.nan"
+        for value, test in reversed(cases.args):
+            chosen = self._print(value)
+            text = (
+                chosen if test == sp.true else f"numpy.where({self._print(test)}, {chosen}, {text})"
+            )
+        return text
+
+    def _print_And(self, tests: Any) -> str:
+        return f"({' & '.join(map(self._print, tests.args))})"
+
+    def _print_Or(self, tests: Any) -> str:
+        return f"({' | '.join(map(self._print, tests.args))})"
+
+    def _print_LambertW(self, call: Any) -> str:
+        return f"lambert_w({self._print(call.args[0])})"
+
+
+class Lambdifier:
+    """No name of the user's reaches the code: coordinates and parameters appear by position."""
+
+    def __init__(self, formulas: Formulas) -> None:
+        self._formulas, self._made = formulas, dict[str, Callable[..., Any]]()
+        dim = len(formulas.coordinates)
+        self._x, self._v, self._u = (_symbols(prefix, dim) for prefix in "xvu")
+        self._p = _symbols("p", len(formulas.parameters))
+        given = [*formulas.coordinates, *formulas.parameters]
+        self._steps = Steps(dict(zip(given, self._x + self._p, strict=True)))
+
+    def function(self, name: str) -> Callable[..., Any]:
+        if name not in self._made:
+            outputs = getattr(self, f"_{name}")
+            self._made[name] = sp.lambdify(
+                [*[self._x, self._v, self._u][: _FUNCTIONS[name][0]], self._p],
+                outputs,
+                modules=[vars(numpy_geometry) | {"numpy": numpy, "scipy": scipy}],
+                printer=_Printer({"fully_qualified_modules": True, "order": "none"}),
+                cse=lambda given: (self._steps.needed(given), given),
+                docstring_limit=0,
+            )
+        return self._made[name]
+
+    def module(self) -> str:
+        """The source of a module that needs only NumPy and SciPy."""
+        definition, embedded = self._formulas.definition, bool(self._formulas.embedding)
+        names = [
+            name for name in _FUNCTIONS if embedded or name not in ("embedding", "pushforward")
+        ]
+        public = _PUBLIC[0 if embedded else 2 :]
+        values = definition.real_parameters
+        ending = [
+            f"# The coordinates x0, x1, ... are {', '.join(definition.coordinates)}.",
+            "PARAMETERS = [",
+            *(f"    {value!r},  # p{k}: {name}" for k, (name, value) in enumerate(values.items())),
+            "]",
+            "FUNCTIONS = {",
+            *(f'    "{name}": _{name},' for name in names),
+            "}",
+            f"manifold = Lambdified({definition.dim}, PARAMETERS, FUNCTIONS.__getitem__)",
+            *(f"{name} = manifold.{name}" for name in public),
+        ]
+        parts = [inspect.getsource(numpy_geometry), *map(self._source, names), "\n".join(ending)]
+        return "\n\n\n".join(part.rstrip() for part in parts) + "\n"
+
+    def _source(self, name: str) -> str:
+        count, summary = _FUNCTIONS[name]
+        arguments = [*"xvu"[:count], "p"]
+        _, *body = inspect.getsource(self.function(name)).splitlines()
+        # lambdify gives each list of arguments a made-up name, and unpacks them first.
+        unpacked = [
+            f"{line.rpartition(' = ')[0]} = {argument}"
+            for line, argument in zip(body, arguments, strict=False)
+        ]
+        heading = [f"def _{name}({', '.join(arguments)}):", f'    """{summary}"""']
+        return "\n".join([*heading, *unpacked, *body[len(arguments) :]])
+
+    def _along(self, outputs: list[Any], velocity: list[Any]) -> list[Any]:
+        return self._steps.rates(outputs, dict(zip(self._x, velocity, strict=True)))
+
+    def _lagrangian_slopes(self, variables: list[Any]) -> list[Any]:
+        rates = (self._steps.rates(self._density, {z: sp.S.One})[0] for z in variables)
+        return [self._steps.add(rate / 2) for rate in rates]
+
+    @cached_property
+    def _embedding(self) -> list[Any]:
+        if not self._formulas.embedding:
+            name = self._formulas.definition.name
+            raise InputError(f"this needs an `embedding`, and {name} has only a `metric`.")
+        return [self._steps.add(entry) for entry in self._formulas.embedding]
+
+    @cached_property
+    def _pushforward(self) -> list[Any]:
+        return self._along(self._embedding, self._v)
+
+    @cached_property
+    def _density(self) -> list[Any]:
+        w = self._pushforward if self._formulas.embedding else self._v
+        entries = self._formulas.form.items()
+        terms = ((2 - (i == j)) * self._steps.add(g) * w[i] * w[j] for (i, j), g in entries)
+        return [self._steps.add(sp.Add(*terms))]
+
+    @cached_property
+    def _momentum(self) -> list[Any]:
+        return self._lagrangian_slopes(self._v)
+
+    @cached_property
+    def _momentum_rate(self) -> list[Any]:
+        return self._along(self._momentum, self._u)
+
+    @cached_property
+    def _force(self) -> list[Any]:
+        pulls, drifts = self._lagrangian_slopes(self._x), self._along(self._momentum, self._v)
+        return [self._steps.add(pull - drift) for pull, drift in zip(pulls, drifts, strict=True)]
+
+    @cached_property
+    def _margins(self) -> list[Any]:
+        margins = [self._steps.add(margin) for margin in self._formulas.constraints]
+        return margins + self._along(margins, self._v)
+
+
+def _symbols(prefix: str, count: int) -> list[Any]:
+    # Not assumed real, so none is equal to a symbol of the user's that has the same name.
+    return [sp.Symbol(f"{prefix}{index}") for index in range(count)]
