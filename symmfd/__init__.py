@@ -18,15 +18,15 @@ from symmfd._base.errors import (
 
 if _TYPE_CHECKING:
     from symmfd._geodesics.solution import Status
-    from symmfd._io.graphs import read_graph
-    from symmfd._io.models import load_model, save_model
-    from symmfd._learn.bound import generalization_bound
-    from symmfd._learn.dissimilarity import graph_dissimilarity
-    from symmfd._learn.kmeans import KMeans
-    from symmfd._learn.lmnn import LMNN
-    from symmfd._learn.mds import MDS
-    from symmfd._learn.mmc import MMC
-    from symmfd._learn.neighbors import KNeighborsClassifier
+    from symmfd._io.graphs.reading import read_graph
+    from symmfd._io.models.model_file import load_model, save_model
+    from symmfd._learn.classify.neighbors import KNeighborsClassifier
+    from symmfd._learn.cluster.kmeans import KMeans
+    from symmfd._learn.embed.dissimilarity import graph_dissimilarity
+    from symmfd._learn.embed.mds import MDS
+    from symmfd._learn.metric.bound import generalization_bound
+    from symmfd._learn.metric.lmnn import LMNN
+    from symmfd._learn.metric.mmc import MMC
     from symmfd._manifold.geodesic import Geodesic
     from symmfd._manifold.loading import load
     from symmfd._manifold.manifold import Manifold
@@ -57,19 +57,19 @@ __all__ = [
 
 _HOMES = {
     "Geodesic": "_manifold.geodesic",
-    "KMeans": "_learn.kmeans",
-    "KNeighborsClassifier": "_learn.neighbors",
-    "LMNN": "_learn.lmnn",
-    "MDS": "_learn.mds",
-    "MMC": "_learn.mmc",
+    "KMeans": "_learn.cluster.kmeans",
+    "KNeighborsClassifier": "_learn.classify.neighbors",
+    "LMNN": "_learn.metric.lmnn",
+    "MDS": "_learn.embed.mds",
+    "MMC": "_learn.metric.mmc",
     "Manifold": "_manifold.manifold",
     "Status": "_geodesics.solution",
-    "generalization_bound": "_learn.bound",
-    "graph_dissimilarity": "_learn.dissimilarity",
+    "generalization_bound": "_learn.metric.bound",
+    "graph_dissimilarity": "_learn.embed.dissimilarity",
     "load": "_manifold.loading",
-    "load_model": "_io.models",
-    "read_graph": "_io.graphs",
-    "save_model": "_io.models",
+    "load_model": "_io.models.model_file",
+    "read_graph": "_io.graphs.reading",
+    "save_model": "_io.models.model_file",
 }
 
 

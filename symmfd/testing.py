@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from symmfd._base.arrays import Floats
-from symmfd._manifold.manifold import Manifold
+from symmfd._manifold.manifold import Manifold, internals
 
 try:
     from hypothesis import HealthCheck, given, settings
@@ -42,7 +42,7 @@ _EPSILON = float(np.finfo(float).eps)
 
 def points(manifold: Manifold) -> st.SearchStrategy[Floats]:
     """Base points of the domain, strictly inside the manifold's `sample` box."""
-    lower, upper = manifold._domain.box
+    lower, upper = internals(manifold).domain.box
     fractions = st.lists(st.integers(1, _STEPS - 1), min_size=manifold.dim, max_size=manifold.dim)
     inside = fractions.map(lambda steps: lower + (upper - lower) * np.array(steps) / _STEPS)
     return inside.filter(manifold.contains)
@@ -97,7 +97,7 @@ def check_triangle_inequality(manifold: Manifold, a: Any, b: Any, c: Any) -> Non
 
 
 def check_exp_undoes_log(manifold: Manifold, a: Any, b: Any, rtol: float = 1e-6) -> None:
-    """This holds unless the shortest path follows an edge of the domain."""
+    """This holds unless the shortest path follows a boundary of the domain."""
     miss = manifold.distance(manifold.exp(a, manifold.log(a, b)), b)
     allowed = rtol * manifold.distance(a, b) + _rounding(manifold, b)
     _require(miss <= allowed, f"exp(a, log(a, b)) ends {miss} away from b")
@@ -119,7 +119,7 @@ def check_mean_is_midpoint(manifold: Manifold, a: Any, b: Any, rtol: float = 1e-
 
 def check_closed_form(manifold: Manifold, a: Any, b: Any) -> None:
     """The general solver agrees with the closed form, or the reduction, that `auto` uses."""
-    method = "closed_form" if "distance" in manifold._definition.keys else "auto"
+    method = "closed_form" if "distance" in internals(manifold).definition.keys else "auto"
     quick, general = (manifold.geodesic(a, b, method=name) for name in (method, "spectral"))
     allowed = quick.error + general.error + _rounding(manifold, b)
     gap = np.abs(quick.length - general.length)
@@ -146,15 +146,15 @@ def check_manifold(manifold: Manifold, max_examples: int = 20) -> None:
         check_closed_form(manifold, a, b)
         check_transport_keeps_lengths(manifold, a, b, v)
         check_mean_is_midpoint(manifold, a, b)
-        if not _touches_an_edge(manifold, a, b):
+        if not _touches_a_boundary(manifold, a, b):
             check_exp_undoes_log(manifold, a, b)
 
     every_property()
 
 
-def _touches_an_edge(manifold: Manifold, a: Floats, b: Floats) -> bool:
+def _touches_a_boundary(manifold: Manifold, a: Floats, b: Floats) -> bool:
     """Whether a small step to one side or another takes part of the path out of the domain."""
-    lower, upper = manifold._domain.box
+    lower, upper = internals(manifold).domain.box
     steps = np.vstack([np.diag(upper - lower), np.diag(lower - upper)]) / _STEPS / 2
     path = manifold.geodesic(a, b).path(np.linspace(0, 1, 257))
     return not manifold.contains(path[:, None] + steps).all()
@@ -168,7 +168,7 @@ def _rounding(manifold: Manifold, b: Any) -> Floats:
     """The length of a few roundings of a point's coordinates."""
     scales = np.sqrt(np.einsum("...ii->...i", manifold.metric(b)))
     return np.asarray(
-        16 * _EPSILON * (scales * (np.abs(b) + manifold._domain.periods)).sum(axis=-1)
+        16 * _EPSILON * (scales * (np.abs(b) + internals(manifold).domain.periods)).sum(axis=-1)
     )
 
 

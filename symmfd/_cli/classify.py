@@ -10,9 +10,9 @@ from symmfd._cli.options import Backend, Dissimilarity, word
 
 if TYPE_CHECKING:
     from symmfd._io.datasets import Dataset
-    from symmfd._io.points import DataSpace
-    from symmfd._learn.evaluation import Classification
-    from symmfd._learn.linear_metric import LinearMetric
+    from symmfd._io.tables.points import DataSpace
+    from symmfd._learn.metric.linear_metric import LinearMetric
+    from symmfd._learn.selection.evaluation import Classification
 
 
 @dataclass(frozen=True)
@@ -95,7 +95,7 @@ def classify(
 
 def _as_given(job: _Job, metric: "LinearMetric | None") -> tuple["Classification", dict[str, Any]]:
     from symmfd._cli.data import place
-    from symmfd._learn import evaluation
+    from symmfd._learn.selection import evaluation
 
     placed = place(job.data, job.space, job.dissimilarity, job.seed, job.jobs)
     result = evaluation.classify(placed.manifold, placed.points, metric=metric, **job.keywords)
@@ -105,7 +105,7 @@ def _as_given(job: _Job, metric: "LinearMetric | None") -> tuple["Classification
 def _tuned(job: _Job) -> tuple["Classification", dict[str, Any]]:
     from symmfd._cli.data import place, placed
     from symmfd._io.datasets import GraphData
-    from symmfd._learn.tuning import tune_graph, tune_table
+    from symmfd._learn.selection.tuning import tune_graph, tune_table
 
     if isinstance(job.data, GraphData):
         manifold = job.space.manifold

@@ -50,7 +50,7 @@ def cluster(
     dataset = open_data(data, space, columns, labels, kind)
     placed = place(dataset, space, dissimilarity, seed, jobs)
 
-    from symmfd._learn import evaluation
+    from symmfd._learn.selection import evaluation
 
     result = evaluation.cluster(
         placed.manifold,

@@ -11,8 +11,8 @@ from symmfd._cli.options import DataKind, Dissimilarity, column_names, word
 from symmfd._cli.report import Report
 from symmfd._io.datasets import Dataset, GraphData, TableData, read_dataset
 from symmfd._io.names import matching
-from symmfd._io.points import DataSpace
-from symmfd._io.tables import Column
+from symmfd._io.tables.points import DataSpace
+from symmfd._io.tables.table import Column
 from symmfd._manifold.manifold import Manifold
 
 
@@ -48,7 +48,7 @@ def place(
             raise InputError(f"{read.table.where}: --dissimilarity is for graphs, not for points.")
         names = read.table.names_of(read.columns)
         return placed(read.manifold, read.points[0], columns=names)
-    from symmfd._learn.embedding import embed_graph
+    from symmfd._learn.embed.graphs import embed_graph
 
     kind = str(dissimilarity or Dissimilarity.hops)
     found = embed_graph(space.manifold, data.graph, kind=kind, random_state=seed, n_jobs=jobs)

@@ -11,7 +11,7 @@ from symmfd._cli.options import Backend, RelationKind
 
 if TYPE_CHECKING:
     from symmfd._cli.data import Placed
-    from symmfd._io.tables import Table
+    from symmfd._io.tables.table import Table
     from symmfd._manifold.manifold import Manifold
 
 
@@ -55,7 +55,7 @@ def embed(
 
 def _matrix_table(path: str, kind: RelationKind | None) -> "Table | None":
     from symmfd._io.kinds import matrix_unless_graph
-    from symmfd._io.reading import read_table
+    from symmfd._io.tables.reading import read_table
 
     if kind is None:
         return matrix_unless_graph(path)
@@ -66,11 +66,11 @@ def _embed_matrix(
     table: "Table", manifold: "Manifold", seed: int, jobs: int
 ) -> tuple[Sequence[str], "Placed"]:
     from symmfd._cli.data import placed
-    from symmfd._io.matrices import read_matrix
+    from symmfd._io.tables.matrices import read_matrix
 
     matrix = read_matrix(table)
 
-    from symmfd._learn.mds import MDS
+    from symmfd._learn.embed.mds import MDS
 
     try:
         model = MDS(manifold, random_state=seed, n_jobs=jobs).fit(matrix.values)

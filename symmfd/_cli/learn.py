@@ -34,15 +34,15 @@ def learn(
     from symmfd._cli.data import open_data, place
     from symmfd._cli.report import Report
     from symmfd._cli.spaces import open_space
-    from symmfd._io.writing import check_writable
+    from symmfd._io.tables.writing import check_writable
 
     check_writable(output, [manifold, data, labels])
     space = open_space(manifold, settings, backend, ambient=ambient)
     dataset = open_data(data, space, columns, labels, kind)
     placed = place(dataset, space, dissimilarity, seed, jobs)
 
-    from symmfd._io.models import save_model
-    from symmfd._learn.evaluation import learn_metric
+    from symmfd._io.models.model_file import save_model
+    from symmfd._learn.selection.evaluation import learn_metric
 
     given = dataset.labels or []
     metric = learn_metric(

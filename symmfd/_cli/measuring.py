@@ -18,15 +18,15 @@ from symmfd._cli.scheduler import on_cluster
 from symmfd._definition.arithmetic import value_of
 from symmfd._definition.syntax import FormulaError
 from symmfd._geodesics.solution import Status
-from symmfd._io.columns import ColumnChoice
 from symmfd._io.names import listing, names_an_identifier, short
-from symmfd._io.numerals import read_numeral
-from symmfd._io.points import A_PAIR, ONE_POINT, DataSpace, TablePoints, read_points
-from symmfd._io.reading import read_table
+from symmfd._io.tables.columns import ColumnChoice
+from symmfd._io.tables.numerals import read_numeral
+from symmfd._io.tables.points import A_PAIR, ONE_POINT, DataSpace, TablePoints, read_points
+from symmfd._io.tables.reading import read_table
 from symmfd._manifold.manifold import Manifold
 
 if TYPE_CHECKING:
-    from symmfd._learn.linear_metric import LinearMetric
+    from symmfd._learn.metric.linear_metric import LinearMetric
 
 MAX_POINTS_IN_TEXT = 10_000
 

@@ -57,7 +57,7 @@ def plot(
     from symmfd._cli.report import Report
     from symmfd._cli.spaces import open_space, with_model
     from symmfd._io.datasets import GraphData
-    from symmfd._io.writing import check_writable
+    from symmfd._io.tables.writing import check_writable
     from symmfd.plot._overview import Scene, overview
     from symmfd.plot._sheets import check_picture_format, save
 

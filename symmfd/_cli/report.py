@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from symmfd._io.names import listing
-from symmfd._io.tables import Column
-from symmfd._io.writing import Row, check_table_format, check_writable, rows_of, write_rows
+from symmfd._io.tables.table import Column
+from symmfd._io.tables.writing import Row, check_table_format, check_writable, rows_of, write_rows
 
 
 @dataclass(frozen=True)

@@ -6,12 +6,12 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from symmfd._base.errors import InputError
-from symmfd._io.points import DataSpace
+from symmfd._io.tables.points import DataSpace
 from symmfd._manifold.loading import has_free_dimension, load, with_dimension
-from symmfd._manifold.manifold import Manifold
+from symmfd._manifold.manifold import Manifold, internals
 
 if TYPE_CHECKING:
-    from symmfd._learn.linear_metric import LinearMetric
+    from symmfd._learn.metric.linear_metric import LinearMetric
 
 # A comma starts another setting only before "name=": formulas have commas too.
 _NEXT_SETTING = re.compile(r",(?=\s*\w+\s*=)")
@@ -30,8 +30,8 @@ def with_model(space: DataSpace, path: str | None) -> tuple[DataSpace, "LinearMe
     """Load a learned metric. It fixes the dimension, and must belong to this manifold."""
     if path is None:
         return space, None
-    from symmfd._io.models import load_model
-    from symmfd._learn.linear_metric import LinearMetric
+    from symmfd._io.models.model_file import load_model
+    from symmfd._learn.metric.linear_metric import LinearMetric
 
     model = load_model(path)
     if not isinstance(model, LinearMetric):
@@ -63,7 +63,7 @@ def _parameters(settings: Sequence[str]) -> dict[str, str]:
 
 
 def _geometry(manifold: Manifold) -> tuple[str, dict[str, float]]:
-    return manifold._definition.fingerprint, manifold.parameters
+    return internals(manifold).definition.fingerprint, manifold.parameters
 
 
 def _title(manifold: Manifold) -> str:

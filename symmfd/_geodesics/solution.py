@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from enum import IntEnum
 from functools import cached_property
-from typing import ClassVar, Protocol
+from typing import ClassVar, Protocol, TypeGuard
 
 import numpy as np
 
@@ -96,3 +96,14 @@ class Solver(Protocol):
 
     def solve(self, pairs: Pairs, rtol: float, previous: Curves | None = None) -> Solution:
         """`previous` is this solver's answer for nearby pairs, to start from without a search."""
+
+
+class Direct(Solver, Protocol):
+    """A solver that needs no path for a length, so that a whole matrix is cheap."""
+
+    def matrix(self, rows: Floats, columns: Floats) -> tuple[Floats, Pairs]:
+        """All the distances, and the pairs among them that still need `solve`."""
+
+
+def is_direct(solver: Solver) -> TypeGuard[Direct]:
+    return hasattr(solver, "matrix")

@@ -4,12 +4,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from symmfd._io.columns import ColumnChoice
 from symmfd._io.kinds import points_unless_graph
-from symmfd._io.labels import attribute_labels, key_column, label_column, read_label_file, tidy
-from symmfd._io.points import DataSpace, TablePoints, read_points
-from symmfd._io.reading import read_table
-from symmfd._io.tables import Table
+from symmfd._io.tables.columns import ColumnChoice
+from symmfd._io.tables.labels import (
+    attribute_labels,
+    key_column,
+    label_column,
+    read_label_file,
+    tidy,
+)
+from symmfd._io.tables.points import DataSpace, TablePoints, read_points
+from symmfd._io.tables.reading import read_table
+from symmfd._io.tables.table import Table
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -54,7 +60,7 @@ def read_dataset(
 
 
 def read_graph_data(path: str, source: str | None = None) -> GraphData:
-    from symmfd._io.graphs import node_names, read_graph
+    from symmfd._io.graphs.reading import node_names, read_graph
 
     graph = read_graph(path)
     labels = None if source is None else attribute_labels(graph, source, path)

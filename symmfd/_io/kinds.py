@@ -6,13 +6,13 @@ import warnings
 from collections.abc import Collection
 
 from symmfd._base.errors import InputError, SymmfdWarning
-from symmfd._io.edge_lists import named_ends
 from symmfd._io.files import read_start, suffix
-from symmfd._io.matrices import is_square
+from symmfd._io.graphs.edge_lists import named_ends
 from symmfd._io.names import fold
-from symmfd._io.numerals import is_number
-from symmfd._io.reading import read_table
-from symmfd._io.tables import SAMPLED_ROWS, Table
+from symmfd._io.tables.matrices import is_square
+from symmfd._io.tables.numerals import is_number
+from symmfd._io.tables.reading import read_table
+from symmfd._io.tables.table import SAMPLED_ROWS, Table
 
 _GRAPH_SUFFIXES = frozenset(
     {".gml", ".graphml", ".xml", ".edges", ".edgelist", ".el", ".cites", ".ncol", ".mtx"}
@@ -75,7 +75,7 @@ def _is_graph_format(path: str) -> bool:
 
 def _reads_as_graph(path: str) -> bool:
     """Lists of edges may be ragged in ways that tables are not."""
-    from symmfd._io.graphs import read_graph
+    from symmfd._io.graphs.reading import read_graph
 
     if suffix(path) in _TABLE_SUFFIXES:
         return False

@@ -22,7 +22,7 @@ from symmfd._base.errors import InputError, SymmfdError, SymmfdWarning
 from symmfd._base.progress import showing_progress
 from symmfd._learn.seams import snapped
 from symmfd._manifold.loading import ManifoldLike, resolve
-from symmfd._manifold.manifold import Manifold
+from symmfd._manifold.manifold import Manifold, internals
 
 # Of distances. Far below the noise in any data, and quicker than the manifold's own default.
 RTOL = 1e-6
@@ -114,11 +114,11 @@ class ManifoldEstimator(BaseEstimator):
         names, columns = list(self.manifold_.coordinates), list(getattr(X, "columns", ()))
         if len(columns) == len(names) and set(columns) == set(names):
             X = X[names]
-        return self.manifold_._points(self._matrix(X, reset=reset), "X")
+        return internals(self.manifold_).points(self._matrix(X, reset=reset), "X")
 
     def _in_one_period(self, points: Floats) -> Floats:
         """Return training points that no longer show which period they were given in."""
-        domain = self.manifold_._domain
+        domain = internals(self.manifold_).domain
         rounded = snapped(points, domain.periods)
         return np.where(domain.contains(rounded)[:, None], rounded, domain.wrap(points))
 

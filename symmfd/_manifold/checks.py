@@ -160,7 +160,7 @@ def _distances(geometry: Geometry, pairs: Pairs) -> Iterator[Finding]:
             "reduction", solve_all(geometry.general, pairs, _RTOL, -1), "the reduced problem"
         )
     if space.dim <= 8:
-        # Collocation cannot follow an edge or cross a pole, so a pair that it fails is no evidence.
+        # Collocation cannot follow a boundary or cross a pole, so its failures are no evidence.
         other = solve_all(
             BoundaryValue(geometry, True), pairs.take(slice(_PAIRS_FOR_BVP)), _RTOL, 1
         ).length

@@ -59,7 +59,7 @@ def shaped(values: Any, batch: tuple[int, ...]) -> Any:
 
 def record(solution: Solution, batch: tuple[int, ...], domain: Domain) -> Geodesic:
     def at(t: Floats) -> Floats:
-        # Rounding alone can put a point of a path just over an edge.
+        # Rounding alone can put a point of a path just over a boundary.
         points = domain.project(solution.curves.at(t))
         points[np.isnan(solution.length)] = np.nan
         return points

@@ -12,21 +12,21 @@ from symmfd._base.arrays import Floats, Ints
 from symmfd._base.errors import InputError, SolverError
 from symmfd._compile.program import Program
 from symmfd._definition.definition import Definition
-from symmfd._geodesics.batches import Tracker, solve_all
-from symmfd._geodesics.closed_form import ClosedForm
+from symmfd._geodesics.batches import solve_all
 from symmfd._geodesics.dispatch import Geometry
 from symmfd._geodesics.solution import Solution
-from symmfd._geodesics.spectral.solver import prepare_solver
 from symmfd._geometry.curvature import scalar_curvature
 from symmfd._geometry.projection import locate
 from symmfd._geometry.sampling import uniform_sample
 from symmfd._manifold import tangents
 from symmfd._manifold.checks import Finding, run_checks
 from symmfd._manifold.geodesic import Geodesic, record, shaped
+from symmfd._manifold.internals import Internals, internals_for
 from symmfd._manifold.nearest import nearest_points
 from symmfd._manifold.pairwise import distance_matrix
 from symmfd._manifold.points import as_points, as_table, as_vectors, flattened, paired
 from symmfd._manifold.request import Request, generator_from, warn_of
+from symmfd._manifold.typesetting import typeset
 
 if TYPE_CHECKING:
     from symmfd._derive.symbolic import Symbolic
@@ -60,8 +60,6 @@ class Manifold:
 
     def _compile(self, definition: Definition, backend: str) -> None:
         one_of("backend", backend, ("auto", "numba", "numpy"))
-        if "distance" not in definition.keys:
-            prepare_solver()
         self._definition = definition
         self._program = Program(definition, "numba" if backend == "auto" else backend)
         self._geometry = Geometry(self._program)
@@ -285,9 +283,7 @@ class Manifold:
         return f"<Manifold {self.name}({', '.join(self.coordinates)}){settings}>"
 
     def _repr_latex_(self) -> str:
-        from symmfd._manifold.report import typeset
-
-        return typeset(self)
+        return typeset(self.name, self.parameters, self.symbolic)
 
     def _require_embedding(self, method: str) -> None:
         if not self._program.outline.ambient_dim:
@@ -306,34 +302,14 @@ class Manifold:
         solution = solve_all(solver, pairs, request.rtol, request.n_jobs, keep_curves=keep_curves)
         return batch, solution, request.doubts(self._space, pairs, solution.status)
 
-    # What the learners and the plots need, beyond the public members.
-
     def _points(self, values: Any, argument: str) -> Floats:
         return as_points(self._space, values, argument)
 
-    @property
-    def _has_closed_form(self) -> bool:
-        return isinstance(self._geometry.best, ClosedForm)
-
     @cached_property
-    def _flat_factor(self) -> Floats | None:
-        """C such that a distance is |C (a - b)|, when the manifold is the whole of flat space."""
-        domain, origin = self._domain, np.zeros((1, self.dim))
-        if not self._program.outline.is_constant or domain.boundaries or len(domain.periodic):
-            return None
-        if not self._space.is_positive(origin)[0]:
-            return None
-        return np.asarray(np.linalg.cholesky(self._space.metric(origin)[0]).T)
+    def _internals(self) -> Internals:
+        return internals_for(self._geometry)
 
-    def _tracker(self, rtol: float = 1e-6, n_jobs: int | None = -1) -> Tracker:
-        return Tracker(Request(rtol=rtol, n_jobs=n_jobs).solver(self._geometry), rtol, n_jobs)
 
-    def _means(
-        self,
-        X: Floats,
-        groups: Ints,
-        count: int,
-        start: Floats | None = None,
-        n_jobs: int | None = -1,
-    ) -> Floats:
-        return tangents.group_means(self._geometry, X, groups, count, start, n_jobs)
+def internals(manifold: Manifold) -> Internals:
+    """The only way past a manifold's public members, for the other stages of the package."""
+    return manifold._internals

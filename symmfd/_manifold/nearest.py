@@ -8,9 +8,8 @@ from symmfd._base.arrays import Floats, Ints
 from symmfd._base.progress import progress
 from symmfd._base.threads import blocks, in_threads
 from symmfd._geodesics.batches import solve_all
-from symmfd._geodesics.closed_form import ClosedForm
 from symmfd._geodesics.dispatch import Geometry
-from symmfd._geodesics.solution import Pairs, Status
+from symmfd._geodesics.solution import Pairs, Status, is_direct
 from symmfd._manifold.request import NoPathError, Request, warn_of
 from symmfd._manifold.tiles import solve_tile
 
@@ -44,7 +43,7 @@ class _Finder:
         self._geometry, self._request, self._solver = geometry, request, request.solver(geometry)
         self._points, self._count, self._k = np.concatenate([X, queries]), len(X), k
         self._images = self._to_pivots = np.empty((0, len(self._points)))
-        if isinstance(self._solver, ClosedForm):
+        if is_direct(self._solver):
             return
         if geometry.program.outline.is_euclidean:
             self._images = geometry.space.embed(self._points).T
@@ -54,7 +53,7 @@ class _Finder:
 
     def find(self, task: slice) -> tuple[Floats, Ints, Ints]:
         rows = self._count + np.arange(task.start, task.stop)
-        if isinstance(self._solver, ClosedForm):
+        if is_direct(self._solver):
             ends = self._points[rows], self._points[: self._count]
             known, counts = solve_tile(self._geometry, self._solver, self._request, *ends)
         else:

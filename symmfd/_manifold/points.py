@@ -1,4 +1,4 @@
-"""Check arrays of points at the edge of the package."""
+"""Check arrays of points as they enter the package."""
 
 from __future__ import annotations
 
@@ -72,13 +72,13 @@ def as_points(space: Space, values: Any, argument: str) -> Floats:
 
 
 def _inside(space: Space, points: Floats, argument: str) -> Floats:
-    """The points, with any that rounding has put just over an edge moved onto it."""
+    """The points, with any that rounding has put just over a boundary moved onto it."""
     domain, flat = space.domain, points.reshape(-1, space.dim)
     clearance = domain.clearance(flat)
     near = np.flatnonzero(~(clearance > 1).all(axis=1))
     if not len(near):
         return points
-    # An edge itself belongs to the domain only where the metric has a value there.
+    # A boundary itself belongs to the domain only where the metric has a value there.
     inside = (clearance[near] >= -1).all(axis=1) & np.isfinite(space.scales(flat[near])).all(axis=1)
     if not inside.all():
         row = int(near[np.argmin(inside)])
@@ -136,9 +136,9 @@ def shown(space: Space, point: Floats) -> str:
     )
 
 
-def _outside(space: Space, point: Floats, edge: int) -> str:
+def _outside(space: Space, point: Floats, boundary: int) -> str:
     definition = space.program.definition
-    side, index = divmod(edge, space.dim)
+    side, index = divmod(boundary, space.dim)
     if side > 1:
         given = definition.keys["constraints"]
         rule = given if isinstance(given, str) else ", ".join(given)

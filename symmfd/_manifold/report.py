@@ -2,16 +2,9 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
-from symmfd._geodesics.closed_form import ClosedForm
+from symmfd._geodesics.solution import is_direct
 from symmfd._geodesics.spectral.solver import MOST_DIMENSIONS
-
-if TYPE_CHECKING:
-    from symmfd._manifold.manifold import Manifold
-
-
-_LATEX_ESCAPES = {ord(character): " " for character in "\\{}$%#&^~<>"} | {ord("_"): r"}\_\text{"}
+from symmfd._manifold.manifold import Manifold
 
 
 def describe(manifold: Manifold, latex: bool = False) -> str:
@@ -50,20 +43,9 @@ def generated_source(manifold: Manifold) -> str:
     return "\n\n".join(manifold._program.source(name) for name in names or ["density"])
 
 
-def typeset(manifold: Manifold) -> str:
-    """For a notebook."""
-    from symmfd._derive.display import displayed, latex_name
-
-    settings = [f"{latex_name(n)} = {value:g}" for n, value in manifold.parameters.items()]
-    rows = [rf"\text{{{manifold.name.translate(_LATEX_ESCAPES)}}} &\quad " + r",\ ".join(settings)]
-    shown = displayed(manifold.symbolic, True, ("embedding", "metric", "scalar_curvature"))
-    rows += [rf"\text{{{title}}} &= {text}" for title, text in shown.items() if text]
-    return "$$\\begin{aligned}" + r" \\ ".join(rows) + "\\end{aligned}$$"
-
-
 def _method(manifold: Manifold) -> str:
     geometry = manifold._geometry
-    if isinstance(geometry.best, ClosedForm):
+    if is_direct(geometry.best):
         origin = "declared" if "distance" in manifold._definition.keys else "derived"
         return f"Distances use the {origin} closed form, which fits the metric at the points tried."
     if geometry.general is not geometry.spectral:

@@ -55,7 +55,7 @@ def transported(
     ends, _, carried = shoot(geometry, a, velocities, vectors).transpose(1, 0, 2).copy()
     miss = np.abs(space.domain.difference(b, ends)) - 4 * np.spacing(np.abs(a) + np.abs(b))
     arrived = space.speed(b, np.maximum(miss, 0)) <= _ARRIVED * space.speed(a, velocities)
-    # A shortest path that follows an edge is no geodesic, so shooting does not retrace it.
+    # A shortest path that follows a boundary is no geodesic, so shooting does not retrace it.
     for row in np.flatnonzero(~arrived):
         curves = geometry.best.solve(Pairs.of(a[row, None], b[row, None]), 1e-9).curves
         carried[row] = carry_along(space, curves, vectors[row])

@@ -16,9 +16,8 @@ from symmfd._base.threads import blocks, in_threads
 from symmfd._compile.program import Program
 from symmfd._definition.definition import Definition
 from symmfd._geodesics.batches import solve_all
-from symmfd._geodesics.closed_form import ClosedForm
 from symmfd._geodesics.dispatch import Geometry
-from symmfd._geodesics.solution import Pairs, Solver
+from symmfd._geodesics.solution import Pairs, Solver, is_direct
 from symmfd._manifold.request import Request
 
 # Small enough to stay in the processor's cache, and no power of two, which transposes slowly.
@@ -35,9 +34,9 @@ class Tile:
 
 def tiles_of(solver: Solver, rows: int, columns: int, symmetric: bool) -> Sequence[Tile]:
     """Square where possible, so that the search from each point serves many pairs."""
-    side = _SIDE_FOR_A_FORMULA if isinstance(solver, ClosedForm) else isqrt(2 * solver.batch)
+    side = _SIDE_FOR_A_FORMULA if is_direct(solver) else isqrt(2 * solver.batch)
     # A formula shares no work, and fills memory fastest along whole rows.
-    widest = _WIDEST if isinstance(solver, ClosedForm) else side
+    widest = _WIDEST if is_direct(solver) else side
     width = side if symmetric else max(min(widest, columns), side**2 // max(rows, 1), 1)
     height = side if symmetric else max(side**2 // width, 1)
     down, across = blocks(rows, height), blocks(columns, width)
@@ -49,7 +48,7 @@ def solve_tile(
 ) -> tuple[Floats, Ints]:
     """One tile, and the count of each status. Without `columns` it lies on the diagonal."""
     other = rows if columns is None else columns
-    if isinstance(solver, ClosedForm):
+    if is_direct(solver):
         values, pairs = solver.matrix(rows, other)
     else:
         values = np.zeros((len(rows), len(other)))

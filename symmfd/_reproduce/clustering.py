@@ -8,10 +8,10 @@ import numpy as np
 from sklearn.metrics import adjusted_rand_score, normalized_mutual_info_score
 
 from symmfd._base.arrays import Floats, Ints, Mask
+from symmfd._learn.cluster.hartigan import best_partition
 from symmfd._learn.estimator import single_threaded_blas
-from symmfd._learn.evaluation import encode_labels, stratified_folds
-from symmfd._learn.hartigan import best_partition
-from symmfd._learn.mmc import MMC
+from symmfd._learn.metric.mmc import MMC
+from symmfd._learn.selection.evaluation import encode_labels, stratified_folds
 from symmfd._manifold.manifold import Manifold
 from symmfd._reproduce.section import cell, spread
 

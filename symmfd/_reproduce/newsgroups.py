@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.feature_extraction.text import TfidfTransformer
 
 from symmfd._base.arrays import Floats
-from symmfd._learn.embedding import embed_graph
+from symmfd._learn.embed.graphs import embed_graph
 from symmfd._manifold.loading import resolve
 from symmfd._reproduce.clustering import Outcome, Trial, over_seeds, score_cells
 from symmfd._reproduce.section import Claim, Experiment, Run, Section, table, verdict_on_gain

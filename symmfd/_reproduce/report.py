@@ -11,7 +11,7 @@ import symmfd
 from symmfd._base.atomic import replacing
 from symmfd._base.errors import InputError, SymmfdWarning
 from symmfd._base.progress import progress
-from symmfd._io.writing import check_writable
+from symmfd._io.tables.writing import check_writable
 from symmfd._reproduce import geometry, surfaces
 from symmfd._reproduce.newsgroups import newsgroups
 from symmfd._reproduce.section import Experiment, Run, Section, table

@@ -13,8 +13,8 @@ from scipy import sparse
 from symmfd._base.arrays import Floats
 from symmfd._base.errors import InputError
 from symmfd._io.files import damaged, read_bytes
-from symmfd._io.graphs import read_graph
-from symmfd._io.matlab_elements import screened
+from symmfd._io.graphs.reading import read_graph
+from symmfd._io.tables.matlab_elements import screened
 
 _AUTHORS = "M. Aalto and N. Verma", "m-k-S/manifold_ml"
 #: For each file its makers, and a repository on GitHub that has a copy.

@@ -11,7 +11,7 @@ from symmfd import plot
 from symmfd._base.arrays import Floats
 from symmfd._learn.synthetic import helicoid_strips
 from symmfd._manifold.loading import load, resolve
-from symmfd._manifold.manifold import Manifold
+from symmfd._manifold.manifold import Manifold, internals
 from symmfd._reproduce.clustering import Outcome, Scores, Trial, over_seeds, score_cells
 from symmfd._reproduce.section import (
     Claim,
@@ -96,12 +96,12 @@ def other_surfaces(run: Run, sources: Sources) -> Experiment | None:
             "domain": {"t": [0, "inf"]},
             "sample": {"t": [0, 7], "h": [0, 8]},
         }
-        base = Manifold(**(roll._definition.keys | sheet_only)).locate(found[0])
+        base = Manifold(**(internals(roll).definition.keys | sheet_only)).locate(found[0])
         clouds["swiss_roll"] = Cloud("swiss roll", roll, found[0], base, found[1])
     if found := sources.matrices("authors/torus.mat", {"torus_data": 3, "torus_labels": 1}):
         torus = load("torus", R=4, r=1)
         # Angles about zero: from 0 to 2π the strips would be cut in two, unfairly to flat k-means.
-        base = torus._domain.nearest_image(torus.locate(found[0]))
+        base = internals(torus).domain.nearest_image(torus.locate(found[0]))
         clouds["torus"] = Cloud("torus", torus, found[0], base, found[1], 400)
     if found := sources.matrices("authors/klein.mat", {"Bklein": 3, "Beuc": 2, "labels": 1}):
         ambient, base, labels = found

@@ -11,8 +11,8 @@ from matplotlib.figure import Figure
 
 from symmfd import plot
 from symmfd._base.arrays import Floats
-from symmfd._learn.embedding import embed_graph
-from symmfd._learn.evaluation import cross_validate, encode_labels, stratified_folds
+from symmfd._learn.embed.graphs import embed_graph
+from symmfd._learn.selection.evaluation import cross_validate, encode_labels, stratified_folds
 from symmfd._manifold.loading import resolve
 from symmfd._reproduce.section import (
     Claim,

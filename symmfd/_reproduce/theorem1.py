@@ -10,7 +10,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from symmfd._base.arrays import Floats
-from symmfd._learn.bound import generalization_bound
+from symmfd._learn.metric.bound import generalization_bound
 from symmfd._learn.synthetic import helicoid_strips
 from symmfd._manifold.loading import resolve
 from symmfd._reproduce.section import Claim, Experiment, Run, Section, table

@@ -11,6 +11,7 @@ from matplotlib.patches import Patch
 from symmfd._base.arrays import Floats
 from symmfd._base.errors import InputError
 from symmfd._manifold.loading import ManifoldLike
+from symmfd._manifold.manifold import internals
 from symmfd.plot import _curvature
 from symmfd.plot._canvas import Canvas, existing_canvas, is_solid, open_canvas
 from symmfd.plot._skin import Skin
@@ -91,7 +92,7 @@ def base_space(
         edges = np.linspace(window.lower, window.upper, cells + 1).T
         style = {"cmap": CURVATURE, "norm": shading.scale, "rasterized": True, "zorder": 0}
         canvas.ax.pcolormesh(*edges, shading.values, **style)
-        inside = window.manifold._domain.contains(window.mesh(cells, centres=True))
+        inside = internals(window.manifold).domain.contains(window.mesh(cells, centres=True))
         if (np.ma.getmaskarray(shading.values) & inside).any():
             canvas.name(Patch(color=PALE), "no positive metric")
         canvas.ax.use_sticky_edges = False
@@ -146,7 +147,7 @@ def _draw_facets(canvas: Canvas, colours: Floats) -> None:
     mesh = window.mesh(cells + 1)
     nodes = canvas.view.place(mesh.reshape(-1, mesh.shape[-1])).reshape(cells + 1, cells + 1, 3)
     facets = np.stack([nodes[:-1, :-1], nodes[:-1, 1:], nodes[1:, 1:], nodes[1:, :-1]], axis=2)
-    inside = window.manifold._domain.contains(window.mesh(cells, centres=True))
+    inside = internals(window.manifold).domain.contains(window.mesh(cells, centres=True))
     drawn = inside & np.isfinite(facets).all(axis=(2, 3))
     facets, colours = facets[drawn], colours[drawn]
     if not len(facets):
@@ -163,10 +164,12 @@ def _draw_facets(canvas: Canvas, colours: Floats) -> None:
 
 def _shade_outside(canvas: Canvas) -> None:
     window = canvas.view.window
-    if not window.manifold._domain.constrained:
+    if not internals(window.manifold).domain.constrained:
         return
     mesh = window.mesh(_OUTLINE_POINTS)
-    margin = np.nan_to_num(window.manifold._domain.margins(mesh, mesh)[0].min(axis=-1), nan=-1)
+    margin = np.nan_to_num(
+        internals(window.manifold).domain.margins(mesh, mesh)[0].min(axis=-1), nan=-1
+    )
     if margin.min() >= 0:
         return
     x, y = np.moveaxis(mesh[..., window.along], -1, 0)

@@ -10,7 +10,9 @@ from matplotlib.ticker import MaxNLocator
 from symmfd._base.arguments import whole_number
 from symmfd._base.arrays import Floats
 from symmfd._base.errors import InputError
+from symmfd._manifold.internals import Cost
 from symmfd._manifold.loading import ManifoldLike
+from symmfd._manifold.manifold import internals
 from symmfd.plot._canvas import canvas_for
 from symmfd.plot._curvature import regular
 from symmfd.plot._paths import RTOL
@@ -39,13 +41,13 @@ def contours(
     levels = whole_number("levels", levels, 1, 200)
     canvas = canvas_for(space, ax, centre)
     window = canvas.view.window
-    mesh = window.mesh(_CLOSED_FORM_NODES if space._has_closed_form else _SOLVER_NODES)
+    mesh = window.mesh(_CLOSED_FORM_NODES if internals(space).cost < Cost.SOLVER else _SOLVER_NODES)
     inside = regular(window, mesh)
     lengths = np.full(inside.shape, np.nan)
     lengths[inside] = space.distance(centre, mesh[inside], rtol=RTOL, n_jobs=n_jobs, errors="nan")
     if not (known := lengths[np.isfinite(lengths)]).any():
         raise InputError(f"No path leads from origin into the box shown of {space.name}. Move it.")
-    # Distances may run off to infinity at an edge.
+    # Distances may run off to infinity at a boundary.
     heights = np.asarray(MaxNLocator(levels).tick_values(0, np.quantile(known, 0.98)))[1:]
     label = f"distance, in steps of {heights[0]:g}"
     if len(window.along) == 1:
@@ -63,7 +65,7 @@ def _level_lines(window: Window, mesh: Floats, lengths: Floats, heights: Floats)
     x, y = np.moveaxis(mesh[..., window.along], -1, 0)
     tracer = contour_generator(x, y, np.ma.masked_invalid(lengths), line_type="Separate")
     lines = (np.asarray(line) for height in heights for line in tracer.lines(height))
-    return [window.manifold._domain.project(window.lift(line)) for line in lines]
+    return [internals(window.manifold).domain.project(window.lift(line)) for line in lines]
 
 
 def _crossings(line: Floats, lengths: Floats, heights: Floats) -> Floats:

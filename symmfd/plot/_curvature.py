@@ -8,6 +8,7 @@ from matplotlib.colors import Normalize
 
 from symmfd._base.arrays import Floats, Mask
 from symmfd._base.threads import blocks
+from symmfd._manifold.manifold import internals
 from symmfd.plot._canvas import Canvas
 from symmfd.plot._style import CURVATURE
 from symmfd.plot._window import Window
@@ -44,8 +45,8 @@ def affordable_cells(window: Window, wanted: int) -> int:
 
 def regular(window: Window, points: Floats) -> Mask:
     """Which points (..., dim) are in the domain, and have a metric."""
-    inside = window.manifold._domain.contains(points)
-    inside[inside] = window.manifold._space.is_positive(points[inside])
+    inside = internals(window.manifold).domain.contains(points)
+    inside[inside] = internals(window.manifold).space.is_positive(points[inside])
     return inside
 
 
@@ -57,7 +58,7 @@ def shading(window: Window, cells: int) -> Shading:
         return Shading(np.ma.masked_invalid(values), Normalize(-1, 1))
     parts = blocks(len(points), _NUMBERS_AT_ONCE // manifold.dim**4)
     values[inside] = np.concatenate([manifold.curvature(points[part]) for part in parts])
-    stretch = np.median(manifold._space.scales(points)[:, window.along], axis=0)
+    stretch = np.median(internals(manifold).space.scales(points)[:, window.along], axis=0)
     values[np.abs(values) * np.sum((stretch * (window.upper - window.lower)) ** 2) < _FLAT] = 0
     known = np.ma.masked_invalid(values)
     sizes = np.abs(known.compressed()) if known.count() else np.zeros(1)

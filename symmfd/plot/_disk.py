@@ -3,7 +3,7 @@
 import numpy as np
 
 from symmfd._base.arrays import Floats
-from symmfd._manifold.manifold import Manifold
+from symmfd._manifold.manifold import Manifold, internals
 from symmfd.plot._views import View
 from symmfd.plot._window import Window
 
@@ -21,8 +21,8 @@ def hyperbolic_rate(manifold: Manifold) -> float | None:
     """
     from scipy.optimize import brentq
 
-    probes = manifold._space.scattered(_PROBES)
-    if manifold.dim < 2 or len(probes) < _PROBES or manifold._domain.periods.any():
+    probes = internals(manifold).space.scattered(_PROBES)
+    if manifold.dim < 2 or len(probes) < _PROBES or internals(manifold).domain.periods.any():
         return None
     radii, directions = _polar(manifold, probes[0], probes[1:])
     first, second = np.triu_indices(len(radii), 1)

@@ -9,7 +9,7 @@ from matplotlib.markers import TICKDOWN, TICKUP
 from symmfd._base.arguments import linear_map, whole_number
 from symmfd._base.arrays import Floats
 from symmfd._manifold.loading import ManifoldLike
-from symmfd._manifold.manifold import Manifold
+from symmfd._manifold.manifold import Manifold, internals
 from symmfd.plot._canvas import Canvas, canvas_for
 from symmfd.plot._seams import shifts
 from symmfd.plot._style import COLOURS, INK
@@ -47,7 +47,7 @@ def draw_grids(
     canvas: Canvas, window: Window, matrix: Floats, lines: int = _LINES, only: str | None = None
 ) -> None:
     """Draw the grids of a window, or `only` the one "before" or "after" the map."""
-    domain, before = window.manifold._domain, _grid_lines(window, lines)
+    domain, before = internals(window.manifold).domain, _grid_lines(window, lines)
     grids = {"before": (before, COLOURS[4], TICKUP), "after": (before @ matrix.T, INK, TICKDOWN)}
     for when in [only] if only else grids:
         (curves, colour, tick), label = grids[when], f"grid {when} L"
@@ -62,13 +62,15 @@ def draw_grids(
 def _map_and_seams(manifold: Manifold, L: Any) -> tuple[Floats, Floats]:
     """Return L as a matrix, and where the period that it acts on starts."""
     matrix = linear_map(L, manifold.dim, manifold)
-    return matrix, getattr(L, "seams_", manifold._domain.box[0])
+    return matrix, getattr(L, "seams_", internals(manifold).domain.box[0])
 
 
 def from_seams(window: Window, seams: Floats) -> Window:
     """The same window, with its periodic coordinates in the period that L acts on."""
     starts, sides = seams[window.along], window.upper - window.lower
-    through = window.through - shifts(window.through, seams, window.manifold._domain.periods)
+    through = window.through - shifts(
+        window.through, seams, internals(window.manifold).domain.periods
+    )
     lower = window.lower - shifts(window.lower + sides / 2, starts, window.periods)
     lower = np.where(np.isclose(sides, window.periods, atol=0), starts, lower)
     return Window(window.manifold, window.along, lower, lower + sides, through)

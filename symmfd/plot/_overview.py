@@ -24,7 +24,7 @@ from symmfd.plot._window import across_the_box, choose_window
 if TYPE_CHECKING:
     import networkx as nx
 
-    from symmfd._learn.linear_metric import LinearMetric
+    from symmfd._learn.metric.linear_metric import LinearMetric
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ import numpy as np
 
 from symmfd._base.arrays import Floats
 from symmfd._base.errors import InputError
+from symmfd._manifold.manifold import internals
 from symmfd.plot._seams import cut_at_seams, shifts
 from symmfd.plot._window import Window
 
@@ -58,7 +59,7 @@ class BaseView(View):
     def _raised(self, shown: Floats) -> Floats:
         if shown.shape[1] == 2:
             return shown
-        return np.column_stack([shown, self.manifold._space.scales(shown)])
+        return np.column_stack([shown, internals(self.manifold).space.scales(shown)])
 
 
 class SurfaceView(View):
@@ -88,4 +89,6 @@ class SurfaceView(View):
 
     def _embed(self, points: Floats) -> Floats:
         on_slice = self.window.lift(points[:, self.window.along])
-        return self.manifold._space.embed(self.manifold._domain.project(on_slice))
+        return internals(self.manifold).space.embed(
+            internals(self.manifold).domain.project(on_slice)
+        )

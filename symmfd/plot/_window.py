@@ -11,7 +11,7 @@ from symmfd._base.arrays import Floats
 from symmfd._base.errors import InputError
 from symmfd._io.names import listing
 from symmfd._manifold.loading import ManifoldLike, resolve
-from symmfd._manifold.manifold import Manifold
+from symmfd._manifold.manifold import Manifold, internals
 
 Box = Mapping[str, Sequence[float]]
 
@@ -38,7 +38,7 @@ class Window:
 
     @property
     def periods(self) -> Floats:
-        return self.manifold._domain.periods[self.along]
+        return internals(self.manifold).domain.periods[self.along]
 
     def lift(self, shown: Floats) -> Floats:
         """The base points (..., dim) of the slice that have these shown coordinates."""
@@ -76,13 +76,13 @@ def manifold_for(manifold: ManifoldLike, points: Any) -> Manifold:
 
 
 def rows(manifold: Manifold, values: Any, argument: str) -> Floats:
-    return manifold._points(values, argument).reshape(-1, manifold.dim)
+    return internals(manifold).points(values, argument).reshape(-1, manifold.dim)
 
 
 def across_the_box(manifold: Manifold) -> Floats:
     """Points that keep the whole sample box in a window."""
-    points = np.linspace(*manifold._domain.box, 5)
-    return np.asarray(points[manifold._domain.contains(points)])
+    points = np.linspace(*internals(manifold).domain.box, 5)
+    return np.asarray(points[internals(manifold).domain.contains(points)])
 
 
 def choose_window(
@@ -97,7 +97,7 @@ def choose_window(
 
     A bounded or periodic coordinate is whole, unless `close` and the points fill little of it.
     """
-    domain = manifold._domain
+    domain = internals(manifold).domain
     points = rows(manifold, [] if around is None else around, "around")
     lower, upper = _covering(manifold, points, close) if len(points) else map(np.copy, domain.box)
     axes = _axes(manifold, along)
@@ -113,7 +113,7 @@ def choose_window(
 
 
 def _covering(manifold: Manifold, points: Floats, close: bool) -> tuple[Floats, Floats]:
-    domain, (box_lower, box_upper) = manifold._domain, manifold._domain.box
+    domain, (box_lower, box_upper) = internals(manifold).domain, internals(manifold).domain.box
     # Beside the first point, so that a small cloud across a seam stays in one piece.
     points = domain.wrap(points[0]) + domain.difference(points[0], points)
     least, most = points.min(axis=0), points.max(axis=0)
@@ -138,7 +138,7 @@ def _whole_domain(window: Window) -> Window:
     manifold, middle = window.manifold, (window.lower + window.upper) / 2
     reach = _WIDER * (window.upper - middle)
     wider = Window(manifold, window.along, middle - reach, middle + reach, window.through)
-    inside = manifold._domain.contains(wider.mesh(65))
+    inside = internals(manifold).domain.contains(wider.mesh(65))
     return window if inside[[0, -1]].any() or inside[:, [0, -1]].any() else wider
 
 
@@ -160,7 +160,7 @@ def _axes(manifold: Manifold, along: Sequence[str] | None) -> list[int]:
 
 
 def _range(manifold: Manifold, axis: int, ends: Sequence[float]) -> tuple[float, float]:
-    domain = manifold._domain
+    domain = internals(manifold).domain
     try:
         low, high = map(float, ends)
     except (TypeError, ValueError):

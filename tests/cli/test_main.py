@@ -47,8 +47,8 @@ def test_commands_keep_their_flags_and_the_manual_has_them(name):
 
 
 def test_the_choices_on_offer_are_those_of_the_library():
-    from symmfd._learn.dissimilarity import KINDS
-    from symmfd._learn.evaluation import LEARNERS
+    from symmfd._learn.embed.dissimilarity import KINDS
+    from symmfd._learn.selection.evaluation import LEARNERS
 
     assert set(map(str, options.Dissimilarity)) == set(KINDS)
     assert set(map(str, options.Learner)) == set(LEARNERS)

@@ -169,7 +169,10 @@ def test_means_respect_weights_seams_and_poles():
 def test_a_tracker_follows_moving_pairs():
     torus = symmfd.load("torus")
     a = torus.sample(50, 0)
-    b, follow = a + np.random.default_rng(0).normal(size=a.shape) / 3, torus._tracker(1e-8)
+    b, follow = (
+        a + np.random.default_rng(0).normal(size=a.shape) / 3,
+        torus._internals.tracker(1e-8),
+    )
     for shift in 0, 0.02, 2 * np.pi:
         assert follow(a, b + shift)[0] == pytest.approx(torus.distance(a, b + shift), rel=2e-8)
 

@@ -68,7 +68,7 @@ def _flow(space: Space, states: Floats) -> Floats:
     for part in blocks(len(states), _ROWS_AT_ONCE):
         states[part], left[part] = _integrate(space, origins[part], states[part])
     states[:, 0] += origins
-    # A geodesic that ends on an edge may overshoot it by the integrator's error.
+    # A geodesic that ends on a boundary may overshoot it by the integrator's error.
     ends, velocities = states[left, 0], states[left, 1]
     inside = space.domain.project(ends)
     overshoot = space.speed(inside, ends - inside)

@@ -1,0 +1,303 @@
+"""Read a list of edges: two names on each row, and perhaps a weight.
+
+The reader of tables tells titles, header and data apart by which cells are numbers. Names of nodes
+may be anything, so here a row shows itself to be an edge by naming nodes that other rows name.
+"""
+
+import re
+import unicodedata
+import warnings
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+
+import numpy as np
+
+from symmfd._base.errors import InputError, SymmfdWarning
+from symmfd._io.graphs.listing import MAX_EDGES, MAX_NODES, WEIGHT_NAMES, Edge, Listing
+from symmfd._io.names import fold, short
+from symmfd._io.tables.delimited import SEPARATORS, SPACES, declared_separator, split_rows
+from symmfd._io.tables.numerals import is_number
+from symmfd._io.tables.table import SAMPLED_ROWS, Table, cell_at, check_count
+
+Row = tuple[int, tuple[str, ...]]
+
+END_NAMES = (
+    ("source", "target"),
+    ("source", "destination"),
+    ("from", "to"),
+    ("src", "dst"),
+    ("src", "dest"),
+    ("src", "tgt"),
+    ("origin", "destination"),
+    ("sender", "receiver"),
+    ("parent", "child"),
+    ("citing", "cited"),
+    ("head", "tail"),
+    ("start", "end"),
+    ("node1", "node2"),
+    ("nodea", "nodeb"),
+    ("vertex1", "vertex2"),
+    ("id1", "id2"),
+)
+
+_MARKED = re.compile(r"%|#(?!N/A$|[A-Z/0]+[!?]$)")  # "#N/A" and "#REF!" come from spreadsheets.
+_COMMENT = re.compile(r"^[ \t]*(?:(?:[#%]+(?:[ \t].*)?)|%%.*|//.*|```.*)$", re.MULTILINE)
+# networkx.write_edgelist ends each line with a Python dictionary.
+_DICTIONARY = re.compile(r"([ \t,;|])\{((?:'[^{}\n]*)?)\}$", re.MULTILINE)
+_WEIGHT_IN_DICTIONARY = re.compile(r"'weight': (?:np\.\w+\()?([^,)]+)")
+_NODE_SUFFIX = re.compile(r"(?<=.)(?:nodeid|node|id|name)$")
+_MOST_ROWS_ABOVE_THE_EDGES = 20
+_MOST_UNNAMED_COLUMNS = 4  # Two ends, a weight and a time.
+_ROWS_THAT_SHOW_A_HABIT = 5
+
+
+@dataclass(frozen=True)
+class _Columns:
+    source: int = 0
+    target: int = 1
+    weight: int | None = None
+
+
+def parse_edge_list(text: str, where: str) -> Listing:
+    """A row with one name is a node, perhaps with no edges. Matrix Market files are read too."""
+    check_count(where, text.count("\n"), MAX_EDGES, "rows")
+    is_matrix_market = text.startswith("%%MatrixMarket")
+    text = _DICTIONARY.sub(_weight_alone, _COMMENT.sub("", text))
+    declared, text = declared_separator(text)
+    separator = declared or _separator(text, where)
+    rows = _without_comments(list(_filled(text, separator, where)))
+    nodes = _numbered_nodes(rows.pop(0), where) if is_matrix_market and rows else []
+    return list_rows(rows, where, nodes, decimal_comma=separator == ";")
+
+
+def list_rows(
+    rows: list[Row], where: str, nodes: Sequence[str] = (), *, decimal_comma: bool = False
+) -> Listing:
+    """Make a listing of (line, cells), with any titles and header still on top."""
+    columns, rows = _layout(_without_empty_columns(rows), where)
+    names = dict.fromkeys(nodes)
+    linking = []
+    for line, cells in rows:
+        source, target = cell_at(cells, columns.source), cell_at(cells, columns.target)
+        if not source or (not target and cell_at(cells, columns.weight)):
+            raise InputError(f"{where}:{line}: one end of this edge is blank. Name both ends.")
+        names[source] = None
+        if target:
+            names[target] = None
+            linking.append((line, cells))
+    if names and not linking:
+        raise InputError(
+            f"{where}: no row names two nodes. Set the ends of each edge apart with a comma, "
+            "a semicolon, a tab or a space."
+        )
+    _warn_of_misspellings(names, where)
+    weights = _weights(linking, columns.weight, where, decimal_comma)
+    edges = (
+        Edge(cells[columns.source], cells[columns.target], attributes)
+        for (_, cells), attributes in zip(linking, weights, strict=True)
+    )
+    return Listing({name: {} for name in names}, edges, directed=False)
+
+
+def named_ends(cells: Sequence[str]) -> tuple[int, int] | None:
+    """Return the positions of the two ends, if these cells are a header that names them."""
+    names = [_NODE_SUFFIX.sub("", fold(cell.lstrip("#%"))) for cell in cells[:SAMPLED_ROWS]]
+    for source, target in END_NAMES:
+        if source in names and target in names:
+            return names.index(source), names.index(target)
+    return None
+
+
+def _weight_alone(dictionary: re.Match[str]) -> str:
+    weight = _WEIGHT_IN_DICTIONARY.search(dictionary[2])
+    return dictionary[1] + weight[1] if weight else ""
+
+
+def _separator(text: str, where: str) -> str:
+    """Names may hold spaces, so any other separator that splits most rows comes first."""
+    samples = {
+        separator: [
+            cells for _, cells in islice(_filled(text, separator, where, False), SAMPLED_ROWS)
+        ]
+        for separator in SEPARATORS
+    }
+    split = {key: sum(len(cells) > 1 for cells in rows) for key, rows in samples.items()}
+    best = next(key for key in SEPARATORS if 2 * split[key] >= max(split.values()))
+    spaced = samples[SPACES][len(samples[SPACES]) // 2 :]
+    if best == "," and all(_commas_are_decimal(cells) for cells in spaced):
+        return SPACES
+    return SPACES if best == "\t" and _spaces_stand_for_tabs(samples["\t"]) else best
+
+
+def _spaces_stand_for_tabs(rows: list[tuple[str, ...]]) -> bool:
+    tabbed = {cell for cells in rows if len(cells) > 1 for cell in cells}
+    if not all(cell and SPACES not in cell for cell in tabbed):
+        return False
+    spaced = (cells[0].split() for cells in rows if len(cells) == 1 and SPACES in cells[0])
+    return any(tabbed.intersection(words[:2]) or all(map(is_number, words)) for words in spaced)
+
+
+def _commas_are_decimal(cells: Sequence[str]) -> bool:
+    return len(cells) == 3 and "," not in cells[0] + cells[1] and is_number(cells[2])
+
+
+def _filled(text: str, separator: str, where: str, strict: bool = True) -> Iterator[Row]:
+    """Yield the rows that hold something, without their trailing blanks and remarks."""
+    for line, cells in split_rows(where, text, separator, strict=strict):
+        end = cells.index("#") if separator == SPACES and "#" in cells else len(cells)
+        while end and not cells[end - 1]:
+            end -= 1
+        if strict and any("\n" in cell for cell in cells[:2]):
+            raise InputError(
+                f"{where}:{line}: a quote is opened and runs into the next row. Close it."
+            )
+        if end:
+            yield line, cells[:end]
+
+
+def _without_comments(rows: list[Row]) -> list[Row]:
+    """Read "#word" as a comment, unless the graph is one of hashtags or it is a header."""
+    marked = [cells for _, cells in rows if _MARKED.match(cells[0])]
+    is_target = any(_MARKED.match(cell_at(cells, 1)) for _, cells in rows)
+    if not marked or is_target or 2 * len(marked) > len(rows):
+        return rows
+    return [row for row in rows if not _MARKED.match(row[1][0]) or named_ends(row[1])]
+
+
+def _without_empty_columns(rows: list[Row]) -> list[Row]:
+    filled = {column for _, cells in rows for column, cell in enumerate(cells) if cell}
+    if len(filled) == max(filled, default=-1) + 1:
+        return rows
+    return [(line, tuple(c for at, c in enumerate(cells) if at in filled)) for line, cells in rows]
+
+
+def _numbered_nodes(size: Row, where: str) -> list[str]:
+    line, cells = size
+    if len(cells) != 3 or cells[0] != cells[1] or not re.fullmatch("[0-9]{1,18}", cells[0]):
+        raise InputError(
+            f"{where}:{line}: a Matrix Market graph must be square and in coordinate format."
+        )
+    check_count(where, int(cells[0]), MAX_NODES, "nodes")
+    return [str(number) for number in range(1, int(cells[0]) + 1)]
+
+
+def _layout(rows: list[Row], where: str) -> tuple[_Columns, list[Row]]:
+    """Return which columns hold what, and the rows below the titles and the header."""
+    uses = Counter(name for _, cells in rows for name in set(cells[:2]))
+    for top, (_, header) in enumerate(rows[:_MOST_ROWS_ABOVE_THE_EDGES]):
+        ends = named_ends(header)
+        copies = sum(cells == header for _, cells in rows) if ends else 0
+        if ends and all(uses[header[end]] <= copies for end in ends):
+            return _under_header(header, ends, rows[top + 1 :], where)
+    top = _count_rows_above_edges(rows, uses)
+    body = rows[top:]
+    header = rows[top - 1][1] if top else ()
+    if len(header) > 1 and all(len(cells) <= len(header) for _, cells in body):
+        ends = (0, 1) if header[0] else (1, 2)  # An index has no name.
+        if len(header) == max(len(cells) for _, cells in body):
+            return _under_header(header, ends, body, where)
+    _check_unnamed_columns(body, where)
+    _warn_of_possible_header(body, uses, where)
+    return _Columns(weight=2), body
+
+
+def _under_header(
+    header: Sequence[str], ends: tuple[int, int], rows: list[Row], where: str
+) -> tuple[_Columns, list[Row]]:
+    """A further column is the weight only if its name says so: it may as well be a year."""
+    rows = [row for row in rows if row[1] != header]
+    for line, cells in rows:
+        if len(cells) > len(header):
+            raise InputError(
+                f"{where}:{line}: {len(cells)} cells under a header of {len(header)}. "
+                "Name every column, and put a name in quotes if it holds the separator."
+            )
+    others = {fold(name): at for at, name in enumerate(header) if name and at not in ends}
+    weight = next((others[name] for name in WEIGHT_NAMES if name in others), None)
+    return _Columns(*ends, weight), rows
+
+
+def _count_rows_above_edges(rows: list[Row], uses: Counter[str]) -> int:
+    """Count the leading rows that name no known node, and are unlike the rows of edges."""
+    usual = [cells for _, cells in rows[:SAMPLED_ROWS][min(len(rows), SAMPLED_ROWS) // 2 :]]
+    widest = max(map(len, usual), default=0)
+    numeric = [
+        column
+        for column in range(min(widest, _MOST_UNNAMED_COLUMNS))
+        if all(is_number(cells[column]) for cells in usual if column < len(cells))
+    ]
+
+    has_spaces = any(SPACES in name for cells in usual for name in cells[:2])
+
+    def is_above(cells: Sequence[str]) -> bool:
+        if not cells[0]:
+            return len(cells) > 2 and 0 in numeric  # The header of an indexed data frame.
+        if any(uses[name] > 1 or is_number(name) for name in cells[:2]):
+            return False
+        if len(cells) == 1 and SPACES in cells[0] and not has_spaces:
+            return True
+        words = [column for column, cell in enumerate(cells) if not is_number(cell)]
+        return words[-1] >= widest or any(column in numeric for column in words)
+
+    most = min(_MOST_ROWS_ABOVE_THE_EDGES, len(rows) - len(usual))
+    return next((top for top in range(most) if not is_above(rows[top][1])), most)
+
+
+def _check_unnamed_columns(rows: list[Row], where: str) -> None:
+    """Without a header, further cells could be a matrix, more neighbours or parts of a name."""
+    widths = {len(cells) for _, cells in rows if len(cells) > 1}
+    most = _MOST_UNNAMED_COLUMNS if len(widths) == 1 else _MOST_UNNAMED_COLUMNS - 1
+    for line, cells in rows:
+        if len(cells) > most or not all(map(is_number, cells[2:])):
+            raise InputError(
+                f"{where}:{line}: {short(' '.join(cells))!r} is not two names and a weight. "
+                "Put one edge on each row, quote names that hold the separator, and head any "
+                "further columns as in 'source,target,weight,year'."
+            )
+
+
+def _warn_of_possible_header(rows: list[Row], uses: Counter[str], where: str) -> None:
+    def is_apart(cells: Sequence[str]) -> bool:
+        return len(cells) > 1 and uses[cells[0]] == uses[cells[1]] == 1
+
+    if len(rows) <= _ROWS_THAT_SHOW_A_HABIT:
+        return
+    line, first = rows[0]
+    if is_apart(first) and not any(map(is_number, first)):
+        if any(is_apart(cells) for _, cells in rows[1:]):
+            return
+        warnings.warn(
+            f"{where}:{line}: read {short(first[0])!r} and {short(first[1])!r} as an edge, though "
+            "no other row names them. If they are a header, write 'source' and 'target'.",
+            SymmfdWarning,
+            stacklevel=1,
+        )
+
+
+def _warn_of_misspellings(names: Iterable[str], where: str) -> None:
+    """Names are kept as they are written, so "Bob" and "BOB", or 1 and 1.0, are two nodes."""
+    spellings: dict[str, str] = {}
+    for name in names:
+        plain = unicodedata.normalize("NFKC", name).casefold().removesuffix(".0").rstrip(".")
+        if (other := spellings.setdefault(plain, name)) != name:
+            warnings.warn(
+                f"{where}: read {short(other)!r} and {short(name)!r} as two nodes. If they are "
+                "one, spell it one way.",
+                SymmfdWarning,
+                stacklevel=1,
+            )
+            return
+
+
+def _weights(
+    rows: list[Row], column: int | None, where: str, decimal_comma: bool
+) -> Iterator[dict[str, float]]:
+    """Return each row's attributes: its weight, or nothing where the cell is blank."""
+    cells = [cell_at(row, column) for _, row in rows]
+    lines = np.array([line for (line, _), cell in zip(rows, cells, strict=True) if cell], np.int64)
+    filled = [cell for cell in cells if cell]
+    table = Table(where, ("weight",), (filled,), lines, True, prefers_decimal_comma=decimal_comma)
+    numbers = iter(table.numbers([0])[:, 0].tolist())
+    return ({"weight": next(numbers)} if cell else {} for cell in cells)

@@ -1,0 +1,1 @@
+"""Tables of points, labels and dissimilarities, in every format."""

@@ -1,0 +1,41 @@
+"""Notice angles that were given in degrees."""
+
+import warnings
+from collections.abc import Sequence
+
+import numpy as np
+
+from symmfd._base.arrays import Floats, Mask
+from symmfd._base.errors import SymmfdWarning
+from symmfd._io.names import unit
+from symmfd._manifold.manifold import Manifold, internals
+
+_DEGREE_UNITS = ("deg", "°")
+# A point may be given in any period, but seldom more than a few turns away.
+_MOST_RADIANS = 8 * np.pi
+_MOST_DEGREES = 720
+
+
+def warn_of_degrees(manifold: Manifold, points: Floats, where: str, names: Sequence[str]) -> None:
+    """Warn of an angle whose column is headed as degrees, or whose values look like them."""
+    largest = np.abs(points).max(axis=0, initial=0)
+    for axis in np.flatnonzero(_angles(manifold)).tolist():
+        if unit(names[axis]).startswith(_DEGREE_UNITS):
+            sign = f"the column is called {names[axis]!r}"
+        elif _MOST_RADIANS < largest[axis] <= _MOST_DEGREES:
+            sign = f"it reaches {largest[axis]:g}"
+        else:
+            continue
+        warnings.warn(
+            f"{where}: {manifold.coordinates[axis]} is an angle in radians, but {sign}. "
+            "If these are degrees, multiply them by pi/180.",
+            SymmfdWarning,
+            stacklevel=1,
+        )
+
+
+def _angles(manifold: Manifold) -> Mask:
+    """A coordinate is an angle if its period or its range is a small multiple of π/2."""
+    domain = internals(manifold).domain
+    spans = np.where(domain.periods > 0, domain.periods, domain.upper - domain.lower)
+    return np.isclose(spans[:, None], np.pi / 2 * np.array([1, 2, 4, 8])).any(axis=1)

@@ -1,0 +1,170 @@
+"""Read base points from a table, and say of a bad one which line it is on."""
+
+import re
+import warnings
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from symmfd._base.arrays import Floats
+from symmfd._base.errors import InputError, SymmfdWarning
+from symmfd._io.tables.angles import warn_of_degrees
+from symmfd._io.tables.columns import (
+    ColumnChoice,
+    columns_by_name,
+    count_coordinates,
+    match_columns,
+)
+from symmfd._io.tables.numerals import read_numeral
+from symmfd._io.tables.table import Table
+from symmfd._manifold.loading import with_dimension
+from symmfd._manifold.manifold import Manifold, internals
+from symmfd._manifold.points import PointError
+
+ONE_POINT = ("",)
+A_PAIR = ("a_", "b_")
+
+_TOTAL = re.compile(
+    r"(grand |sub)?(totals?|totale|sum|summe|gesamt|mean|average)\W*", re.IGNORECASE
+)
+_FAR_FROM_THE_SURFACE = 0.25
+
+
+@dataclass(frozen=True)
+class DataSpace:
+    """The manifold that data is read for, and how the data's numbers relate to it."""
+
+    manifold: Manifold
+    free_dimension: bool = False
+    ambient: bool = False
+
+    @property
+    def coordinates(self) -> Sequence[str]:
+        if not self.ambient:
+            return self.manifold.coordinates
+        if not self.manifold.ambient_coordinates:
+            raise InputError(
+                f"{self.manifold.name} has no embedding, so it has no ambient coordinates. "
+                "Leave out --ambient."
+            )
+        return self.manifold.ambient_coordinates
+
+    def names(self, prefixes: Sequence[str]) -> list[str]:
+        return [prefix + name for prefix in prefixes for name in self.coordinates]
+
+    def sized(self, count: int) -> "DataSpace":
+        """Return the space whose points have `count` numbers, if the dimension is free."""
+        dim = self.manifold.dim + count - len(self.coordinates)
+        if not self.free_dimension or dim == self.manifold.dim or dim < 1:
+            return self
+        return DataSpace(with_dimension(self.manifold, dim), self.free_dimension, self.ambient)
+
+    def base_points(
+        self, numbers: Floats, place: Callable[[int], str], where: str, names: Sequence[str]
+    ) -> Floats:
+        """Check the rows of `numbers` as points. `place(row)` says where the user wrote one."""
+        if self.ambient:
+            return self._locate(numbers, place)
+        try:
+            points = internals(self.manifold).points(numbers, where)
+        except PointError as error:
+            raise InputError(f"{place(error.row or 0)}: {error.reason}") from None
+        warn_of_degrees(self.manifold, points, where, names)
+        return points
+
+    def _locate(self, ambient: Floats, place: Callable[[int], str]) -> Floats:
+        points = self.manifold.locate(ambient)
+        if len(points) > 1:
+            gaps = np.linalg.norm(self.manifold.embed(points) - ambient, axis=1)
+            spread = np.linalg.norm(ambient.std(axis=0))
+            if np.median(gaps) > _FAR_FROM_THE_SURFACE * spread > 0:
+                warnings.warn(
+                    f"{place(int(gaps.argmax()))}: this point is {gaps.max():.3g} away from "
+                    f"{self.manifold.name}, and most are far from it too; the nearest points on "
+                    "it were used. Check the order and units of the columns, and the parameters.",
+                    SymmfdWarning,
+                    stacklevel=1,
+                )
+        return points
+
+
+@dataclass(frozen=True)
+class TablePoints:
+    """`points` has an array of base points for each prefix; `numbers` is `columns` as read."""
+
+    manifold: Manifold
+    table: Table
+    columns: list[int]
+    numbers: Floats
+    points: tuple[Floats, ...]
+
+
+def read_points(
+    table: Table, space: DataSpace, choice: ColumnChoice, prefixes: Sequence[str] = ONE_POINT
+) -> TablePoints:
+    """Read one point from each row, or one for each of the `prefixes` of the columns' names."""
+    table = _without_totals(table)
+    if not (space.ambient or choice.named) and _has_ambient_names(table, space, prefixes):
+        raise InputError(
+            f"{table.where}: its columns are named as the ambient coordinates of "
+            f"{space.manifold.name} are. If they are those, add --ambient; else use --columns."
+        )
+    if space.free_dimension:
+        stems = [
+            name.removesuffix("0") for name in space.names(prefixes)[:: len(space.coordinates)]
+        ]
+        space = space.sized(count_coordinates(table, choice, stems) // len(prefixes))
+    columns = _match(table, space, choice, prefixes)
+    numbers = table.numbers(columns)
+    size = len(space.coordinates)
+    parts = [slice(start, start + size) for start in range(0, len(columns), size)]
+    points = tuple(
+        space.base_points(numbers[:, part], table.place, table.where, table.names_of(columns[part]))
+        for part in parts
+    )
+    return TablePoints(space.manifold, table, columns, numbers, points)
+
+
+def _has_ambient_names(table: Table, space: DataSpace, prefixes: Sequence[str]) -> bool:
+    """Taken in order, they might pass for base coordinates: x, y for r, theta."""
+
+    def has_all(names: Sequence[str]) -> bool:
+        wanted = [prefix + name for prefix in prefixes for name in names]
+        return bool(names) and None not in columns_by_name(table, wanted, ColumnChoice())
+
+    return has_all(space.manifold.ambient_coordinates) and not has_all(space.manifold.coordinates)
+
+
+def _match(
+    table: Table, space: DataSpace, choice: ColumnChoice, prefixes: Sequence[str]
+) -> list[int]:
+    try:
+        return match_columns(table, space.names(prefixes), choice)
+    except InputError as error:
+        ambient = len(space.manifold.ambient_coordinates) * len(prefixes)
+        if space.ambient or not ambient or count_coordinates(table, choice, ()) != ambient:
+            raise
+        raise InputError(f"{error} If they are ambient coordinates, add --ambient.") from None
+
+
+def _without_totals(table: Table) -> Table:
+    """Leave out a last row that is called a total or a mean, and is one."""
+    last = [table.text(column, slice(-1, None)) for column in range(len(table.names))]
+    if len(table) < 3 or not any(_TOTAL.fullmatch(cells[0]) for cells in last):
+        return table
+    above = table.rows(slice(-1))
+    for column, cells in enumerate(last):
+        numeral = read_numeral(cells[0])
+        if numeral is None or not above.is_numeric(column):
+            continue
+        values = above.numbers([column], blanks=True)
+        total = np.nansum(values)
+        if np.isclose(numeral.value, [total, total / len(values)], rtol=1e-2).any():
+            warnings.warn(
+                f"{table.place(-1)}: this row sums up the others, and was left out.",
+                SymmfdWarning,
+                stacklevel=1,
+            )
+            return above
+    return table

@@ -1,0 +1,1 @@
+"""Predicting classes and numbers from the nearest points or means."""

@@ -1,0 +1,1 @@
+"""Embedding: from graphs and dissimilarities to base points."""

@@ -1,0 +1,106 @@
+"""Place new points against a layout that stays as it is, each by itself."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from symmfd._base.arrays import Floats, Ints, Mask
+from symmfd._base.progress import progress
+from symmfd._base.threads import blocks
+from symmfd._learn.embed.layout.budget import budget_of
+from symmfd._learn.embed.layout.chart import frames_at, stepped
+from symmfd._learn.embed.layout.targets import N_NEAREST, nearest_columns
+from symmfd._manifold.manifold import Manifold, internals
+
+_STARTS = 3
+_MOST_STEPS = 60
+_NUMBERS_AT_ONCE = 2**19
+_SETTLED = 1e-10
+
+
+def place(
+    manifold: Manifold, layout: Floats, wanted: Floats, landmarks: Ints, n_jobs: int | None
+) -> Floats:
+    """Return points at about the `wanted` distances from those of `layout`; NaN is no wish.
+
+    Each is fitted to the landmarks and to the points nearest to it. A row that wants distance 0
+    from exactly one point is that point.
+    """
+    is_zero = wanted == 0
+    points = layout[is_zero.argmax(axis=1)]
+    new = np.flatnonzero(is_zero.sum(axis=1) != 1)
+    size = max(1, _NUMBERS_AT_ONCE // ((len(landmarks) + N_NEAREST) * manifold.dim))
+    with progress("Placing", len(new)) as advance:
+        for part in blocks(len(new), size):
+            points[new[part]] = _best_place(manifold, layout, wanted[new[part]], landmarks, n_jobs)
+            advance(part.stop - part.start)
+    return internals(manifold).domain.wrap(points)
+
+
+@dataclass(frozen=True)
+class _Wishes:
+    """For each new point its anchors, (n, m, dim), the distances wanted, and which count."""
+
+    anchors: Floats
+    distances: Floats
+    counted: Mask
+
+    def __getitem__(self, rows: Ints) -> "_Wishes":
+        return _Wishes(self.anchors[rows], self.distances[rows], self.counted[rows])
+
+
+def _best_place(
+    manifold: Manifold, layout: Floats, wanted: Floats, landmarks: Ints, n_jobs: int | None
+) -> Floats:
+    nearest = nearest_columns(wanted, N_NEAREST)
+    order = np.argsort(np.take_along_axis(wanted, nearest, axis=1), axis=1, kind="stable")
+    nearest = np.take_along_axis(nearest, order, axis=1)
+    columns = np.hstack([nearest, np.tile(landmarks, (len(wanted), 1))])
+    distances = np.take_along_axis(wanted, columns, axis=1)
+    counted = ~np.isnan(distances)
+    counted[:, : nearest.shape[1]] &= ~np.isin(nearest, landmarks)
+    wishes = _Wishes(layout[columns], np.nan_to_num(distances), counted)
+    ends = [_settle(manifold, wishes, layout[start], n_jobs) for start in nearest.T[:_STARTS]]
+    points, residuals = map(np.array, zip(*ends, strict=True))
+    return points[residuals.argmin(axis=0), np.arange(len(wanted))]
+
+
+def _settle(
+    manifold: Manifold, wishes: _Wishes, points: Floats, n_jobs: int | None
+) -> tuple[Floats, Floats]:
+    """Levenberg–Marquardt with a damping for each point. Return the points and their residuals."""
+    excess, slopes = _measure(manifold, wishes, points, n_jobs)
+    residuals = np.sum(excess**2, axis=1)
+    damping = np.maximum(wishes.counted.sum(axis=1), 1) / 4
+    going = np.arange(len(points))
+    for _ in range(_MOST_STEPS):
+        bases = frames_at(manifold, points[going]).bases
+        in_frames = slopes[going] @ bases
+        across = in_frames.transpose(0, 2, 1)
+        normal = across @ in_frames + damping[going, None, None] * np.eye(manifold.dim)
+        steps = -np.linalg.solve(normal, across @ excess[going, :, None])
+        trial = stepped(manifold, points[going], (bases @ steps)[..., 0])[0]
+        new_excess, new_slopes = _measure(manifold, wishes[going], trial, n_jobs)
+        gains = residuals[going] - np.sum(new_excess**2, axis=1)
+        is_better = gains > 0
+        moved = going[is_better]
+        points[moved], excess[moved] = trial[is_better], new_excess[is_better]
+        slopes[moved], residuals[moved] = new_slopes[is_better], np.sum(excess[moved] ** 2, axis=1)
+        damping[going] = np.maximum(damping[going] * np.where(is_better, 1 / 3, 4), 1e-6)
+        going = going[np.abs(gains) > _SETTLED * residuals[going]]
+        if not len(going):
+            break
+    return points, residuals
+
+
+def _measure(
+    manifold: Manifold, wishes: _Wishes, points: Floats, n_jobs: int | None
+) -> tuple[Floats, Floats]:
+    """Return ρ − δ for each wish, and its gradient. A pair with no path counts as of length 0."""
+    rows, _ = np.nonzero(wishes.counted)
+    track = internals(manifold).tracker(rtol=budget_of(manifold).rtol, n_jobs=n_jobs)
+    lengths, gradients, _ = track(points[rows], wishes.anchors[wishes.counted])
+    excess, slopes = np.zeros_like(wishes.distances), np.zeros_like(wishes.anchors)
+    excess[wishes.counted] = np.nan_to_num(lengths, posinf=0) - wishes.distances[wishes.counted]
+    slopes[wishes.counted] = np.nan_to_num(gradients, posinf=0, neginf=0)
+    return excess, slopes

@@ -1,0 +1,122 @@
+"""Move all the points downhill on the stress, by L-BFGS in frames that the metric makes square.
+
+In coordinates the problem can be as badly scaled as the chart: on the hyperboloid a unit step
+outwards changes a coordinate by the coordinate's own size. In frames, with each point weighted by
+its number of pairs, the first step is SMACOF's and the later ones improve on it.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from symmfd._base.arrays import Floats
+from symmfd._learn.embed.layout.budget import budget_of
+from symmfd._learn.embed.layout.chart import Frames, frames_at, stepped
+from symmfd._learn.embed.layout.stress import Fit, Stress
+from symmfd._learn.lbfgs import LBFGS
+from symmfd._manifold.manifold import Manifold, internals
+
+# Of the layout's diameter, for any one point. A long trial step can take the solver very long.
+_LONGEST_MOVE = 0.25
+_CALM_STEPS = 3
+_STEPS_BETWEEN_SEARCHES = 20
+
+
+@dataclass(frozen=True)
+class Relaxed:
+    fit: Fit
+    n_steps: int
+
+
+def relax(
+    manifold: Manifold,
+    stress: Stress,
+    start: Floats,
+    max_steps: int,
+    tolerance: float,
+    advance: Callable[[int], None] = lambda steps: None,
+) -> Relaxed:
+    """Descend until a few steps in a row each lower the residual by under `tolerance` of it."""
+    stress.search_afresh()
+    first = stress(start)
+    problem = _Layout(manifold, stress, first.points)
+    lbfgs, here = LBFGS(problem), problem.arrive(first)
+    calm, exact = 0, budget_of(manifold).exact
+    for n_steps in range(1, max_steps + 1):
+        there = lbfgs.step(here) if here.fit.stress > exact else None
+        advance(1)
+        if there is not None:
+            calm = calm + 1 if there.fit.residual > (1 - tolerance) * here.fit.residual else 0
+            here = there
+        is_done = there is None or calm == _CALM_STEPS
+        if (is_done or n_steps % _STEPS_BETWEEN_SEARCHES == 0) and stress.search_afresh():
+            # A path that follows its ends stays a geodesic, but need not stay the shortest.
+            followed, here = here.fit, problem.arrive(stress(here.fit.points))
+            if abs(here.fit.stress - followed.stress) > 1e-3 * followed.stress + 1e-6:
+                is_done, calm = False, 0
+        if is_done:
+            return Relaxed(here.fit, n_steps)
+    return Relaxed(stress(here.fit.points) if stress.search_afresh() else here.fit, max_steps)
+
+
+@dataclass(frozen=True)
+class _Iterate:
+    fit: Fit
+    gradient: Floats
+    """In the frames, and weighted."""
+
+
+class _Layout:
+    """The stress as a problem for L-BFGS. It keeps the frames at the latest points."""
+
+    memory, halvings = 8, 8
+
+    def __init__(self, manifold: Manifold, stress: Stress, start: Floats) -> None:
+        self._manifold, self._stress = manifold, stress
+        self._weights = 1 / np.sqrt(stress.degrees)[:, None]
+        self._is_scale_free = internals(manifold).is_scale_free
+        self._frames: Frames = frames_at(manifold, start)
+        self._steps_in_frames = 0
+
+    def arrive(self, fit: Fit) -> _Iterate:
+        # A frame costs dim³, which in many dimensions is more than the point's share of the stress.
+        if self._frames.vary and 4 * self._steps_in_frames >= self._manifold.dim:
+            self._frames, self._steps_in_frames = frames_at(self._manifold, fit.points), 0
+        slope = self._weights * self._frames.apply(fit.gradient)
+        if not internals(self._manifold).domain.boundaries:
+            return _Iterate(fit, slope)
+        # Keep, of the slope at a point that a boundary holds back, the part that it can follow.
+        allowed = -2 * self._move(fit, -slope * fit.scale**2 / 2)[1] / fit.scale**2
+        leads_down = np.einsum("ij,ij->i", allowed, slope) > 0
+        return _Iterate(fit, np.where(leads_down[:, None], allowed, 0.0))
+
+    def precondition(self, gradient: Floats) -> Floats:
+        return gradient
+
+    def first_trial(self, here: _Iterate, direction: Floats, is_scaled: bool) -> Floats | None:
+        step = direction if is_scaled else direction * here.fit.scale**2 / 2
+        if not (np.isfinite(step).all() and np.vdot(step, here.gradient) < 0):
+            return None
+        if self._is_scale_free:
+            return step
+        lengths = self._weights * np.linalg.norm(step, axis=1, keepdims=True)
+        return step / np.maximum(1, lengths / (_LONGEST_MOVE * here.fit.scale))
+
+    def attempt(self, here: _Iterate, step: Floats) -> tuple[_Iterate, Floats] | None:
+        points, taken = self._move(here.fit, step)
+        there = self._stress(points)
+        if not (there.residual < here.fit.residual and there.n_unsolved <= here.fit.n_unsolved):
+            return None
+        self._steps_in_frames += 1
+        return self.arrive(there), taken
+
+    def _move(self, fit: Fit, step: Floats) -> tuple[Floats, Floats]:
+        """Return where a step leads within the domain, and the step that this amounts to."""
+        moves = self._frames.apply(self._weights * step)
+        points, held = stepped(self._manifold, fit.points, moves)
+        if len(held):
+            step = step.copy()
+            shortened = self._frames.undo(points[held] - fit.points[held], held)
+            step[held] = shortened / self._weights[held]
+        return points, step

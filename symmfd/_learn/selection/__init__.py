@@ -1,0 +1,1 @@
+"""Scoring on held-out labels, and choosing settings by those scores."""

@@ -1,0 +1,120 @@
+"""What the rest of the package may ask of a manifold, beyond its public members.
+
+`internals(manifold)` returns one of the two implementations here. Points are checked base points
+of shape (n, dim), except where `points` does the checking.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from enum import IntEnum
+from typing import Any
+
+import numpy as np
+
+from symmfd._base.arrays import Floats, Ints
+from symmfd._geodesics.batches import Tracker
+from symmfd._geodesics.dispatch import Geometry
+from symmfd._geodesics.solution import is_direct
+from symmfd._manifold import close_pairs, pair_lengths, tangents
+from symmfd._manifold.pair_lengths import Lengths
+from symmfd._manifold.points import as_points
+from symmfd._manifold.request import Request
+
+
+class Cost(IntEnum):
+    """What one distance takes. Budgets are set by it."""
+
+    MATRIX_PRODUCT = 0
+    FORMULA = 1
+    SOLVER = 2
+
+
+class Internals:
+    """For any manifold."""
+
+    #: Whether moving and scaling all the points together only scales their distances.
+    is_scale_free = False
+
+    def __init__(self, geometry: Geometry) -> None:
+        self._geometry = geometry
+        self.definition = geometry.program.definition
+        #: The metric and the embedding at points that are not checked.
+        self.space = geometry.space
+        self.domain = geometry.space.domain
+
+    @property
+    def cost(self) -> Cost:
+        return Cost.FORMULA if is_direct(self._geometry.best) else Cost.SOLVER
+
+    def points(self, values: Any, argument: str) -> Floats:
+        """A user's base points, checked. An error names `argument` and the row."""
+        return as_points(self.space, values, argument)
+
+    def metrics(self, points: Floats) -> Floats:
+        """The metric at each point, or one matrix (1, dim, dim) that serves for all of them."""
+        return self.space.metric(points)
+
+    def tracker(self, rtol: float = 1e-6, n_jobs: int | None = -1) -> Tracker:
+        return Tracker(Request(rtol=rtol, n_jobs=n_jobs).solver(self._geometry), rtol, n_jobs)
+
+    def means(
+        self,
+        points: Floats,
+        groups: Ints,
+        count: int,
+        start: Floats | None = None,
+        n_jobs: int | None = -1,
+    ) -> Floats:
+        """The Frechet mean of each of `count` groups."""
+        return tangents.group_means(self._geometry, points, groups, count, start, n_jobs)
+
+    def squared_lengths(
+        self, points: Floats, pairs: Ints, n_jobs: int | None
+    ) -> Callable[[Floats], Lengths]:
+        """The map from a matrix L to ρ(La, Lb)² for `pairs` of rows, shape (n_pairs, 2)."""
+        return pair_lengths.by_tracking(self.tracker(n_jobs=n_jobs), points, pairs)
+
+    def close_pairs(
+        self, points: Floats, codes: Ints, squared_radii: Floats, n_jobs: int | None
+    ) -> Iterator[Ints]:
+        """Batches of pairs of rows with different codes, the second within the first's radius."""
+        return close_pairs.by_nearest(self._geometry, points, codes, squared_radii, n_jobs)
+
+
+class FlatInternals(Internals):
+    """For the whole of flat space, where a distance is |C (a - b)|."""
+
+    is_scale_free = True
+
+    def __init__(self, geometry: Geometry) -> None:
+        super().__init__(geometry)
+        self._metric = self.space.metric(np.zeros((1, self.space.dim)))
+        self._factor = np.linalg.cholesky(self._metric[0]).T
+
+    @property
+    def cost(self) -> Cost:
+        return Cost.MATRIX_PRODUCT
+
+    def metrics(self, points: Floats) -> Floats:
+        return self._metric
+
+    def squared_lengths(
+        self, points: Floats, pairs: Ints, n_jobs: int | None
+    ) -> Callable[[Floats], Lengths]:
+        return pair_lengths.in_flat_space(self._factor, points, pairs)
+
+    def close_pairs(
+        self, points: Floats, codes: Ints, squared_radii: Floats, n_jobs: int | None
+    ) -> Iterator[Ints]:
+        return close_pairs.by_products(self._factor, points, codes, squared_radii, n_jobs)
+
+
+def internals_for(geometry: Geometry) -> Internals:
+    space, domain = geometry.space, geometry.space.domain
+    is_flat = (
+        geometry.program.outline.is_constant
+        and not (domain.boundaries or len(domain.periodic))
+        and space.is_positive(np.zeros((1, space.dim)))[0]
+    )
+    return FlatInternals(geometry) if is_flat else Internals(geometry)
