@@ -62,7 +62,7 @@ def test_the_testing_module_offers_exactly_these_names():
     checks = """closed_form exp_undoes_log manifold mean_is_midpoint symmetry zero_diagonal
         transport_keeps_lengths triangle_inequality"""
     expected = {"points", "surfaces", "vectors", *(f"check_{name}" for name in checks.split())}
-    assert set(symmfd.testing.__all__) == expected
+    assert set(symmfd.testing.__all__) == expected | {"KnownSpace", "known_space"}
 
 
 @pytest.mark.parametrize("name", SIGNATURES)

@@ -34,7 +34,9 @@ def test_passes_scikit_learns_checks(estimator, check):
     check(estimator)
 
 
-@pytest.mark.parametrize("module", ["mmc", "lmnn", "kmeans", "neighbors", "bound"])
+@pytest.mark.parametrize(
+    "module", ["metric.mmc", "metric.lmnn", "cluster.kmeans", "classify.neighbors", "metric.bound"]
+)
 def test_the_docstring_example_runs(module):
     result = doctest.testmod(import_module(f"symmfd._learn.{module}"))
     assert result.attempted > 0

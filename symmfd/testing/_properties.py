@@ -1,10 +1,4 @@
-"""Hypothesis strategies and property checks, to run on a manifold of your own.
-
-Needs the `testing` extra. Each check raises `AssertionError` when its property fails.
-
->>> import symmfd
->>> check_manifold(symmfd.load("saddle"), max_examples=3)
-"""
+"""Hypothesis strategies, and checks that raise `AssertionError` when their property fails."""
 
 from __future__ import annotations
 
@@ -20,20 +14,6 @@ try:
     from hypothesis import strategies as st
 except ImportError as error:
     raise ImportError("symmfd.testing needs hypothesis: install the `testing` extra.") from error
-
-__all__ = [
-    "check_closed_form",
-    "check_exp_undoes_log",
-    "check_manifold",
-    "check_mean_is_midpoint",
-    "check_symmetry",
-    "check_transport_keeps_lengths",
-    "check_triangle_inequality",
-    "check_zero_diagonal",
-    "points",
-    "surfaces",
-    "vectors",
-]
 
 # Fractions of the sample box are drawn on a lattice, so that equal and opposite points come up.
 _STEPS = 1 << 12
