@@ -1,4 +1,4 @@
-"""A Numba type for one vector register, so that a compiled loop works on many pairs at once.
+"""Arithmetic on vector registers in Numba, so that a compiled loop works on many pairs at once.
 
 Arithmetic on `Lanes` is vector instructions by construction, not by the grace of an optimiser.
 Comparisons give a mask, which `choose` takes in place of a branch. A number mixed with lanes
@@ -14,50 +14,23 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.core.typing.templates import AbstractTemplate, infer_global
-from numba.extending import lower_builtin, models, register_model
+from numba.extending import lower_builtin
 
 from symmfd._compile import tracing
 from symmfd._compile.machine import LANES, WIDE_LANES
-from symmfd._compile.numba_support import Pointer, primitive
+from symmfd._compile.numba_support import Vector, primitive
 
 #: For annotations: a value with one number, or one truth value, in each lane.
 Lanes = Any
 
 
-class _Vector(types.Type):
-    def __init__(self, scalar: Any, element: Any, width: int) -> None:
-        self.scalar, self.llvm = scalar, ir.VectorType(element, width)
-        super().__init__(f"lanes_{scalar}_{width}")
-
-
-@register_model(_Vector)
-class _VectorModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, kind: _Vector) -> None:
-        super().__init__(manager, kind, kind.llvm)
-
-
 _INDEX = ir.IntType(32)
-_DOUBLES = _Vector(types.float64, ir.DoubleType(), LANES)
-_SINGLES = _Vector(types.float32, ir.FloatType(), WIDE_LANES)
-_MASKS = {
-    kind: _Vector(types.boolean, ir.IntType(1), kind.llvm.count) for kind in (_DOUBLES, _SINGLES)
-}
+_DOUBLES, _SINGLES = Vector(types.float64, LANES), Vector(types.float32, WIDE_LANES)
+_MASKS = {kind: Vector(types.boolean, kind.llvm.count) for kind in (_DOUBLES, _SINGLES)}
 
 
-class Registers(Pointer):
-    """An array of doubles aligned to 64 bytes, read and written `LANES` at a time."""
-
-    element = _DOUBLES
-
-
-class WideRegisters(Pointer):
-    """The same for single precision, which fits twice the lanes."""
-
-    element = _SINGLES
-
-
-def _spread(context: Any, builder: Any, value: Any, given: Any, kind: _Vector) -> Any:
-    if isinstance(given, _Vector):
+def _spread(context: Any, builder: Any, value: Any, given: Any, kind: Vector) -> Any:
+    if isinstance(given, Vector):
         return value
     return tracing.spread(builder, context.cast(builder, value, given, kind.scalar), kind.llvm)
 
@@ -66,17 +39,17 @@ def _define(function: Any, emit: Callable[..., Any], compares: bool = False) -> 
     @infer_global(function)
     class Template(AbstractTemplate):
         def generic(self, arguments: Any, keywords: Any) -> Any:
-            kind = next((given for given in arguments if isinstance(given, _Vector)), None)
+            kind = next((given for given in arguments if isinstance(given, Vector)), None)
             return kind and (_MASKS[kind] if compares else kind)(*arguments)
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        kind = next(given for given in signature.args if isinstance(given, _Vector))
+        kind = next(given for given in signature.args if isinstance(given, Vector))
         pairs = zip(values, signature.args, strict=True)
         return emit(builder, *(_spread(context, builder, *pair, kind) for pair in pairs))
 
-    for operands in (_Vector, _Vector), (_Vector, types.Number), (types.Number, _Vector):
+    for operands in (Vector, Vector), (Vector, types.Number), (types.Number, Vector):
         lower_builtin(function, *operands)(lower)
-    lower_builtin(function, _Vector)(lower)
+    lower_builtin(function, Vector)(lower)
 
 
 def _arithmetic(name: str) -> Callable[..., Any]:
@@ -144,14 +117,15 @@ def spread(typing_context: Any, number: Any) -> Any:
 @primitive
 def choose(typing_context: Any, mask: Any, if_set: Any, otherwise: Any) -> Any:
     """`if_set` in the lanes where the mask is set, and `otherwise` in the rest."""
+    kind = _DOUBLES if mask == _MASKS[_DOUBLES] else _SINGLES
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         options = zip(values[1:], signature.args[1:], strict=True)
         return builder.select(
-            values[0], *(_spread(context, builder, *option, _DOUBLES) for option in options)
+            values[0], *(_spread(context, builder, *option, kind) for option in options)
         )
 
-    return _DOUBLES(mask, if_set, otherwise), generate
+    return kind(mask, if_set, otherwise), generate
 
 
 @primitive

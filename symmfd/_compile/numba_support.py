@@ -1,4 +1,4 @@
-"""What a module of compiled loops needs: the decorator, and pointer types for its arguments.
+"""What a module of compiled loops needs: the decorators, and the way from a function to LLVM.
 
 The loops take raw pointers and allocate nothing, so their object code stands alone: it is cached
 like a kernel's, and loading it does not import Numba.
@@ -11,10 +11,12 @@ from typing import Any, TypeVar
 
 import llvmlite.binding as llvm
 import numba
+from llvmlite import ir
 from numba import types
-from numba.extending import intrinsic
+from numba.extending import intrinsic, models, register_model
 
 from symmfd._compile.machine import ENTRY
+from symmfd._compile.signature import fields_of
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -28,31 +30,19 @@ _OPTIONS: dict[str, Any] = {
 }
 
 
-class Pointer:
-    """The start of a C-contiguous array, indexed flat and unchecked."""
+class Vector(types.Type):
+    """One vector register. `lanes` gives it its arithmetic."""
 
-    element: Any
-
-    if typing.TYPE_CHECKING:
-
-        def __getitem__(self, index: int) -> Any: ...
-        def __setitem__(self, index: int, value: Any) -> None: ...
+    def __init__(self, scalar: Any, width: int) -> None:
+        element = {types.float64: ir.DoubleType(), types.float32: ir.FloatType()}
+        self.scalar, self.llvm = scalar, ir.VectorType(element.get(scalar, ir.IntType(1)), width)
+        super().__init__(f"lanes_{scalar}_{width}")
 
 
-class Doubles(Pointer):
-    element = types.float64
-
-
-class Singles(Pointer):
-    element = types.float32
-
-
-class Longs(Pointer):
-    element = types.int64
-
-
-class Shorts(Pointer):
-    element = types.int32
+@register_model(Vector)
+class _VectorModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, kind: Vector) -> None:
+        super().__init__(manager, kind, kind.llvm)
 
 
 def compiled(function: Function) -> Function:
@@ -80,11 +70,11 @@ def beyond(typing_context: Any, pointer: Any, count: Any) -> Any:
     return pointer(pointer, types.int64), generate
 
 
-def module_of(function: Any) -> str:
-    """Compile a `compiled` function for its annotated types, and return its LLVM IR."""
-    hints = typing.get_type_hints(function.py_func)
-    hints.pop("return", None)
-    signature = tuple(_numba_type(hint) for hint in hints.values())
+def module_of(function: Any, record: type) -> str:
+    """Compile a `compiled` function of this record, and return its LLVM IR."""
+    if list(typing.get_type_hints(function.py_func).values()) != [record, type(None)]:
+        raise TypeError(f"{function.__name__} must take one {record.__name__} and return None")
+    signature = (types.NamedTuple([_numba_type(f.kind) for f in fields_of(record)], record),)
     function.compile(signature)
     module = llvm.parse_assembly(function.inspect_llvm(signature))
     name = function.overloads[signature].fndesc.mangled_name
@@ -108,7 +98,8 @@ def stop_at_llvm() -> None:
     codegen.JITCodeLibrary._finalize_specific = codegen.JITCPUCodegen.set_env = lambda *_: None
 
 
-def _numba_type(hint: Any) -> Any:
-    if issubclass(hint, Pointer):
-        return types.CPointer(hint.element)
-    return {int: types.int64, float: types.float64}[hint]
+def _numba_type(kind: Any) -> Any:
+    if kind in (int, float):
+        return types.int64 if kind is int else types.float64
+    scalar = numba.from_dtype(kind.dtype)
+    return types.CPointer(scalar if kind.lanes == 1 else Vector(scalar, kind.lanes))

@@ -11,34 +11,45 @@ import numpy as np
 from symmfd._base.threads import checkpoint
 from symmfd._compile import machine
 from symmfd._compile.background import Background
-from symmfd._compile.cache import module_version
+from symmfd._compile.cache import digest, module_version
+from symmfd._compile.signature import bind, fields_of
+
+_C_TYPES = {int: ctypes.c_int64, float: ctypes.c_double}
 
 
 class Routine:
-    """A `compiled` function, named rather than imported, and compiled when first called.
+    """A `compiled` function of one record (see `signature`), compiled when first called.
 
-    Arguments are passed by their own kind, which must be the annotated one: a C-contiguous array
-    as a pointer, a float as a double, an integer as 64 bits.
+    It is named as "module.function", in the record's package, because importing it imports Numba.
     """
 
-    def __init__(self, module: str, name: str) -> None:
-        self._module, self._name = module, name
+    def __init__(self, record: type, name: str) -> None:
+        self._record, self._named = record, name
+        module, self._name = name.split(".")
+        self._module = f"{record.__module__.rpartition('.')[0]}.{module}"
         self._function: Callable[..., int] | None = None
         self._background = Background()
 
-    def __call__(self, *arguments: Any) -> int:
+    def __call__(self, **arguments: Any) -> Any:
+        """Run the loop. Returns its record, which holds the arrays that the call made."""
         checkpoint()
+        record = bind(self._record, arguments)
         if self._function is None:
-            self._function = self._load([_c_type(argument) for argument in arguments])
-        # Numba's calling convention: room for the result and for an exception come first.
-        result, exception = ctypes.c_int64(), ctypes.c_void_p()
-        self._function(ctypes.byref(result), ctypes.byref(exception), *map(_c_value, arguments))
-        return result.value
+            self._function = self._load()
+        # Numba's convention: room for a result and for an exception, then the record's fields.
+        self._function(
+            *(ctypes.byref(ctypes.c_void_p()), ctypes.byref(ctypes.c_void_p())),
+            *(value.ctypes.data if isinstance(value, np.ndarray) else value for value in record),
+        )
+        return record
 
     def prepare(self, *followers: "Routine") -> None:
         """If this was never compiled, have a second process do it, and those used after it."""
         if self._function is None and not machine.is_built(self._name, self._key()):
-            names = (f"{routine._module}:{routine._name}" for routine in (self, *followers))
+            names = (
+                f"{routine._record.__module__}:{routine._record.__name__}:{routine._named}"
+                for routine in (self, *followers)
+            )
             self._background.start(__name__, *names)
 
     def address(self) -> int:
@@ -48,32 +59,19 @@ class Routine:
     def llvm_module(self) -> str:
         from symmfd._compile.numba_support import module_of
 
-        return module_of(getattr(import_module(self._module), self._name))
+        return module_of(getattr(import_module(self._module), self._name), self._record)
 
     def _key(self) -> str:
-        return module_version(self._module)
+        return digest(module_version(self._module), module_version(self._record.__module__))
 
-    def _load(self, argument_types: list[Any]) -> Callable[..., int]:
+    def _load(self) -> Callable[..., int]:
         pointer = ctypes.c_void_p
-        prototype = ctypes.CFUNCTYPE(ctypes.c_int32, pointer, pointer, *argument_types)
-        return prototype(self.address())
-
-
-def _c_type(argument: Any) -> Any:
-    if isinstance(argument, np.ndarray):
-        return ctypes.c_void_p
-    return ctypes.c_double if isinstance(argument, float) else ctypes.c_int64
-
-
-def _c_value(argument: Any) -> Any:
-    if not isinstance(argument, np.ndarray):
-        return argument
-    if not argument.flags.c_contiguous:
-        raise TypeError("a compiled routine takes C-contiguous arrays")
-    return argument.ctypes.data
+        kinds = (_C_TYPES.get(field.kind, pointer) for field in fields_of(self._record))
+        return ctypes.CFUNCTYPE(ctypes.c_int32, pointer, pointer, *kinds)(self.address())
 
 
 if __name__ == "__main__":
     import_module("symmfd._compile.numba_support").stop_at_llvm()
     for _named in sys.argv[1:]:
-        Routine(*_named.split(":")).address()
+        _module, _record, _name = _named.split(":")
+        Routine(getattr(import_module(_module), _record), _name).address()

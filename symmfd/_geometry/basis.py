@@ -38,12 +38,12 @@ def gauss(nodes: int) -> tuple[Floats, Floats]:
 
 @cache
 def rule_table(degree: int, nodes: int) -> Floats:
-    """A rule, packed as `loops.group.unpack_rule` reads it."""
+    """A column for each node. The rows: weights, basis values, basis slopes, running integrals."""
     s, weights = gauss(nodes)
     values, slopes = basis(degree, s)
     interpolate = np.linalg.inv(legendre.legvander(2 * s - 1, nodes - 1))
     integrals = legendre.legvander(2 * s - 1, nodes) @ legendre.legint(interpolate, lbnd=-1) / 2
-    return np.concatenate([[nodes], weights, values.T.ravel(), slopes.T.ravel(), integrals.ravel()])
+    return np.ascontiguousarray(np.vstack([weights, values.T, slopes.T, integrals]))
 
 
 @cache

@@ -6,8 +6,8 @@ from symmfd._base.arrays import Floats, Ints, Mask
 from symmfd._compile.program import Program
 from symmfd._geometry.paths import Paths
 
-# A point this close to an edge, relative to its size, is on it.
-_ON_THE_EDGE = 1e-12
+# A point this close to a boundary, relative to its size, is on it.
+_ON_THE_BOUNDARY = 1e-12
 _ROUNDING = 4e-15
 _SAMPLES_PER_ELEMENT = 17
 _WARY_BISECTIONS = 5
@@ -72,12 +72,12 @@ class Domain:
 
         Columns are the lower bounds, the upper bounds, then the constraints.
         """
-        slack = _ON_THE_EDGE * np.abs(points) + 1e-300
+        slack = _ON_THE_BOUNDARY * np.abs(points) + 1e-300
         with np.errstate(over="ignore", invalid="ignore"):
             columns = [(points - self.lower) / slack, (self.upper - points) / slack]
             if self.constrained:
                 margins, rates = self.margins(points, points)
-                columns.append(margins / (_ON_THE_EDGE * np.nan_to_num(np.abs(rates)) + 1e-300))
+                columns.append(margins / (_ON_THE_BOUNDARY * np.nan_to_num(np.abs(rates)) + 1e-300))
         return np.concatenate(columns, axis=-1)
 
     def contains(self, points: Floats) -> Mask:
@@ -132,27 +132,29 @@ class Domain:
         s = np.linspace(0, 1, samples)
         points, rates = paths.motion(elements, s)
         margins, slopes = self._all_margins(points, rates)
-        # A path may start or end on an edge, and rounding must not put it over.
+        # A path may start or end on a boundary, and rounding must not put it over.
         sensitivity = self._all_margins(points[:, 0], points[:, 0])[1]
         allowed = -_ROUNDING * (np.abs(sensitivity) + np.abs(slopes).max(axis=1))
         blocked = ~(margins >= allowed[:, None]).all(axis=(1, 2))
 
         # Between two samples a margin may dip below zero and recover, as it does in a thin wall.
         steepest = np.abs(slopes).max(axis=1, keepdims=True)
-        element, k, edge = np.nonzero(margins[:, :-1] + margins[:, 1:] < 2 * steepest * s[1])
-        ends = [[s[j], margins[element, j, edge], slopes[element, j, edge]] for j in (k, k + 1)]
+        element, k, boundary = np.nonzero(margins[:, :-1] + margins[:, 1:] < 2 * steepest * s[1])
+        ends = [
+            [s[j], margins[element, j, boundary], slopes[element, j, boundary]] for j in (k, k + 1)
+        ]
         gaps = np.array(ends).reshape(2, 3, -1)
         for depth in range(_MOST_BISECTIONS):
-            unsure = _may_dip(gaps, allowed[element, edge], depth) & ~blocked[element]
+            unsure = _may_dip(gaps, allowed[element, boundary], depth) & ~blocked[element]
             if not unsure.any():
                 break
-            element, edge, gaps = element[unsure], edge[unsure], gaps[:, :, unsure]
+            element, boundary, gaps = element[unsure], boundary[unsure], gaps[:, :, unsure]
             middle, rows = gaps[:, 0].mean(axis=0), np.arange(len(element))
             both = self._all_margins(*paths.motion(element, middle[:, None]))
-            halfway = np.stack([middle, *(values[rows, 0, edge] for values in both)])
-            blocked[element[~(halfway[1] >= allowed[element, edge])]] = True
+            halfway = np.stack([middle, *(values[rows, 0, boundary] for values in both)])
+            blocked[element[~(halfway[1] >= allowed[element, boundary])]] = True
             gaps = np.concatenate([[gaps[0], halfway], [halfway, gaps[1]]], axis=2)
-            element, edge = np.tile(element, 2), np.tile(edge, 2)
+            element, boundary = np.tile(element, 2), np.tile(boundary, 2)
         return np.asarray(blocked)
 
     def tightness(self, paths: Paths) -> Floats:

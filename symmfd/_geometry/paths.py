@@ -9,11 +9,8 @@ from functools import cached_property
 import numpy as np
 
 from symmfd._base.arrays import Floats, Ints, Mask
-from symmfd._compile.routines import Routine
 from symmfd._geometry.basis import basis, fitting, restrictions
-
-_FIT = Routine("symmfd._geometry.loops.polylines", "fit_polylines")
-SPLIT = Routine("symmfd._geometry.loops.splitting", "split_elements")
+from symmfd._geometry.loops.signatures import FIT, SPLIT
 
 MOST_PIECES = 4
 _SMALLEST_SPAN = 1e-13
@@ -117,10 +114,13 @@ class Paths:
 
     def split(self, pieces: Ints) -> Paths:
         """The same curves, with each element cut into up to `MOST_PIECES` equal pieces."""
-        terms, dim = self.coefficients.shape[1:]
-        coefficients = np.empty((pieces.sum(), terms, dim))
-        table, given = restrictions(terms - 1, MOST_PIECES), np.ascontiguousarray(self.coefficients)
-        SPLIT(dim, terms, MOST_PIECES, table, len(pieces), pieces, given, coefficients)
+        coefficients = SPLIT(
+            given=np.ascontiguousarray(self.coefficients),
+            pieces=pieces,
+            all_pieces=pieces.sum(),
+            most_pieces=MOST_PIECES,
+            restrictions=restrictions(self.degree, MOST_PIECES),
+        ).results
         counts = np.diff(offsets(pieces)[self.starts])
         return Paths(self.origins, counts, coefficients, np.repeat(self.spans / pieces, pieces))
 
@@ -133,15 +133,18 @@ class Paths:
 
     def fitted(self, counts: Ints, degree: int, weights: Floats | None = None) -> Paths:
         """Smooth copies of polylines, in elements of equal weight, or else of equal span."""
-        dim, starts = self.origins.shape[1], offsets(counts)
-        ends = np.ascontiguousarray(self.coefficients)
-        coefficients, spans = np.empty((starts[-1], degree + 1, dim)), np.empty(starts[-1])
-        _FIT(
-            *(dim, degree, fitting(degree)[1], len(self), self.starts),
-            *(ends, self.spans, self.spans if weights is None else weights),
-            *(starts, coefficients, spans, np.empty((2 * degree + 1) * dim)),
+        fit = FIT(
+            ends=np.ascontiguousarray(self.coefficients),
+            spans=self.spans,
+            weights=self.spans if weights is None else weights,
+            lines=len(self),
+            starts=self.starts,
+            elements=counts.sum(),
+            element_starts=offsets(counts),
+            degree=degree,
+            fit=fitting(degree)[1],
         )
-        return Paths(self.origins, counts, coefficients, spans)
+        return Paths(self.origins, counts, fit.coefficients, fit.element_spans)
 
     def shares(self, weights: Floats) -> Floats:
         """The share of its path's weight that lies before each element's start, and its end."""

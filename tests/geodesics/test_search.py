@@ -7,8 +7,8 @@ from scipy.sparse.csgraph import dijkstra
 
 import symmfd
 from symmfd import Manifold, Status
-from symmfd._geodesics.spectral.adaptivity import refine
-from symmfd._geodesics.spectral.candidates import Contest
+from symmfd._geodesics.spectral.candidates import Candidates, Incumbents
+from symmfd._geodesics.spectral.unconstrained import Problem, refine_freely
 from symmfd._geometry.paths import Paths
 
 XY = ["x", "y"]
@@ -67,14 +67,15 @@ def test_no_start_among_many_finds_a_shorter_path(name):
         + t[:, None] * steps[:, None]
         + np.sin(np.pi * np.outer(t, [1, 2, 3, 4])) @ bends / 2
     )
-    contest = Contest(manifold._space, count, 1e-8, poles=manifold._geometry.poles)
+    problem = Problem(manifold._space, 1e-8, manifold._geometry.poles)
+    none = Incumbents.none(np.full(count, np.inf), manifold.dim)
     with np.errstate(all="ignore"):
         paths = Paths.polylines(lines.clip(domain.lower, domain.upper)).fitted(
             np.full(len(rows), 6), 6
         )
-        refine(contest, paths, rows, rows)
-    assert (found <= contest.length * (1 + 1e-7)).all()
-    assert np.isclose(found, contest.length, rtol=1e-7).mean() > 0.8
+        best = refine_freely(problem, none, Candidates(paths, rows, rows)).incumbents
+    assert (found <= best.length * (1 + 1e-7)).all()
+    assert np.isclose(found, best.length, rtol=1e-7).mean() > 0.8
 
 
 @pytest.mark.parametrize("name", ["steep bumps", "ripples", "needle"])
@@ -113,7 +114,7 @@ def test_paths_pass_by_and_through_a_pole(gap):
         assert sphere.distance(a, found.path(0.25)) == pytest.approx(found.length / 4, rel=1e-3)
 
 
-def test_a_rival_on_a_nearly_level_floor_is_followed_to_its_end():
+def test_a_candidate_on_a_nearly_level_floor_is_followed_to_its_end():
     sphere, (lat, lon) = symmfd.load("sphere"), np.random.default_rng(1).uniform(0.2, 1.5, (2, 40))
     a, b = np.c_[lat, lon], np.c_[1e-6 - lat, lon + np.pi]
     found = sphere.geodesic(a, b, method="spectral", errors="nan")

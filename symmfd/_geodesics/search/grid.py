@@ -159,13 +159,13 @@ def _padded(space: Space, window: Window, share: float) -> tuple[Floats, Floats]
 
 
 def _tempered(density: Floats) -> Floats:
-    """Kept within reach of its median, so that a singular edge does not draw all the nodes."""
+    """Kept within reach of its median, so that a singular boundary does not draw all the nodes."""
     middle = max(float(np.median(density)), 1e-300)
     return np.asarray(density.clip(middle / 4, middle * 8))
 
 
 def _interior(space: Space, valid: Mask, lower: Floats, upper: Floats) -> Mask:
-    """The probes away from any edge: a metric may blow up there, and no grid would resolve it."""
+    """The probes away from the boundary: a metric may blow up there, and no grid would resolve it."""
     inner, depth = valid.copy(), max(1, len(valid) // 24)
     for axis in range(space.dim):
         along = np.moveaxis(inner, axis, 0)

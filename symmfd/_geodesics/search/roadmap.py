@@ -8,18 +8,14 @@ import numpy as np
 
 from symmfd._base.arrays import Floats, Ints, Mask
 from symmfd._base.threads import blocks, checkpoint
-from symmfd._compile.kernel import registers
 from symmfd._compile.machine import WIDE_LANES
-from symmfd._compile.routines import Routine
+from symmfd._compile.signature import WideRegisters, allocate
 from symmfd._geodesics.search.cells import Cells, stencil
 from symmfd._geodesics.search.grid import Grid
+from symmfd._geodesics.search.loops.signatures import DRAW, FIND, SPREAD
 from symmfd._geodesics.solution import Pairs
 from symmfd._geometry.paths import Paths, offsets
 from symmfd._geometry.space import Space
-
-_SPREAD = Routine("symmfd._geodesics.search.loops.fields", "spread_fields")
-_FIND = Routine("symmfd._geodesics.search.loops.routes", "find_routes")
-_DRAW = Routine("symmfd._geometry.loops.polylines", "draw_routes")
 
 # By dimension: the nodes per axis that a point is linked to.
 _LINKED = {1: 2, 2: 4, 3: 4, 4: 2}
@@ -36,7 +32,7 @@ _EDGES_AT_ONCE = 1 << 15
 
 
 @dataclass(frozen=True)
-class Routes:
+class GraphRoutes:
     """Polylines. Per route, its pair; per segment, the cells that it crosses."""
 
     paths: Paths
@@ -77,9 +73,9 @@ class Roadmap:
         slack = float(np.clip(grid.anisotropy / _ISOTROPIC, 1, 3)) ** 2
         self.margin, self._corner = min(_MARGIN[space.dim] * slack, 0.4), _CORNER[space.dim] * slack
         margins = _MARGIN[space.dim] * (cells.stretches / _ISOTROPIC).clip(1, 3)
-        self._discounts = registers(self._nodes // WIDE_LANES).view(np.float32)
+        self._discounts = allocate(WideRegisters, self._nodes // WIDE_LANES)
         self._discounts[:] = 1
-        self._discounts[: len(cells)] /= 1 + margins.clip(self.margin, 0.4)
+        self._discounts.reshape(-1)[: len(cells)] /= 1 + margins.clip(self.margin, 0.4)
 
         self._open_faces = []
         for axis in np.flatnonzero(space.domain.periods == 0):
@@ -95,7 +91,7 @@ class Roadmap:
         widths = self._cells.widths[self._cells.containing(chords.origins + chords.steps / 2)]
         return np.asarray((np.abs(chords.steps) <= widths).all(axis=1))
 
-    def routes(self, pairs: Pairs) -> Routes:
+    def routes(self, pairs: Pairs) -> GraphRoutes:
         """Each point's distances are found once, however many pairs it is in."""
         used, rows = np.unique(np.concatenate([pairs.first, pairs.second]), return_inverse=True)
         if len(used) * self._nodes > _FIELD_ENTRIES and len(pairs) > 1:
@@ -104,7 +100,7 @@ class Roadmap:
                 self.routes(pairs.take(slice(middle))),
                 self.routes(pairs.take(slice(middle, None))),
             )
-            return Routes(
+            return GraphRoutes(
                 Paths.joined([early.paths, late.paths]),
                 np.concatenate([early.pairs, late.pairs + middle]),
                 np.concatenate([early.cells, late.cells]),
@@ -114,26 +110,30 @@ class Roadmap:
         order = np.argsort(self._cells.containing(pairs.points[used]), kind="stable")
         fields, rows = self._fields(pairs.points[used[order]]), np.argsort(order)[rows]
         sources, targets = rows[: len(pairs)], rows[len(pairs) :]
-        most = _MOST_ROUTES[self._space.dim]
-        best, owners = np.empty(len(pairs)), np.empty(len(pairs) * most, np.int64)
-        starts, count, room = np.zeros(len(owners) + 1, np.int64), -1, 32 * len(pairs) + self._nodes
+        count, room = -1, 32 * len(pairs) + self._nodes
         while count < 0:
             room *= 4
-            nodes, progress = np.empty(room, np.int64), np.empty(room)
-            count = _FIND(
-                *self._graph, fields, len(pairs), sources, targets,
-                self._discounts, self._corner, self._close, most, room,
-                best, owners, starts, nodes, progress,
-                np.full(self._nodes, -1), np.empty(self._nodes + 1, np.int64),
-            )  # fmt: skip
-        owners = owners[:count]
-        paths, cells = self._polylines(pairs.take(owners), starts[: count + 1], nodes, progress)
-        may_leave = self._may_leave(pairs, fields, sources, targets, best * (1 - self.margin))
-        return Routes(paths, owners, cells, may_leave)
-
-    @property
-    def _graph(self) -> tuple[object, ...]:
-        return self._nodes, self._neighbours.shape[1], self._neighbours, self._weights
+            found = FIND(
+                neighbours=self._neighbours,
+                weights=self._weights,
+                fields=fields,
+                discounts=self._discounts,
+                sources=sources,
+                targets=targets,
+                corner=self._corner,
+                close=self._close,
+                most_routes=_MOST_ROUTES[self._space.dim],
+                room=room,
+            )
+            count = found.count[0]
+        owners, starts = found.route_pairs[:count], found.route_starts[: count + 1]
+        paths, cells = self._polylines(
+            pairs.take(owners), starts, found.route_nodes, found.progress
+        )
+        fields, best = fields.reshape(len(used), -1), found.best * (1 - self.margin)
+        return GraphRoutes(
+            paths, owners, cells, self._may_leave(pairs, fields, sources, targets, best)
+        )
 
     def _edge_lengths(self, neighbours: Ints, exists: Mask) -> Floats:
         """An edge is measured once if its two ends list each other, as cells of one size do."""
@@ -169,23 +169,29 @@ class Roadmap:
         starts, ends = points.repeat(seeds.shape[1], axis=0), self._cells.centres[seeds.ravel()]
         lengths = self._link(starts, ends, nodes=2 if self._cells.sizes.max() == 1 else 4)
         lengths = np.where(exists.ravel(), lengths / self._unit, np.inf).astype(np.float32)
-        fields = registers(len(points) * self._nodes // WIDE_LANES).view(np.float32)
-        _SPREAD(
-            *(*self._graph, *self._upstream, len(points), seeds.shape[1], seeds, lengths, fields),
-            *(registers(self._nodes), np.empty(3 * self._nodes // WIDE_LANES, np.int64)),
-        )
-        return fields.reshape(len(points), self._nodes)
+        return SPREAD(
+            neighbours=self._neighbours,
+            weights=self._weights,
+            upstream_starts=self._upstream[0],
+            upstream=self._upstream[1],
+            seeds=seeds,
+            seed_lengths=lengths.reshape(seeds.shape),
+        ).fields
 
     def _polylines(
         self, pairs: Pairs, starts: Ints, nodes: Ints, progress: Floats
     ) -> tuple[Paths, Floats]:
-        segments, dim = starts[-1] + len(pairs), self._space.dim
-        ends, spans, cells = np.empty((segments, 2, dim)), np.empty(segments), np.empty(segments)
-        _DRAW(
-            *(dim, self._space.domain.periods, self._cells.centres, self._cells.widths),
-            *(len(pairs), starts, nodes, progress, pairs.a, pairs.b, ends, spans, cells),
+        drawn = DRAW(
+            centres=self._cells.centres,
+            widths=self._cells.widths,
+            periods=self._space.domain.periods,
+            a=pairs.a,
+            b=pairs.b,
+            starts=starts,
+            nodes=nodes[: starts[-1]],
+            progress=progress[: starts[-1]],
         )
-        return Paths(pairs.a, np.diff(starts) + 1, ends, spans), cells
+        return Paths(pairs.a, np.diff(starts) + 1, drawn.ends, drawn.spans), drawn.cells
 
     def _may_leave(
         self, pairs: Pairs, fields: Floats, sources: Ints, targets: Ints, best: Floats

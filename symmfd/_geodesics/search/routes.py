@@ -18,7 +18,7 @@ from symmfd._geodesics.search.grid import (
     lattice,
     window_round,
 )
-from symmfd._geodesics.search.roadmap import Roadmap, Routes
+from symmfd._geodesics.search.roadmap import GraphRoutes, Roadmap
 from symmfd._geodesics.search.shear import Shear
 from symmfd._geodesics.solution import Pairs, Status
 from symmfd._geometry.curvature import scalar_curvature
@@ -29,40 +29,40 @@ _CELLS_PER_ELEMENT = 7
 _GROWTHS = (1, 2, 4, 12, 48, 400)
 _ROADMAPS_KEPT = 12
 # Cells this many times wider than the metric's usual detail hide its valleys.
-# In more than two dimensions the grid is only a first guess, and hops do the rest.
+# In more than two dimensions the grid is only a first guess, and basin hopping does the rest.
 _TOO_COARSE = (2.0, 12.0)
 _TOO_OBLIQUE = 12.0
 _DETOURS = 64
 
 
 @dataclass(frozen=True)
-class Candidates:
+class Routes:
     """Polylines inside the domain. Per route, its pair; per segment, the elements that it needs."""
 
-    routes: Paths
+    lines: Paths
     pairs: Ints
     needs: Floats
 
     @classmethod
-    def joined(cls, parts: list[Candidates]) -> Candidates:
+    def joined(cls, parts: list[Routes]) -> Routes:
         parts = [part for part in parts if len(part.pairs)] or parts[:1]
         if len(parts) == 1:
             return parts[0]
         return cls(
-            Paths.joined([part.routes for part in parts]),
+            Paths.joined([part.lines for part in parts]),
             np.concatenate([part.pairs for part in parts]),
             np.concatenate([part.needs for part in parts]),
         )
 
-    def take(self, chosen: Ints) -> Candidates:
-        needs = self.needs[self.routes.elements_of(chosen)]
-        return Candidates(self.routes.take(chosen), self.pairs[chosen], needs)
+    def take(self, chosen: Ints) -> Routes:
+        needs = self.needs[self.lines.elements_of(chosen)]
+        return Routes(self.lines.take(chosen), self.pairs[chosen], needs)
 
     def smoothed(self, degree: int) -> Paths:
         if len(self.needs) == len(self.pairs):
-            return self.routes.raised(degree)
-        counts = np.ceil(self.routes.total(self.needs)).astype(np.int64).clip(1)
-        return self.routes.fitted(counts, degree, self.needs)
+            return self.lines.raised(degree)
+        counts = np.ceil(self.lines.total(self.needs)).astype(np.int64).clip(1)
+        return self.lines.fitted(counts, degree, self.needs)
 
 
 def _middles(routes: Paths) -> Floats:
@@ -86,25 +86,25 @@ class Search:
         self._roadmaps: OrderedDict[tuple[Window, float, bool], Roadmap] = OrderedDict()
         self._recalling = threading.Lock()
 
-    def candidates(self, pairs: Pairs) -> tuple[Candidates, Ints]:
+    def routes(self, pairs: Pairs) -> tuple[Routes, Ints]:
         """The routes, and for each pair the best status that the search can vouch for."""
         if self._shear is None:
             return self._find(pairs)
         found, status = self._find(replace(pairs, points=self._shear.into(pairs.points)))
         ends = pairs.take(found.pairs)
-        routes = self._shear.back(found.routes, ends.a, ends.b, self._domain.periods)
-        return replace(found, routes=routes), status
+        routes = self._shear.back(found.lines, ends.a, ends.b, self._domain.periods)
+        return replace(found, lines=routes), status
 
-    def _find(self, pairs: Pairs) -> tuple[Candidates, Ints]:
+    def _find(self, pairs: Pairs) -> tuple[Routes, Ints]:
         status, rows = np.full(len(pairs), int(Status.OK)), np.arange(len(pairs))
         chords = Paths.chords(pairs.a, self._domain.difference(pairs.a, pairs.b))
         clear = ~self._domain.leaves(chords) if self._domain.constrained else rows >= 0
-        straight = Candidates(chords, rows, np.ones(len(pairs)))
+        straight = Routes(chords, rows, np.ones(len(pairs)))
         if self.is_needless and not self._domain.constrained:
             return straight, status
         if self._space.dim > MOST_GRID_DIMENSIONS:
             parts = [straight.take(rows[clear]), self._detours(chords, rows[~clear])]
-            return self._with_images(Candidates.joined(parts), margin=0.5), status
+            return self._with_images(Routes.joined(parts), margin=0.5), status
         # With a constant metric a clear chord is shortest; else it may curve into an obstacle.
         done = clear & (self.is_needless and self._space.program.outline.is_constant)
         parts = [straight.take(rows[done])]
@@ -112,7 +112,7 @@ class Search:
             near = clear[group] & roadmap.fits_a_cell(chords.take(group))
             parts.append(straight.take(group[near]))
             parts += self._routes(pairs, group[~near], window, status)
-        return Candidates.joined(parts), status
+        return Routes.joined(parts), status
 
     def _roadmap(self, window: Window, growth: float, finest: bool = False) -> Roadmap:
         """A roadmap depends on its window alone, so no result depends on earlier calls."""
@@ -152,7 +152,7 @@ class Search:
         for index in np.unique(part[short]):
             yield from self._groups(pairs, rows[short & (part == index)])
 
-    def _routes(self, pairs: Pairs, rows: Ints, window: Window, status: Ints) -> list[Candidates]:
+    def _routes(self, pairs: Pairs, rows: Ints, window: Window, status: Ints) -> list[Routes]:
         """Routes on ever wider roadmaps, until no way outside could be shorter."""
         found = []
         for growth in _GROWTHS:
@@ -160,7 +160,7 @@ class Search:
                 break
             roadmap = self._roadmap(window, growth)
             routes = roadmap.routes(pairs.take(rows))
-            found.append(self._candidates(roadmap, routes, rows))
+            found.append(self._as_routes(roadmap, routes, rows))
             grid = roadmap.grid
             is_blind = (
                 grid.usual_coarseness > _TOO_COARSE[self._space.dim > 2]
@@ -174,7 +174,7 @@ class Search:
                 if len(cut_off):
                     finest = self._roadmap(window, growth, finest=True)
                     found.append(
-                        self._candidates(finest, finest.routes(pairs.take(cut_off)), cut_off)
+                        self._as_routes(finest, finest.routes(pairs.take(cut_off)), cut_off)
                     )
                     routes.may_leave[np.isin(rows, found[-1].pairs)] = False
             rows = rows[routes.may_leave]
@@ -191,18 +191,18 @@ class Search:
             nodes = self._shear.out_of(nodes)
         return bool((scalar_curvature(self._plain, nodes) < 0).all())
 
-    def _candidates(self, roadmap: Roadmap, routes: Routes, rows: Ints) -> Candidates:
-        found = Candidates(routes.paths, rows[routes.pairs], routes.cells / _CELLS_PER_ELEMENT)
+    def _as_routes(self, roadmap: Roadmap, routes: GraphRoutes, rows: Ints) -> Routes:
+        found = Routes(routes.paths, rows[routes.pairs], routes.cells / _CELLS_PER_ELEMENT)
         return self._with_images(found, 2 * roadmap.margin)
 
-    def _with_images(self, found: Candidates, margin: float) -> Candidates:
+    def _with_images(self, found: Routes, margin: float) -> Routes:
         """Add the routes that go the other way round a period, where that is nearly as short.
 
         A grid cannot tell them apart on a thin tube, or close to a pole. The extra turn is spread
         as a conserved momentum would spread it: most where that coordinate is cheapest.
         """
         for axis in self._domain.periodic.tolist():
-            routes, period = found.routes, self._domain.periods[axis]
+            routes, period = found.lines, self._domain.periods[axis]
             turn, change = routes.steps[:, axis], np.zeros_like(routes.origins)
             if axis in self._conserved:
                 change[:, axis] = -period * np.rint(turn / period)
@@ -218,11 +218,11 @@ class Search:
             extra_energy = ((turn + change[:, axis]) ** 2 - turn**2) / routes.total(ease)
             close = np.flatnonzero(extra_energy < 2 * margin * length**2)
             images = found.take(close)
-            twisted = images.routes.stretched(change[close], ease[routes.elements_of(close)])
-            images = replace(images, routes=twisted)
+            twisted = images.lines.stretched(change[close], ease[routes.elements_of(close)])
+            images = replace(images, lines=twisted)
             if self._domain.constrained:
                 images = images.take(np.flatnonzero(~self._domain.leaves(twisted)))
-            found = Candidates.joined([found, images])
+            found = Routes.joined([found, images])
         return found
 
     def _ease(self, routes: Paths, middles: Floats, axis: int) -> Floats:
@@ -230,7 +230,7 @@ class Search:
         unit = np.broadcast_to(np.eye(self._space.dim)[axis], middles.shape)
         return routes.spans / np.maximum(self._space.speed(middles, unit) ** 2, 1e-200)
 
-    def _detours(self, chords: Paths, rows: Ints) -> Candidates:
+    def _detours(self, chords: Paths, rows: Ints) -> Routes:
         """With too many dimensions for a grid: two-legged ways round whatever blocks a chord."""
         dim = self._space.dim
         directions = np.random.default_rng(0).normal(size=(_DETOURS, dim))
@@ -241,4 +241,4 @@ class Search:
         routes = Paths.polylines(vertices)
         clear = ~self._domain.leaves(routes).reshape(len(rows), _DETOURS)
         chosen = np.flatnonzero(clear & (clear.cumsum(axis=1) <= 4))
-        return Candidates(routes.take(chosen), rows[chosen // _DETOURS], np.ones(2 * len(chosen)))
+        return Routes(routes.take(chosen), rows[chosen // _DETOURS], np.ones(2 * len(chosen)))

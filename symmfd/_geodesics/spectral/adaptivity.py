@@ -1,122 +1,102 @@
-"""Refine rival paths, with no regard for edges, until each settles, loses or is given up."""
+"""The adaptive loop: solve, estimate, drop the candidates that cannot win, split, and repeat.
+
+What a round solves, and when a path is finished, is up to a strategy: `unconstrained` or `barrier`.
+"""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from enum import IntEnum
+from itertools import count
+from typing import Protocol
 
 import numpy as np
 
 from symmfd._base.arrays import Floats, Ints, Mask
-from symmfd._geodesics.spectral.candidates import HOPELESS, Contest
-from symmfd._geodesics.spectral.meshing import is_full, refined
-from symmfd._geodesics.spectral.newton import Polished, polish
+from symmfd._geodesics.spectral.candidates import Candidates, Incumbents
+from symmfd._geodesics.spectral.meshing import refined
+from symmfd._geodesics.spectral.newton import Iterate
 from symmfd._geometry.paths import Paths
 
-_MOST_ROUNDS = 40
-# The most that a length is taken to move in all later rounds, per its last two moves.
-_STALLED = 5.0
-# A path is given up after so many rounds with an error above its length, or without halving it.
-_WILD_ROUNDS = 3
-_PATIENCE = 5
-# A path creeps while a round gains more than its elements hide, and this share of its whole error.
-_CREEP = 1e-4
+
+class Fate(IntEnum):
+    """What became of a candidate."""
+
+    GOING = 0
+    #: Its error is within the tolerance.
+    SETTLED = 1
+    #: It was given up with a larger error.
+    STALLED = 2
+    #: It is surely longer than another, or the same path.
+    BEATEN = 3
+    #: It ended outside the domain.
+    OUTSIDE = 4
+    #: It never came near a geodesic.
+    DIVERGED = 5
+    #: It came too close to a pole of the chart to go on in it.
+    POLAR = 6
 
 
 @dataclass(frozen=True)
-class Leftovers:
-    """The entrants that did not finish, and might yet be best."""
+class Round:
+    """A strategy's verdict on each path after one Newton solve."""
 
-    #: Those that ended outside the domain.
-    strayed: Mask
-    #: Those that never came near a geodesic.
-    wild: Mask
+    #: The paths that the solve began from. A round that is not `sound` is undone.
+    old: Paths
+    new: Iterate
+    sound: Mask
+    #: Whether its length plus its error bounds the distance, and whether it may be the answer.
+    valid: Mask
+    ready: Mask
+    #: What its length may still come down to.
+    least: Floats
+    fate: Ints
+    #: The error that splitting aims at.
+    target: Floats
 
 
-@dataclass(frozen=True)
-class _History:
-    """Per path: its last sound length, and its recent errors and moves, newest first."""
-
-    length: Floats
-    ceiling: Floats
-    errors: Floats
-    moves: Floats
-
-    @classmethod
-    def blank(cls, count: int) -> _History:
-        shapes = count, count, (count, _PATIENCE + 1), (count, 2)
-        return cls(*(np.full(shape, np.inf) for shape in shapes))
-
-    def after(self, new: Polished, sound: Mask) -> _History:
-        error, move = np.where(sound, [new.error, np.abs(self.length - new.length)], np.inf)
-        return _History(
-            np.where(sound, new.length, self.length),
-            np.where(sound, new.length + new.error, self.ceiling),
-            np.column_stack([error, self.errors[:, :-1]]),
-            np.column_stack([move, self.moves[:, 0]]),
-        )
-
-    def take(self, which: Mask) -> _History:
-        return _History(
-            self.length[which], self.ceiling[which], self.errors[which], self.moves[which]
-        )
+class Strategy(Protocol):
+    """Holds what it has seen of each path. Both methods return a new strategy."""
 
     @property
-    def least(self) -> Floats:
-        """What a path may come down to. At a corner its error stays large after it stops moving."""
-        margin = np.minimum(self.errors[:, 0], _STALLED * (self.moves[:, 0] + self.moves[:, 1]))
-        return np.fmax(self.length - HOPELESS * margin, 0)
+    def on_boundary(self) -> bool: ...
 
-    def is_wild(self) -> Mask:
-        return ~(self.errors[:, :_WILD_ROUNDS].min(axis=1) < self.length)
+    def solve(self, paths: Paths, number: int) -> tuple[Round, Strategy]:
+        """Round `number`, from 1. By some round, no fate is `GOING`."""
 
-    def is_stuck(self) -> Mask:
-        return ~(self.errors[:, :-1].min(axis=1) < self.errors[:, -1] / 2)
+    def take(self, which: Mask) -> Strategy: ...
 
 
-def refine(
-    contest: Contest, paths: Paths, pairs: Ints, labels: Ints, strictness: float = 1.0
-) -> Leftovers:
-    """Enter a path for each of `pairs`. A winner's label is kept in the contest."""
-    kernel, domain, rtol = (
-        contest.space.program.kernel("energy"),
-        contest.space.domain,
-        contest.rtol,
-    )
-    entrants, history = np.arange(len(paths)), _History.blank(len(paths))
-    strayed, wild = np.full(len(paths), np.inf), np.zeros(len(paths), bool)
-    has_rivals = np.bincount(pairs).max(initial=0) > 1 or (contest.length[pairs] < np.inf).any()
-    for rounds in range(1, _MOST_ROUNDS + 1):
-        if not len(paths):
+@dataclass(frozen=True)
+class Outcome:
+    incumbents: Incumbents
+    #: Per candidate.
+    fate: Ints
+    least: Floats
+    #: The candidates of the fate `POLAR`, as they were left.
+    polar: list[Candidates]
+
+
+def refine(incumbents: Incumbents, candidates: Candidates, strategy: Strategy) -> Outcome:
+    rows, polar = np.arange(len(candidates)), []
+    fates, leasts = np.zeros(len(rows), np.int64), np.zeros(len(rows))
+    known = np.isfinite(incumbents.length[candidates.pairs]).any()
+    compete = known or np.bincount(candidates.pairs).max(initial=0) > 1
+    for number in count(1):
+        if not len(rows):
             break
-        new = polish(kernel, paths, rtol, strictness=strictness, find_modes=contest.find_modes)
-        # A round is unsound if it made the path longer: its nodes hid length between them.
-        sound = new.length - new.error <= history.ceiling
-        history, owners = history.after(new, sound), pairs[entrants]
-        valid = sound & ~domain.leaves(new.paths) if domain.boundaries else sound
-        settled, least = sound & (new.error <= rtol * new.length), history.least
-
-        lost = history.is_wild() & ~settled if rounds >= _WILD_ROUNDS else np.zeros_like(settled)
-        ending = settled | lost | is_full(paths) | (rounds == _MOST_ROUNDS)
-        if rounds > _PATIENCE:
-            # On a nearly level floor a path creeps on, whatever its error does meanwhile.
-            creeps = history.moves[:, 0] > np.maximum(
-                paths.total(new.shortfall), _CREEP * new.error
-            )
-            ending |= history.is_stuck() & ~creeps
-        going = ~ending
-        if has_rivals:
-            going &= ~contest.outdone(new, owners, valid, least)
-        if contest.poles is not None:
-            polar = ~(settled & valid) & contest.poles.are_approached(new.paths)
-            if polar.any():
-                contest.near_poles.append((new.paths.take(polar), owners[polar]))
-            going, ending = going & ~polar, ending & ~polar
-
-        finished, outside = ending & ~lost & valid, ending & ~lost & ~valid
-        contest.enter(new, owners, labels[entrants], finished)
-        contest.abandon(owners[finished & ~settled], least[finished & ~settled])
-        strayed[entrants[outside]] = least[outside]
-        wild[entrants[ending & lost]] = True
-        paths = refined(paths, new, sound, going, rtol * new.length)
-        entrants, history = entrants[going], history.take(going)
-    return Leftovers(strayed < contest.length[pairs], wild)
+        result, strategy = strategy.solve(candidates.paths, number)
+        new, pairs, fate, least = result.new, candidates.pairs, result.fate, result.least
+        if compete:
+            longer, duplicate = incumbents.rule_out(new, pairs, result.valid, least)
+            fate = np.where((longer | duplicate) & (fate == Fate.GOING), Fate.BEATEN, fate)
+            incumbents = incumbents.counting_others(pairs[longer])
+        incumbents = incumbents.accepting(new, candidates, result.ready, strategy.on_boundary)
+        incumbents = incumbents.doubting(pairs[fate == Fate.STALLED], least[fate == Fate.STALLED])
+        if (fate == Fate.POLAR).any():
+            polar.append(replace(candidates, paths=new.paths).take(fate == Fate.POLAR))
+        fates[rows], leasts[rows], going = fate, least, fate == Fate.GOING
+        paths = refined(result.old, new, result.sound, going, result.target)
+        candidates = Candidates(paths, pairs[going], candidates.routes[going])
+        rows, strategy = rows[going], strategy.take(going)
+    return Outcome(incumbents, fates, leasts, polar)

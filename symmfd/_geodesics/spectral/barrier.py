@@ -1,88 +1,127 @@
-"""Refine paths that press on a bound or a constraint, behind a logarithmic barrier that fades.
+"""The strategy for paths that press on the boundary: a logarithmic barrier that fades.
 
 A round that lets a path slip out between its nodes is undone and tried on a finer mesh, so each
 path stays inside the domain, and its length is a true upper bound.
 """
 
-from dataclasses import replace
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
-from symmfd._base.arrays import Floats, Ints, Mask
-from symmfd._geodesics.spectral.candidates import HOPELESS, Contest
-from symmfd._geodesics.spectral.meshing import is_full, refined
-from symmfd._geodesics.spectral.newton import Polished, polish
+from symmfd._base.arrays import Floats, Mask
+from symmfd._geodesics.spectral.adaptivity import Fate, Outcome, Round, refine
+from symmfd._geodesics.spectral.candidates import ERRORS_TO_LOSE, Candidates, Incumbents
+from symmfd._geodesics.spectral.meshing import is_full
+from symmfd._geodesics.spectral.newton import Iterate, newton_solve
+from symmfd._geodesics.spectral.unconstrained import Problem
 from symmfd._geometry.domain import Domain
 from symmfd._geometry.paths import Paths
 
 #: Such a path has corners. It counts as `OK` at this error, whatever `rtol` asks.
-EDGE_TOLERANCE = 1e-6
+BOUNDARY_TOLERANCE = 1e-6
 
 _MOST_ROUNDS = 150
 # Rounds without halving the error, after which a path is given up.
 _PATIENCE = 60
-# Against an edge the estimate rests on a path's highest terms, and can fall short tenfold.
+# On a boundary the estimate rests on a path's highest terms, and can fall short tenfold.
 _SAFETY = 20.0
 _FIRST_BARRIER = 3e-3
 _BARRIER_STEP = 8.0
 _SLIPS_OF_A_SLIDE = 3
 
 
-def refine_along_edges(
-    contest: Contest, paths: Paths, pairs: Ints, labels: Ints, lengths: Floats
-) -> Mask:
-    """Enter paths that are strictly inside the domain. Returns those that never got started."""
-    kernel, domain = contest.space.program.kernel("barrier"), contest.space.domain
-    rtol = max(contest.rtol, EDGE_TOLERANCE / 10) / _SAFETY
-    entrants, lengths, started = np.arange(len(paths)), lengths.copy(), np.zeros(len(paths), bool)
-    barriers, least = np.full(len(paths), _FIRST_BARRIER), np.full(len(paths), np.inf)
-    smallest, gained, unslipped = np.full(len(paths), np.inf), *np.zeros((2, len(paths)))
-    for rounds in range(1, _MOST_ROUNDS + 1):
-        if not len(paths):
-            break
-        owners, barrier, length = pairs[entrants], barriers[entrants], lengths[entrants]
-        new = polish(
-            kernel, paths, rtol, barriers=barrier * length**2, find_modes=contest.find_modes
+def refine_behind_barrier(
+    problem: Problem, incumbents: Incumbents, candidates: Candidates, lengths: Floats
+) -> Outcome:
+    """The candidates lie strictly inside the domain, and have about these lengths."""
+    zeros = np.zeros(len(lengths))
+    state = _State(lengths, zeros + _FIRST_BARRIER, zeros + np.inf, zeros + np.inf, zeros, zeros)
+    return refine(incumbents, candidates, _Barrier(problem, state))
+
+
+class _State(NamedTuple):
+    """Per path. The length and the least are those of its last sound round."""
+
+    length: Floats
+    #: The barrier's weight, over the square of the length.
+    weight: Floats
+    least: Floats
+    smallest_error: Floats
+    #: The last round that halved the error, and the last that was sound.
+    gained: Floats
+    unslipped: Floats
+
+
+@dataclass(frozen=True)
+class _Barrier:
+    problem: Problem
+    state: _State
+    on_boundary = True
+
+    def solve(self, paths: Paths, number: int) -> tuple[Round, _Barrier]:
+        space, domain, old = self.problem.space, self.problem.space.domain, self.state
+        rtol = max(self.problem.rtol, BOUNDARY_TOLERANCE / 10) / _SAFETY
+        new = newton_solve(
+            space.program.kernel("barrier"), paths, rtol, barriers=old.weight * old.length**2
         )
         blocked = domain.blocked(new.paths)
         sound = np.isfinite(new.length) & (paths.total(blocked.astype(float)) == 0)
-        # A barrier of weight w leaves the energy at most w above the least, for each edge.
-        held_off = barrier * length * domain.boundaries / 2
-        resolved = entrants[sound & (new.error <= _BARRIER_STEP * held_off)]
-        barriers[resolved] = np.maximum(
-            barriers[resolved] / _BARRIER_STEP, rtol / 100 / domain.boundaries
+        # A barrier of weight w leaves the energy at most w above the least, for each boundary.
+        held_off = old.weight * old.length * domain.boundaries / 2
+        resolved = sound & (new.error <= _BARRIER_STEP * held_off)
+        lighter = np.maximum(old.weight / _BARRIER_STEP, rtol / 100 / domain.boundaries)
+        error = _SAFETY * new.error + held_off
+        better = sound & (error < old.smallest_error / 2)
+        state = _State(
+            length=np.where(sound, new.length, old.length),
+            weight=np.where(resolved, lighter, old.weight),
+            least=np.where(sound, new.length - ERRORS_TO_LOSE * error, old.least),
+            smallest_error=np.where(better, error, old.smallest_error),
+            gained=np.where(better, number, old.gained),
+            unslipped=np.where(sound, number, old.unslipped),
         )
-        new = replace(new, error=_SAFETY * new.error + held_off)
+        spent = is_full(paths) | (number - state.gained >= _PATIENCE) | (number == _MOST_ROUNDS)
+        fate = np.where(state.unslipped > 0, Fate.STALLED, Fate.DIVERGED) * spent
+        fate[sound & (error <= _SAFETY * rtol * new.length)] = Fate.SETTLED
 
-        kept, better = entrants[sound], sound & (new.error < smallest[entrants] / 2)
-        lengths[kept], started[kept], unslipped[kept] = new.length[sound], True, rounds
-        least[kept] = (new.length - HOPELESS * new.error)[sound]
-        smallest[entrants[better]], gained[entrants[better]] = new.error[better], rounds
+        sliding = number - state.unslipped >= _SLIPS_OF_A_SLIDE
+        indicator = _to_split(domain, paths, new, blocked, sound, sliding)
+        new = replace(new, error=error, indicator=indicator)
+        least = np.where(sound | spent, state.least, 0)
+        target = np.maximum(rtol * old.length / 2, 4 * held_off)
+        return Round(paths, new, sound, sound, sound, least, fate, target), replace(
+            self, state=state
+        )
 
-        # The path on record may be this entrant's own, from an earlier round.
-        contest.forget_directions(owners)
-        beaten = contest.outdone(new, owners, sound, np.where(sound, least[entrants], 0))
-        unbeaten = ~(sound & (beaten | (new.error <= _SAFETY * rtol * new.length)))
-        spent = is_full(paths) | (rounds - gained[entrants] >= _PATIENCE) | (rounds == _MOST_ROUNDS)
-        contest.follows_edge[contest.enter(new, owners, labels[entrants], sound)] = True
-        contest.abandon(owners[unbeaten & spent], least[entrants[unbeaten & spent]])
-
-        sliding = rounds - unslipped[entrants] >= _SLIPS_OF_A_SLIDE
-        new = replace(new, shortfall=_to_split(domain, paths, new, blocked, sound, sliding))
-        going = unbeaten & ~spent
-        paths = refined(paths, new, sound, going, np.maximum(rtol * length / 2, 4 * held_off))
-        entrants = entrants[going]
-    return ~started
+    def take(self, which: Mask) -> _Barrier:
+        return replace(self, state=_State(*(values[which] for values in self.state)))
 
 
 def _to_split(
-    domain: Domain, old: Paths, new: Polished, blocked: Mask, sound: Mask, sliding: Mask
+    domain: Domain, old: Paths, new: Iterate, blocked: Mask, sound: Mask, sliding: Mask
 ) -> Floats:
-    """Each element's shortfall. In a path that slipped out, it is infinite where that happened."""
-    at_fault = blocked | np.isnan(new.shortfall)
+    """The error indicators. In a path that slipped out, infinite where that happened."""
+    at_fault = blocked | np.isnan(new.indicator)
     if sliding.any():
         # It slid right through a thin obstacle, from where it had least room before.
         tightness = domain.tightness(old)
         tightest = tightness == np.fmax.reduceat(tightness, old.starts[:-1])[old.owners]
         at_fault |= tightest & sliding[old.owners]
-    return np.where(sound[old.owners], new.shortfall, np.where(at_fault, np.inf, 0))
+    return np.where(sound[old.owners], new.indicator, np.where(at_fault, np.inf, 0))
+
+
+def off_the_bounds(domain: Domain, routes: Paths) -> Paths:
+    """Halve each chord and lift its middle: it may lie on a bound, and a barrier needs room."""
+    is_chord = routes.counts == 1
+    routes = routes.split(1 + is_chord[routes.owners])
+    first, origins = routes.starts[:-1][is_chord], routes.origins[is_chord]
+    lower, upper = domain.lower - origins, domain.upper - origins
+    room = np.minimum(
+        1e-3 * np.abs(routes.steps[is_chord]).max(axis=1)[:, None], (upper - lower) / 4
+    )
+    middles = routes.coefficients[first, 1].clip(lower + room, upper - room)
+    routes.coefficients[first, 1] = routes.coefficients[first + 1, 0] = middles
+    return routes

@@ -1,108 +1,167 @@
-"""The standings among rival paths: which is shortest for each pair, and which cannot be."""
+"""Candidate paths, and the incumbents: the shortest found so far for each pair."""
 
 from __future__ import annotations
+
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from symmfd._base.arrays import Floats, Ints, Mask
-from symmfd._geodesics.spectral.newton import Polished
-from symmfd._geodesics.spectral.poles import Poles
+from symmfd._geodesics.spectral.newton import Iterate
 from symmfd._geometry.paths import Paths
-from symmfd._geometry.space import Space
 
-#: A rival is dropped once it is longer than the best by this many of its own errors.
-HOPELESS = 3.0
-# An estimated error above this share of the length is too rough to drop a rival by.
+#: A candidate is dropped once it is longer than the best by this many of its own errors.
+ERRORS_TO_LOSE = 3.0
+# An estimated error above this share of the length is too rough to drop a candidate by.
 _ROUGH = 0.02
 _SAME_DIRECTION = 3e-3
 
 
-class Contest:
-    """The best path so far for each of `count` pairs. Its length is infinite until one is found."""
+@dataclass(frozen=True)
+class Candidates:
+    """Paths to refine. Each has its pair, and the number of the route that it came from."""
 
-    def __init__(
-        self,
-        space: Space,
-        count: int,
-        rtol: float,
-        *,
-        find_modes: bool = False,
-        poles: Poles | None = None,
-    ) -> None:
-        self.space, self.rtol, self.find_modes, self.poles = space, rtol, find_modes, poles
-        #: Entrants that came too close to a pole to go on with here, and their pairs.
-        self.near_poles: list[tuple[Paths, Ints]] = []
-        self.length, self.error = np.full(count, np.inf), np.full(count, np.inf)
-        self.gradient = np.full((count, 2, space.dim), np.nan)
-        self.firmness = np.ones(count)
-        self.follows_edge = np.zeros(count, bool)
-        #: How many rivals settled on a geodesic that is not the best.
-        self.others = np.zeros(count, np.int64)
-        #: The label that the best path was entered with.
-        self.label = np.full(count, -1)
-        #: Lower estimates from rivals that never settled; the error must reach down to them.
-        self.doubt = np.full(count, np.inf)
-        self._steps = np.full((count, space.dim), np.nan)
-        self._rounds: list[Polished] = []
-        self._where = np.full((count, 2), -1)
+    paths: Paths
+    pairs: Ints
+    routes: Ints
 
-    def best(self, pairs: Ints) -> tuple[Paths, Floats]:
-        """The best paths of these pairs, which must all have one, and their sideways modes."""
-        rounds, rows = self._where[pairs].T
-        order, parts, modes = np.argsort(rounds, kind="stable"), [], []
-        for index in np.unique(rounds):
-            polished, chosen = self._rounds[index], rows[rounds == index]
-            parts.append(polished.paths.take(chosen))
-            modes.append(polished.modes[polished.paths.elements_of(chosen)])
+    @classmethod
+    def joined(cls, parts: list[Candidates]) -> Candidates:
+        return cls(
+            Paths.joined([part.paths for part in parts]),
+            np.concatenate([part.pairs for part in parts]),
+            np.concatenate([part.routes for part in parts]),
+        )
+
+    def __len__(self) -> int:
+        return len(self.pairs)
+
+    def take(self, which: Ints | Mask) -> Candidates:
+        return Candidates(self.paths.take(which), self.pairs[which], self.routes[which])
+
+
+@dataclass(frozen=True)
+class Incumbents:
+    """Per pair. A length is infinite until a path is found. No method changes anything."""
+
+    length: Floats
+    error: Floats
+    gradient: Floats
+    second_variation: Floats
+    on_boundary: Mask
+    #: The route that the path came from; -1 where there is no path.
+    route: Ints
+    #: How many candidates settled on a geodesic that is not the best.
+    others: Ints
+    #: The least length that a candidate which never settled might have come to.
+    doubt: Floats
+    #: From the path's start to its end, which tells the periodic image.
+    steps: Floats
+    #: The path is row `rows[pair]` of `iterates[sources[pair]]`.
+    sources: Ints
+    rows: Ints
+    iterates: tuple[Iterate, ...] = ()
+
+    @classmethod
+    def none(cls, lengths: Floats, dim: int) -> Incumbents:
+        """No paths yet. A candidate must beat these lengths, which are taken as exact."""
+        count, absent = len(lengths), np.full(len(lengths), -1)
+        return cls(
+            length=lengths,
+            error=np.where(np.isinf(lengths), np.inf, 0),
+            gradient=np.full((count, 2, dim), np.nan),
+            second_variation=np.ones(count),
+            on_boundary=np.zeros(count, bool),
+            route=absent,
+            others=np.zeros(count, np.int64),
+            doubt=np.full(count, np.inf),
+            steps=np.full((count, dim), np.nan),
+            sources=absent,
+            rows=absent,
+        )
+
+    def paths(self, pairs: Ints) -> Paths:
+        """Of these pairs, which must all have one."""
+        return self.paths_and_modes(pairs)[0]
+
+    def paths_and_modes(self, pairs: Ints) -> tuple[Paths, Floats]:
+        """With the sideways mode of each path, if those were asked for."""
+        sources, rows = self.sources[pairs], self.rows[pairs]
+        order, parts, modes = np.argsort(sources, kind="stable"), [], []
+        for index in np.unique(sources):
+            iterate, chosen = self.iterates[index], rows[sources == index]
+            parts.append(iterate.paths.take(chosen))
+            given = iterate.modes[iterate.paths.elements_of(chosen)] if len(iterate.modes) else None
+            modes.append(np.zeros_like(parts[-1].coefficients) if given is None else given)
         paths, back = Paths.joined(parts), np.argsort(order)
         return paths.take(back), np.concatenate(modes)[paths.elements_of(back)]
 
-    def abandon(self, pairs: Ints, least: Floats) -> None:
-        """Note rivals that were given up unbeaten, and the least that each might have come to."""
-        np.minimum.at(self.doubt, pairs, least)
+    def updated(self, pairs: Ints, **values: object) -> Incumbents:
+        """With new values of some fields for these pairs."""
+        changed = {name: getattr(self, name).copy() for name in values}
+        for name, value in values.items():
+            changed[name][pairs] = value
+        return replace(self, **changed)
 
-    def forget_directions(self, pairs: Ints) -> None:
-        """Stop taking rivals for twins of these pairs' best paths."""
-        self._steps[pairs] = np.nan
+    def doubting(self, pairs: Ints, least: Floats) -> Incumbents:
+        """Note candidates that were given up unbeaten, and the least that each might come to."""
+        if not len(pairs):
+            return self
+        doubt = self.doubt.copy()
+        np.minimum.at(doubt, pairs, least)
+        return replace(self, doubt=doubt)
 
-    def outdone(self, new: Polished, pairs: Ints, valid: Mask, least: Floats) -> Mask:
-        """The rivals that cannot win: surely longer than another, or the same path as a shorter."""
-        ceiling = np.where(valid, new.length + new.error, np.inf)
-        lowest = self.length + self.error
-        np.minimum.at(lowest, pairs, ceiling)
+    def counting_others(self, pairs: Ints) -> Incumbents:
+        return replace(self, others=self.others + np.bincount(pairs, minlength=len(self.others)))
+
+    def accepting(
+        self, new: Iterate, candidates: Candidates, ready: Mask, on_boundary: bool
+    ) -> Incumbents:
+        """With those of the ready paths that give their pair a lower ceiling."""
+        rows = np.flatnonzero(self._leaders(new, candidates.pairs, ready)[0])
+        if not len(rows):
+            return self
+        return replace(self, iterates=(*self.iterates, new)).updated(
+            candidates.pairs[rows],
+            length=new.length[rows],
+            error=new.error[rows],
+            gradient=new.gradient[rows],
+            second_variation=new.second_variation[rows],
+            on_boundary=on_boundary,
+            route=candidates.routes[rows],
+            # A path behind a barrier is accepted every round, and must not be its own duplicate.
+            steps=np.nan if on_boundary else new.paths.steps[rows],
+            sources=len(self.iterates),
+            rows=rows,
+        )
+
+    def rule_out(self, new: Iterate, pairs: Ints, valid: Mask, least: Floats) -> tuple[Mask, Mask]:
+        """The candidates that are surely longer than another, and the duplicates of a shorter."""
+        leads, ceilings = self._leaders(new, pairs, valid)
+        longer = (least > (1 - ERRORS_TO_LOSE * _ROUGH) * new.length) & (least > ceilings[pairs])
+        leader = np.full(len(ceilings), -1)
+        leader[pairs[leads]] = np.flatnonzero(leads)
         precise = new.error < _ROUGH * new.length
-        longer = (least > (1 - HOPELESS * _ROUGH) * new.length) & (least > lowest[pairs])
-        np.add.at(self.others, pairs[longer], 1)
-
-        leader = np.full(len(lowest), -1)
-        leads = np.flatnonzero(valid & (ceiling <= lowest[pairs]))
-        leader[pairs[leads]] = leads
         rows = np.flatnonzero(precise & ~longer & (leader[pairs] != np.arange(len(pairs))))
-        longer[rows] = self._are_twins(new, rows, pairs[rows], leader[pairs[rows]])
-        return np.asarray(longer)
+        duplicate = np.zeros(len(pairs), bool)
+        duplicate[rows] = self._are_duplicates(new, rows, pairs[rows], leader[pairs[rows]])
+        return longer, duplicate
 
-    def _are_twins(self, new: Polished, rows: Ints, pairs: Ints, leaders: Ints) -> Mask:
-        """Whether each of these paths leaves and arrives as its leader does; -1 is the old best."""
+    def _leaders(self, new: Iterate, pairs: Ints, counted: Mask) -> tuple[Mask, Floats]:
+        """The paths with their pair's lowest ceiling, length plus error; and those ceilings."""
+        ceiling, lowest = (
+            np.where(counted, new.length + new.error, np.inf),
+            self.length + self.error,
+        )
+        np.minimum.at(lowest, pairs, ceiling)
+        return counted & (ceiling <= lowest[pairs]), lowest
+
+    def _are_duplicates(self, new: Iterate, rows: Ints, pairs: Ints, leaders: Ints) -> Mask:
+        """Whether each path leaves and arrives as its leader does; -1 is the incumbent."""
         is_new, steps, gradient = leaders[:, None] >= 0, new.paths.steps, new.gradient[rows]
-        their_steps = np.where(is_new, steps[leaders], self._steps[pairs])
+        their_steps = np.where(is_new, steps[leaders], self.steps[pairs])
         their_gradient = np.where(is_new[:, None], new.gradient[leaders], self.gradient[pairs])
         same_end = np.abs(steps[rows] - their_steps) <= 1e-9 * np.abs(steps[rows])
         gap = np.abs(gradient - their_gradient).max(axis=1)
         same_way = gap <= _SAME_DIRECTION * np.abs(gradient).max(axis=1)
         return np.asarray((same_end & same_way).all(axis=1))
-
-    def enter(self, new: Polished, pairs: Ints, labels: Ints, ready: Mask) -> Ints:
-        """Keep those of the ready paths that give their pair a lower ceiling; return the pairs."""
-        ceiling = np.where(ready, new.length + new.error, np.inf)
-        lowest = self.length + self.error
-        np.minimum.at(lowest, pairs, ceiling)
-        rows = np.flatnonzero(ready & (ceiling <= lowest[pairs]))
-        winners = pairs[rows]
-        if len(rows):
-            self.length[winners], self.error[winners] = new.length[rows], new.error[rows]
-            self.gradient[winners], self.firmness[winners] = new.gradient[rows], new.firmness[rows]
-            self.label[winners], self.follows_edge[winners] = labels[rows], False
-            self._where[winners, 0], self._where[winners, 1] = len(self._rounds), rows
-            self._steps[winners] = new.paths.steps[rows]
-            self._rounds.append(new)
-        return winners

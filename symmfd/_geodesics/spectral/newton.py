@@ -1,4 +1,4 @@
-"""One round of Newton's method on a set of paths, and the error that is left in each."""
+"""One Newton solve of a set of paths, and the error that is left in each."""
 
 from __future__ import annotations
 
@@ -6,39 +6,39 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from symmfd._base.arrays import Floats
-from symmfd._compile.kernel import Kernel, NativeKernel, registers
+from symmfd._base.arrays import Floats, Ints
+from symmfd._compile.kernel import Kernel, NativeKernel
 from symmfd._compile.machine import LANES
-from symmfd._compile.routines import Routine
+from symmfd._emit import layout
 from symmfd._geodesics.solution import ROUNDING
+from symmfd._geodesics.spectral.loops import signatures as columns
+from symmfd._geodesics.spectral.loops.signatures import NEWTON
 from symmfd._geometry.basis import rule_table
 from symmfd._geometry.paths import Paths
 
-POLISH = Routine("symmfd._geodesics.spectral.loops.solve", "polish")
-
 _MOST_STEPS = 40
-# The defect leaves out the curvature terms of the Hessian, which can make the true gap larger.
-_DEFECT_SAFETY = 3.0
+# The residual leaves out the curvature terms of the Hessian, which can make the true gap larger.
+_RESIDUAL_SAFETY = 3.0
 # Multiply-adds in one Newton step over all the paths of one call, so that Ctrl-C gets through.
 _WORK_PER_CALL = 1e8
 
 
 @dataclass(frozen=True)
-class Polished:
-    """Per path, except `shortfall`. Everything is NaN where the metric failed along a path."""
+class Iterate:
+    """Per path, except `indicator`. Everything is NaN where the metric failed along a path."""
 
     paths: Paths
     length: Floats
     error: Floats
-    #: Per element: its part of the error, which splitting it would cure.
-    shortfall: Floats
+    #: The error indicator of each element: its part of the error, which splitting it would cure.
+    indicator: Floats
     gradient: Floats
-    #: On a surface, when asked for: see `loops.assessment.firmness_of`.
-    firmness: Floats
+    #: On a surface, when asked for: see `loops.assessment.second_variation_of`.
+    second_variation: Floats
     modes: Floats
 
 
-def polish(
+def newton_solve(
     kernel: Kernel,
     paths: Paths,
     rtol: float,
@@ -46,49 +46,70 @@ def polish(
     strictness: float = 1.0,
     barriers: Floats | None = None,
     find_modes: bool = False,
-) -> Polished:
+) -> Iterate:
     """A Newton step's promised gain is taken to be the share `strictness` of the true one."""
-    count, dim, degree = len(paths), paths.origins.shape[1], paths.degree
-    nodes, fine_nodes, band = max(degree + 2, 5), max(2 * degree + 1, 8), (degree + 1) * dim
-    coefficients = paths.coefficients.copy()
-    modes = np.zeros(coefficients.shape if find_modes else (len(coefficients), 0, 0))
-    per_element, per_path = np.empty((len(coefficients), 5)), np.empty((count, 2 + 2 * dim))
+    (count, dim), degree = paths.origins.shape, paths.degree
+    if (kernel.inputs, kernel.outputs) != (layout.state_size(dim), layout.record_size(dim)):
+        raise TypeError(f"this is no energy kernel in {dim} dimensions")
+    nodes, coefficients = max(degree + 2, 5), paths.coefficients.copy()
+    modes = np.zeros((len(coefficients) * find_modes, degree + 1, dim))
+    per_element = np.empty((len(coefficients), columns.ELEMENT_COLUMNS))
+    per_path, gradient = np.empty((count, columns.PATH_COLUMNS)), np.empty((count, 2, dim))
 
-    most = int(paths.counts.max(initial=0))
-    per_node = kernel.inputs + kernel.outputs
-    work = registers((most + 1) * (band * (band + 6) + fine_nodes * per_node) + 6 * nodes)
-    results = registers(5 * most)
-    order = np.argsort(paths.counts, kind="stable")
-    cost = band**2 * (nodes + band / 6) / LANES + (0 if isinstance(kernel, NativeKernel) else 1e5)
-    calls = (np.cumsum(paths.counts[order]) * (cost / _WORK_PER_CALL)).astype(int)[::LANES]
-    for part in np.split(order, LANES * (np.flatnonzero(np.diff(calls)) + 1)):
-        kernel.lend(
-            POLISH,
-            *(dim, degree, rule_table(degree, nodes), rule_table(degree, fine_nodes)),
-            *(len(part), part, paths.starts, paths.origins, coefficients, paths.spans),
-            np.zeros(count) if barriers is None else barriers,
-            *(max(strictness * rtol / 4, ROUNDING), _MOST_STEPS, per_element, per_path),
-            *(int(find_modes), modes, results, work),
-        )
+    def run(address: int, parameters: Floats, order: Ints) -> int:
+        return NEWTON(
+            kernel=address,
+            parameters=parameters,
+            state_size=kernel.inputs,
+            record_size=kernel.outputs,
+            origins=paths.origins,
+            starts=paths.starts,
+            coefficients=coefficients,
+            spans=paths.spans,
+            barriers=np.zeros(count) if barriers is None else barriers,
+            order=order,
+            most_elements=paths.counts[order].max(initial=0),
+            tolerance=max(strictness * rtol / 4, ROUNDING),
+            most_steps=_MOST_STEPS,
+            find_modes=find_modes,
+            rule=rule_table(degree, nodes),
+            fine_rule=rule_table(degree, max(2 * degree + 1, 8)),
+            per_element=per_element,
+            per_path=per_path,
+            end_gradients=gradient,
+            modes=modes,
+        ).count
 
-    lengths, energies, minimised, defects, tails = per_element.T
+    for order in _calls(kernel, paths, nodes):
+        kernel.lend(run, order)
+
+    lengths, residuals = per_element[:, columns.LENGTH], per_element[:, columns.RESIDUAL]
     if barriers is not None:
-        # Against an edge the defect is the edge's own force. The highest terms judge instead.
-        defects = np.minimum(defects, tails)
+        # On a boundary the residual is the boundary's own force. The highest terms judge instead.
+        residuals = np.minimum(residuals, per_element[:, columns.TAIL])
     length = paths.total(lengths)
     # The energy is the square of the length, so a gap in it is twice the length times ours.
     to_length = 0.5 / np.maximum(length, 1e-300)
-    shortfall = _DEFECT_SAFETY * defects / paths.spans * to_length[paths.owners]
-    shortfall += np.abs(lengths - minimised)
-    uneven_speed = np.abs(np.sqrt(paths.total(energies / paths.spans)) - length)
-    unfinished = per_path[:, 0] * to_length / max(strictness, ROUNDING / rtol)
-    error = paths.total(shortfall) + unfinished + uneven_speed + ROUNDING * length
-    return Polished(
+    indicator = _RESIDUAL_SAFETY * residuals / paths.spans * to_length[paths.owners]
+    indicator += np.abs(lengths - per_element[:, columns.MINIMISED])
+    energy = paths.total(per_element[:, columns.ENERGY] / paths.spans)
+    unfinished = per_path[:, columns.REMAINING] * to_length / max(strictness, ROUNDING / rtol)
+    uneven_speed = np.abs(np.sqrt(energy) - length)
+    error = paths.total(indicator) + unfinished + uneven_speed + ROUNDING * length
+    return Iterate(
         paths=replace(paths, coefficients=coefficients).timed_by(lengths),
         length=np.where(np.isfinite(error), length, np.nan),
         error=error,
-        shortfall=shortfall,
-        gradient=per_path[:, 2:].reshape(count, 2, dim) * to_length[:, None, None],
-        firmness=per_path[:, 1],
+        indicator=indicator,
+        gradient=gradient * to_length[:, None, None],
+        second_variation=per_path[:, columns.SECOND_VARIATION],
         modes=modes,
     )
+
+
+def _calls(kernel: Kernel, paths: Paths, nodes: int) -> list[Ints]:
+    """The paths by rising number of elements, so that those in a register are alike, in parts."""
+    order, band = np.argsort(paths.counts, kind="stable"), paths.coefficients[:1].size
+    cost = band**2 * (nodes + band / 6) / LANES + (0 if isinstance(kernel, NativeKernel) else 1e5)
+    calls = (np.cumsum(paths.counts[order]) * (cost / _WORK_PER_CALL)).astype(int)[::LANES]
+    return np.split(order, LANES * (np.flatnonzero(np.diff(calls)) + 1))

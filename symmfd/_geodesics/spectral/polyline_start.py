@@ -1,4 +1,4 @@
-"""Bring a wild start close to a geodesic, where a chart is too badly scaled for polynomials.
+"""A second start for a path that diverged, where a chart is too badly scaled for polynomials.
 
 Where the metric changes by orders of magnitude along one element, a polynomial swings between its
 nodes and Newton's method follows the swing. A polyline cannot swing. It is minimised, then spaced
@@ -7,7 +7,7 @@ evenly by length again, which moves its vertices to where the metric changes, un
 
 import numpy as np
 
-from symmfd._geodesics.spectral.newton import polish
+from symmfd._geodesics.spectral.newton import newton_solve
 from symmfd._geometry.paths import MOST_PIECES, Paths
 from symmfd._geometry.space import Space
 
@@ -17,13 +17,13 @@ _SETTLED = 1e-3
 _MOST_SPLITS = 20
 
 
-def tamed(space: Space, routes: Paths, degree: int) -> Paths:
+def polyline_start(space: Space, routes: Paths, degree: int) -> Paths:
     kernel, lengths = space.program.kernel("energy"), np.full(len(routes), np.inf)
     rows, finished, order = np.arange(len(routes)), [], []
     for remaining in reversed(range(_MOST_ROUNDS)):
         even = Paths.polylines(_by_length(space, routes).at(np.linspace(0, 1, _SEGMENTS + 1)))
         even.coefficients[even.starts[1:] - 1, 1] = routes.steps
-        new = polish(kernel, even, _SETTLED / 10)
+        new = newton_solve(kernel, even, _SETTLED / 10)
         # A vertex may go only part of the way to a bound, beyond which the metric may be anything.
         origins = even.origins[even.owners, None]
         lower, upper = space.domain.lower - origins, space.domain.upper - origins

@@ -5,14 +5,14 @@ from dataclasses import replace
 import numpy as np
 
 from symmfd._base.arrays import Floats, Ints
-from symmfd._geodesics.spectral.adaptivity import refine
-from symmfd._geodesics.spectral.candidates import Contest
-from symmfd._geodesics.spectral.newton import polish
+from symmfd._geodesics.spectral.candidates import Candidates, Incumbents
+from symmfd._geodesics.spectral.newton import newton_solve
+from symmfd._geodesics.spectral.unconstrained import Problem, refine_freely
 from symmfd._geometry.paths import Paths
 from symmfd._geometry.space import Space
 
-# Near a focus a valley forks into two, closer together than a grid can see. A path less firm than
-# this is pushed each way, by these shares of its length, to see where it comes to rest.
+# Near a conjugate point a valley forks into two, closer together than a grid can see. A path whose
+# second variation is below this is pushed each way, by these shares of its length.
 _SOFT = 0.3
 _PUSHES = np.array([0.06, -0.06, 0.2, -0.2])
 
@@ -20,8 +20,8 @@ _PUSHES = np.array([0.06, -0.06, 0.2, -0.2])
 _LEVEL = 0.01
 STRICTNESS = 1e-4
 
-# Each round of hops bends a path once by each of these shares of its length.
-_HOPS = np.geomspace(0.08, 0.6, 15)
+# Each round of basin hopping bends a path once by each of these shares of its length.
+_BENDS = np.geomspace(0.08, 0.6, 15)
 _MOST_ROUNDS = 8
 _ROUGH_DEGREE = 2
 _ROUGH_ELEMENTS = 2, 12
@@ -33,44 +33,51 @@ _TIMES = np.linspace(0, 1, 25)
 _WAVES = np.sin(np.pi * np.outer(_TIMES, [1, 2, 3])) / [1, 1.5, 2.5]
 
 
-def push_soft_paths(contest: Contest, rows: Ints) -> None:
-    """On a surface, where the solver knows which paths are soft and which way they yield."""
-    rows = rows[~(contest.firmness[rows] > _SOFT) & ~contest.follows_edge[rows]]
-    level = ~(contest.firmness[rows] > _LEVEL)
+#: The incumbents after the restarts, and the restarts that came near a pole.
+Restarted = tuple[Incumbents, list[Candidates]]
+
+
+def push_sideways(problem: Problem, best: Incumbents, rows: Ints) -> Restarted:
+    """On a surface, where the solver knows each path's second variation and its softest mode."""
+    rows, polar = rows[~(best.second_variation[rows] > _SOFT) & ~best.on_boundary[rows]], []
+    level = ~(best.second_variation[rows] > _LEVEL)
     for group, strictness in (rows[~level], 1.0), (rows[level], STRICTNESS):
         if len(repeated := np.repeat(group, len(_PUSHES))):
-            paths, modes = contest.best(repeated)
-            pushes = np.resize(_PUSHES, len(repeated))[paths.owners, None, None] * np.nan_to_num(
-                modes
-            )
-            pushed = replace(paths, coefficients=paths.coefficients + pushes)
-            refine(contest, pushed, repeated, contest.label[repeated], strictness)
+            paths, modes = best.paths_and_modes(repeated)
+            pushes = np.resize(_PUSHES, len(repeated))[paths.owners, None, None]
+            pushed = replace(paths, coefficients=paths.coefficients + pushes * np.nan_to_num(modes))
+            candidates = Candidates(pushed, repeated, best.route[repeated])
+            outcome = refine_freely(replace(problem, strictness=strictness), best, candidates)
+            best, polar = outcome.incumbents, polar + outcome.polar
+    return best, polar
 
 
-def hop(contest: Contest, rows: Ints) -> None:
+def basin_hopping(problem: Problem, best: Incumbents, rows: Ints) -> Restarted:
     """Restart from random bends of the best path, for as long as that meets other geodesics."""
     generator = np.random.default_rng(0)
     patience = np.ones(len(rows), np.int64)
     for _ in range(_MOST_ROUNDS):
         if not len(rows):
             break
-        before, others = contest.length[rows], contest.others[rows]
-        best = contest.best(rows)[0]
-        starts, owners = _astray(contest, _bent(contest.space, best, before, generator), rows)
-        refine(contest, starts.raised(best.degree), owners, contest.label[owners])
-        improved = contest.length[rows] < before * (1 - 1e-7)
-        patience += 2 * improved + (contest.others[rows] > others) - 1
+        before, paths = best, best.paths(rows)
+        bent = _bent(problem.space, paths, best.length[rows], generator)
+        starts, owners = _astray(problem.space, best.gradient[rows], bent, rows)
+        candidates = Candidates(starts.raised(paths.degree), owners, best.route[owners])
+        best = refine_freely(problem, best, candidates).incumbents
+        improved = best.length[rows] < before.length[rows] * (1 - 1e-7)
+        patience += 2 * improved + (best.others[rows] > before.others[rows]) - 1
         rows, patience = rows[patience > 0], patience[patience > 0]
+    return best, []
 
 
 def _bent(space: Space, best: Paths, lengths: Floats, generator: np.random.Generator) -> Paths:
-    """Rough copies of each path: first one as it is, then one bent by each of `_HOPS`."""
+    """Rough copies of each path: first one as it is, then one bent by each of `_BENDS`."""
     dim, domain, points = space.dim, space.domain, best.at(_TIMES)
     scales = np.median(space.scales(points[:, ::6].reshape(-1, dim)).reshape(-1, 5, dim), axis=1)
     reach = lengths[:, None] / np.maximum(scales, 1e-12 * scales.max(axis=1, keepdims=True))
     reach = np.minimum(reach, np.where(domain.periods > 0, domain.periods, np.inf))
     # The same bends for every pair, so that its result does not depend on its batch.
-    bends = _WAVES @ generator.normal(size=(len(_HOPS), 3, dim)) * _HOPS[:, None, None]
+    bends = _WAVES @ generator.normal(size=(len(_BENDS), 3, dim)) * _BENDS[:, None, None]
     bends = np.concatenate([0 * bends[:1], bends]) / np.sqrt(dim)
     bent = np.clip(points[:, None] + bends * reach[:, None, None], domain.lower, domain.upper)
     lines = Paths.polylines(bent.reshape(-1, len(_TIMES), dim))
@@ -78,20 +85,20 @@ def _bent(space: Space, best: Paths, lengths: Floats, generator: np.random.Gener
     return lines.fitted(best.counts.clip(*_ROUGH_ELEMENTS).repeat(len(bends)), _ROUGH_DEGREE)
 
 
-def _astray(contest: Contest, bent: Paths, rows: Ints) -> tuple[Paths, Ints]:
+def _astray(space: Space, gradient: Floats, bent: Paths, rows: Ints) -> tuple[Paths, Ints]:
     """Let rough copies come to rest, and keep those that do not fall back onto their original.
 
     Most do fall back, and a rough path costs a fraction of a fine one to find that out.
     """
-    rested = polish(contest.space.program.kernel("energy"), bent, _ROUGH_RTOL)
-    copies = 1 + len(_HOPS)
+    rested = newton_solve(space.program.kernel("energy"), bent, _ROUGH_RTOL)
+    copies = 1 + len(_BENDS)
     gradients = rested.gradient.reshape(len(rows), copies, 2, -1)
     expected = gradients[:, :1].repeat(copies, axis=1)
-    expected[:, 0] = contest.gradient[rows]
+    expected[:, 0] = gradient
     # In the metric, so that no coordinate's units hide the others.
     ends = np.stack([bent.origins, bent.origins + bent.steps], axis=1)[::copies]
-    scales = contest.space.scales(ends.reshape(-1, ends.shape[2])).reshape(ends.shape)
+    scales = space.scales(ends.reshape(-1, ends.shape[2])).reshape(ends.shape)
     with np.errstate(divide="ignore"):
         gaps = (np.abs(gradients - expected) / scales[:, None]).max(axis=(2, 3))
-    kept = ~(gaps <= [_NEAR_ITS_ORIGINAL, *[_SAME_REST] * len(_HOPS)]).ravel()
+    kept = ~(gaps <= [_NEAR_ITS_ORIGINAL, *[_SAME_REST] * len(_BENDS)]).ravel()
     return rested.paths.take(kept), rows.repeat(copies)[kept]

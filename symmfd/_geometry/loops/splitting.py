@@ -1,26 +1,19 @@
 """Cut the elements of paths into equal pieces."""
 
-from symmfd._compile.numba_support import Doubles, Longs, beyond, compiled
+from symmfd._compile.numba_support import beyond, compiled
+from symmfd._geometry.loops.signatures import Splitting
 
 
 @compiled
-def split_elements(
-    dim: int,
-    terms: int,
-    most_pieces: int,
-    restrictions: Doubles,
-    elements: int,
-    pieces: Longs,
-    given: Doubles,
-    results: Doubles,
-) -> None:
-    """`restrictions` is the table of that name in `basis.py`."""
-    piece = 0
-    for element in range(elements):
-        old = beyond(given, element * terms * dim)
-        for rank in range(pieces[element]):
-            matrix = beyond(restrictions, (pieces[element] * most_pieces + rank) * terms * terms)
-            new, piece = beyond(results, piece * terms * dim), piece + 1
+def split_elements(job: Splitting) -> None:
+    piece, terms, dim = 0, job.terms, job.dim
+    for element in range(job.elements):
+        old = beyond(job.given, element * terms * dim)
+        for rank in range(job.pieces[element]):
+            matrix = beyond(
+                job.restrictions, (job.pieces[element] * job.most_pieces + rank) * terms * terms
+            )
+            new, piece = beyond(job.results, piece * terms * dim), piece + 1
             for row in range(terms):
                 for i in range(dim):
                     total = 0.0

@@ -7,68 +7,54 @@ and keep its route unless that has a corner at the node, which shows a slope and
 
 import math
 
-from symmfd._compile.lanes import WideRegisters, any_of, by_lane, least_of, lesser
+from symmfd._compile.lanes import any_of, by_lane, least_of, lesser
 from symmfd._compile.machine import WIDE_LANES
-from symmfd._compile.numba_support import Doubles, Longs, Shorts, Singles, beyond, compiled, inlined
+from symmfd._compile.numba_support import beyond, compiled, inlined
+from symmfd._compile.signature import Float32s, Float64s, Int32s, Int64s, WideRegisters
+from symmfd._geodesics.search.loops.signatures import Routing
 
 _SAMPLE = 400
 
 
 @compiled
-def find_routes(
-    nodes: int,
-    reach: int,
-    neighbours: Shorts,
-    weights: Singles,
-    fields: WideRegisters,
-    pairs: int,
-    sources: Longs,
-    targets: Longs,
-    discounts: WideRegisters,
-    corner: float,
-    close: int,
-    most_routes: int,
-    room: int,
-    best: Doubles,
-    route_pairs: Longs,
-    route_starts: Longs,
-    route_nodes: Longs,
-    progress: Doubles,
-    covered: Longs,
-    band: Longs,
-) -> int:
-    """List each route's nodes, and how far along it each is. Returns the count, or -1 if full.
-
-    A route covers the first `close` neighbours, in each half of the list, of each of its nodes.
-    """
-    routes = 0
-    for pair in range(pairs):
-        from_a = beyond(fields, sources[pair] * (nodes // WIDE_LANES))
-        from_b = beyond(fields, targets[pair] * (nodes // WIDE_LANES))
-        best[pair] = _lowest(nodes, from_a, from_b)
-        waiting = _within(nodes, from_a, from_b, discounts, best[pair], band)
+def find_routes(job: Routing) -> None:
+    """List each route's nodes, and how far along it each is."""
+    nodes, reach, neighbours, weights = job.nodes, job.reach, job.neighbours, job.weights
+    band, covered, routes = job.band, job.covered, 0
+    job.count[0], job.route_starts[0] = -1, 0
+    for node in range(nodes):
+        covered[node] = -1
+    for pair in range(job.pairs):
+        from_a = beyond(job.fields, job.sources[pair] * (nodes // WIDE_LANES))
+        from_b = beyond(job.fields, job.targets[pair] * (nodes // WIDE_LANES))
+        job.best[pair] = _lowest(nodes, from_a, from_b)
+        waiting = _within(nodes, from_a, from_b, job.discounts, job.best[pair], band)
         a, b = by_lane(from_a), by_lane(from_b)
-        for found in range(most_routes):
+        for found in range(job.most_routes):
             via, waiting = _take_lowest(a, b, band, waiting, covered, pair)
             if found == 1 and via >= 0:
                 band[waiting] = via
-                waiting = _in_valleys(reach, neighbours, weights, a, b, band, waiting + 1, corner)
+                waiting = _in_valleys(
+                    reach, neighbours, weights, a, b, band, waiting + 1, job.corner
+                )
                 via, waiting = _take_lowest(a, b, band, waiting, covered, pair)
             if via < 0:
                 break
-            start = route_starts[routes]
-            if start + 2 * nodes > room:
-                return -1
-            end = _trace(reach, neighbours, weights, a, b, via, route_nodes, progress, start)
+            start = job.route_starts[routes]
+            if start + 2 * nodes > job.room:
+                return
+            end = _trace(
+                reach, neighbours, weights, a, b, via, job.route_nodes, job.progress, start
+            )
             for k in range(2 * start, 2 * end):
-                first = route_nodes[k >> 1] * reach + (k & 1) * (reach >> 1)
-                for near in range(first, first + close):
+                first = job.route_nodes[k >> 1] * reach + (k & 1) * (reach >> 1)
+                for near in range(first, first + job.close):
                     if weights[near] < math.inf:
                         covered[neighbours[near]] = pair
-                covered[route_nodes[k >> 1]] = pair
-            route_pairs[routes], route_starts[routes + 1] = pair, end
+                covered[job.route_nodes[k >> 1]] = pair
+            job.route_pairs[routes], job.route_starts[routes + 1] = pair, end
             routes += 1
-    return routes
+    job.count[0] = routes
 
 
 @inlined
@@ -86,7 +72,7 @@ def _within(
     from_b: WideRegisters,
     discounts: WideRegisters,
     best: float,
-    band: Longs,
+    band: Int64s,
 ) -> int:
     a, b, discount, count = by_lane(from_a), by_lane(from_b), by_lane(discounts), 0
     for k in range(nodes // WIDE_LANES):
@@ -99,7 +85,7 @@ def _within(
 
 @compiled
 def _take_lowest(
-    a: Singles, b: Singles, band: Longs, waiting: int, covered: Longs, pair: int
+    a: Float32s, b: Float32s, band: Int64s, waiting: int, covered: Int64s, pair: int
 ) -> tuple[int, int]:
     """Drop covered nodes from the band, and take out its lowest; -1 when none is left."""
     kept, at, lowest = 0, -1, math.inf
@@ -117,7 +103,7 @@ def _take_lowest(
 
 
 @compiled
-def _towards(reach: int, neighbours: Shorts, weights: Singles, field: Singles, node: int) -> int:
+def _towards(reach: int, neighbours: Int32s, weights: Float32s, field: Float32s, node: int) -> int:
     """The next node on the way to a field's source; -1 where the source is reached directly."""
     following, lowest = -1, field[node] * 1.000001
     for k in range(node * reach, (node + 1) * reach):
@@ -130,11 +116,11 @@ def _towards(reach: int, neighbours: Shorts, weights: Singles, field: Singles, n
 @inlined
 def _in_valleys(
     reach: int,
-    neighbours: Shorts,
-    weights: Singles,
-    a: Singles,
-    b: Singles,
-    band: Longs,
+    neighbours: Int32s,
+    weights: Float32s,
+    a: Float32s,
+    b: Float32s,
+    band: Int64s,
     waiting: int,
     corner: float,
 ) -> int:
@@ -150,10 +136,10 @@ def _in_valleys(
 @inlined
 def _turns(
     reach: int,
-    neighbours: Shorts,
-    weights: Singles,
-    a: Singles,
-    b: Singles,
+    neighbours: Int32s,
+    weights: Float32s,
+    a: Float32s,
+    b: Float32s,
     via: int,
     corner: float,
 ) -> bool:
@@ -170,13 +156,13 @@ def _turns(
 @inlined
 def _trace(
     reach: int,
-    neighbours: Shorts,
-    weights: Singles,
-    a: Singles,
-    b: Singles,
+    neighbours: Int32s,
+    weights: Float32s,
+    a: Float32s,
+    b: Float32s,
     via: int,
-    route: Longs,
-    progress: Doubles,
+    route: Int64s,
+    progress: Float64s,
     start: int,
 ) -> int:
     end, node, total = start, via, a[via] + b[via]

@@ -1,11 +1,13 @@
-"""How far a path is from a geodesic, and how firmly it is held where it is."""
+"""How far a path is from a geodesic, and its second variation."""
 
 import math
 
-from symmfd._compile.lanes import Lanes, Registers, choose, root, spread
+from symmfd._compile.lanes import Lanes, choose, root, spread
 from symmfd._compile.numba_support import beyond, compiled
+from symmfd._compile.signature import Registers
+from symmfd._emit.layout import DENSITY, GRADIENT
 from symmfd._geodesics.spectral.loops.banded import factor, row_of, solve
-from symmfd._geodesics.spectral.loops.energy import DENSITY, GRADIENT, second
+from symmfd._geodesics.spectral.loops.energy import second
 from symmfd._geodesics.spectral.loops.group import Group, Rule
 
 # At a pole an entry of the metric is exactly zero. This keeps the metric invertible there.
@@ -24,7 +26,7 @@ def length_of(group: Group, rule: Rule, element: int) -> tuple[Lanes, Lanes]:
 
 
 @compiled
-def defect_of(group: Group, rule: Rule, element: int) -> Lanes:
+def residual_of(group: Group, rule: Rule, element: int) -> Lanes:
     """The energy that an exact geodesic would save over one element, times the element's span.
 
     On a geodesic the momentum q_v less the integral of q_x is constant. The saving is the square
@@ -32,8 +34,7 @@ def defect_of(group: Group, rule: Rule, element: int) -> Lanes:
     """
     dim, nodes, size = group.dim, rule.nodes, group.size
     records = beyond(group.records, element * nodes * size)
-    departures, inverse = group.scratch, beyond(group.scratch, nodes * dim)
-    metric = beyond(inverse, dim)
+    departures, metric, inverse = group.departures, group.metric, group.metric_inverse
     for i in range(dim):
         mean = mass = spread(0.0)
         for node in range(nodes):
@@ -73,8 +74,8 @@ def tail_of(group: Group, rule: Rule, element: int) -> Lanes:
 
 
 @compiled
-def firmness_of(group: Group, rule: Rule, mode: Registers) -> Lanes:
-    """Press a path on a surface sideways. Returns its stiffness: 1 when flat, 0 at a focus.
+def second_variation_of(group: Group, rule: Rule, mode: Registers) -> Lanes:
+    """A path's sideways stiffness on a surface: 1 when flat, 0 at a conjugate point.
 
     `mode` gets the shape that the path yields in, about as high as the path is long.
     """
@@ -87,11 +88,11 @@ def firmness_of(group: Group, rule: Rule, mode: Registers) -> Lanes:
         span = choose(rate > 0.0, 1.0 / rate, 0.0)
         for node in range(nodes):
             record = beyond(group.records, (element * nodes + node) * group.size)
-            state = beyond(group.states, (element * nodes + node) * (2 * dim + 1))
+            state = beyond(group.states, (element * nodes + node) * group.state_size)
             t = began + span * rule.values[group.degree * nodes + node]
             bow = 4.0 * t * (1.0 - t)
-            metric = beyond(record, second(dim, dim, dim))
-            area = root(abs(metric[0] * metric[4] - metric[3] * metric[3]))
+            e, f = record[second(dim, dim, dim)], record[second(dim, dim + 1, dim)]
+            area = root(abs(e * record[second(dim, dim + 1, dim + 1)] - f * f))
             force = (0.5 * rule.weights[node]) * bow * area
             square += rule.weights[node] * bow * bow * record[DENSITY] * rate
             for k in range(group.degree + 1):

@@ -4,8 +4,9 @@ Entry (row, column) of the lower triangle is at row * band + column - row + band
 of an element are `stride` apart from those of the next, and the two share one vertex.
 """
 
-from symmfd._compile.lanes import Lanes, Registers, choose, spread
+from symmfd._compile.lanes import Lanes, choose, spread
 from symmfd._compile.numba_support import beyond, compiled
+from symmfd._compile.signature import Registers
 
 
 @compiled

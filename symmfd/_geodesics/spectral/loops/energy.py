@@ -1,24 +1,20 @@
 """The energy of a path and its derivatives, by quadrature over its elements.
 
 An element with span h contributes (1/h) * integral of q(x, dx/ds) over s in [0, 1]. At each node
-the kernel gives a record: the integrand, q, the gradient in (x, v), the Hessian's lower triangle.
+the kernel gives a record, as `_emit.layout` describes it.
 """
 
 import math
 
-from symmfd._compile.lanes import Lanes, Registers, choose, run_kernel, spread
+from symmfd._compile.lanes import Lanes, choose, run_kernel, spread
 from symmfd._compile.numba_support import beyond, compiled, inlined
+from symmfd._compile.signature import Registers
+from symmfd._emit import layout
+from symmfd._emit.layout import DENSITY, GRADIENT, INTEGRAND
 from symmfd._geodesics.spectral.loops.banded import row_of
 from symmfd._geodesics.spectral.loops.group import Group, Rule
 
-DENSITY, GRADIENT = 1, 2
-
-
-@compiled
-def second(dim: int, i: int, j: int) -> int:
-    """Where a record holds the second derivative in variables i and j of (x, v)."""
-    row, column = (i, j) if i > j else (j, i)
-    return GRADIENT + 2 * dim + ((row * (row + 1)) >> 1) + column
+second = compiled(layout.second)
 
 
 @compiled
@@ -28,7 +24,7 @@ def evaluate(group: Group, rule: Rule, path: Registers) -> Lanes:
     for element in range(group.elements):
         own, real = beyond(path, element * group.stride), group.rates[element] > 0.0
         for node in range(nodes):
-            state = beyond(group.states, (element * nodes + node) * (2 * dim + 1))
+            state = beyond(group.states, (element * nodes + node) * group.state_size)
             for i in range(dim):
                 v = own[group.stride + i] - own[i]
                 x = own[i] + rule.values[degree * nodes + node] * v
@@ -44,7 +40,9 @@ def evaluate(group: Group, rule: Rule, path: Registers) -> Lanes:
         total = spread(0.0)
         for node in range(nodes):
             record = beyond(group.records, (element * nodes + node) * group.size)
-            total += rule.weights[node] * choose(record[DENSITY] >= 0.0, record[0], math.nan)
+            total += rule.weights[node] * choose(
+                record[DENSITY] >= 0.0, record[INTEGRAND], math.nan
+            )
         energy += group.rates[element] * total
     return energy
 
@@ -79,7 +77,7 @@ def assemble(group: Group, rule: Rule, damping: Lanes) -> None:
                 for node in range(nodes):
                     record = beyond(group.records, (element * nodes + node) * group.size)
                     weight = rule.weights[node] * group.rates[element]
-                    four = beyond(group.scratch, 4 * node)
+                    four = beyond(group.weighted, 4 * node)
                     four[0], four[1] = weight * record[xx], weight * record[xv]
                     four[2], four[3] = weight * record[vx], weight * record[vv] * (1.0 + damping)
                 _project(group, rule, element, i, j)
@@ -87,13 +85,13 @@ def assemble(group: Group, rule: Rule, damping: Lanes) -> None:
 
 @inlined
 def _project(group: Group, rule: Rule, element: int, i: int, j: int) -> None:
-    """Sum the weighted second derivatives in `scratch` against each pair of basis functions."""
+    """Sum the weighted second derivatives against each pair of basis functions."""
     nodes, base = rule.nodes, element * group.stride
-    against = beyond(group.scratch, 4 * nodes)
+    against = group.against
     for m in range(group.degree + 1):
         for node in range(nodes):
             value, slope = rule.values[m * nodes + node], rule.slopes[m * nodes + node]
-            four = beyond(group.scratch, 4 * node)
+            four = beyond(group.weighted, 4 * node)
             against[2 * node] = value * four[0] + slope * four[1]
             against[2 * node + 1] = value * four[2] + slope * four[3]
         column = base + m * group.dim + j

@@ -2,38 +2,39 @@
 
 from typing import NamedTuple
 
-from symmfd._compile.lanes import Registers, by_lane
+from symmfd._compile.lanes import by_lane
 from symmfd._compile.machine import LANES
-from symmfd._compile.numba_support import Doubles, beyond, compiled
+from symmfd._compile.numba_support import beyond, compiled, inlined
+from symmfd._compile.signature import Float64s, Registers
+from symmfd._geodesics.spectral.loops.signatures import Newton
 
 
 class Rule(NamedTuple):
     """A quadrature rule. Basis function k has `values[k * nodes + node]`, and slopes likewise."""
 
     nodes: int
-    weights: Doubles
-    values: Doubles
-    slopes: Doubles
+    weights: Float64s
+    values: Float64s
+    slopes: Float64s
     #: Row n integrates, from 0 to node n, a function given at the nodes.
-    integrals: Doubles
+    integrals: Float64s
 
 
 class Group(NamedTuple):
+    """The part of a `Newton` record that the steps work on, for paths of up to `elements`."""
+
     kernel: int
-    parameters: Doubles
+    parameters: Float64s
     dim: int
     degree: int
     elements: int
-    #: Coefficients in a path; between the starts of two elements; in one element.
     rows: int
     stride: int
     band: int
-    #: Registers in the kernel's record for one node.
+    state_size: int
     size: int
     origin: Registers
-    #: The first row of each lane's last vertex.
     free: Registers
-    #: 1 / span for each element, and 0 for padding.
     rates: Registers
     barriers: Registers
     path: Registers
@@ -43,39 +44,27 @@ class Group(NamedTuple):
     matrix: Registers
     states: Registers
     records: Registers
-    scratch: Registers
+    weighted: Registers
+    against: Registers
+    departures: Registers
+    metric: Registers
+    metric_inverse: Registers
 
 
 @compiled
-def unpack_rule(table: Doubles, degree: int) -> Rule:
-    nodes = int(table[0])
-    values = beyond(table, 1 + nodes)
-    basis = nodes * (degree + 1)
-    return Rule(nodes, beyond(table, 1), values, beyond(values, basis), beyond(values, 2 * basis))
+def unpack_rule(table: Float64s, degree: int, nodes: int) -> Rule:
+    values, basis = beyond(table, nodes), nodes * (degree + 1)
+    return Rule(nodes, table, values, beyond(values, basis), beyond(values, 2 * basis))
 
 
-@compiled
-def lay_out(
-    kernel: int,
-    parameters: Doubles,
-    dim: int,
-    degree: int,
-    elements: int,
-    nodes: int,
-    work: Registers,
-) -> Group:
-    """Divide up `work`, whose size `polishing.py` sets."""
-    stride, size = degree * dim, 2 + 2 * dim + dim * (2 * dim + 1)
-    rows, band = elements * stride + dim, stride + dim
-    rates = beyond(work, dim + 1)
-    path = beyond(rates, 2 * elements)
-    states = beyond(path, (4 + band) * rows)
-    records = beyond(states, elements * nodes * (2 * dim + 1))
+@inlined
+def group_of(job: Newton, elements: int) -> Group:
     return Group(
-        kernel, parameters, dim, degree, elements, rows, stride, band, size,
-        work, beyond(work, dim), rates, beyond(rates, elements),
-        path, beyond(path, rows), beyond(path, 2 * rows), beyond(path, 3 * rows),
-        beyond(path, 4 * rows), states, records, beyond(records, elements * nodes * size),
+        job.kernel, job.parameters, job.dim, job.degree,
+        elements, elements * job.stride + job.dim, job.stride, job.band,
+        job.state_size, job.record_size, job.origin, job.free, job.rates, job.barrier_weights,
+        job.path, job.trial, job.step, job.inverse, job.matrix, job.states, job.records,
+        job.weighted, job.against, job.departures, job.metric, job.metric_inverse,
     )  # fmt: skip
 
 
@@ -84,9 +73,9 @@ def load(
     group: Group,
     lane: int,
     own: int,
-    origin: Doubles,
-    coefficients: Doubles,
-    spans: Doubles,
+    origin: Float64s,
+    coefficients: Float64s,
+    spans: Float64s,
     barrier: float,
 ) -> None:
     """Put a path of `own` elements into a lane. Padding stands still at its end."""
@@ -107,7 +96,7 @@ def load(
 
 
 @compiled
-def store(group: Group, source: Registers, lane: int, own: int, coefficients: Doubles) -> None:
+def store(group: Group, source: Registers, lane: int, own: int, coefficients: Float64s) -> None:
     for element in range(own):
         for k in range(group.band):
             at = (element * group.stride + k) * LANES + lane

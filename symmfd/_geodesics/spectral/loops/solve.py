@@ -1,81 +1,90 @@
-"""The solver's compiled entry: improve a list of paths, then measure each."""
+"""The Newton solve's compiled entry: improve a list of paths, then measure each."""
 
-from symmfd._compile.lanes import Registers, by_lane, choose, spread
+from symmfd._compile.lanes import by_lane, choose, spread
 from symmfd._compile.machine import LANES
-from symmfd._compile.numba_support import Doubles, Longs, beyond, compiled
-from symmfd._geodesics.spectral.loops.assessment import defect_of, firmness_of, length_of, tail_of
+from symmfd._compile.numba_support import beyond, compiled, inlined
+from symmfd._geodesics.spectral.loops.assessment import (
+    length_of,
+    residual_of,
+    second_variation_of,
+    tail_of,
+)
 from symmfd._geodesics.spectral.loops.energy import differentiate, evaluate
-from symmfd._geodesics.spectral.loops.group import lay_out, load, store, unpack_rule
+from symmfd._geodesics.spectral.loops.group import Group, Rule, group_of, load, store, unpack_rule
 from symmfd._geodesics.spectral.loops.newton import minimise
+from symmfd._geodesics.spectral.loops.signatures import (
+    ELEMENT_COLUMNS,
+    ENERGY,
+    LENGTH,
+    MINIMISED,
+    PATH_COLUMNS,
+    REMAINING,
+    RESIDUAL,
+    SECOND_VARIATION,
+    TAIL,
+    Newton,
+)
 
 
 @compiled
-def polish(
-    kernel: int,
-    parameters: Doubles,
-    dim: int,
-    degree: int,
-    rule_table: Doubles,
-    fine_table: Doubles,
-    count: int,
-    order: Longs,
-    starts: Longs,
-    origins: Doubles,
-    coefficients: Doubles,
-    spans: Doubles,
-    barriers: Doubles,
-    tolerance: float,
-    most_steps: int,
-    per_element: Doubles,
-    per_path: Doubles,
-    find_modes: int,
-    modes: Doubles,
-    results: Registers,
-    work: Registers,
-) -> None:
-    """Improve in place the paths listed in `order`, which is by rising number of elements.
+def newton_solve(job: Newton) -> None:
+    rule = unpack_rule(job.rule, job.degree, job.nodes)
+    fine = unpack_rule(job.fine_rule, job.degree, job.fine_nodes)
+    for first in range(0, job.count, LANES):
+        group = _loaded(job, first)
+        remaining, damping = minimise(group, rule, job.tolerance, job.most_steps)
+        stiffness = second_variation_of(group, rule, group.trial) if job.find_modes else spread(1.0)
+        job.path_results[REMAINING] = remaining
+        job.path_results[SECOND_VARIATION] = choose(damping > 0.02, 0.0, stiffness)
+        _measure(job, group, rule, fine)
+        _report(job, group, first)
 
-    `per_element` gets (length, energy, length on the minimised rule, defect, tail). `per_path` gets
-    (energy still to gain, firmness, the energy's gradient at the start, and at the end).
-    """
-    rule, fine = unpack_rule(rule_table, degree), unpack_rule(fine_table, degree)
-    for first in range(0, count, LANES):
-        members, used = beyond(order, first), min(LANES, count - first)
-        elements = starts[members[used - 1] + 1] - starts[members[used - 1]]
-        group = lay_out(kernel, parameters, dim, degree, elements, fine.nodes, work)
-        for lane in range(LANES):
-            path = members[min(lane, used - 1)]
-            start, own = starts[path], starts[path + 1] - starts[path]
-            given, origin = beyond(coefficients, start * group.band), beyond(origins, path * dim)
-            load(group, lane, own, origin, given, beyond(spans, start), barriers[path])
 
-        remaining, damping = minimise(group, rule, tolerance, most_steps)
-        firmness = firmness_of(group, rule, group.trial) if find_modes else spread(1.0)
-        firmness = choose(damping > 0.02, 0.0, firmness)
-        for element in range(elements):
-            results[5 * element + 2] = length_of(group, rule, element)[0]
-        # Measured on a finer rule than the one minimised: Newton can hide length between its nodes.
-        evaluate(group, fine, group.path)
-        differentiate(group, fine, group.step)
-        for element in range(elements):
-            results[5 * element], results[5 * element + 1] = length_of(group, fine, element)
-            results[5 * element + 3] = defect_of(group, fine, element)
-            results[5 * element + 4] = tail_of(group, fine, element)
-        group.scratch[0], group.scratch[1] = remaining, firmness
+@inlined
+def _loaded(job: Newton, first: int) -> Group:
+    """The next paths, one to a lane. The last of all fills the lanes that are left over."""
+    largest = job.order[min(first + LANES, job.count) - 1]
+    group = group_of(job, job.starts[largest + 1] - job.starts[largest])
+    for lane in range(LANES):
+        path = job.order[min(first + lane, job.count - 1)]
+        start, own = job.starts[path], job.starts[path + 1] - job.starts[path]
+        origin = beyond(job.origins, path * job.dim)
+        given, spans = beyond(job.coefficients, start * job.band), beyond(job.spans, start)
+        load(group, lane, own, origin, given, spans, job.barriers[path])
+    return group
 
-        for lane in range(used):
-            path = members[lane]
-            start, own = starts[path], starts[path + 1] - starts[path]
-            store(group, group.path, lane, own, beyond(coefficients, start * group.band))
-            if find_modes:
-                store(group, group.trial, lane, own, beyond(modes, start * group.band))
-            for k in range(5 * own):
-                per_element[5 * start + k] = by_lane(results)[k * LANES + lane]
-            summary = beyond(per_path, path * (2 + 2 * dim))
-            summary[0], summary[1] = (
-                by_lane(group.scratch)[lane],
-                by_lane(group.scratch)[LANES + lane],
-            )
-            for i in range(dim):
-                summary[2 + i] = by_lane(group.step)[i * LANES + lane]
-                summary[2 + dim + i] = by_lane(group.step)[(own * group.stride + i) * LANES + lane]
+
+@inlined
+def _measure(job: Newton, group: Group, rule: Rule, fine: Rule) -> None:
+    for element in range(group.elements):
+        results = beyond(job.element_results, element * ELEMENT_COLUMNS)
+        results[MINIMISED] = length_of(group, rule, element)[0]
+    # Measured on a finer rule than the one minimised: Newton can hide length between its nodes.
+    evaluate(group, fine, group.path)
+    differentiate(group, fine, group.step)
+    for element in range(group.elements):
+        results = beyond(job.element_results, element * ELEMENT_COLUMNS)
+        results[LENGTH], results[ENERGY] = length_of(group, fine, element)
+        results[RESIDUAL] = residual_of(group, fine, element)
+        results[TAIL] = tail_of(group, fine, element)
+
+
+@inlined
+def _report(job: Newton, group: Group, first: int) -> None:
+    """Copy each lane's path and results to the caller's arrays."""
+    dim, gradient = job.dim, by_lane(group.step)
+    for lane in range(min(LANES, job.count - first)):
+        path = job.order[first + lane]
+        start, own = job.starts[path], job.starts[path + 1] - job.starts[path]
+        store(group, group.path, lane, own, beyond(job.coefficients, start * job.band))
+        if job.find_modes:
+            store(group, group.trial, lane, own, beyond(job.modes, start * job.band))
+        for k in range(own * ELEMENT_COLUMNS):
+            value = by_lane(job.element_results)[k * LANES + lane]
+            job.per_element[start * ELEMENT_COLUMNS + k] = value
+        for k in range(PATH_COLUMNS):
+            job.per_path[path * PATH_COLUMNS + k] = by_lane(job.path_results)[k * LANES + lane]
+        at_ends = beyond(job.end_gradients, path * 2 * dim)
+        for i in range(dim):
+            at_ends[i] = gradient[i * LANES + lane]
+            at_ends[dim + i] = gradient[(own * job.stride + i) * LANES + lane]

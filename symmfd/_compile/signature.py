@@ -1,0 +1,165 @@
+"""The one typed boundary to the compiled loops: a record of arguments, with dtypes and shapes.
+
+A loop takes one `NamedTuple`, declared where Numba is not imported. That declaration is all that
+Numba compiles for, that a call is checked against, and that working memory is sized by:
+
+    class Scaling(NamedTuple):
+        given: Annotated[Float64s, Given("rows, dim")]
+        rows: int
+        entries: Annotated[int, Size("rows * dim")]
+        result: Annotated[Float64s, Made("entries")]
+
+An axis that is a new name takes its length from the array. Any other axis must match its formula.
+"""
+
+from __future__ import annotations
+
+import math
+import typing
+from dataclasses import dataclass
+from functools import cache
+from numbers import Integral
+from typing import Any, ClassVar
+
+import numpy as np
+
+from symmfd._compile.machine import LANES, WIDE_LANES
+
+_ALIGNMENT = 8 * LANES
+
+
+class Pointer:
+    """The start of a C-contiguous array. Inside a loop it is indexed flat and unchecked."""
+
+    dtype: ClassVar[type]
+    #: The numbers in one entry. From Python they are a last axis, aligned for vector loads.
+    lanes: ClassVar[int] = 1
+
+    if typing.TYPE_CHECKING:
+
+        def __getitem__(self, index: int) -> Any: ...
+        def __setitem__(self, index: int, value: Any) -> None: ...
+
+
+class Float64s(Pointer):
+    dtype = np.float64
+
+
+class Float32s(Pointer):
+    dtype = np.float32
+
+
+class Int64s(Pointer):
+    dtype = np.int64
+
+
+class Int32s(Pointer):
+    dtype = np.int32
+
+
+class Registers(Pointer):
+    dtype, lanes = np.float64, LANES
+
+
+class WideRegisters(Pointer):
+    dtype, lanes = np.float32, WIDE_LANES
+
+
+@dataclass(frozen=True)
+class Given:
+    """An array of this shape, from the caller. The loop may write to it only if `written`."""
+
+    formula: str
+    written: bool = False
+
+
+@dataclass(frozen=True)
+class Made:
+    """An array of this shape that the call allocates, for results or for work."""
+
+    formula: str
+
+
+@dataclass(frozen=True)
+class Size:
+    """A whole number that follows from earlier fields. If the caller gives it, it must agree."""
+
+    formula: str
+
+
+@dataclass(frozen=True)
+class Field:
+    name: str
+    kind: Any
+    role: Given | Made | Size | None
+    #: Each axis as written, and compiled.
+    axes: tuple[tuple[str, Any], ...]
+
+
+@cache
+def fields_of(record: type) -> tuple[Field, ...]:
+    fields = []
+    for name, hint in typing.get_type_hints(record, include_extras=True).items():
+        kind, role = typing.get_args(hint) or (hint, None)
+        texts = [axis.strip() for axis in role.formula.split(",")] if role else []
+        fields.append(Field(name, kind, role, tuple((t, compile(t, name, "eval")) for t in texts)))
+    return tuple(fields)
+
+
+def allocate(kind: type[Pointer], *shape: int) -> np.ndarray:
+    if kind.lanes == 1:
+        return np.empty(shape, kind.dtype)
+    size = _ALIGNMENT * math.prod(shape)
+    room = np.empty(size + _ALIGNMENT, np.uint8)
+    start = -room.ctypes.data % _ALIGNMENT
+    return room[start : start + size].view(kind.dtype).reshape(*shape, kind.lanes)
+
+
+def bind(record: type, given: dict[str, Any]) -> Any:
+    """The record of these arguments, checked, with its sizes worked out and its arrays made."""
+    fields = fields_of(record)
+    if unknown := given.keys() - {f.name for f in fields if not isinstance(f.role, Made)}:
+        raise TypeError(f"{record.__name__} takes no {', '.join(sorted(unknown))}")
+    known: dict[str, Any] = {"__builtins__": {}, "WIDE_LANES": WIDE_LANES}
+    for field in fields:
+        try:
+            known[field.name] = _value(field, given.get(field.name), known)
+        except TypeError as error:
+            raise TypeError(f"{record.__name__}.{field.name} {error}") from None
+    return record(*(known[field.name] for field in fields))
+
+
+def _value(field: Field, value: Any, known: dict[str, Any]) -> Any:
+    if isinstance(field.role, Given):
+        return _checked(field, field.role.written, value, known)
+    sizes = [eval(code, known) for _, code in field.axes]
+    if isinstance(field.role, Made):
+        return allocate(field.kind, *sizes)
+    if field.kind is float and isinstance(value, float):
+        return value
+    expected = sizes[0] if sizes else known.get(field.name, value)
+    if field.kind is not int or not isinstance(expected, Integral):
+        raise TypeError(f"must be of type {field.kind.__name__}, not {value!r}")
+    if value is not None and value != expected:
+        raise TypeError(f"must be {expected}, not {value!r}")
+    return int(expected)
+
+
+def _checked(field: Field, written: bool, array: Any, known: dict[str, Any]) -> np.ndarray:
+    kind = field.kind
+    if not isinstance(array, np.ndarray) or array.dtype != kind.dtype:
+        found = getattr(array, "dtype", type(array).__name__)
+        raise TypeError(f"must be an array of {kind.dtype.__name__}, not {found}")
+    for (text, _), length in zip(field.axes, array.shape, strict=False):
+        if text.isidentifier():
+            known.setdefault(text, length)
+    lanes = (kind.lanes,) * (kind.lanes > 1)
+    if array.ndim != len(field.axes) + len(lanes):
+        raise TypeError(f"must have {len(field.axes) + len(lanes)} axes, not {array.ndim}")
+    if array.shape != (shape := (*(eval(code, known) for _, code in field.axes), *lanes)):
+        raise TypeError(f"must have shape {shape}, not {array.shape}")
+    if not array.flags.c_contiguous or (lanes and array.size and array.ctypes.data % _ALIGNMENT):
+        raise TypeError("must be C-contiguous, and aligned if it holds registers")
+    if written and not array.flags.writeable:
+        raise TypeError("must be writeable")
+    return array

@@ -1,0 +1,87 @@
+"""What the loops on a roadmap take and give. Nodes come in blocks, one node to a lane."""
+
+from typing import Annotated, NamedTuple
+
+from symmfd._compile.routines import Routine
+from symmfd._compile.signature import (
+    Float32s,
+    Float64s,
+    Given,
+    Int32s,
+    Int64s,
+    Made,
+    Size,
+    WideRegisters,
+)
+
+
+class Spreading(NamedTuple):
+    #: The first half of a node's neighbours come before it.
+    neighbours: Annotated[Int32s, Given("nodes, reach")]
+    weights: Annotated[Float32s, Given("nodes, reach")]
+    nodes: int
+    reach: int
+    blocks: Annotated[int, Size("nodes // WIDE_LANES")]
+    #: For each block of nodes and each half, the blocks that hold those neighbours.
+    upstream_starts: Annotated[Int64s, Given("2 * blocks + 1")]
+    upstream: Annotated[Int32s, Given("listed")]
+    #: The nodes that each source is linked to.
+    seeds: Annotated[Int64s, Given("sources, seeds_each")]
+    seed_lengths: Annotated[Float32s, Given("sources, seeds_each")]
+    sources: int
+    seeds_each: int
+    fields: Annotated[WideRegisters, Made("sources, blocks")]
+    work: Annotated[WideRegisters, Made("nodes")]
+    #: When each block last changed, and when each of its halves was last visited.
+    changed: Annotated[Int64s, Made("blocks")]
+    visited: Annotated[Int64s, Made("blocks, 2")]
+
+
+class Routing(NamedTuple):
+    neighbours: Annotated[Int32s, Given("nodes, reach")]
+    weights: Annotated[Float32s, Given("nodes, reach")]
+    nodes: int
+    reach: int
+    fields: Annotated[WideRegisters, Given("points, nodes // WIDE_LANES")]
+    #: A node is tried if the best route through it, times this, is below the best of all.
+    discounts: Annotated[WideRegisters, Given("nodes // WIDE_LANES")]
+    sources: Annotated[Int64s, Given("pairs")]
+    targets: Annotated[Int64s, Given("pairs")]
+    pairs: int
+    corner: float
+    #: A route covers this many neighbours, in each half of the list, of each of its nodes.
+    close: int
+    most_routes: int
+    room: int
+    #: How many routes were found; -1 if their nodes did not fit in `room`.
+    count: Annotated[Int64s, Made("1")]
+    best: Annotated[Float64s, Made("pairs")]
+    route_pairs: Annotated[Int64s, Made("pairs * most_routes")]
+    route_starts: Annotated[Int64s, Made("pairs * most_routes + 1")]
+    route_nodes: Annotated[Int64s, Made("room")]
+    #: How far along its route each node is.
+    progress: Annotated[Float64s, Made("room")]
+    covered: Annotated[Int64s, Made("nodes")]
+    band: Annotated[Int64s, Made("nodes + 1")]
+
+
+class Drawing(NamedTuple):
+    centres: Annotated[Float64s, Given("all_cells, dim")]
+    widths: Annotated[Float64s, Given("all_cells, dim")]
+    periods: Annotated[Float64s, Given("dim")]
+    a: Annotated[Float64s, Given("routes, dim")]
+    b: Annotated[Float64s, Given("routes, dim")]
+    starts: Annotated[Int64s, Given("routes + 1")]
+    nodes: Annotated[Int64s, Given("visits")]
+    progress: Annotated[Float64s, Given("visits")]
+    dim: int
+    routes: int
+    ends: Annotated[Float64s, Made("visits + routes, 2, dim")]
+    spans: Annotated[Float64s, Made("visits + routes")]
+    #: How many cells each segment crosses, along the axis where that is most.
+    cells: Annotated[Float64s, Made("visits + routes")]
+
+
+SPREAD = Routine(Spreading, "fields.spread_fields")
+FIND = Routine(Routing, "routes.find_routes")
+DRAW = Routine(Drawing, "polylines.draw_routes")

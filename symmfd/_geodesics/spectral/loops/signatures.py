@@ -1,0 +1,85 @@
+"""What the Newton solve takes and gives, and the memory that it works in."""
+
+from typing import Annotated, NamedTuple
+
+from symmfd._compile.routines import Routine
+from symmfd._compile.signature import (
+    Float64s,
+    Given,
+    Int64s,
+    Made,
+    Registers,
+    Size,
+)
+
+#: Per element: its length and energy, its length on the minimised rule, and two error indicators.
+LENGTH, ENERGY, MINIMISED, RESIDUAL, TAIL, ELEMENT_COLUMNS = range(6)
+#: Per path: the energy that Newton's method has still to gain, and the second variation.
+REMAINING, SECOND_VARIATION, PATH_COLUMNS = range(3)
+
+
+class Newton(NamedTuple):
+    #: The address of the kernel `energy` or `barrier`, and its sizes: see `_emit.layout`.
+    kernel: int
+    parameters: Annotated[Float64s, Given("any_number")]
+    state_size: int
+    record_size: int
+
+    #: The paths, as in `Paths`. Those listed in `order`, by rising size, are improved in place.
+    origins: Annotated[Float64s, Given("paths, dim")]
+    starts: Annotated[Int64s, Given("paths + 1")]
+    coefficients: Annotated[Float64s, Given("all_elements, terms, dim", written=True)]
+    spans: Annotated[Float64s, Given("all_elements")]
+    barriers: Annotated[Float64s, Given("paths")]
+    order: Annotated[Int64s, Given("count")]
+    count: int
+    dim: int
+    degree: Annotated[int, Size("terms - 1")]
+    most_elements: int
+    tolerance: float
+    most_steps: int
+    find_modes: int
+
+    #: The rule that is minimised, and the finer one that measures: see `basis.rule_table`.
+    rule: Annotated[Float64s, Given("rule_rows, nodes")]
+    fine_rule: Annotated[Float64s, Given("fine_rows, fine_nodes")]
+    nodes: int
+    fine_nodes: int
+
+    #: Results. The first two have the columns named below.
+    per_element: Annotated[Float64s, Given(f"all_elements, {ELEMENT_COLUMNS}", written=True)]
+    per_path: Annotated[Float64s, Given(f"paths, {PATH_COLUMNS}", written=True)]
+    end_gradients: Annotated[Float64s, Given("paths, 2, dim", written=True)]
+    modes: Annotated[Float64s, Given("all_elements * find_modes, terms, dim", written=True)]
+
+    #: Unknowns: between the starts of two elements, in one element, and in the longest path.
+    stride: Annotated[int, Size("degree * dim")]
+    band: Annotated[int, Size("stride + dim")]
+    most_rows: Annotated[int, Size("most_elements * stride + dim")]
+
+    #: Working memory, with one path in each lane.
+    origin: Annotated[Registers, Made("dim")]
+    #: The first row of each lane's last vertex.
+    free: Annotated[Registers, Made("1")]
+    #: 1 / span for each element, and 0 for padding.
+    rates: Annotated[Registers, Made("most_elements")]
+    barrier_weights: Annotated[Registers, Made("most_elements")]
+    path: Annotated[Registers, Made("most_rows")]
+    trial: Annotated[Registers, Made("most_rows")]
+    step: Annotated[Registers, Made("most_rows")]
+    inverse: Annotated[Registers, Made("most_rows")]
+    matrix: Annotated[Registers, Made("most_rows, band")]
+    states: Annotated[Registers, Made("most_elements, fine_nodes, state_size")]
+    records: Annotated[Registers, Made("most_elements, fine_nodes, record_size")]
+    #: At each node of one element: four second derivatives, and two sums of them.
+    weighted: Annotated[Registers, Made("nodes, 4")]
+    against: Annotated[Registers, Made("nodes, 2")]
+    #: One element's residual at each node, and one factored metric.
+    departures: Annotated[Registers, Made("fine_nodes, dim")]
+    metric: Annotated[Registers, Made("dim, dim")]
+    metric_inverse: Annotated[Registers, Made("dim")]
+    element_results: Annotated[Registers, Made(f"most_elements, {ELEMENT_COLUMNS}")]
+    path_results: Annotated[Registers, Made(f"{PATH_COLUMNS}")]
+
+
+NEWTON = Routine(Newton, "solve.newton_solve")

@@ -1,0 +1,121 @@
+"""The strategy that minimises each path with no regard for the domain's boundary."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from symmfd._base.arrays import Floats, Mask
+from symmfd._geodesics.spectral.adaptivity import Fate, Outcome, Round, refine
+from symmfd._geodesics.spectral.candidates import ERRORS_TO_LOSE, Candidates, Incumbents
+from symmfd._geodesics.spectral.meshing import is_full
+from symmfd._geodesics.spectral.newton import Iterate, newton_solve
+from symmfd._geodesics.spectral.poles import Poles
+from symmfd._geometry.paths import Paths
+from symmfd._geometry.space import Space
+
+_MOST_ROUNDS = 40
+# The most that a length is taken to move in all later rounds, per its last two moves.
+_STALLED = 5.0
+# A path is given up after so many rounds with an error above its length, or without halving it.
+_DIVERGING_ROUNDS = 3
+_PATIENCE = 5
+# A path creeps while a round gains more than its elements hide, and this share of its whole error.
+_CREEP = 1e-4
+
+
+@dataclass(frozen=True)
+class Problem:
+    """What all the candidates of one solve share."""
+
+    space: Space
+    rtol: float
+    poles: Poles | None = None
+    find_modes: bool = False
+    #: See `newton_solve`.
+    strictness: float = 1.0
+
+
+def refine_freely(problem: Problem, incumbents: Incumbents, candidates: Candidates) -> Outcome:
+    return refine(incumbents, candidates, _Unconstrained(problem, _History.blank(len(candidates))))
+
+
+@dataclass(frozen=True)
+class _Unconstrained:
+    problem: Problem
+    history: _History
+    on_boundary = False
+
+    def solve(self, paths: Paths, number: int) -> tuple[Round, _Unconstrained]:
+        problem, domain, rtol = self.problem, self.problem.space.domain, self.problem.rtol
+        new = newton_solve(
+            problem.space.program.kernel("energy"),
+            paths,
+            rtol,
+            strictness=problem.strictness,
+            find_modes=problem.find_modes,
+        )
+        # A round is unsound if it made the path longer: its nodes hid length between them.
+        sound = new.length - new.error <= self.history.ceiling
+        history = self.history.after(new, sound)
+        valid = sound & ~domain.leaves(new.paths) if domain.boundaries else sound
+        settled = sound & (new.error <= rtol * new.length)
+        ending = settled | is_full(paths) | (number == _MOST_ROUNDS)
+        if number > _PATIENCE:
+            # On a nearly level floor a path creeps on, whatever its error does meanwhile.
+            floor = np.maximum(paths.total(new.indicator), _CREEP * new.error)
+            ending |= history.is_stuck() & ~(history.moves[:, 0] > floor)
+
+        fate = np.where(valid, np.where(settled, Fate.SETTLED, Fate.STALLED), Fate.OUTSIDE) * ending
+        if number >= _DIVERGING_ROUNDS:
+            fate[history.has_diverged() & ~settled] = Fate.DIVERGED
+        if problem.poles is not None:
+            fate[~(settled & valid) & problem.poles.are_approached(new.paths)] = Fate.POLAR
+        ready = (fate == Fate.SETTLED) | (fate == Fate.STALLED)
+        result = Round(paths, new, sound, valid, ready, history.least, fate, rtol * new.length)
+        return result, replace(self, history=history)
+
+    def take(self, which: Mask) -> _Unconstrained:
+        return replace(self, history=self.history.take(which))
+
+
+@dataclass(frozen=True)
+class _History:
+    """Per path: its last sound length, and its recent errors and moves, newest first."""
+
+    length: Floats
+    ceiling: Floats
+    errors: Floats
+    moves: Floats
+
+    @classmethod
+    def blank(cls, count: int) -> _History:
+        shapes = count, count, (count, _PATIENCE + 1), (count, 2)
+        return cls(*(np.full(shape, np.inf) for shape in shapes))
+
+    def after(self, new: Iterate, sound: Mask) -> _History:
+        error, move = np.where(sound, [new.error, np.abs(self.length - new.length)], np.inf)
+        return _History(
+            np.where(sound, new.length, self.length),
+            np.where(sound, new.length + new.error, self.ceiling),
+            np.column_stack([error, self.errors[:, :-1]]),
+            np.column_stack([move, self.moves[:, 0]]),
+        )
+
+    def take(self, which: Mask) -> _History:
+        return _History(
+            self.length[which], self.ceiling[which], self.errors[which], self.moves[which]
+        )
+
+    @property
+    def least(self) -> Floats:
+        """What a path may come down to. At a corner its error stays large after it stops moving."""
+        margin = np.minimum(self.errors[:, 0], _STALLED * (self.moves[:, 0] + self.moves[:, 1]))
+        return np.fmax(self.length - ERRORS_TO_LOSE * margin, 0)
+
+    def has_diverged(self) -> Mask:
+        return ~(self.errors[:, :_DIVERGING_ROUNDS].min(axis=1) < self.length)
+
+    def is_stuck(self) -> Mask:
+        return ~(self.errors[:, :-1].min(axis=1) < self.errors[:, -1] / 2)
