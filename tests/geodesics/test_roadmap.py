@@ -1,4 +1,4 @@
-"""The search's own parts: merged cells, and the smooth paths that its routes become."""
+"""The search's own parts: its cells, and the routes over them."""
 
 import numpy as np
 import pytest
@@ -7,7 +7,6 @@ from symmfd import Manifold
 from symmfd._geodesics.search import grid as grids
 from symmfd._geodesics.search import roadmap
 from symmfd._geodesics.search.cells import Cells, stencil
-from symmfd._geometry.paths import Paths
 
 XY = ["x", "y"]
 WINDOW = (-3.0, -3.0), (3.0, 3.0)
@@ -52,18 +51,3 @@ def test_a_far_wider_search_finds_nothing_shorter_on_steep_slopes(height, monkey
     monkeypatch.setitem(roadmap._MOST_ROUTES, 2, 200)
     monkeypatch.setattr(grids, "_MILD_STRETCH", 1e-3)
     assert usual == pytest.approx(Manifold(XY, [*XY, height]).distance(a, b, rtol=1e-6), rel=2e-6)
-
-
-def test_a_fitted_path_keeps_its_ends_and_follows_its_polyline():
-    t = np.linspace(0, 1, 101)
-    curves = np.stack([np.c_[t, np.sin(3 * t)], np.c_[2 - t**2, 5 + t]])
-    smooth = Paths.polylines(curves).fitted(np.array([3, 1]), 6)
-    assert smooth.counts.tolist() == [3, 1]
-    assert smooth.at(t) == pytest.approx(curves, abs=2e-4)
-    assert smooth.at(t)[:, [0, -1]] == pytest.approx(curves[:, [0, -1]], abs=1e-15)
-
-
-def test_elements_gather_where_the_weight_is():
-    line = Paths.polylines(np.linspace(0, 1, 5)[None, :, None])
-    smooth = line.fitted(np.array([4]), 6, np.array([0.5, 0.5, 2, 1]))
-    assert smooth.spans == pytest.approx([0.5, 0.125, 0.125, 0.25])

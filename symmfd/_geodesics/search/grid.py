@@ -165,7 +165,7 @@ def _tempered(density: Floats) -> Floats:
 
 
 def _interior(space: Space, valid: Mask, lower: Floats, upper: Floats) -> Mask:
-    """The probes away from the boundary: a metric may blow up there, and no grid would resolve it."""
+    """The probes away from the boundary, where a metric may blow up past any grid's resolving."""
     inner, depth = valid.copy(), max(1, len(valid) // 24)
     for axis in range(space.dim):
         along = np.moveaxis(inner, axis, 0)
