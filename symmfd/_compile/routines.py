@@ -14,7 +14,7 @@ from symmfd._compile.background import Background
 from symmfd._compile.cache import digest, module_version
 from symmfd._compile.signature import bind, fields_of
 
-_C_TYPES = {int: ctypes.c_int64, float: ctypes.c_double}
+_C_TYPES: dict[type, Any] = {int: ctypes.c_int64, float: ctypes.c_double}
 
 
 class Routine:

@@ -125,7 +125,7 @@ class Roadmap:
                 most_routes=_MOST_ROUTES[self._space.dim],
                 room=room,
             )
-            count = found.count[0]
+            count = found.routes[0]
         owners, starts = found.route_pairs[:count], found.route_starts[: count + 1]
         paths, cells = self._polylines(
             pairs.take(owners), starts, found.route_nodes, found.progress

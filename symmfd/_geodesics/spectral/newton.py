@@ -78,7 +78,7 @@ def newton_solve(
             per_path=per_path,
             end_gradients=gradient,
             modes=modes,
-        ).count
+        ).listed
 
     for order in _calls(kernel, paths, nodes):
         kernel.lend(run, order)

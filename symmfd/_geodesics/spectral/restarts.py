@@ -39,7 +39,8 @@ Restarted = tuple[Incumbents, list[Candidates]]
 
 def push_sideways(problem: Problem, best: Incumbents, rows: Ints) -> Restarted:
     """On a surface, where the solver knows each path's second variation and its softest mode."""
-    rows, polar = rows[~(best.second_variation[rows] > _SOFT) & ~best.on_boundary[rows]], []
+    polar: list[Candidates] = []
+    rows = rows[~(best.second_variation[rows] > _SOFT) & ~best.on_boundary[rows]]
     level = ~(best.second_variation[rows] > _LEVEL)
     for group, strictness in (rows[~level], 1.0), (rows[level], STRICTNESS):
         if len(repeated := np.repeat(group, len(_PUSHES))):

@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from symmfd._base.errors import InputError
+from symmfd._definition.limits import SOLVER_DIMENSION
 from symmfd._geodesics.search.routes import Routes, Search
 from symmfd._geodesics.solution import Curves, Pairs, Solution, Status
 from symmfd._geodesics.spectral.adaptivity import Fate
@@ -22,7 +23,7 @@ from symmfd._geodesics.spectral.unconstrained import Problem, refine_freely
 from symmfd._geometry.loops.signatures import SPLIT
 from symmfd._geometry.space import Space
 
-MOST_DIMENSIONS = 64
+MOST_DIMENSIONS = SOLVER_DIMENSION
 # A route that could not be refined is taken to shrink to no less than this share of itself.
 _TAUT = 0.95
 

@@ -21,7 +21,7 @@ def find_routes(job: Routing) -> None:
     """List each route's nodes, and how far along it each is."""
     nodes, reach, neighbours, weights = job.nodes, job.reach, job.neighbours, job.weights
     band, covered, routes = job.band, job.covered, 0
-    job.count[0], job.route_starts[0] = -1, 0
+    job.routes[0], job.route_starts[0] = -1, 0
     for node in range(nodes):
         covered[node] = -1
     for pair in range(job.pairs):
@@ -54,7 +54,7 @@ def find_routes(job: Routing) -> None:
                 covered[job.route_nodes[k >> 1]] = pair
             job.route_pairs[routes], job.route_starts[routes + 1] = pair, end
             routes += 1
-    job.count[0] = routes
+    job.routes[0] = routes
 
 
 @inlined

@@ -54,7 +54,7 @@ class Routing(NamedTuple):
     most_routes: int
     room: int
     #: How many routes were found; -1 if their nodes did not fit in `room`.
-    count: Annotated[Int64s, Made("1")]
+    routes: Annotated[Int64s, Made("1")]
     best: Annotated[Float64s, Made("pairs")]
     route_pairs: Annotated[Int64s, Made("pairs * most_routes")]
     route_starts: Annotated[Int64s, Made("pairs * most_routes + 1")]

@@ -31,8 +31,8 @@ class Newton(NamedTuple):
     coefficients: Annotated[Float64s, Given("all_elements, terms, dim", written=True)]
     spans: Annotated[Float64s, Given("all_elements")]
     barriers: Annotated[Float64s, Given("paths")]
-    order: Annotated[Int64s, Given("count")]
-    count: int
+    order: Annotated[Int64s, Given("listed")]
+    listed: int
     dim: int
     degree: Annotated[int, Size("terms - 1")]
     most_elements: int

@@ -30,7 +30,7 @@ from symmfd._geodesics.spectral.loops.signatures import (
 def newton_solve(job: Newton) -> None:
     rule = unpack_rule(job.rule, job.degree, job.nodes)
     fine = unpack_rule(job.fine_rule, job.degree, job.fine_nodes)
-    for first in range(0, job.count, LANES):
+    for first in range(0, job.listed, LANES):
         group = _loaded(job, first)
         remaining, damping = minimise(group, rule, job.tolerance, job.most_steps)
         stiffness = second_variation_of(group, rule, group.trial) if job.find_modes else spread(1.0)
@@ -43,10 +43,10 @@ def newton_solve(job: Newton) -> None:
 @inlined
 def _loaded(job: Newton, first: int) -> Group:
     """The next paths, one to a lane. The last of all fills the lanes that are left over."""
-    largest = job.order[min(first + LANES, job.count) - 1]
+    largest = job.order[min(first + LANES, job.listed) - 1]
     group = group_of(job, job.starts[largest + 1] - job.starts[largest])
     for lane in range(LANES):
-        path = job.order[min(first + lane, job.count - 1)]
+        path = job.order[min(first + lane, job.listed - 1)]
         start, own = job.starts[path], job.starts[path + 1] - job.starts[path]
         origin = beyond(job.origins, path * job.dim)
         given, spans = beyond(job.coefficients, start * job.band), beyond(job.spans, start)
@@ -73,7 +73,7 @@ def _measure(job: Newton, group: Group, rule: Rule, fine: Rule) -> None:
 def _report(job: Newton, group: Group, first: int) -> None:
     """Copy each lane's path and results to the caller's arrays."""
     dim, gradient = job.dim, by_lane(group.step)
-    for lane in range(min(LANES, job.count - first)):
+    for lane in range(min(LANES, job.listed - first)):
         path = job.order[first + lane]
         start, own = job.starts[path], job.starts[path + 1] - job.starts[path]
         store(group, group.path, lane, own, beyond(job.coefficients, start * job.band))
