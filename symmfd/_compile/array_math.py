@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from symmfd._base import special
+
 
 def _special(name: str) -> Callable[..., Any]:
     def call(*arguments: Any) -> Any:
@@ -13,11 +15,6 @@ def _special(name: str) -> Callable[..., Any]:
         return getattr(scipy.special, name)(*arguments)
 
     return call
-
-
-def _lambert_w(x: Any) -> Any:
-    value = _special("lambertw")(x)
-    return np.where(value.imag == 0, value.real, np.nan)
 
 
 FUNCTIONS: dict[str, Callable[..., Any]] = {
@@ -31,6 +28,7 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     **{f"bessel{kind}": _special(f"{kind}v") for kind in "jyik"},
     "loggamma": _special("gammaln"),
     "polygamma": lambda order, x: _special("polygamma")(int(order), x),
-    "LambertW": _lambert_w,
+    **{name: getattr(special, name) for name in ("LambertW", "cbrt", "sech", "sinc_root")},
+    **{name: getattr(special, name) for name in ("sigmoid", "softplus")},
     "if_positive": lambda test, then, otherwise: np.where(test > 0, then, otherwise),
 }

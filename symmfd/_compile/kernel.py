@@ -15,14 +15,8 @@ from symmfd._compile.cache import code_version, digest
 from symmfd._compile.machine import LANES
 
 _PROTOTYPE = ctypes.CFUNCTYPE(None, *[ctypes.c_int64] * 2, *[ctypes.c_void_p] * 3)
-_REGISTER_BYTES = 8 * LANES
-
-
-def registers(count: int) -> Floats:
-    """Room for `count` registers, aligned as vector loads need."""
-    room = np.empty((count + 1) * LANES)
-    start = -room.ctypes.data % _REGISTER_BYTES // 8
-    return room[start : start + count * LANES]
+_STEPS_PER_CALL = 25
+_MOST_OPTIMISED = 16_000
 
 
 class Kernel:
@@ -103,13 +97,18 @@ class NativeKernel(Kernel):
     def llvm_module(self) -> str:
         from symmfd._compile import tracing, vector_math
 
-        body = self._run(vector_math.FUNCTIONS)["kernel"]
+        body = self._run(vector_math.CALLED if self._is_long else vector_math.FUNCTIONS)["kernel"]
         return tracing.trace(body, self.inputs, self._settings)
+
+    @property
+    def _is_long(self) -> bool:
+        """LLVM's time to optimise grows as the square of the code: minutes for 2,000 sines."""
+        return self.source.count("\n") + _STEPS_PER_CALL * self.source.count("(") > _MOST_OPTIMISED
 
     @cached_property
     def _address(self) -> int:
         key = digest(self.source, code_version("_compile"))
-        return machine.address("kernel", key, self.llvm_module)
+        return machine.address("kernel", key, self.llvm_module, optimise=not self._is_long)
 
     def _apply(self, settings: Floats, columns: tuple[Floats, ...]) -> Floats:
         count = len(columns[0])

@@ -22,12 +22,12 @@ WIDE_LANES = 2 * LANES
 _loaded: dict[str, tuple[int, Any]] = {}
 
 
-def address(label: str, key: str, build: Callable[[], str]) -> int:
+def address(label: str, key: str, build: Callable[[], str], optimise: bool = True) -> int:
     """The address of `ENTRY` in the module whose LLVM IR `build` returns, cached under `key`."""
     with building:
         name = _file_name(label, key)
         if name not in _loaded:
-            code = cached(name, lambda: _target().emit_object(_parse(build())))
+            code = cached(name, lambda: _target(optimise).emit_object(_parse(build())))
             engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), _target())
             engine.add_object_file(llvm.ObjectFileRef.from_data(code))
             engine.finalize_object()
@@ -68,13 +68,13 @@ def _processor() -> tuple[str, str, str]:
     return llvm.get_process_triple(), llvm.get_host_cpu_name(), features
 
 
-def _target() -> Any:
+def _target(optimise: bool = True) -> Any:
     triple, name, features = _processor()
     target = llvm.Target.from_triple(triple)
     return target.create_target_machine(
         cpu=name,
         features=features,
-        opt=2,
+        opt=2 if optimise else 0,
         reloc="static" if target.name.startswith("x86") else "default",
         codemodel="jitdefault",
         jit=True,

@@ -78,13 +78,44 @@ class Traced:
 
     def library(self, name: str, *others: Traced) -> Traced:
         """Apply a function of the C library, one lane at a time."""
-        function = self._declare(name, _DOUBLE, 1 + len(others))
+
+        def by_lane(*given: Traced) -> Traced:
+            function = self._declare(name, _DOUBLE, len(given))
+            builder, result = given[0].builder, given[0].value
+            for lane in map(_INDEX, range(LANES)):
+                scalars = [builder.extract_element(x.value, lane) for x in given]
+                result = builder.insert_element(result, builder.call(function, scalars), lane)
+            return given[0].wrap(result)
+
+        return self.through(f"{name}.lanes", by_lane, *others)
+
+    def through(self, name: str, body: Callable[..., Traced], *others: Traced | float) -> Traced:
+        """`body(self, *others)`, written once as a function of the module and then called."""
         place, operands = self.meet(*others)
-        builder, result = place.builder, self.value
-        for lane in map(_INDEX, range(LANES)):
-            scalars = [builder.extract_element(operand, lane) for operand in operands]
-            result = builder.insert_element(result, builder.call(function, scalars), lane)
-        return place.wrap(result)
+        function = self._declare(name, _DOUBLES, len(operands))
+        if function.is_declaration:
+            function.linkage = "internal"
+            builder = ir.IRBuilder(function.append_basic_block())
+            builder.ret(body(*(Traced(builder, x, True) for x in function.args)).value)
+        return place.wrap(place.builder.call(function, operands))
+
+    def rarely(self, compute: Callable[[], Sequence[Traced]], *usual: Traced) -> list[Traced]:
+        """As `choose`, but the values for the lanes set are computed only if there are any."""
+
+        def chosen() -> list[Traced]:
+            return [self.choose(*options) for options in zip(compute(), usual, strict=True)]
+
+        if not self.varies:
+            return chosen()
+        builder, start, bits = self.builder, self.builder.block, ir.IntType(LANES)
+        any_set = builder.icmp_unsigned("!=", builder.bitcast(self.value, bits), bits(0))
+        with builder.if_then(any_set, likely=False):
+            rare, end = chosen(), builder.block
+        merged = [builder.phi(_DOUBLES) for _ in usual]
+        for node, first, second in zip(merged, usual, rare, strict=True):
+            node.add_incoming(first.value, start)
+            node.add_incoming(second.value, end)
+        return [self.wrap(node) for node in merged]
 
     def power_of_two(self) -> Traced:
         """2**self, for whole numbers from -1022 to 1023."""

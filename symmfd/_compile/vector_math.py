@@ -8,6 +8,8 @@ import math
 from collections.abc import Callable, Sequence
 from fractions import Fraction
 
+from numpy.polynomial import Polynomial
+
 from symmfd._compile.tracing import Traced
 
 _HALF_PI = Fraction("1.570796326794896619231321691639751442098584699687552910487")
@@ -16,6 +18,10 @@ _LOG_TWO = Fraction("0.693147180559945309417232121458176568075500134360255254120
 # B2, B4, ... B16, for the asymptotic series of the polygamma functions.
 _BERNOULLI = (1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617 / 510)
 _POLYGAMMA_SHIFT = 14
+# Beyond this, `_reduce` is no longer exact.
+_LARGEST_ANGLE = 1e7
+# Up to this square, `sinc_root` sums its series: the recurrence would lose digits.
+_SERIES_SQUARE = 16
 
 
 def _polynomial(x: Traced, coefficients: Sequence[float]) -> Traced:
@@ -51,7 +57,11 @@ def _sine_and_cosine(x: Traced) -> tuple[Traced, Traced]:
             (quadrant > 1.5).choose(-cosine, cosine),
         )
         odd = abs(abs(quadrant - 2) - 1) < 0.5
-        x.shared["circular"] = odd.choose(cosine, sine), odd.choose(-sine, cosine)
+        x.shared["circular"] = (abs(x) > _LARGEST_ANGLE).rarely(
+            lambda: [x.library("sin"), x.library("cos")],
+            odd.choose(cosine, sine),
+            odd.choose(-sine, cosine),
+        )
     return x.shared["circular"]
 
 
@@ -105,9 +115,39 @@ def cosh(x: Traced) -> Traced:
     return 0.5 * (value + 1 / value)
 
 
-def tanh(x: Traced) -> Traced:
-    excess = _exponential(-2 * abs(x))[1]
-    return _with_sign_of(x, -excess / (excess + 2))
+def _tanh_and_sech(x: Traced) -> tuple[Traced, Traced]:
+    if "hyperbolic" not in x.shared:
+        value, excess = _exponential(-abs(x))
+        twice = excess * (excess + 2)
+        scale = 1 / (twice + 2)
+        x.shared["hyperbolic"] = _with_sign_of(x, -twice * scale), 2 * value * scale
+    return x.shared["hyperbolic"]
+
+
+def sigmoid(x: Traced) -> Traced:
+    small = _exponential(-abs(x))[0]
+    return (x < 0).choose(small, 1) / (1 + small)
+
+
+def softplus(x: Traced) -> Traced:
+    return (x < 0).choose(0, x) + _log1p(_exponential(-abs(x))[0])
+
+
+def sinc_root(order: float, square: Traced) -> Traced:
+    """j_n(t) / t^n at t^2 = square: by its series, or upwards from cos(t) and sin(t) / t."""
+    n = int(order)
+    if "spherical" not in square.shared:
+        t = sqrt(abs(square))
+        sine, cosine = _sine_and_cosine(t)
+        cosine, sine = (square < 0).rarely(lambda: [cosh(t), sinh(t)], cosine, sine)
+        square.shared["spherical"] = cosine, sine / t
+    value, following = square.shared["spherical"]
+    for k in range(n + 1):
+        value, following = following, ((2 * k + 1) * following - value) / square
+    series = [
+        (-0.5) ** k / math.factorial(k) / math.prod(range(1, 2 * (n + k) + 2, 2)) for k in range(18)
+    ]
+    return (abs(square) < _SERIES_SQUARE).choose(_polynomial(square, series), value)
 
 
 def asinh(x: Traced) -> Traced:
@@ -136,8 +176,23 @@ def floor(x: Traced) -> Traced:
 
 
 def polygamma(order: float, x: Traced) -> Traced:
-    """For x > 0: the recurrence moves x up to where the asymptotic series is exact."""
     n = int(order)
+
+    def reflected(x: Traced) -> Traced:
+        """By psi(x) = psi(1 - x) - pi cot(pi x), whose derivatives are polynomials in the cot."""
+        sine, cosine = _sine_and_cosine(math.pi * (x - x.instruction("rint")))
+        derivative = Polynomial([0, math.pi])
+        for _ in range(n):
+            derivative = derivative.deriv() * Polynomial([-math.pi, 0, -math.pi])
+        cotangent = _polynomial(cosine / sine, derivative.coef.tolist())
+        return (-1) ** n * _polygamma_of_positive(n, 1 - x) - cotangent
+
+    usual = _polygamma_of_positive(n, x)
+    return (x <= 0).rarely(lambda: [x.through(f"polygamma.{n}", reflected)], usual)[0]
+
+
+def _polygamma_of_positive(n: int, x: Traced) -> Traced:
+    """The recurrence moves x up to where the asymptotic series is exact."""
 
     def inverse_power(base: Traced, exponent: int) -> Traced:
         return _polynomial(1 / base, [0.0] * exponent + [1.0])
@@ -152,7 +207,7 @@ def polygamma(order: float, x: Traced) -> Traced:
     total = total + inverse_power(far, n + 2) * _polynomial(inverse_power(far, 2), series)
     for step in reversed(range(_POLYGAMMA_SHIFT)):
         total = total + math.factorial(n) * inverse_power(x + step, n + 1)
-    return (x > 0).choose(total if n % 2 else -total, math.nan)
+    return total if n % 2 else -total
 
 
 def _from_library(name: str) -> Callable[..., Traced]:
@@ -165,8 +220,12 @@ def _from_library(name: str) -> Callable[..., Traced]:
 
 
 FUNCTIONS: dict[str, Callable[..., Traced]] = {
-    **{f.__name__: f for f in (sqrt, floor, log, sinh, cosh, tanh, asinh, acosh, atanh, polygamma)},
+    **{f.__name__: f for f in (sqrt, floor, log, sinh, cosh, asinh, acosh, atanh, polygamma)},
+    **{f.__name__: f for f in (sigmoid, softplus, sinc_root)},
     **{name: _from_library(name) for name in ("asin", "acos", "atan", "atan2", "erf", "erfc")},
+    "tanh": lambda x: _tanh_and_sech(x)[0],
+    "sech": lambda x: _tanh_and_sech(x)[1],
+    "cbrt": _from_library("cbrt"),
     "power": _from_library("pow"),
     "gamma": _from_library("tgamma"),
     "loggamma": _from_library("lgamma"),
@@ -176,3 +235,18 @@ FUNCTIONS: dict[str, Callable[..., Traced]] = {
     "abs": abs,
     "if_positive": lambda test, then, otherwise: (test > 0).choose(then, otherwise),
 }
+
+
+def _called(name: str) -> Callable[..., Traced]:
+    def call(*arguments: Traced | float) -> Traced:
+        *order, x = arguments
+        if name in ("polygamma", "sinc_root") or not order:
+            assert isinstance(x, Traced)
+            return x.through(f"{name}{order}", lambda given: FUNCTIONS[name](*order, given))
+        return FUNCTIONS[name](*arguments)
+
+    return call
+
+
+#: The same, each written once and then called, which keeps a long kernel quick to compile.
+CALLED = {name: _called(name) for name in FUNCTIONS}

@@ -15,3 +15,5 @@ EXPONENT = 1000
 DIMENSION = 1024
 #: For the general solver, and so for the passes that serve it.
 SOLVER_DIMENSION = 64
+#: Operations in a kernel: the formulas, and the derivatives that it needs.
+KERNEL_SIZE = 400_000

@@ -26,6 +26,7 @@ FUNCTIONS = {
     **dict.fromkeys(("cot", "sec", "csc", "coth", "sech", "csch"), (1, 1)),
     **dict.fromkeys(("sqrt", "cbrt", "exp", "log2", "log10", "Abs", "sign", "floor"), (1, 1)),
     **dict.fromkeys(("erf", "erfc", "gamma", "loggamma", "digamma", "trigamma"), (1, 1)),
+    **dict.fromkeys(("sinc", "sigmoid", "softplus", "relu"), (1, 1)),
     **dict.fromkeys(("LambertW", "sum", "prod", "norm"), (1, 1)),
     **dict.fromkeys(("atan2", "hypot", "pow", "beta", "polygamma", "dot"), (2, 2)),
     **dict.fromkeys(("besselj", "bessely", "besseli", "besselk"), (2, 2)),
@@ -190,7 +191,8 @@ def _comparison(sides: tuple[Node, ...], signs: list[ast.cmpop]) -> Node:
         if not isinstance(sign, ast.Gt | ast.GtE | ast.Lt | ast.LtE):
             raise FormulaError("only the comparisons < <= > >= are allowed.")
         rising = isinstance(sign, ast.Lt | ast.LtE)
-        tests.append(Node("greater", (right, left) if rising else (left, right)))
+        kind = "greater" if isinstance(sign, ast.Gt | ast.Lt) else "at_least"
+        tests.append(Node(kind, (right, left) if rising else (left, right)))
     return tests[0] if len(tests) == 1 else Node("all", tuple(tests))
 
 

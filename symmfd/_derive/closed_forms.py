@@ -15,7 +15,6 @@ _MODELS = {
     "a hyperbolic half space": charts.half_space,
     "a Poincare ball": charts.ball,
     "a Klein ball": charts.klein_ball,
-    "a round sphere": charts.sphere,
     "a round sphere, seen stereographically": charts.stereographic_sphere,
     "a plane or a cone in polar coordinates": warped.flat_polar,
     "a hyperbolic plane or cone in polar coordinates": warped.hyperbolic_polar,
@@ -37,6 +36,8 @@ def flat_distance(formulas: Formulas, metric: Entries) -> Any | None:
 def constant_curvature_distance(formulas: Formulas) -> tuple[str, Any] | None:
     """The name of the model that this metric is, and the distance in it."""
     for name, model in _MODELS.items():
-        if len(formulas.coordinates) > 1 and (distance := model(formulas)) is not None:
+        distance = model(formulas) if len(formulas.coordinates) > 1 else None
+        # With a constant of the wrong sign, the same formula is another space's metric.
+        if distance is not None and not distance.has(sp.I):
             return name, distance
     return None

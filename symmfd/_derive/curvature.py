@@ -6,6 +6,7 @@ import sympy as sp
 
 from symmfd._derive.formulas import Formulas, symmetric_matrix
 from symmfd._derive.proofs import has_sign, is_smooth, sampled
+from symmfd._derive.size import operations
 from symmfd._derive.symbolic import gaussian_curvature
 from symmfd._derive.symmetry import reduced_metric
 
@@ -21,7 +22,10 @@ def is_never_positively_curved(formulas: Formulas) -> bool:
     if len(formulas.coordinates) != 2:
         return False
     metric = symmetric_matrix(reduced_metric(formulas), 2)
-    if sp.count_ops(metric) > _MOST_OPERATIONS:
+    if (
+        sum(map(operations, metric)) > 4 * _MOST_OPERATIONS
+        or sp.count_ops(metric) > _MOST_OPERATIONS
+    ):
         return False
     known = _assumptions(formulas)
     curvature = gaussian_curvature(metric, formulas.coordinates).xreplace(known)

@@ -6,7 +6,9 @@ from typing import Any
 import sympy as sp
 
 from symmfd._derive.proofs import tidied
+from symmfd._derive.size import operations
 from symmfd._derive.symbolic import Symbolic
+from symmfd._derive.symmetry import is_short
 
 _MOST_OPERATIONS = 400
 
@@ -43,6 +45,8 @@ def latex_name(name: str) -> str:
 def _readable(symbolic: Symbolic, member: str) -> Any:
     if len(symbolic.coordinates) > _MEMBERS[member][1]:
         return None
+    if member != "embedding" and not is_short(symbolic._formulas):
+        return None
     if member != "embedding" and _operations(symbolic.metric) > _MOST_OPERATIONS:
         return None
     formula = getattr(symbolic, member)
@@ -52,9 +56,10 @@ def _readable(symbolic: Symbolic, member: str) -> Any:
 
 
 def _operations(formula: Any) -> int:
-    return int(
-        sp.count_ops(sp.flatten(formula.tolist()) if hasattr(formula, "tolist") else formula)
-    )
+    """As a reader would count them. That walks the whole tree, so a long one is only estimated."""
+    entries = sp.flatten(formula.tolist()) if hasattr(formula, "tolist") else [formula]
+    estimate = sum(map(operations, entries))
+    return estimate if estimate > 20 * _MOST_OPERATIONS else int(sp.count_ops(entries))
 
 
 def _plain(formula: Any) -> str:

@@ -18,6 +18,7 @@ from symmfd._definition.syntax import (
     parse,
     unknown_name,
 )
+from symmfd._derive import functions
 
 #: A SymPy expression, or a list of them for a vector.
 Value = Any
@@ -28,13 +29,18 @@ _ELEMENTWISE: dict[str, Callable[..., Any]] = {
     "log2": lambda x: sp.log(x, 2),
     "log10": lambda x: sp.log(x, 10),
     "hypot": lambda x, y: sp.sqrt(x**2 + y**2),
-    "beta": lambda x, y: sp.exp(sp.loggamma(x) + sp.loggamma(y) - sp.loggamma(x + y)),
+    "beta": lambda x, y: sp.beta(x, y).evalf(20) if (x + y).is_number else sp.beta(x, y),
+    "exp": lambda x: sp.exp(_exact_constant(x)),
+    "relu": lambda x: sp.Max(x, 0, evaluate=False),
+    **{name: getattr(functions, name) for name in ("cbrt", "sigmoid", "softplus")},
+    **{name: getattr(functions, name) for name in ("besselj", "besseli", "loggamma")},
     # Left unevaluated: SymPy would try to prove which argument is larger, which can take minutes.
     "Min": lambda *options: sp.Min(*options, evaluate=False),
     "Max": lambda *options: sp.Max(*options, evaluate=False),
 }
 _EXACT_AT_WHOLE_NUMBERS = ("gamma", "loggamma", "digamma", "trigamma", "polygamma", "beta")
 _HIGHEST_POLYGAMMA = 10
+_COMPARISONS = {"greater": sp.Gt, "at_least": sp.Ge}
 
 
 class Scope:
@@ -56,7 +62,7 @@ class Scope:
             return self._margins(parse(text))
 
     def _margins(self, node: Node) -> list[Any]:
-        if node.kind == "greater":
+        if node.kind in _COMPARISONS:
             return as_list(_broadcast(lambda a, b: a - b, *map(self._value, node.children)))
         if node.kind == "all":
             return [margin for child in node.children for margin in self._margins(child)]
@@ -142,8 +148,15 @@ class Scope:
             if piece.kind != "pair" or isinstance(value := self._value(piece.children[0]), list):
                 raise FormulaError("write it as Piecewise((x, x > 0), (0, True)).")
             test = piece.children[1]
-            cases.append((value, True if test.value == "True" else self._margin(test) > 0))
+            cases.append((value, True if test.value == "True" else self._test(test)))
         return sp.Piecewise(*cases)
+
+    def _test(self, node: Node) -> Any:
+        if node.kind in ("all", "any"):
+            return (sp.And if node.kind == "all" else sp.Or)(*map(self._test, node.children))
+        margins = self._margins(node)
+        compare = _COMPARISONS[node.kind]
+        return sp.And(*(compare(m, 0, evaluate=m.is_number) for m in margins))
 
     def _subscript(self, node: Node) -> Value:
         vector = self._value(node.children[0])
@@ -220,8 +233,23 @@ def _check_exponent(exponent: Any) -> None:
 
 def _inexact(expression: Any) -> Any:
     """Make large whole numbers floats: SymPy would work out exp(10**9*log(2)) digit by digit."""
-    large = (n for n in expression.atoms(sp.Rational) if max(abs(n.p), n.q) > limits.EXPONENT)
-    return expression.xreplace({number: sp.Float(number) for number in large})
+    # Only a term's coefficient can become an exponent.
+    coefficients = (term.as_coeff_Mul() for term in sp.Add.make_args(expression))
+    terms = [
+        (sp.Float(n) if n.is_Rational and max(abs(n.p), n.q) > limits.EXPONENT else n, rest)
+        for n, rest in coefficients
+    ]
+    return sp.Add(*(n * rest for n, rest in terms))
+
+
+def _exact_constant(exponent: Any) -> Any:
+    """SymPy would split exp(1000.0 - x) into two factors, each past the range of a double."""
+    constant, rest = exponent.as_coeff_Add()
+    return (
+        sp.Rational(constant) + rest
+        if rest != 0 and 0 < abs(float(constant)) < math.inf
+        else exponent
+    )
 
 
 def _apply(name: str, arguments: tuple[Any, ...]) -> Any:

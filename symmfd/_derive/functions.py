@@ -1,45 +1,90 @@
-"""The language's functions in terms of the few that code is generated for."""
+"""The functions of the language that SymPy lacks, or gives another meaning.
 
-from functools import reduce
+Each class is named as formulas name it, so that it is printed as text that can be read back.
+"""
+
 from typing import Any
 
 import sympy as sp
 
-
-def _cases(*cases: tuple[Any, Any]) -> Any:
-    return sp.Piecewise(*cases, evaluate=False)
+from symmfd._base import special
 
 
-def _above(left: Any, right: Any) -> Any:
-    """left > right, left unevaluated: SymPy's attempt at a proof can take minutes."""
-    return sp.StrictGreaterThan(left, right, evaluate=False)
+class _Real(sp.Function):
+    """A function that is real wherever it has a value. SymPy reads numbers through `_formula`."""
+
+    def _formula(self) -> Any:
+        raise NotImplementedError
+
+    def _eval_evalf(self, precision: int) -> Any:
+        return self._formula()._eval_evalf(precision) if self.is_number else None
+
+    def _eval_is_real(self) -> bool | None:
+        return all(argument.is_real for argument in self.args) or None
 
 
-def _over(above: Any, below: Any) -> Any:
-    return sp.Mul(above, sp.Pow(below, -1, evaluate=False), evaluate=False)
+class cbrt(_Real):
+    """The real cube root, where SymPy's is the principal one."""
+
+    _imp_ = staticmethod(special.cbrt)
+
+    @classmethod
+    def eval(cls, x: Any) -> Any:
+        return sp.sign(x) * sp.cbrt(abs(x)) if x.is_number or x.is_nonnegative else None
+
+    def fdiff(self, argindex: int = 1) -> Any:
+        return 1 / (3 * self**2)
+
+    def _formula(self) -> Any:
+        return self.eval(*self.args)
 
 
-_BASIC: dict[Any, Any] = {
-    sp.tan: lambda x: _over(sp.sin(x), sp.cos(x)),
-    sp.cot: lambda x: _over(sp.cos(x), sp.sin(x)),
-    sp.sec: lambda x: 1 / sp.cos(x),
-    sp.csc: lambda x: 1 / sp.sin(x),
-    sp.coth: lambda x: 1 / sp.tanh(x),
-    sp.sech: lambda x: 1 / sp.cosh(x),
-    sp.csch: lambda x: 1 / sp.sinh(x),
-    # SymPy writes these when it cannot tell that a value is real. Here every value is.
-    sp.re: lambda x: x,
-    sp.conjugate: lambda x: x,
-    sp.im: lambda x: sp.S.Zero,
-    sp.arg: lambda x: _cases((sp.pi, _above(0, x)), (0, True)),
-    sp.Abs: lambda x: _cases((-x, _above(0, x)), (x, True)),
-    sp.sign: lambda x: _cases((1, _above(x, 0)), (-1, _above(0, x)), (0, True)),
-    sp.Max: lambda *x: reduce(lambda p, q: _cases((q, _above(q, p)), (p, True)), x),
-    sp.Min: lambda *x: reduce(lambda p, q: _cases((q, _above(p, q)), (p, True)), x),
-}
+class sigmoid(_Real):
+    _imp_ = staticmethod(special.sigmoid)
+    is_positive = True
+
+    def fdiff(self, argindex: int = 1) -> Any:
+        return self * sigmoid(-self.args[0])
+
+    def _formula(self) -> Any:
+        return 1 / (1 + sp.exp(-self.args[0]))
 
 
-def in_basic_functions(expression: Any) -> Any:
-    """The same value with its outermost function rewritten, or else the same object."""
-    rewrite = _BASIC.get(type(expression))
-    return rewrite(*expression.args) if rewrite else expression
+class softplus(_Real):
+    _imp_ = staticmethod(special.softplus)
+    is_positive = True
+
+    def fdiff(self, argindex: int = 1) -> Any:
+        return sigmoid(self.args[0])
+
+    def _formula(self) -> Any:
+        return sp.log(1 + sp.exp(self.args[0]))
+
+
+class sinc_root(_Real):
+    """j_n(t) / t^n as a function of s = t^2: cos(t) for n = -1, and sin(t) / t for n = 0.
+
+    It is smooth in s where the square root is not, and gives cosh and sinh for negative s.
+    """
+
+    _imp_ = staticmethod(special.sinc_root)
+
+    def fdiff(self, argindex: int = 2) -> Any:
+        return -sinc_root(self.args[0] + 1, self.args[1]) / 2
+
+    def _formula(self) -> Any:
+        n, s = self.args
+        return sp.hyper([], [n + sp.Rational(3, 2)], -s / 4) / sp.factorial2(2 * n + 1)
+
+
+def loggamma(x: Any) -> Any:
+    """log |gamma(x)|, where SymPy's is complex at negative numbers."""
+    return sp.log(abs(sp.gamma(x))) if x.is_number and x < 0 else sp.loggamma(x)
+
+
+def _as_written(bessel: Any) -> Any:
+    """SymPy would take a minus sign out of the argument, which makes two factors complex."""
+    return type(bessel.__name__, (bessel,), {"eval": classmethod(lambda *_: None)})
+
+
+besselj, besseli = _as_written(sp.besselj), _as_written(sp.besseli)

@@ -7,7 +7,12 @@ from symmfd._definition.facts import Outline, Piece, Structure
 from symmfd._derive import closed_forms, pieces, symmetry
 from symmfd._derive.curvature import is_never_positively_curved
 from symmfd._derive.formulas import Formulas
-from symmfd._derive.proofs import has_creases, is_entire
+from symmfd._derive.models.hyperspherical import hyperspherical
+from symmfd._derive.proofs import has_creases, is_entire, may_jump
+from symmfd._derive.size import symbols_in
+
+_MODEL = "The curvature is constant: this is {}."
+_CLOSED_FORM = "Distances have a closed form, found from the metric."
 
 
 def outline(formulas: Formulas) -> Outline:
@@ -15,15 +20,19 @@ def outline(formulas: Formulas) -> Outline:
         ambient_dim=len(formulas.embedding),
         constraints=len(formulas.constraints),
         is_euclidean=bool(formulas.embedding)
-        and formulas.form == {(k, k): 1 for k in range(len(formulas.embedding))},
+        and formulas.form == {(k, k): 1 for k in range(len(formulas.embedding))}
+        and not may_jump(formulas.embedding),
         is_constant=symmetry.is_constant(formulas),
-        has_creases=any(map(has_creases, [*formulas.embedding, *formulas.form.values()])),
-        may_be_undefined=not all(map(is_entire, formulas.embedding)),
+        has_creases=has_creases(*formulas.embedding, *formulas.form.values()),
+        may_be_undefined=not is_entire(formulas.embedding),
     )
 
 
 def structure(formulas: Formulas) -> Structure:
     dim = len(formulas.coordinates)
+    angular = hyperspherical(formulas)
+    if angular and not symmetry.is_small(formulas):
+        return Structure([_MODEL.format(angular[0]), _CLOSED_FORM], formula_text(angular[1]))
     if not (symmetry.can_be_examined(formulas) or symmetry.is_constant(formulas)):
         return Structure(has_unique_geodesics=dim == 1)
     conserved = symmetry.conserved_coordinates(formulas)
@@ -33,16 +42,16 @@ def structure(formulas: Formulas) -> Structure:
 
     distance = None
     coordinates = set(formulas.coordinates)
-    is_flat = not any(entry.free_symbols & coordinates for entry in metric.values())
+    is_flat = not any(symbols_in(entry) & coordinates for entry in metric.values())
     if is_flat:
         findings.append("The metric is constant: the space is flat, and paths are straight.")
         facts["has_unique_geodesics"] = True
         distance = closed_forms.flat_distance(formulas, metric)
-    elif model := closed_forms.constant_curvature_distance(formulas):
-        findings.append(f"The curvature is constant: this is {model[0]}.")
+    elif model := angular or closed_forms.constant_curvature_distance(formulas):
+        findings.append(_MODEL.format(model[0]))
         distance = model[1]
     if distance is not None:
-        findings.append("Distances have a closed form, found from the metric.")
+        findings.append(_CLOSED_FORM)
         facts["closed_form"] = formula_text(distance)
     elif len(groups := pieces.factor_coordinates(formulas)) > 1:
         listed = " x ".join(f"({_names(formulas, group)})" for group in groups)

@@ -6,6 +6,7 @@ import sympy as sp
 
 from symmfd._definition.as_text import formula_text
 from symmfd._derive.formulas import Formulas, symmetric_matrix
+from symmfd._derive.size import symbols_in
 from symmfd._derive.symmetry import reduced_metric
 
 
@@ -14,7 +15,7 @@ def factor_coordinates(formulas: Formulas) -> list[list[int]]:
     position = {x: index for index, x in enumerate(formulas.coordinates)}
 
     def used(expression: Any) -> set[int]:
-        return {position[x] for x in expression.free_symbols & position.keys()}
+        return {position[x] for x in symbols_in(expression) & position.keys()}
 
     ties = [{*pair, *used(entry)} for pair, entry in reduced_metric(formulas).items()]
     groups = [{index} for index in position.values()]

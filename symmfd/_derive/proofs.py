@@ -6,13 +6,18 @@ checking that the form is small. "Not proved" is always a safe answer: it costs 
 
 import math
 import random
+from collections.abc import Iterable
 from functools import cache, lru_cache
 from typing import Any
 
 import sympy as sp
 
+from symmfd._derive.functions import sigmoid, softplus
+from symmfd._derive.size import derivative_operations, operations, parts, symbols_in
+
 _MOST_TERMS = 4000
 _MOST_OPERATIONS = 1500
+_MOST_OPERATIONS_TO_DIFFERENTIATE = 6000
 _MOST_TERMS_TO_FACTOR = 24
 _HIGHEST_DEGREE = 16
 _DIGITS = 40
@@ -29,10 +34,25 @@ _QUOTIENTS = {
     sp.csch: lambda x: 1 / sp.sinh(x),
 }
 _SQUARES = {sp.cos: lambda x: 1 - sp.sin(x) ** 2, sp.cosh: lambda x: 1 + sp.sinh(x) ** 2}
-_ENTIRE = (sp.sin, sp.cos, sp.sinh, sp.cosh, sp.tanh, sp.exp, sp.atan, sp.asinh, sp.erf)
+_ENTIRE = (
+    sp.sin,
+    sp.cos,
+    sp.sinh,
+    sp.cosh,
+    sp.tanh,
+    sp.exp,
+    sp.atan,
+    sp.asinh,
+    sp.erf,
+    sp.erfc,
+    sp.sech,
+    sigmoid,
+    softplus,
+)
 _JUMPS = (
     sp.Abs,
     sp.sign,
+    sp.Heaviside,
     sp.floor,
     sp.Min,
     sp.Max,
@@ -50,17 +70,27 @@ def exact(expression: Any) -> Any:
     return expression.xreplace({x: sp.Rational(x) for x in floats})
 
 
-def has_creases(expression: Any) -> bool:
-    return bool(expression.has(*_JUMPS))
+def has_creases(*expressions: Any) -> bool:
+    return any(isinstance(part, _JUMPS) for part in parts(expressions))
 
 
-def sampled(expression: Any, seed: int = 0) -> complex:
-    """The value at an arbitrary point with coordinates in (0, 1); NaN where it has none."""
+def may_jump(expressions: Iterable[Any]) -> bool:
+    """Whether a value may change by a step that its derivative does not show."""
+    return any(
+        isinstance(part, sp.sign | sp.Heaviside | sp.floor | sp.Piecewise | sp.arg | sp.atan2)
+        or (isinstance(part, sp.atan | sp.tanh | sp.erf | sigmoid) and not is_entire(part.args))
+        for part in parts(expressions)
+    )
+
+
+def sampled(expression: Any, seed: int = 0, moved: Any = None) -> complex:
+    """The value at an arbitrary point in the unit box, or NaN. The symbol `moved` is drawn anew."""
 
     @cache
     def value(part: Any) -> Any:
         if part.is_Symbol:
-            return sp.Float(random.Random(f"{part.name}{seed}").uniform(0.1, 0.9), _DIGITS)
+            generator = random.Random(f"{part.name}{seed}{'!' * (part == moved)}")
+            return sp.Float(generator.uniform(0.1, 0.9), _DIGITS)
         operands = [value(operand) for operand in part.args]
         # The sine of a number with a billion digits takes pi to as many.
         risky = operands[1:] if part.is_Pow else operands if part.is_Function else []
@@ -83,14 +113,27 @@ def seems_zero(expression: Any, tolerance: float = 1e-20) -> bool:
 def is_zero(expression: Any) -> bool:
     if expression.is_Number:
         return bool(expression.is_zero)
-    if _operations(expression) > _MOST_OPERATIONS or not seems_zero(expression):
+    if operations(expression) > _MOST_OPERATIONS or not seems_zero(expression):
         return False
     return bool(_normal_form(_fraction(expression)[0]) == 0)
 
 
+def is_free_of(expression: Any, x: Any) -> bool:
+    """Whether the derivative in x is provably zero."""
+    if x not in symbols_in(expression):
+        return True
+    is_short = derivative_operations(expression, x) <= _MOST_OPERATIONS_TO_DIFFERENTIATE
+    return is_short and not _seems_to_vary(expression, x) and is_zero(expression.diff(x))
+
+
+def _seems_to_vary(expression: Any, x: Any) -> bool:
+    first, second = (sampled(expression, moved=moved) for moved in (None, x))
+    return abs(first - second) > 1e-12 * abs(first)
+
+
 def has_sign(expression: Any, sign: str) -> bool:
     """Whether it is provably "positive", "nonpositive" and so on, by its symbols' assumptions."""
-    if _operations(expression) > _MOST_OPERATIONS:
+    if operations(expression) > _MOST_OPERATIONS:
         return False
     if getattr(expression, f"is_{sign}"):
         return True
@@ -99,9 +142,9 @@ def has_sign(expression: Any, sign: str) -> bool:
 
 def tidied(expression: Any) -> Any:
     """A shorter form of the same expression, where one is found cheaply."""
-    if _operations(expression) > _MOST_OPERATIONS or expression.has(sp.Float, *_JUMPS):
+    if operations(expression) > _MOST_OPERATIONS or expression.has(sp.Float, *_JUMPS):
         return expression
-    return min(expression, _as_factors(expression), key=_operations)
+    return min(expression, _as_factors(expression), key=operations)
 
 
 def _as_factors(expression: Any) -> Any:
@@ -111,11 +154,12 @@ def _as_factors(expression: Any) -> Any:
     return _factored(numerator) / _factored(denominator)
 
 
-def is_entire(expression: Any) -> bool:
-    """Whether it is built only of what has a value everywhere. This takes no proof."""
+def is_entire(expressions: Iterable[Any]) -> bool:
+    """Whether they are built only of what has a value everywhere. This takes no proof."""
     return all(
         part.exp.is_Integer and part.exp > 0 if part.is_Pow else isinstance(part, _ENTIRE)
-        for part in expression.atoms(sp.Pow, sp.Function)
+        for part in parts(expressions)
+        if part.is_Pow or isinstance(part, sp.Function)
     )
 
 
@@ -167,11 +211,6 @@ def _factored(polynomial: Any) -> Any:
     simple = not polynomial.has(sp.exp) and max(degrees, default=0) <= _HIGHEST_DEGREE
     small = len(sp.Add.make_args(polynomial)) <= _MOST_TERMS_TO_FACTOR
     return sp.factor(polynomial) if simple and small else sp.factor_terms(polynomial)
-
-
-@lru_cache(maxsize=65536)
-def _operations(expression: Any) -> int:
-    return 1 + sum(map(_operations, expression.args))
 
 
 @lru_cache(maxsize=65536)

@@ -11,7 +11,7 @@ from typing import Any
 
 import sympy as sp
 
-from symmfd._derive.functions import in_basic_functions
+from symmfd._derive.rewriting import CASES, rewritten
 
 
 class Steps:
@@ -53,13 +53,15 @@ class Steps:
             return sp.Piecewise(*((rates.get(value, 0), test) for value, test in formula.args))
         if isinstance(formula, sp.floor):
             return sp.S.Zero
+        if isinstance(formula, sp.tanh):
+            # SymPy's 1 - tanh^2 has no digits left where the function levels off.
+            return sp.sech(*moving) ** 2 * rates[moving[0]]
         if symbol not in self._slopes:
             self._slopes[symbol] = {}
             for term in sp.Add.make_args(formula):
                 for x in term.free_symbols:
-                    self._slopes[symbol].setdefault(x, []).append(term)
-        terms = self._slopes[symbol]
-        return sp.Add(*(term.diff(x) * rates[x] for x in moving for term in terms[x]))
+                    self._slopes[symbol].setdefault(x, []).append(_slope(term, x))
+        return sp.Add(*(slope * rates[x] for x in moving for slope in self._slopes[symbol][x]))
 
     def _shortened(self, expression: Any) -> Any:
         """A product of powers of symbols: each sum and each function becomes a step."""
@@ -70,15 +72,19 @@ class Steps:
     def _shorten(self, expression: Any) -> Any:
         if not expression.args:
             return expression
-        if (basic := in_basic_functions(expression)) is not expression:
-            return self._shortened(basic)
+        if expression.is_number:
+            return sp.Float(float(expression)) if expression.is_extended_real else sp.nan
+        if type(expression) in CASES:
+            return self._shortened(CASES[type(expression)](*map(self.add, expression.args)))
+        if (better := rewritten(expression)) is not None:
+            return self._shortened(better)
+        if isinstance(expression, sp.ITE):
+            return self._shortened(expression.to_nnf())
         if isinstance(expression, sp.Piecewise):
             cases = ((self.add(value), self._shortened(test)) for value, test in expression.args)
             return self._assigned(sp.Piecewise(*cases))
         if not isinstance(expression, sp.Expr):
             return expression.func(*map(self._shortened, expression.args))
-        if expression.is_number and not expression.is_extended_real:
-            return sp.nan
         is_product = expression.is_Mul or (expression.is_Pow and expression.exp.is_Integer)
         shorten = self._shortened if is_product or expression.is_Add else self._operand
         rebuilt = expression.func(*map(shorten, expression.args))
@@ -95,3 +101,11 @@ class Steps:
             self._symbols[formula], self.assignments[symbol] = symbol, formula
             self._operands[symbol] = formula.free_symbols
         return self._symbols[formula]
+
+
+def _slope(term: Any, x: Any) -> Any:
+    """`diff` takes ten times as long over a product of powers, which most terms are."""
+    powers = dict(factor.as_base_exp() for factor in sp.Mul.make_args(term))
+    if all(base.is_Atom and power.is_Integer for base, power in powers.items()):
+        return sp.Mul(powers[x], term, 1 / x)
+    return term.diff(x)

@@ -1,38 +1,64 @@
 """Passes that find what the metric does not depend on: coordinates, and rotations."""
 
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any
 
 import sympy as sp
 
 from symmfd._definition import limits
 from symmfd._derive.formulas import Entries, Formulas
-from symmfd._derive.proofs import has_creases, is_zero
+from symmfd._derive.proofs import has_creases, is_free_of, is_zero
+from symmfd._derive.size import derivative_operations, operations, symbols_in
 
 # Above this, the metric's entries are too many to examine one by one within the compile budget.
 _MOST_DIMENSIONS_BY_ENTRY = 8
+# In one derivative of the embedding or one given entry, and in the whole metric.
+_MOST_OPERATIONS_EACH = 1500
+_MOST_OPERATIONS_IN_ALL = 2_500_000
+# In the entries that proofs are tried on, shortest first.
+_MOST_OPERATIONS_TO_REDUCE = 6000
 
 
 def is_small(formulas: Formulas) -> bool:
     return len(formulas.coordinates) <= _MOST_DIMENSIONS_BY_ENTRY
 
 
+@lru_cache(maxsize=64)
 def can_be_examined(formulas: Formulas) -> bool:
     """A zero derivative shows independence only where there is no crease or jump."""
-    given = [*formulas.embedding, *formulas.form.values()]
-    return len(formulas.coordinates) <= limits.SOLVER_DIMENSION and not any(map(has_creases, given))
+    return is_short(formulas) and not has_creases(*formulas.embedding, *formulas.form.values())
+
+
+def is_short(formulas: Formulas) -> bool:
+    """Whether SymPy can write out the metric within the budget."""
+    if len(formulas.coordinates) > limits.SOLVER_DIMENSION:
+        return False
+    coordinates = set(formulas.coordinates)
+    rows = [
+        [derivative_operations(entry, x) for x in symbols_in(entry) & coordinates]
+        for entry in formulas.embedding
+    ] or [[0]] * len(coordinates)
+    largest = max([0, *map(operations, formulas.form.values()), *(n for row in rows for n in row)])
+    # Each entry of the form multiplies each derivative in one row by each in another.
+    total = sum(
+        len(rows[k]) * len(rows[m]) * operations(g) + len(rows[k]) * sum(rows[m])
+        for (k, m), g in formulas.form.items()
+    )
+    return largest <= _MOST_OPERATIONS_EACH and total <= _MOST_OPERATIONS_IN_ALL
 
 
 def is_constant(formulas: Formulas) -> bool:
-    """Whether the metric plainly holds no coordinate. This is quick in any dimension."""
+    """Whether the metric plainly holds no coordinate. This is quick for any formula."""
     coordinates = set(formulas.coordinates)
-    if any(entry.free_symbols & coordinates for entry in formulas.form.values()):
-        return False
-    return not any(
-        entry.diff(x).free_symbols & coordinates or has_creases(entry)
-        for entry in formulas.embedding
-        for x in entry.free_symbols & coordinates
-    )
+
+    @cache
+    def is_affine(entry: Any) -> bool:
+        varying = [part for part in entry.args if symbols_in(part) & coordinates]
+        is_linear = entry.is_Add or (entry.is_Mul and len(varying) == 1)
+        return not varying or (is_linear and all(map(is_affine, varying)))
+
+    varies = any(symbols_in(entry) & coordinates for entry in formulas.form.values())
+    return not varies and all(map(is_affine, formulas.embedding))
 
 
 @lru_cache(maxsize=64)
@@ -44,14 +70,16 @@ def reduced_metric(formulas: Formulas) -> Entries:
     """
     if not (is_small(formulas) and can_be_examined(formulas)):
         return formulas.metric
-    entries = {}
-    for position, entry in formulas.metric.items():
-        if is_zero(entry):
+    entries, spent = dict(formulas.metric), 0
+    for position in sorted(entries, key=lambda position: operations(entries[position])):
+        if (spent := spent + operations(entries[position])) > _MOST_OPERATIONS_TO_REDUCE:
+            break
+        if is_zero(entries[position]):
+            del entries[position]
             continue
         for x in formulas.coordinates:
-            if entry.has(x) and is_zero(entry.diff(x)):
-                entry = _pinned(entry, x)
-        entries[position] = entry
+            if x in symbols_in(entries[position]) and is_free_of(entries[position], x):
+                entries[position] = _pinned(entries[position], x)
     return entries
 
 
@@ -66,7 +94,7 @@ def _pinned(entry: Any, x: Any) -> Any:
 def conserved_coordinates(formulas: Formulas) -> list[int]:
     """The coordinates that neither the metric nor a constraint depends on."""
     entries = [*reduced_metric(formulas).values(), *formulas.constraints]
-    used = set().union(*(entry.free_symbols for entry in entries))
+    used = set().union(*map(symbols_in, entries))
     return [index for index, x in enumerate(formulas.coordinates) if x not in used]
 
 
@@ -92,8 +120,14 @@ def is_rotational(formulas: Formulas) -> bool:
         scalars = [sp.Add(*terms)]
     else:
         return False
+    # An `or` is kept if its parts are. Any other crease could hide a change from the derivative.
+    for margin in formulas.constraints:
+        scalars += margin.args if isinstance(margin, sp.Max | sp.Min) else [margin]
+    sizes = (derivative_operations(scalar, z) for scalar in scalars for z in x[:2])
+    if has_creases(*scalars) or max(sizes) > _MOST_OPERATIONS_TO_REDUCE:
+        return False
     return all(
         is_zero(sum(w[j] * scalar.diff(w[0]) - w[0] * scalar.diff(w[j]) for w in (x, v)))
         for j in range(1, len(x))
-        for scalar in (*scalars, *formulas.constraints)
+        for scalar in scalars
     )

@@ -11,7 +11,13 @@ import operator
 from collections.abc import Iterable, Sequence
 from functools import reduce
 
+from symmfd._definition import limits
+
 _FOLDED = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv}
+
+
+class TooLarge(Exception):
+    """A graph has reached its limit."""
 
 
 class Term:
@@ -57,6 +63,8 @@ class Graph:
     def term(self, operation: str | float, *operands: Term) -> Term:
         key = operation, operands
         if key not in self.terms:
+            if len(self.terms) >= limits.KERNEL_SIZE:
+                raise TooLarge
             self.terms[key] = Term(self, operation, operands)
         return self.terms[key]
 
@@ -69,6 +77,8 @@ class Graph:
             operands.sort(key=lambda x: (x.constant is None, x.index))
         if operation in _FOLDED and (simpler := self._simplified(operation, *operands)):
             return simpler
+        if operation == "if_positive" and operands[0].constant is not None:
+            return operands[1 if operands[0].constant > 0 else 2]
         if operation == "if_positive" and operands[1] is operands[2]:
             return operands[1]
         return self.term(operation, *operands)
@@ -126,37 +136,47 @@ def directional(outputs: Sequence[Term], direction: dict[Term, Term]) -> list[Te
     """The rate of each output when each input in `direction` moves at its rate (forward mode)."""
     rates = dict(direction)
     for term in in_order(outputs):
-        moving = [k for k, operand in enumerate(term.operands) if operand in rates]
-        if moving:
-            parts = (_chain(term, k, rates[term.operands[k]]) for k in moving)
-            rates[term] = term.graph.total(parts)
+        graph, moving = term.graph, [k for k, x in enumerate(term.operands) if x in rates]
+        if moving and term.operation == "if_positive":
+            # Selected, not multiplied by 0 or 1: the branch not taken may be NaN.
+            test, *branches = term.operands
+            rates[term] = graph.apply("if_positive", test, *(rates.get(x, 0.0) for x in branches))
+        elif moving:
+            rates[term] = graph.total(rates[term.operands[k]] * _slope(term, k) for k in moving)
     return [rates.get(term, term.graph.zero) for term in outputs]
 
 
 def sensitivities(output: Term, inputs: Sequence[Term]) -> dict[Term, Term]:
-    """The derivative of one output in each value that depends on the inputs (reverse mode)."""
-    program = in_order([output])
+    """The derivative of one output in each value that depends on the inputs (reverse mode).
+
+    Inside a branch that is not taken a derivative may be NaN, as the values there may. So each is
+    found with a flag that is positive where its term is used, and is dropped elsewhere.
+    """
+    graph, program = output.graph, in_order([output])
     varying = dependents(program, inputs)
-    found = {output: output.graph.one}
-    for term in reversed(program):
+    found: dict[Term, Term] = {}
+    arriving = {output: [(graph.one, graph.one)]}
+
+    def where(used: Term, rate: Term) -> Term:
+        return rate if used is graph.one else graph.apply("if_positive", used, rate, 0.0)
+
+    for term in (term for term in reversed(program) if term in arriving):
+        flags = list(dict.fromkeys(used for used, _ in arriving[term]))
+        used = graph.one if graph.one in flags else graph.total(flags)
+        rate = graph.total(r if u is used else where(u, r) for u, r in arriving[term])
+        found[term] = where(used, rate)
         for k, operand in enumerate(term.operands):
-            if term in found and operand in varying:
-                found[operand] = found.get(operand, term.graph.zero) + _chain(term, k, found[term])
+            if operand in varying and term.operation != "if_positive":
+                arriving.setdefault(operand, []).append((used, rate * _slope(term, k)))
+            elif operand in varying and k:
+                flag = graph.apply("if_positive", term.operands[0], *[(used, 0), (0, used)][k - 1])
+                arriving.setdefault(operand, []).append((flag, rate))
     return found
 
 
 def gradient(output: Term, inputs: Sequence[Term]) -> list[Term]:
     found = sensitivities(output, inputs)
     return [found.get(term, output.graph.zero) for term in inputs]
-
-
-def _chain(term: Term, position: int, rate: Term) -> Term:
-    """`rate` times the derivative of a term in one of its operands."""
-    if term.operation == "if_positive":
-        # Selected, not multiplied by 0 or 1: the branch not taken may be NaN.
-        branches = [rate if k == position else 0.0 for k in (1, 2)]
-        return term.graph.apply("if_positive", term.operands[0], *branches)
-    return rate * _slope(term, position)
 
 
 def _slope(y: Term, position: int) -> Term | float:
@@ -178,6 +198,8 @@ def _slope(y: Term, position: int) -> Term | float:
             return (-first if position else x) / (first * first + x * x)
         case "polygamma":
             return apply(name, first + 1, x)
+        case "sinc_root":
+            return apply(name, first + 1, x) * -0.5
         case "besselj" | "bessely":
             return (apply(name, first - 1, x) - apply(name, first + 1, x)) * 0.5
         case "besseli" | "besselk":
@@ -191,7 +213,11 @@ def _slope(y: Term, position: int) -> Term | float:
         "cos": lambda: -x.call("sin"),
         "sinh": lambda: x.call("cosh"),
         "cosh": lambda: x.call("sinh"),
-        "tanh": lambda: 1 - y * y,
+        "tanh": lambda: x.call("sech") * x.call("sech"),
+        "sech": lambda: -y * x.call("tanh"),
+        "sigmoid": lambda: y * (-x).call("sigmoid"),
+        "softplus": lambda: x.call("sigmoid"),
+        "cbrt": lambda: (1 / 3) / (y * y),
         "asin": lambda: 1 / ((1 - x) * (1 + x)).call("sqrt"),
         "acos": lambda: -1 / ((1 - x) * (1 + x)).call("sqrt"),
         "atan": lambda: 1 / (1 + x * x),

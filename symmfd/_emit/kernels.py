@@ -6,9 +6,11 @@ not the number of entries in g or its derivatives.
 
 from collections.abc import Callable
 
+from symmfd._definition import limits
 from symmfd._derive.formulas import Formulas
 from symmfd._emit.graph import (
     Term,
+    TooLarge,
     dependents,
     directional,
     gradient,
@@ -80,8 +82,15 @@ def distance(terms: Terms) -> Signature:
     slopes = sensitivities(length, ends)
     # Each operation errs by an epsilon of its result, and that reaches the length by its slope.
     rounded = (term for term in slopes if term.operands and not _is_exact(term))
-    error = terms.graph.total((slopes[term] * term).call("abs") for term in rounded)
+    error = terms.graph.total(_scaled(slopes[term], term).call("abs") for term in rounded)
     return ends, [], [length, error, *(slopes.get(end, terms.graph.zero) for end in ends)]
+
+
+def _scaled(slope: Term, value: Term) -> Term:
+    """Their product, but 0 in a branch that is not taken."""
+    if slope.operation == "if_positive" and slope.operands[2] is slope.graph.zero:
+        return slope.graph.apply("if_positive", slope.operands[0], slope.operands[1] * value, 0)
+    return slope * value
 
 
 def _is_exact(term: Term) -> bool:
@@ -122,5 +131,12 @@ _KERNELS: dict[str, Callable[[Terms], Signature]] = {
 
 def kernel_source(formulas: Formulas, name: str) -> str:
     terms = Terms(formulas)
-    inputs, further, outputs = _KERNELS[name](terms)
+    try:
+        inputs, further, outputs = _KERNELS[name](terms)
+    except TooLarge:
+        raise formulas.definition.source.error(
+            ("embedding" if formulas.embedding else "metric",),
+            f"with its derivatives, this is past the limit of {limits.KERNEL_SIZE:,} operations."
+            " Simplify it, or give its numbers as array parameters.",
+        ) from None
     return source(f"{name}: {_KERNELS[name].__doc__}", inputs, terms.p + further, outputs)

@@ -15,6 +15,7 @@ import scipy.special
 import sympy as sp
 from sympy.printing.numpy import SciPyPrinter
 
+from symmfd._base import special
 from symmfd._base.errors import InputError
 from symmfd._derive.formulas import Formulas
 from symmfd._derive.steps import Steps
@@ -32,6 +33,7 @@ _FUNCTIONS = {
 }
 _PUBLIC = ("embedding", "jacobian", "metric", "christoffel", "acceleration")
 _TERMS_PER_SUM = 100
+_IMPORT = "import numpy\n"
 
 
 class _Printer(SciPyPrinter):
@@ -59,8 +61,11 @@ class _Printer(SciPyPrinter):
     def _print_Or(self, tests: Any) -> str:
         return f"({' | '.join(map(self._print, tests.args))})"
 
-    def _print_LambertW(self, call: Any) -> str:
-        return f"lambert_w({self._print(call.args[0])})"
+    def _print_special(self, call: Any) -> str:
+        return f"{type(call).__name__}({', '.join(map(self._print, call.args))})"
+
+    _print_LambertW = _print_sech = _print_cbrt = _print_special
+    _print_sigmoid = _print_softplus = _print_sinc_root = _print_special
 
 
 class Lambdifier:
@@ -80,7 +85,7 @@ class Lambdifier:
             self._made[name] = sp.lambdify(
                 [*[self._x, self._v, self._u][: _FUNCTIONS[name][0]], self._p],
                 outputs,
-                modules=[vars(numpy_geometry) | {"numpy": numpy, "scipy": scipy}],
+                modules=[vars(special) | {"numpy": numpy, "scipy": scipy}],
                 printer=_Printer({"fully_qualified_modules": True, "order": "none"}),
                 cse=lambda given: (self._steps.needed(given), given),
                 docstring_limit=0,
@@ -106,7 +111,16 @@ class Lambdifier:
             f"manifold = Lambdified({definition.dim}, PARAMETERS, FUNCTIONS.__getitem__)",
             *(f"{name} = manifold.{name}" for name in public),
         ]
-        parts = [inspect.getsource(numpy_geometry), *map(self._source, names), "\n".join(ending)]
+        functions = [self._source(name) for name in names]
+        called = [
+            inspect.getsource(function)
+            for name, function in inspect.getmembers(special, inspect.isfunction)
+            if any(f"{name}(" in source for source in functions)
+        ]
+        start = inspect.getsource(numpy_geometry).replace(
+            _IMPORT, f"{_IMPORT}import scipy.special\n"
+        )
+        parts = [start, *called, *functions, "\n".join(ending)]
         return "\n\n\n".join(part.rstrip() for part in parts) + "\n"
 
     def _source(self, name: str) -> str:

@@ -2,22 +2,17 @@
 
 import math
 import operator
+import sys
 from functools import reduce
 from typing import Any
 
 import sympy as sp
 
+from symmfd._derive.rewriting import rewritten
 from symmfd._emit.graph import Graph, Term
 
-_RATIOS = {
-    "tan": ("sin", "cos"),
-    "cot": ("cos", "sin"),
-    "sec": (None, "cos"),
-    "csc": (None, "sin"),
-    "coth": (None, "tanh"),
-    "sech": (None, "cosh"),
-    "csch": (None, "sinh"),
-}
+# Added to a margin, this turns > into >=.
+_TINY = sys.float_info.min
 
 
 class Lowering:
@@ -35,6 +30,8 @@ class Lowering:
         graph, parts = self._graph, expression.args
         if expression.is_number:
             return graph.term(float(expression) if expression.is_extended_real else math.nan)
+        if (better := rewritten(expression)) is not None:
+            return self(better)
         if expression.is_Add:
             return graph.total(map(self, parts))
         if expression.is_Mul:
@@ -51,13 +48,6 @@ class Lowering:
     def _function(self, name: str, operands: list[Term]) -> Term:
         apply, x = self._graph.apply, operands[0]
         match name:
-            # SymPy writes these when it cannot tell that a value is real. Here every value is.
-            case "re" | "conjugate":
-                return x
-            case "im":
-                return self._graph.zero
-            case "arg":
-                return apply("if_positive", -x, math.pi, 0)
             case "Abs":
                 return x.call("abs")
             case "sign":
@@ -66,9 +56,6 @@ class Lowering:
                 return reduce(lambda p, q: apply("if_positive", q - p, q, p), operands)
             case "Min":
                 return reduce(lambda p, q: apply("if_positive", p - q, q, p), operands)
-            case _ if name in _RATIOS:
-                above, below = _RATIOS[name]
-                return (x.call(above) if above else self._graph.one) / x.call(below)
         return apply(name, *operands)
 
     def _choose(self, test: Any, then: Term, otherwise: Term) -> Term:
@@ -78,9 +65,15 @@ class Lowering:
             return reduce(lambda inner, part: self._choose(part, inner, otherwise), test.args, then)
         if isinstance(test, sp.Or):
             return reduce(lambda outer, part: self._choose(part, then, outer), test.args, otherwise)
+        if isinstance(test, sp.Eq | sp.Ne):
+            branches = (then, otherwise) if isinstance(test, sp.Ne) else (otherwise, then)
+            gap = self(test.lhs) - self(test.rhs)
+            return self._graph.apply("if_positive", gap.call("abs"), *branches)
         if not hasattr(test, "gts"):
             return self._choose(test.to_nnf(), then, otherwise)
-        return self._graph.apply("if_positive", self(test.gts) - self(test.lts), then, otherwise)
+        margin = self(test.gts) - self(test.lts)
+        margin = margin + _TINY if test.rel_op.endswith("=") else margin
+        return self._graph.apply("if_positive", margin, then, otherwise)
 
     def _power(self, base: Term, exponent: Any) -> Term:
         """Whole and half powers become products and one square root, which stay vectorised."""

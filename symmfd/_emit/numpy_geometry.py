@@ -8,12 +8,6 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy
-import scipy.special
-
-
-def lambert_w(x: Any) -> Any:
-    value = scipy.special.lambertw(x)
-    return numpy.where(value.imag == 0, value.real, numpy.nan)
 
 
 class Lambdified:

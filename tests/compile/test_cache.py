@@ -50,7 +50,7 @@ def test_a_cached_manifold_needs_no_sympy_and_no_compiling_for_a_new_parameter(p
 def test_a_second_process_compiles_the_solver_on_the_first_run(python, tmp_path):
     found = answer(python(SCRIPT % 1, SYMMFD_CACHE="empty"))
     assert found == (pytest.approx(PARABOLA), ["True", "False", "False"])
-    assert len(list((tmp_path / "empty").glob("polish-*.o"))) == 1
+    assert len(list((tmp_path / "empty").glob("newton_solve-*.o"))) == 1
 
 
 def test_the_first_run_needs_no_second_process(python):

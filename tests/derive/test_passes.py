@@ -17,6 +17,19 @@ def graph(height, **keys):
     return Manifold(XY, ["x", "y", height], **keys)
 
 
+def angles(dim, order, radius="3", latitude=(), last=1, more=(), **keys):
+    """Hyperspherical angles t0, t1, ..., declared in the given order."""
+    entries, width, domain = [], radius, keys.pop("domain", {})
+    for k in range(dim):
+        along, across = ("sin", "cos") if k in latitude else ("cos", "sin")
+        entries.append(f"{width}*{along}(t{k})")
+        width += f"*{across}(t{k})"
+        if k < dim - 1:
+            domain[f"t{k}"] = ["-pi/2", "pi/2"] if k in latitude else [0, "pi"]
+    embedding = [*entries, f"{last}*{width}", *more]
+    return Manifold(order, embedding, domain=domain, periodic={f"t{dim - 1}": "2*pi"}, **keys)
+
+
 PROVED = {
     "constant: the space is flat": lambda: graph("2*x - y"),
     "constant: the space is flat,": lambda: Manifold(
@@ -78,6 +91,14 @@ FALSE = {
         lambda: Manifold(XY, metric=[[2, 1], [1, 2]], periodic={"x": 1, "y": 1}),
         "closed",
     ),
+    "dome": (lambda: graph("sqrt(9 - x^2 - y^2)"), "closed form"),
+    "half ball": (
+        lambda: Manifold(
+            {"x": 3}, ["x", "dot(x, x)"], constraints="Piecewise((1, x0 > 0), (-1, True)) > 0"
+        ),
+        "own plane",
+    ),
+    "squashed sphere": (lambda: angles(4, ["t0", "t1", "t2", "t3"], last=2), "closed form"),
     "oval bowl": (lambda: Manifold({"x": 3}, ["x", "dot(x, x) + x0^2"]), "own plane"),
     "bowl by sign": (lambda: graph("x^2 + c*y^2", parameters={"c": 1}), "never positive"),
 }
@@ -138,3 +159,63 @@ def test_a_product_keeps_closed_forms():
     product = symmfd.load("circle") * symmfd.load("hyperboloid")
     length = product.distance([0, 0, 0], [3, np.sinh(4), 0], method="closed_form")
     assert length == pytest.approx(5, rel=1e-14)
+
+
+@pytest.mark.parametrize("dim", [3, 5, 10, 24])
+def test_a_sphere_in_angles_is_recognised_in_any_dimension_and_order(dim):
+    order = [f"t{k}" for k in np.random.default_rng(dim).permutation(dim)]
+    sphere = angles(dim, order, "R", latitude=(0, 3), parameters={"R": 3})
+    a, b = sphere._space.scattered(20).reshape(2, 10, dim)
+    chord = np.linalg.norm(sphere.embed(a) - sphere.embed(b), axis=1)
+    assert sphere.distance(a, b, method="closed_form") == pytest.approx(6 * np.arcsin(chord / 6))
+
+
+def test_a_sphere_in_angles_is_recognised_from_its_metric():
+    metric = ["4*sin(p)^2*cos(q)^2", "4*sin(p)^2", 4]
+    bounds = {"p": [0, "pi"], "q": ["-pi/2", "pi/2"]}
+    sphere = Manifold(["w", "q", "p"], metric=metric, domain=bounds, periodic={"w": "2*pi"})
+    a, b = [0.3, 0.2, 1.0], [1.5, -0.4, 2.0]
+    general = sphere.distance(a, b, method="spectral")
+    assert sphere.distance(a, b, method="closed_form") == pytest.approx(general, rel=1e-8)
+
+
+@pytest.mark.parametrize("curved", [False, True])
+def test_flat_and_hyperbolic_space_are_recognised_in_a_radius_and_angles(curved):
+    keys = {"more": ["2*cosh(r/2)"], "ambient_metric": "minkowski"} if curved else {}
+    order, radius = ["t2", "r", "t0", "t3", "t1"], "2*sinh(r/2)" if curved else "r"
+    space = angles(4, order, radius, domain={"r": [0, "inf"]}, **keys)
+    a, b = space._space.scattered(20).reshape(2, 10, 5)
+    signs = [1] * 5 + [-1] * curved
+    chord = np.sqrt((space.embed(a) - space.embed(b)) ** 2 @ signs)
+    expected = 4 * np.arcsinh(chord / 4) if curved else chord
+    assert space.distance(a, b, method="closed_form") == pytest.approx(expected, rel=1e-12)
+
+
+def test_the_ambient_chord_is_no_bound_where_the_embedding_jumps():
+    assert graph("abs(x)")._program.outline.is_euclidean
+    assert not graph("5*floor(x)")._program.outline.is_euclidean
+
+
+LONG = {
+    "nested": {"embedding": ["x", "y", "sin(" * 55 + "x + y" + ")" * 55]},
+    "chained": {
+        "embedding": ["x", "y", "d12"],
+        "definitions": {"d0": "x*y"} | {f"d{k + 1}": f"sin(d{k}) + cos(d{k})" for k in range(12)},
+    },
+}
+
+
+@pytest.mark.parametrize("case", LONG)
+def test_the_passes_hold_back_from_a_long_formula(case):
+    manifold = Manifold(XY, **LONG[case])
+    assert "too long to show" in describe(manifold)
+    a, b = np.array([0.3, 0.3]), np.array([0.31, 0.32])
+    chord = np.linalg.norm(manifold.embed(a) - manifold.embed(b))
+    assert manifold.distance(a, b) == pytest.approx(chord, rel=1e-5)
+
+
+def test_a_kernel_past_its_limit_is_refused(monkeypatch, tmp_path):
+    monkeypatch.setenv("SYMMFD_CACHE", str(tmp_path))
+    monkeypatch.setattr("symmfd._definition.limits.KERNEL_SIZE", 500)
+    with pytest.raises(symmfd.DefinitionError, match=r"embedding: .* limit of 500 operations"):
+        Manifold(XY, **LONG["nested"])._program.source("energy")

@@ -1,4 +1,4 @@
-"""The usual charts of hyperbolic space and of the sphere."""
+"""The usual Cartesian charts of hyperbolic space and of the sphere."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from typing import Any
 import sympy as sp
 
 from symmfd._derive.formulas import Formulas
-from symmfd._derive.models.matching import at_origin, matches, step_of
+from symmfd._derive.models.matching import at_origin, matches, second_derivative, step_of
 from symmfd._derive.proofs import is_zero
 from symmfd._derive.symmetry import is_small, reduced_metric
 
@@ -37,7 +37,7 @@ def hyperboloid(formulas: Formulas) -> Any | None:
     if (0, 1) not in metric or (0, 0) not in metric:
         return None
     c = at_origin(formulas, metric[0, 0])
-    k = -c / at_origin(formulas, metric[0, 1].diff(x[0], x[1]))
+    k = -c / second_derivative(formulas, metric[0, 1], 0, 1)
     if not matches(formulas, lambda i, j: c * (int(i == j) - x[i] * x[j] / (k + _dot(x, x))), c, k):
         return None
     # The Minkowski chord, through the Poincare ball so that nearby points lose no digits.
@@ -73,7 +73,7 @@ def ball(formulas: Formulas) -> Any | None:
     if len(formulas.constraints) != 1 or (0, 0) not in metric:
         return None
     c = at_origin(formulas, metric[0, 0])
-    k = at_origin(formulas, metric[0, 0].diff(x[0], 2)) / (4 * c)
+    k = second_derivative(formulas, metric[0, 0], 0, 0) / (4 * c)
     if not _is_ball(formulas, k):
         return None
     if not matches(formulas, lambda i, j: int(i == j) * c / (1 - k * _dot(x, x)) ** 2, c, k):
@@ -90,7 +90,7 @@ def klein_ball(formulas: Formulas) -> Any | None:
     if (0, 0) not in metric or (0, 1) not in metric or len(formulas.constraints) != 1:
         return None
     c = at_origin(formulas, metric[0, 0])
-    k = at_origin(formulas, metric[0, 1].diff(x[0], x[1])) / c
+    k = second_derivative(formulas, metric[0, 1], 0, 1) / c
     w = 1 - k * _dot(x, x)
     if not _is_ball(formulas, k):
         return None
@@ -111,7 +111,7 @@ def stereographic_sphere(formulas: Formulas) -> Any | None:
     if metric.keys() != {(i, i) for i in range(len(x))}:
         return None
     c = at_origin(formulas, metric[0, 0])
-    k = -at_origin(formulas, metric[0, 0].diff(x[0], 2)) / (4 * c)
+    k = -second_derivative(formulas, metric[0, 0], 0, 0) / (4 * c)
     if not k.is_positive:
         return None
     if not matches(formulas, lambda i, j: int(i == j) * c / (1 + k * _dot(x, x)) ** 2, c, k):
@@ -122,26 +122,3 @@ def stereographic_sphere(formulas: Formulas) -> Any | None:
     wedges = [a[i] * b[j] - a[j] * b[i] for i in range(len(x)) for j in range(i)]
     near, far = k * _dot(step, step), (1 + k * _dot(a, b)) ** 2 + k**2 * _dot(wedges, wedges)
     return sp.sqrt(c / k) * sp.atan2(sp.sqrt(near), sp.sqrt(far), evaluate=False)
-
-
-def sphere(formulas: Formulas) -> Any | None:
-    """g = c (dt^2 + cos(t)^2 dw^2), with t from pole to pole and w of period 2 pi."""
-    x, metric = formulas.coordinates, reduced_metric(formulas)
-    if len(x) != 2 or list(formulas.periods.values()) != [2 * sp.pi] or formulas.constraints:
-        return None
-    (w,) = formulas.periods
-    t = 1 - w
-    poles = formulas.lower.get(t), formulas.upper.get(t)
-    radius_at = {(-sp.pi / 2, sp.pi / 2): sp.cos, (0, sp.pi): sp.sin}.get(poles)
-    c = sp.sympify(metric.get((t, t), 0))
-    if not radius_at:
-        return None
-    if not matches(formulas, lambda i, j: int(i == j) * c * radius_at(x[t]) ** (2 * (i == w)), c):
-        return None
-    # The haversine of the angle and of its supplement, each a sum of terms of one sign.
-    a, b = formulas.start, formulas.end
-    across, half_turn = radius_at(a[t]) * radius_at(b[t]), (b[w] - a[w]) / 2
-    near = sp.sin((b[t] - a[t]) / 2) ** 2 + across * sp.sin(half_turn) ** 2
-    opposite = sp.sin if radius_at is sp.cos else sp.cos
-    far = opposite((a[t] + b[t]) / 2) ** 2 + across * sp.cos(half_turn) ** 2
-    return 2 * sp.sqrt(c) * sp.atan2(sp.sqrt(near), sp.sqrt(far), evaluate=False)

@@ -9,7 +9,11 @@ import sympy as sp
 
 from symmfd._derive.formulas import Formulas
 from symmfd._derive.proofs import is_zero
+from symmfd._derive.size import operations
 from symmfd._derive.symmetry import reduced_metric
+
+#: In a formula that is differentiated more than once. Those of the models are far shorter.
+MOST_OPERATIONS = 150
 
 
 def step_of(formulas: Formulas) -> list[Any]:
@@ -30,3 +34,17 @@ def matches(formulas: Formulas, model: Callable[[int, int], Any], *constants: An
     metric, dim = reduced_metric(formulas), len(formulas.coordinates)
     pairs = ((i, j) for i in range(dim) for j in range(i, dim))
     return all(is_zero(metric.get((i, j), 0) - model(i, j)) for i, j in pairs)
+
+
+def either_root(square: Any) -> Any:
+    """Of whichever sign has the simpler form, for a constant whose sign does not matter."""
+    return sp.sqrt(square).replace(sp.Abs, lambda inner: inner)
+
+
+def second_derivative(formulas: Formulas, expression: Any, i: int, j: int) -> Any:
+    """At the origin. NaN, which no model matches, for a formula that is too long."""
+    x = formulas.coordinates
+    plane = expression.xreplace({z: sp.S.Zero for z in x if z not in (x[i], x[j])})
+    if operations(plane) > MOST_OPERATIONS:
+        return sp.nan
+    return at_origin(formulas, plane.diff(x[i]).diff(x[j]))

@@ -9,13 +9,14 @@ from typing import Any
 import sympy as sp
 
 from symmfd._derive.formulas import Formulas
-from symmfd._derive.models.matching import at_origin, matches, step_of
-from symmfd._derive.symmetry import is_small, reduced_metric
+from symmfd._derive.models.matching import MOST_OPERATIONS, at_origin, either_root, matches, step_of
+from symmfd._derive.size import operations
+from symmfd._derive.symmetry import reduced_metric
 
 
 @dataclass(frozen=True)
 class _Warp:
-    """A surface with g = e du^2 + w(u) dv^2 and no edge across v. `gap` is the way along v."""
+    """A surface with g = e du^2 + w(u) dv^2 and no boundary across v. `gap` is the way along v."""
 
     formulas: Formulas
     axis: int
@@ -36,7 +37,11 @@ class _Warp:
         if bounded != ({u} if polar else set()) or u in formulas.periods:
             return None
         gap = step_of(formulas)[v]
-        return cls(formulas, u, metric[u, u], metric[v, v], gap) if is_small(formulas) else None
+        return (
+            cls(formulas, u, metric[u, u], metric[v, v], gap)
+            if operations(metric[v, v]) <= MOST_OPERATIONS
+            else None
+        )
 
     @property
     def ends(self) -> tuple[Any, Any]:
@@ -54,11 +59,6 @@ class _Warp:
         (a, b), radius = self.ends, sp.sqrt(self.e / s**2)
         sideways = width(s * a) * width(s * b) * across(sp.sqrt(c) * self.gap / radius) ** 2
         return 2 * radius * sp.asinh(sp.sqrt(sp.sinh(s * (b - a) / 2) ** 2 + sideways))
-
-
-def _either_root(square: Any) -> Any:
-    """Of whichever sign has the simpler form, for a constant whose sign does not matter."""
-    return sp.sqrt(square).replace(sp.Abs, lambda inner: inner)
 
 
 def _half_chord(angle: Any) -> Any:
@@ -81,7 +81,7 @@ def hyperbolic_polar(formulas: Formulas) -> Any | None:
     """w = c sinh(s u)^2."""
     if not (warp := _Warp.of(formulas, polar=True)) or not warp.w.has(sp.sinh, sp.cosh):
         return None
-    s = _either_root(warp.derivative(4) / warp.derivative(2)) / 2
+    s = either_root(warp.derivative(4) / warp.derivative(2)) / 2
     c = warp.derivative(2) / (2 * s**2)
     is_model = warp.matches(lambda u: c * sp.sinh(s * u) ** 2, c, s)
     return warp.hyperbolic(c, s, sp.sinh, _half_chord) if is_model else None
@@ -92,7 +92,7 @@ def fermi(formulas: Formulas) -> Any | None:
     if not (warp := _Warp.of(formulas, polar=False)) or not warp.w.has(sp.sinh, sp.cosh):
         return None
     c = warp.derivative(0)
-    s = _either_root(warp.derivative(2) / (2 * c))
+    s = either_root(warp.derivative(2) / (2 * c))
     is_model = warp.matches(lambda u: c * sp.cosh(s * u) ** 2, c, s)
     return warp.hyperbolic(c, s, sp.cosh, lambda t: sp.sinh(t / 2)) if is_model else None
 

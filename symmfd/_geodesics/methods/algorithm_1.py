@@ -21,15 +21,19 @@ _SMALLEST_RADIUS = 1e-3
 _SWEEPS_PER_ROUND = 25
 _MOST_ROUNDS = 60
 _NODES = 9
-_NUMBERS_AT_ONCE = 24_000
+# Between this many points segments are short, and a coarser rule picks the samples worth measuring.
+_SCREENED_POINTS = 6
+_SCREENING_NODES = 3
+_SHORTLIST = 3
+_NUMBERS_AT_ONCE = 48_000
 
 
 @cache
-def _lobatto() -> tuple[Floats, Floats]:
+def _lobatto(count: int) -> tuple[Floats, Floats]:
     """Nodes and weights on [0, 1]. The ends are nodes, so a segment is checked all along."""
-    top = legendre.Legendre.basis(_NODES - 1)
+    top = legendre.Legendre.basis(count - 1)
     nodes = np.concatenate([[-1], top.deriv().roots().real, [1]])
-    return (nodes + 1) / 2, 1 / (_NODES * (_NODES - 1) * top(nodes) ** 2)
+    return (nodes + 1) / 2, 1 / (count * (count - 1) * top(nodes) ** 2)
 
 
 class Sampling(Alternative):
@@ -40,6 +44,7 @@ class Sampling(Alternative):
     ) -> None:
         super().__init__(geometry, from_search)
         self._points, self._samples, self._seed = n_points, n_samples, seed
+        self._screens = n_points >= _SCREENED_POINTS and not self.space.domain.constrained
 
     def tolerance(self, rtol: float) -> float:
         """Its accuracy is set by the number of points, not by `rtol`."""
@@ -67,12 +72,13 @@ class Sampling(Alternative):
         A move needs only the point's two neighbours. So each sweep starts two points behind the
         one before, and they advance together, with the result of running them one after another.
         """
-        most = max(1, _NUMBERS_AT_ONCE // (2 * _NODES * (self._samples + 1) * self.space.dim))
+        nodes = _SCREENING_NODES if self._screens else _NODES
+        most = max(1, _NUMBERS_AT_ONCE // (2 * nodes * (self._samples + 1) * self.space.dim))
         for front in range(1, self._points + 2 * _SWEEPS_PER_ROUND - 1):
             places = front - 2 * np.arange(_SWEEPS_PER_ROUND)
             places = places[(places >= 1) & (places <= self._points)]
             balls = self._draw(generator, len(places))
-            rows, moves = np.indices((len(vertices), len(places))).reshape(2, -1)
+            rows, moves = np.divmod(np.arange(len(vertices) * len(places)), max(1, len(places)))
             for part in blocks(len(rows), most):
                 checkpoint()
                 row, k = rows[part], places[moves[part]]
@@ -93,22 +99,33 @@ class Sampling(Alternative):
 
     def _best_sample(self, triples: Floats, balls: Floats) -> Floats:
         """For the middle of each three vertices. It stays unless a sample is strictly better."""
-        domain, by_axis = self.space.domain, triples.T.copy()[..., None]
+        by_axis = triples.T.copy()[..., None]
         radius = 2 * np.sqrt((np.diff(by_axis, axis=1) ** 2).sum(axis=0).max(axis=0))
         samples = np.ascontiguousarray(by_axis[:, 1] + radius * balls)
-        neighbours = by_axis[:, ::2]
-        costs = self._checked_lengths(neighbours, samples[:, None] - neighbours).sum(axis=0)
-        lower, upper = domain.lower[:, None, None], domain.upper[:, None, None]
-        allowed = ((samples >= lower) & (samples <= upper)).all(axis=0) & ~np.isnan(costs)
-        best = np.where(allowed, costs, np.inf).argmin(axis=1)
+        if self._screens:
+            costs = self._costs(by_axis[:, ::2], samples, _SCREENING_NODES)
+            costs[:, 0] = -1
+            shortlist = np.argsort(costs, axis=1)[None, :, :_SHORTLIST]
+            samples = np.take_along_axis(samples, shortlist, axis=2)
+        best = self._costs(by_axis[:, ::2], samples, _NODES).argmin(axis=1)
         return np.asarray(samples[:, np.arange(len(best)), best].T)
 
-    def _checked_lengths(self, starts: Floats, steps: Floats) -> Floats:
+    def _costs(self, neighbours: Floats, samples: Floats, nodes: int) -> Floats:
+        """The length from one neighbour through each sample to the other; inf if it leaves."""
+        costs = self._checked_lengths(neighbours, samples[:, None] - neighbours, nodes).sum(axis=0)
+        lower, upper = (
+            self.space.domain.lower[:, None, None],
+            self.space.domain.upper[:, None, None],
+        )
+        allowed = ((samples >= lower) & (samples <= upper)).all(axis=0) & ~np.isnan(costs)
+        return np.where(allowed, costs, np.inf)
+
+    def _checked_lengths(self, starts: Floats, steps: Floats, count: int) -> Floats:
         """The paper's sigma; NaN if a margin is negative at a node, or may be so between two.
 
         Coordinates come first in the arguments, so that each is contiguous for the formulas.
         """
-        nodes, weights = (values[:, None, None, None] for values in _lobatto())
+        nodes, weights = (values[:, None, None, None] for values in _lobatto(count))
         points = np.moveaxis(starts[:, None] + nodes * steps[:, None], 0, -1)
         velocities = np.moveaxis(steps, 0, -1)
         lengths = (weights * self.formulas.speed(points, velocities)).sum(axis=0)
