@@ -28,15 +28,29 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    return failed_if_skipped_in_ci((yield))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report():
+    return failed_if_skipped_in_ci((yield))
+
+
+def failed_if_skipped_in_ci(report):
+    """CI has every extra and the public data, so a test that skips there has lost one of them."""
+    if report.skipped and not hasattr(report, "wasxfail") and os.environ.get("CI") == "true":
+        report.outcome, report.longrepr = "failed", f"No test may skip in CI. {report.longrepr[2]}"
+    return report
+
+
 @pytest.fixture(scope="session")
 def public_data():
     """The folder of public data sets, which are not ours to ship. See docs/paper.md."""
     folder = Path(os.environ.get("SYMMFD_DATA", ROOT.parent / "shared" / "data"))
     if not folder.is_dir():
-        reason = "needs the public data sets: set SYMMFD_DATA to their folder (see docs/paper.md)"
-        if os.environ.get("CI") == "true":
-            pytest.fail(reason)
-        pytest.skip(reason)
+        pytest.skip("needs the public data: set SYMMFD_DATA to its folder (see docs/paper.md)")
     return folder
 
 
