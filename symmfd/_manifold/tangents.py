@@ -10,15 +10,14 @@ from symmfd._base.arrays import Floats, Ints
 from symmfd._base.errors import InputError, SolverError, SymmfdWarning
 from symmfd._geodesics.batches import solve_all
 from symmfd._geodesics.dispatch import Geometry
-from symmfd._geodesics.maps.flow import carry_along, shoot
+from symmfd._geodesics.maps import tangent
 from symmfd._geodesics.maps.mean import central_members, frechet_means
+from symmfd._geodesics.maps.shooting import ACCURATE, null_axes, shoot
 from symmfd._geodesics.solution import Pairs, Status
 from symmfd._manifold.points import shown
 from symmfd._manifold.request import Request, warn_of
 
-# Shooting magnifies an error in the direction, so it is solved for more finely than a distance.
-_FINE = Request(rtol=1e-11)
-_ARRIVED = 1e-6
+_FINE = Request(rtol=tangent.RTOL)
 _ILL_CONDITIONED = 1e-6
 _STARTS_FOR_A_MEAN = 4
 
@@ -26,16 +25,19 @@ _STARTS_FOR_A_MEAN = 4
 def exponential(geometry: Geometry, points: Floats, velocities: Floats) -> Floats:
     space = geometry.space
     _FINE.solver(geometry)
-    if (space.least_eigenvalue(points) < _ILL_CONDITIONED).any():
-        message = "the chart is nearly singular at some of these points, so exp loses many digits."
-        warnings.warn(message, SymmfdWarning, stacklevel=3)
-    ends = shoot(geometry, points, velocities)[:, 0]
+    flight = shoot(geometry, np.stack([points, velocities], axis=1))
+    ends = flight.states[:, 0]
     if len(lost := np.flatnonzero(np.isnan(ends).any(axis=1))):
         raise InputError(
             f"the geodesic from ({shown(space, points[lost[0]])}) with velocity"
             f" {velocities[lost[0]].tolist()} leaves the domain of {space.program.definition.name},"
             " or meets a singular point. Use a shorter vector."
         )
+    noisy = space.least_eigenvalue(points) < _ILL_CONDITIONED
+    noisy[noisy] = ~null_axes(space, points[noisy]).any(axis=1)
+    if count := np.count_nonzero(noisy | (flight.error > ACCURATE)):
+        message = f"the chart is nearly singular along {count} geodesic(s), so exp loses digits."
+        warnings.warn(message, SymmfdWarning, stacklevel=3)
     return ends
 
 
@@ -45,27 +47,25 @@ def logarithm(geometry: Geometry, a: Floats, b: Floats, n_jobs: int | None) -> F
     with np.errstate(invalid="ignore"):
         close_enough = (solved.status == Status.IMPRECISE) & (solved.error <= 1e-8 * solved.length)
     warn_of(_FINE.doubts(geometry.space, pairs, np.where(close_enough, Status.OK, solved.status)))
-    return geometry.space.raise_index(a, -solved.length[:, None] * solved.gradient[:, 0])
+    velocities = tangent.velocities(geometry, pairs, solved)
+    return _required(geometry, velocities, a, b, "aim", "the chart is singular at the start")
 
 
 def transported(
     geometry: Geometry, a: Floats, b: Floats, vectors: Floats, n_jobs: int | None
 ) -> Floats:
-    space, velocities = geometry.space, logarithm(geometry, a, b, n_jobs)
-    ends, _, carried = shoot(geometry, a, velocities, vectors).transpose(1, 0, 2).copy()
-    miss = np.abs(space.domain.difference(b, ends)) - 4 * np.spacing(np.abs(a) + np.abs(b))
-    arrived = space.speed(b, np.maximum(miss, 0)) <= _ARRIVED * space.speed(a, velocities)
-    # A shortest path that follows a boundary is no geodesic, so shooting does not retrace it.
-    for row in np.flatnonzero(~arrived):
-        curves = geometry.best.solve(Pairs.of(a[row, None], b[row, None]), 1e-9).curves
-        carried[row] = carry_along(space, curves, vectors[row])
-    if not np.isfinite(carried).all():
-        row = np.argmin(np.isfinite(carried).all(axis=1))
-        raise SolverError(
-            f"cannot carry a vector from ({shown(space, a[row])}) to ({shown(space, b[row])}):"
-            " the chart is singular on the way."
-        )
-    return np.asarray(carried)
+    carried = tangent.carried(geometry, a, b, logarithm(geometry, a, b, n_jobs), vectors)
+    cause = "the chart is singular on the way, or the metric jumps"
+    return _required(geometry, carried, a, b, "carry a vector", cause)
+
+
+def _required(
+    geometry: Geometry, vectors: Floats, a: Floats, b: Floats, action: str, cause: str
+) -> Floats:
+    if len(rows := np.flatnonzero(~np.isfinite(vectors).all(axis=1))):
+        start, end = (shown(geometry.space, points[rows[0]]) for points in (a, b))
+        raise SolverError(f"cannot {action} from ({start}) to ({end}): {cause}.")
+    return vectors
 
 
 def weighted_mean(

@@ -1,43 +1,128 @@
-"""Follow geodesics forwards in time, and carry vectors along them."""
+"""Follow geodesics forwards in time within one chart, and carry vectors along them.
+
+A state is (point, velocity, carried vectors...), so states have shape (n, 2 or more, dim).
+"""
+
+from dataclasses import dataclass
 
 import numpy as np
 
 from symmfd._base.arrays import Floats, Mask
 from symmfd._base.threads import blocks, checkpoint
-from symmfd._geodesics.dispatch import Geometry
+from symmfd._geodesics.maps.refraction import refracted
 from symmfd._geodesics.solution import Curves
 from symmfd._geometry.paths import Paths
 from symmfd._geometry.space import Space
 
-_TOLERANCE = 1e-12
-_ROWS_AT_ONCE = 128
-_ROUGHEST_TOLERANCE = 1e-8
-_MOST_STEPS = 3000
+_TOLERANCE, _ROUGHEST_TOLERANCE = 1e-12, 1e-7
+_ENTRIES_AT_ONCE = 1 << 18
+_MOST_STEPS = 5000
+# Steps this short come of rounding, which no step gets under. So many of them cost a digit.
+_SHORT_STEP, _SHORT_STEPS_PER_DIGIT = 1e-5, 120
+_SHORTEST_STEP = 1e-15
+# A change of speed within one step that only a jump in the metric explains.
+_JUMP, _AT_THE_CREASE = 1e-7, 1e-12
+_OVERSHOOT = 1e-7
 _ROUGH_STEPS = 12
 _STEPS_ALONG_A_CURVE = 2048
 
 
-def shoot(
-    geometry: Geometry,
-    points: Floats,
-    velocities: Floats,
-    carried: Floats | None = None,
-    *,
-    rough: bool = False,
-) -> Floats:
-    """States (n, 2 or 3, dim) at time 1: the point, the velocity, and the carried vector.
+@dataclass(frozen=True)
+class Flight:
+    """States at time 1, NaN where a geodesic was lost, and an estimate of their relative error."""
 
-    A row is NaN where its geodesic leaves the domain. A `rough` shot takes a few fixed steps.
-    """
-    space, poles = geometry.space, geometry.poles
-    states = np.stack([points, velocities, *([] if carried is None else [carried])], axis=1)
-    polar = poles.could_be_met(points, velocities) if poles else np.zeros(len(points), bool)
-    flow = _rough_flow if rough else _flow
-    states[~polar] = flow(space, states[~polar])
-    if poles and polar.any():
-        states[polar] = poles.folded_states(flow(poles.chart, poles.unfolded_states(states[polar])))
-        states[polar, 0] = points[polar] + space.domain.difference(points[polar], states[polar, 0])
-    return states
+    states: Floats
+    error: Floats
+
+
+def flow(space: Space, states: Floats) -> Flight:
+    """Each row takes steps of its own, so its result does not depend on the others."""
+    ends, error = np.empty(states.shape), np.empty(len(states))
+    with np.errstate(all="ignore"):
+        for part in blocks(len(states), max(1, _ENTRIES_AT_ONCE // space.dim**2)):
+            ends[part], error[part] = _integrate(space, states[part])
+    return Flight(ends, error)
+
+
+def _integrate(space: Space, given: Floats) -> tuple[Floats, Floats]:
+    count, origins, states = len(given), given[:, 0], given.copy()
+    # Measured from the start, so that a short geodesic keeps its digits.
+    states[:, 0] = 0
+    speeds, slopes = space.speed(origins, given[:, 1]), _rates(space, states, origins)
+    sizes = np.stack([speeds, *(space.speed(origins, w) for w in given.transpose(1, 0, 2)[1:])], 1)
+    time, step, error = np.zeros(count), np.full(count, 0.1), np.zeros(count)
+    # Rounding in a nearly singular metric is noise as well.
+    least = np.abs(np.nan_to_num(space.least_eigenvalue(origins), nan=1))
+    digits = np.log10(np.clip(np.where(least > 0, 1e-16 / least, 0), _TOLERANCE, None))
+    rows = np.flatnonzero(given[:, 1].any(axis=1) & np.isfinite(given).all(axis=(1, 2)))
+    time[~given[:, 1].any(axis=1)] = 1
+    for _ in range(_MOST_STEPS):
+        if not len(rows):
+            break
+        checkpoint()
+        h, before, origin = np.minimum(step[rows], 1 - time[rows]), states[rows], origins[rows]
+        after, slope, slip = _dormand_prince(space, origin, before, slopes[rows], h)
+        scales = np.nan_to_num(space.scales(origin + after[:, 0]), nan=np.inf)[:, None]
+        local = ((np.abs(slip) * scales).max(axis=2) / (sizes[rows] + 1e-300)).max(axis=1)
+        ratio = np.nan_to_num(local / np.minimum(10 ** digits[rows], _ROUGHEST_TOLERANCE), nan=1e9)
+        if space.program.outline.has_creases:
+            was, now = (space.speed(origin + s[:, 0], s[:, 1]) for s in (before, after))
+            jumps = np.abs(now / was - 1) > _JUMP
+            ratio[jumps] = 100
+            for i in np.flatnonzero(jumps & (h < _AT_THE_CREASE)):
+                after[i] = refracted(space, origin[i], before[i], after[i])
+                slope[i], ratio[i], local[i] = _rates(space, after[i, None], origin[i])[0], 0, 0
+        step[rows] = h * np.clip(0.9 * ratio ** (-1 / 8), 0.2, 10)
+        digits[rows] += (h < _SHORT_STEP) * (ratio > 0.1) * (ratio != 100) / _SHORT_STEPS_PER_DIGIT
+        good = ratio <= 1
+        lost = ~(step[rows] > _SHORTEST_STEP) | (good & ~np.isfinite(after[:, :2]).all(axis=(1, 2)))
+        good &= ~lost
+        lost[good] = _has_left(space, origin[good], before[good], after[good], h[good])
+        moved = rows[good & ~lost]
+        states[moved], slopes[moved] = after[good & ~lost], slope[good & ~lost]
+        error[moved] += local[good & ~lost]
+        time[moved] = np.where(h >= 1 - time[rows], 1, time[rows] + h)[good & ~lost]
+        rows = rows[~lost & (time[rows] < 1)]
+    states[:, 0] = space.domain.project(states[:, 0] + origins)
+    states[time < 1] = np.nan
+    drift = np.abs(space.speed(states[:, 0], states[:, 1]) - speeds) / (speeds + 1e-300)
+    return states, np.where(time < 1, np.inf, np.fmax(error, drift))
+
+
+def _dormand_prince(
+    space: Space, origins: Floats, states: Floats, slope: Floats, step: Floats
+) -> tuple[Floats, Floats, Floats]:
+    """A step of order 8, by SciPy's tableau: the new states, the rates there, and their error."""
+    from scipy.integrate import DOP853
+
+    h, stages = step[:, None, None], [slope]
+
+    def combined(weights: Floats) -> Floats:
+        return h * sum(w * stage for w, stage in zip(weights, stages, strict=False) if w)
+
+    for weights in [*DOP853.A[1:], DOP853.B]:
+        after = states + combined(weights)
+        stages.append(_rates(space, after, origins))
+    fifth, third = combined(DOP853.E5), combined(DOP853.E3)
+    return after, stages[-1], fifth * (fifth / (np.hypot(fifth, 0.1 * third) + 1e-300))
+
+
+def _has_left(space: Space, origins: Floats, before: Floats, after: Floats, time: Floats) -> Mask:
+    """Whether a step leaves the domain, judged on the cubic that fits its two ends."""
+    if not (space.domain.boundaries and len(origins)):
+        return np.zeros(len(origins), bool)
+    step, ones = after[:, 0] - before[:, 0], np.ones(len(origins))
+    first, last = time[:, None] * before[:, 1] - step, time[:, None] * after[:, 1] - step
+    terms = [0 * step, (last - first) / np.sqrt(12), (last + first) / np.sqrt(20), step]
+    cubics = Paths(origins + before[:, 0], ones.astype(np.int64), np.stack(terms, 1), ones)
+    left = space.domain.leaves(cubics)
+    if left.any():
+        # A geodesic that ends on a boundary may overshoot it by the integrator's error.
+        ends = (origins + after[:, 0])[left]
+        inside = space.domain.project(ends)
+        overshoot, speed = space.speed(inside, ends - inside), space.speed(inside, after[left, 1])
+        left[left] = ~((overshoot > 0) & (overshoot <= _OVERSHOOT * speed))
+    return left
 
 
 def _rates(space: Space, states: Floats, origins: Floats | float = 0.0) -> Floats:
@@ -46,7 +131,7 @@ def _rates(space: Space, states: Floats, origins: Floats | float = 0.0) -> Float
     return np.stack([velocities, space.acceleration(points, velocities), *turns], axis=1)
 
 
-def _rough_flow(space: Space, states: Floats) -> Floats:
+def rough_flow(space: Space, states: Floats) -> Flight:
     """The classical Runge-Kutta rule, whose cost does not depend on how noisy the metric is."""
     step = 1 / _ROUGH_STEPS
     with np.errstate(all="ignore"):
@@ -59,23 +144,7 @@ def _rough_flow(space: Space, states: Floats) -> Floats:
         states[~(space.domain.contains(states[:, 0]) & np.isfinite(states).all(axis=(1, 2)))] = (
             np.nan
         )
-    return states
-
-
-def _flow(space: Space, states: Floats) -> Floats:
-    origins, left = states[:, 0].copy(), np.zeros(len(states), bool)
-    states[:, 0] = 0
-    for part in blocks(len(states), _ROWS_AT_ONCE):
-        states[part], left[part] = _integrate(space, origins[part], states[part])
-    states[:, 0] += origins
-    # A geodesic that ends on a boundary may overshoot it by the integrator's error.
-    ends, velocities = states[left, 0], states[left, 1]
-    inside = space.domain.project(ends)
-    overshoot = space.speed(inside, ends - inside)
-    states[left, 0] = inside
-    left[left] = ~((overshoot > 0) & (overshoot <= 1e-7 * space.speed(inside, velocities)))
-    states[left] = np.nan
-    return states
+    return Flight(states, np.full(len(states), np.inf))
 
 
 def carry_along(space: Space, curve: Curves, vector: Floats) -> Floats:
@@ -102,56 +171,3 @@ def _turning(space: Space, points: Floats, velocities: Floats, vectors: Floats) 
         points, velocities - scale * vectors
     )
     return space.raise_index(points, difference / (4 * scale))
-
-
-def _integrate(space: Space, origins: Floats, states: Floats) -> tuple[Floats, Mask]:
-    """Rows share their steps. One that cannot be followed is found by halving, and made NaN."""
-    from scipy.integrate import DOP853
-
-    def rates(_: float, flat: Floats) -> Floats:
-        return _rates(space, flat.reshape(states.shape), origins).ravel()
-
-    # Each component is judged against the length of its vector, in that coordinate's own units.
-    scales = np.nan_to_num(space.scales(origins), nan=1)
-    sizes = (np.abs(states) * scales[:, None]).max(axis=2, keepdims=True)
-    sizes[:, 0] = sizes[:, 1]
-    units = sizes / np.maximum(scales, 1e-6 * scales.max(axis=1, keepdims=True) + 1e-300)[:, None]
-    left = np.zeros(len(origins), bool)
-    # Rounding in a nearly singular metric is noise that no step is short enough to get under.
-    least = np.abs(np.nan_to_num(space.least_eigenvalue(origins), nan=1)).min()
-    tolerance = float(np.clip(1e-16 / max(least, 1e-300), _TOLERANCE, _ROUGHEST_TOLERANCE))
-    with np.errstate(all="ignore"):
-        solver = DOP853(
-            rates, 0, states.ravel(), 1, first_step=0.05,
-            rtol=tolerance, atol=(tolerance * units + 1e-300).ravel(),
-        )  # fmt: skip
-        for _ in range(_MOST_STEPS):
-            checkpoint()
-            before, began = solver.y.reshape(states.shape), solver.t
-            solver.step()
-            after = solver.y.reshape(states.shape)
-            left |= _leaves(space, origins, before, after, solver.t - began)
-            if solver.status != "running":
-                break
-    if solver.status == "finished":
-        return solver.y.reshape(states.shape), left
-    if len(origins) == 1:
-        return np.full(states.shape, np.nan), np.zeros(1, bool)
-    halves = [
-        _integrate(space, origins[h], states[h])
-        for h in blocks(len(origins), (len(origins) + 1) // 2)
-    ]
-    return np.concatenate([half[0] for half in halves]), np.concatenate(
-        [half[1] for half in halves]
-    )
-
-
-def _leaves(space: Space, origins: Floats, before: Floats, after: Floats, time: float) -> Mask:
-    """Whether a step leaves the domain, judged on the cubic that fits its two ends."""
-    step = after[:, 0] - before[:, 0]
-    first, last = time * before[:, 1] - step, time * after[:, 1] - step
-    terms = [0 * step, (last - first) / np.sqrt(12), (last + first) / np.sqrt(20), step]
-    ones = np.ones(len(origins))
-    return space.domain.leaves(
-        Paths(origins + before[:, 0], ones.astype(int), np.stack(terms, 1), ones)
-    )

@@ -5,7 +5,7 @@ import numpy as np
 from symmfd._base.arrays import Floats, Ints
 from symmfd._geodesics.batches import solve_all
 from symmfd._geodesics.dispatch import Geometry
-from symmfd._geodesics.maps.flow import shoot
+from symmfd._geodesics.maps.shooting import shoot
 from symmfd._geodesics.solution import Pairs
 
 _RTOL = 1e-9
@@ -84,7 +84,7 @@ def _moved(geometry: Geometry, points: Floats, steps: Floats) -> tuple[Floats, F
         space.speed(points, bend) <= 0.2 * space.speed(points, steps)
     ) | ~space.domain.contains(ends)
     if curved.any():
-        shot = shoot(geometry, points[curved], steps[curved], rough=True)
+        shot = shoot(geometry, np.stack([points, steps], axis=1)[curved], rough=True).states
         straight = np.stack([space.domain.project(points + steps), steps], axis=1)[curved]
         ends[curved], velocities[curved] = np.where(np.isfinite(shot), shot, straight).transpose(
             1, 0, 2
