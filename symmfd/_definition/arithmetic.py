@@ -2,6 +2,9 @@
 
 import math
 from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
 
 from symmfd._definition import limits
 from symmfd._definition.syntax import (
@@ -16,14 +19,20 @@ from symmfd._definition.syntax import (
 _FUNCTIONS: dict[str, Callable[..., float]] = {"Abs": abs, "Min": min, "Max": max}
 
 
-def value_of(text: str, parameters: Mapping[str, float], definitions: Mapping[str, str]) -> float:
-    known = {name: float(value) for name, value in parameters.items()}
+def value_of(text: str, parameters: Mapping[str, Any], definitions: Mapping[str, str]) -> float:
+    known = {name: value if np.ndim(value) else float(value) for name, value in parameters.items()}
 
-    def evaluate(node: Node, depth: int) -> float:
+    def evaluate(node: Node, depth: int) -> Any:
         if depth > limits.FORMULA_DEPTH:
             raise FormulaError("its definitions refer to themselves, or are nested too deeply.")
         operands = [evaluate(child, depth + 1) for child in node.children]
         match node.kind:
+            case "index" if np.ndim(operands[0]) == len(operands) - 1:
+                return float(operands[0][tuple(map(_whole, operands[1:]))])
+            case "call" if function_of(node) == "size":
+                return float(np.size(operands[0], *map(_whole, operands[1:])))
+            case _ if any(map(np.ndim, operands)):
+                raise FormulaError("this must be one number. Take an entry of the array, as A[0].")
             case "number":
                 return float(node.value)
             case "name":
@@ -44,7 +53,7 @@ def value_of(text: str, parameters: Mapping[str, float], definitions: Mapping[st
                     return float(function(*operands))
         raise FormulaError("this must be a number, or simple arithmetic on parameters.")
 
-    def look_up(name: str, depth: int) -> float:
+    def look_up(name: str, depth: int) -> Any:
         if name not in known and name in definitions:
             known[name] = evaluate(parse(definitions[name]), depth + 1)
         if name in known or name in CONSTANTS:
@@ -52,11 +61,21 @@ def value_of(text: str, parameters: Mapping[str, float], definitions: Mapping[st
         raise unknown_name(name, [*parameters, *definitions])
 
     try:
-        value = evaluate(parse(text), 0)
+        value = evaluate(Node("sum", (parse(text),)), -1)
+    except IndexError:
+        raise FormulaError(
+            f"{text[:60]!r} asks for an entry or an axis that is not there."
+        ) from None
     except OverflowError:
         raise FormulaError(f"{text[:60]!r} is too large for double precision.") from None
     except (ArithmeticError, ValueError, TypeError):
         value = math.nan
     if math.isnan(value):
         raise FormulaError(f"{text[:60]!r} is not a real number.")
-    return value
+    return float(value)
+
+
+def _whole(number: float) -> int:
+    if np.ndim(number) or not number.is_integer():
+        raise FormulaError("a subscript must be a whole number.")
+    return int(number)

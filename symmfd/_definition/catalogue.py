@@ -46,4 +46,7 @@ def _builtin(name: str) -> Definition:
 
 def _read(path: Path, label: str) -> Definition:
     keys, source = read_file(path, label)
-    return Definition({**keys, "name": keys.get("name") or path.stem}, source)
+    definition = Definition({**keys, "name": keys.get("name") or path.stem}, source)
+    if int(keys.get("format") or 1) == 1:
+        definition.require_format_1()
+    return definition

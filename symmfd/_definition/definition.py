@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import json
 import math
 from collections.abc import Iterator, Mapping
@@ -9,26 +10,37 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+import numpy as np
+
 from symmfd._base.errors import suggestion
 from symmfd._definition import limits
 from symmfd._definition.arithmetic import value_of
-from symmfd._definition.schema import checked_keys
+from symmfd._definition.array_values import array_of, encoded, is_array, replacements
+from symmfd._definition.schema import NEWER_KEYS, checked_keys
 from symmfd._definition.source import Place, Source
-from symmfd._definition.syntax import FormulaError, canonical, parse
+from symmfd._definition.syntax import FormulaError, Node, canonical, parse
 
 _UNBOUNDED = ("", "~", "null", "None")
+_MOST_LISTED = 6
 
 
 @dataclass(frozen=True)
 class Axes:
-    """A declared coordinate: one name, or a vector `x` with components x0, x1, ..."""
+    """A declared coordinate: one name, or a vector `x` with components x0, x1, ...
+
+    An ambient one may be a matrix `P`, with components P0_0, P0_1, ...
+    """
 
     name: str
-    size: int | None
+    shape: tuple[int, ...] = ()
+
+    @property
+    def size(self) -> int | None:
+        return math.prod(self.shape) if self.shape else None
 
     @property
     def components(self) -> list[str]:
-        return [self.name] if self.size is None else [f"{self.name}{i}" for i in range(self.size)]
+        return [self.name + "_".join(map(str, index)) for index in np.ndindex(*self.shape)]
 
 
 @dataclass(frozen=True)
@@ -43,6 +55,12 @@ Interval = tuple[Number, Number]
 _EVERYWHERE = (Number("-inf", -math.inf), Number("inf", math.inf))
 
 
+def _brief(value: Any) -> str:
+    if np.ndim(value) == 1 and len(value) <= _MOST_LISTED:
+        return f"[{', '.join(map(_brief, value))}]"
+    return f"array{value.shape}" if np.ndim(value) else f"{value + 0:g}"
+
+
 class Definition:
     """The keys of a manifold, checked as far as is possible without SymPy."""
 
@@ -52,9 +70,10 @@ class Definition:
         self.name: str = self.keys.get("name", "manifold")
         self.description: str = self.keys.get("description", "").strip()
         self.definitions: dict[str, str] = self.keys.get("definitions", {})
-        self.parameters: dict[str, float] = {}
-        for name, text in self.keys.get("parameters", {}).items():
-            self.parameters[name] = self._parameter(name, text)
+        #: Each is a number, or a read-only array that stands in `keys` too.
+        self.parameters: dict[str, Any] = {}
+        for name, given in self.keys.get("parameters", {}).items():
+            self.parameters[name] = self._parameter(name, given)
         self.axes = self._axes("coordinates")
         self.ambient_axes = self._axes("ambient_coordinates")
         self.coordinates = tuple(name for axes in self.axes for name in axes.components)
@@ -71,8 +90,8 @@ class Definition:
     def with_values(self, values: Mapping[str, Any]) -> Definition:
         """The same with other values for some parameters, or other formulas for definitions."""
         changed = {key: dict(self.keys.get(key, {})) for key in ("parameters", "definitions")}
-        for given, value in values.items():
-            name = canonical(given)
+        named = {canonical(name): value for name, value in values.items()}
+        for name, value in replacements(named, self.parameters, self.source).items():
             owner = next((group for group in changed.values() if name in group), None)
             if owner is None:
                 known = [*self.parameters, *self.definitions]
@@ -89,29 +108,63 @@ class Definition:
             return value_of(text, self.parameters, self.definitions)
 
     @cached_property
-    def real_parameters(self) -> dict[str, float]:
+    def real_parameters(self) -> dict[str, Any]:
         """The parameters that kernels read as they run. Sizes and indices are compiled in."""
         fixed: set[str] = set()
-        for place, text in self._formulas():
-            with self.source.at(*place):
-                tree = parse(text)
+        for place, tree in self._trees:
             if str(place[0]).endswith("coordinates"):
                 fixed |= tree.names()
             for node in tree.walk():
-                if node.kind in ("index", "slice"):
-                    fixed.update(*(child.names() for child in node.children[1:]))
+                fixed.update(*(child.names() for child in node.whole_numbers()))
         while more := {n for d in fixed & set(self.definitions) for n in self._uses(d)} - fixed:
             fixed |= more
-        return {name: value for name, value in self.parameters.items() if name not in fixed}
+        return {
+            name: value
+            for name, value in self.parameters.items()
+            if name not in fixed or np.ndim(value)
+        }
+
+    @cached_property
+    def array_use(self) -> Place | None:
+        """The first place that has an array parameter or array syntax."""
+        places = [("parameters", name) for name, value in self.parameters.items() if np.ndim(value)]
+        written = (p for p, tree in self._trees if any(n.is_array_syntax for n in tree.walk()))
+        return next(iter(places), None) or next(written, None)
+
+    def require_format_1(self) -> None:
+        """For a file that does not say `format: 2`."""
+        if place := next(((key,) for key in NEWER_KEYS if key in self.keys), self.array_use):
+            raise self.source.error(place, "this is new in format 2. Add the line `format: 2`.")
+
+    @property
+    def plain_keys(self) -> dict[str, Any]:
+        """The keys as JSON can hold them."""
+        arrays = {name: encoded(value) for name, value in self.parameters.items() if np.ndim(value)}
+        return self.keys | ({"parameters": self.keys["parameters"] | arrays} if arrays else {})
+
+    def settings(self) -> list[str]:
+        """Each parameter in a few characters, for a title."""
+        return [f"{name}={_brief(value)}" for name, value in self.parameters.items()]
+
+    @cached_property
+    def values_digest(self) -> str:
+        """With the fingerprint, this tells one geometry from another."""
+        digest = hashlib.sha256()
+        for value in self.real_parameters.values():
+            digest.update(value.data if np.ndim(value) else np.float64(value + 0.0).tobytes())
+        return digest.hexdigest()
 
     @cached_property
     def fingerprint(self) -> str:
-        """All that generated code depends on. Real parameters count only by their names."""
+        """All that generated code depends on. Real parameters count by name and shape."""
         keys = {k: v for k, v in self.keys.items() if k not in ("name", "description", "sample")}
         keys["parameters"] = [
-            (name, None if name in self.real_parameters else value)
+            (name, np.shape(value) or None if name in self.real_parameters else value)
             for name, value in self.parameters.items()
         ]
+        if "density" in keys:
+            # Its quadrature is fitted to these.
+            keys["values"] = self.values_digest, self.keys.get("sample")
         keys["finite"] = [
             [math.isfinite(end.value) for end in ends] for ends in self.bounds.values()
         ]
@@ -121,13 +174,21 @@ class Definition:
         return isinstance(other, Definition) and self._identity() == other._identity()
 
     def __hash__(self) -> int:
-        return hash(self._identity())
+        return hash((self.name, self.fingerprint, *self.settings()))
 
     def _identity(self) -> tuple[Any, ...]:
-        return self.name, self.fingerprint, *self.real_parameters.values(), *self.sample.items()
+        return self.name, self.fingerprint, self.values_digest, *self.sample.items()
 
     def _uses(self, definition: str) -> set[str]:
         return parse(self.definitions[definition]).names()
+
+    @cached_property
+    def _trees(self) -> list[tuple[Place, Node]]:
+        trees = []
+        for place, text in self._formulas():
+            with self.source.at(*place):
+                trees.append((place, parse(text)))
+        return trees
 
     def _formulas(self) -> Iterator[tuple[Place, str]]:
         def leaves(value: Any, place: Place) -> Iterator[tuple[Place, str]]:
@@ -142,7 +203,20 @@ class Definition:
             if key not in ("name", "description", "parameters", "domain", "sample"):
                 yield from leaves(value, (key,))
 
-    def _parameter(self, name: str, text: str) -> float:
+    def _parameter(self, name: str, given: Any) -> Any:
+        if is_array(given):
+            given = array_of(name, given, self.source, lambda text: self._number(name, text))
+            self.keys["parameters"][name] = given = given if given.ndim else repr(float(given))
+        if isinstance(given, str):
+            return self._number(name, given)
+        if sum(map(np.size, [given, *self.parameters.values()])) > limits.ARRAYS_IN_ALL:
+            raise self.source.error(
+                ("parameters", name),
+                f"with this, the arrays are past the limit of {limits.ARRAYS_IN_ALL:,} entries.",
+            )
+        return given
+
+    def _number(self, name: str, text: str) -> float:
         value = self.value(text, "parameters", name)
         if math.isinf(value):
             raise self.source.error(("parameters", name), "a parameter must be finite.")
@@ -153,17 +227,19 @@ class Definition:
         axes = []
         for index, entry in enumerate(given if isinstance(given, list) else [given]):
             if isinstance(entry, str):
-                axes.append(Axes(self._name(entry, key, index), None))
+                axes.append(Axes(self._name(entry, key, index)))
                 continue
-            for name, text in entry.items():
-                size = self.value(text, key, name)
-                if not (1 <= size <= limits.DIMENSION + 1 and size.is_integer()):
+            for name, given in entry.items():
+                texts = given if isinstance(given, list) else [given]
+                shape = [self.value(text, key, name) for text in texts]
+                size = math.prod(shape)
+                if size > limits.DIMENSION + 1 or not all(n >= 1 and n.is_integer() for n in shape):
                     raise self.source.error(
                         (key, name),
                         f"a vector's size must be a whole number from 1 to the limit of"
                         f" {limits.DIMENSION}, not {size:g}.",
                     )
-                axes.append(Axes(self._name(name, key, name), int(size)))
+                axes.append(Axes(self._name(name, key, name), tuple(map(int, shape))))
         count = sum(entry.size or 1 for entry in axes)
         if key == "coordinates" and not 1 <= count <= limits.DIMENSION:
             raise self.source.error(

@@ -12,7 +12,15 @@ FORMULA_DEPTH = 60
 FORMULA_SIZE = 50_000
 #: The largest exponent that is a plain number.
 EXPONENT = 1000
-DIMENSION = 1024
+DIMENSION = 16384
+#: For formulas that are compiled, in which each coordinate is a symbol of its own.
+WRITTEN_OUT_DIMENSION = 1024
+#: The entries of one array, whether a parameter or a part of a formula; and of all parameters.
+ARRAY_SIZE = 1 << 25
+ARRAYS_IN_ALL = 1 << 26
+ARRAY_AXES = 6
+#: The entries of the arrays that a kernel computes at one point, derivatives included.
+KERNEL_MEMORY = 1 << 25
 #: For the general solver, and so for the passes that serve it.
 SOLVER_DIMENSION = 64
 #: Operations in a kernel: the formulas, and the derivatives that it needs.

@@ -1,13 +1,15 @@
 """Check the keys of a definition and the shape of each, before any formula is read."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from symmfd._base.errors import suggestion
+from symmfd._definition.array_values import is_array
 from symmfd._definition.as_text import as_text
 from symmfd._definition.source import Place, Source
 from symmfd._definition.syntax import canonical
 
-FORMAT = 1
+FORMAT = 2
 
 _TEXT, _LIST, _MAPPING = "one value", "a list", "a mapping"
 _KINDS: dict[type, str] = {str: _TEXT, list: _LIST, dict: _MAPPING}
@@ -15,7 +17,7 @@ _COORDINATES = ({_LIST, _MAPPING, _TEXT}, "[u, v] or {x: 3}")
 
 #: For each key, the kinds of value it takes, and an example.
 KEYS = {
-    "format": ({_TEXT}, "1"),
+    "format": ({_TEXT}, "2"),
     "name": ({_TEXT}, "torus"),
     "description": ({_TEXT}, "A ring torus."),
     "coordinates": _COORDINATES,
@@ -31,12 +33,27 @@ KEYS = {
     "inverse": ({_LIST, _TEXT, _MAPPING}, "[atan2(Y, X), Z]"),
     "distance": ({_TEXT}, "abs(a_x - b_x)"),
     "sample": ({_MAPPING}, "{x: [-1, 1]}"),
+    "density": ({_TEXT}, "r*exp(-r*x)"),
+    "support": ({_MAPPING}, "{x: [0, inf]}"),
+    "gluings": ({_LIST}, "[[u + 2*pi, -v]]"),
+    "line_element": ({_TEXT}, "d(x)^2 + x^2*d(y)^2"),
+    "requires": ({_MAPPING}, "{it is no unit vector: abs(norm(s) - 1) < 0.01}"),
+    "sampler": ({_LIST, _TEXT, _MAPPING}, "2*u - 1"),
+    "exp": ({_LIST, _TEXT, _MAPPING}, "a + v"),
+    "log": ({_LIST, _TEXT, _MAPPING}, "b - a"),
+    "transport": ({_LIST, _TEXT, _MAPPING}, "v"),
 }
+#: The keys that came with format 2.
+NEWER_KEYS = tuple(KEYS)[tuple(KEYS).index("density") :]
+_GEOMETRIES = ("embedding", "metric", "density")
 
 
 def checked_keys(given: dict[str, Any], source: Source) -> dict[str, Any]:
-    """The keys that are set, as text in lists and mappings of the right shape."""
-    keys = {key: as_text(value, (key,), source) for key, value in given.items()}
+    """The keys that are set, as text in lists and mappings of the right shape.
+
+    An array parameter is left as it was given.
+    """
+    keys = {key: _as_text(key, value, source) for key, value in given.items()}
     _check_format(keys.get("format") or str(FORMAT), source)
     for key in keys:
         if key not in KEYS:
@@ -54,6 +71,15 @@ def checked_keys(given: dict[str, Any], source: Source) -> dict[str, Any]:
         _check_entries(key, keys[key], source)
     _check_together(keys, source)
     return keys
+
+
+def _as_text(key: str, value: Any, source: Source) -> Any:
+    if key != "parameters" or not isinstance(value, Mapping):
+        return as_text(value, (key,), source)
+    return {
+        str(name): entry if is_array(entry) else as_text(entry, (key, str(name)), source)
+        for name, entry in value.items()
+    }
 
 
 def _check_format(version: Any, source: Source) -> None:
@@ -82,16 +108,21 @@ def _check_entries(key: str, value: Any, source: Source) -> None:
             example = f"`{key}: {KEYS[key][1]}`"
             raise source.error(place, f"found {_KINDS[type(item)]}. Write it like {example}.")
 
-    entries = [] if isinstance(value, str) else _entries(value)
+    entries = [] if isinstance(value, str) or key == "parameters" else _entries(value)
     for position, entry in entries:
         place = (key, position)
-        if key in ("domain", "sample") and not (isinstance(entry, list) and len(entry) == 2):
+        if key == "support" and isinstance(entry, dict) and list(entry) == ["integers"]:
+            place, entry = (*place, "integers"), entry["integers"]
+        if key in ("domain", "sample", "support") and not (
+            isinstance(entry, list) and len(entry) == 2
+        ):
             raise source.error(place, "expected [lower, upper], such as [0, inf].")
-        nests: type | None = (
-            list if key in ("domain", "sample", "metric", "ambient_metric") else None
-        )
+        has_rows = key in ("domain", "sample", "support", "metric", "ambient_metric", "gluings")
+        nests: type | None = list if has_rows else None
         if key.endswith("coordinates") and isinstance(value, list):
             nests = dict
+        if key == "ambient_coordinates" and isinstance(value, dict):
+            nests = list
         if nests and isinstance(entry, nests):
             for inner, item in _entries(entry):
                 require_text(item, (*place, inner))
@@ -106,10 +137,19 @@ def _entries(value: Any) -> list[tuple[Any, Any]]:
 def _check_together(keys: dict[str, Any], source: Source) -> None:
     if "coordinates" not in keys:
         raise source.error((), "`coordinates` is missing. Name them, as in `coordinates: [u, v]`.")
-    if "embedding" in keys and "metric" in keys:
-        raise source.error(("metric",), "give `embedding` or `metric`, not both.")
-    if "embedding" not in keys and "metric" not in keys:
-        raise source.error((), "give an `embedding` or a `metric`.")
+    given = [key for key in _GEOMETRIES if key in keys]
+    if len(given) > 1:
+        raise source.error((given[1],), f"give `{given[0]}` or `{given[1]}`, not both.")
+    for key in ("metric", "ambient_metric", "density"):
+        if key in keys and "line_element" in keys:
+            raise source.error((key,), f"give `line_element` or `{key}`, not both.")
+    if not given and "line_element" not in keys:
+        raise source.error((), "give an `embedding` or a `metric`, or a `density`.")
+    for key, other in ("density", "support"), ("support", "density"):
+        if key in keys and other not in keys:
+            raise source.error(
+                (key,), f"this needs a `{other}`, as in `{other}: {KEYS[other][1]}`."
+            )
     for key in ("ambient_metric", "ambient_coordinates", "inverse"):
         if key in keys and "embedding" not in keys:
             raise source.error((key,), "this needs an `embedding`. Remove it, or give one.")

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from symmfd._base.errors import DefinitionError
 from symmfd._definition.syntax import FormulaError
@@ -15,6 +16,8 @@ Place = tuple[str | int, ...]
 class Source:
     file: str = ""
     lines: Mapping[Place, int] = field(default_factory=dict)
+    #: What the paths of array files are relative to.
+    folder: Path = Path()
 
     def error(self, place: Place, message: str) -> DefinitionError:
         enclosing = (place[:length] for length in range(len(place), 0, -1))

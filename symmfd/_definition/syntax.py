@@ -33,6 +33,18 @@ FUNCTIONS = {
     **dict.fromkeys(("Min", "Max", "Piecewise"), (1, _ANY)),
     "log": (1, 2),
 }
+#: The same for the functions of arrays, which came with format 2.
+ARRAY_FUNCTIONS = {
+    **dict.fromkeys(("transpose", "trace", "det", "inv", "diag", "eye"), (1, 1)),
+    **dict.fromkeys(("softmax", "logsumexp"), (1, 1)),
+    **dict.fromkeys(("solve", "outer"), (2, 2)),
+    **dict.fromkeys(("reshape", "concatenate"), (2, _ANY)),
+    "interpolate": (2, 4),
+    "size": (1, 2),
+}
+FUNCTIONS |= ARRAY_FUNCTIONS
+#: These take `axis=`.
+REDUCTIONS = ("sum", "prod", "norm", "Min", "Max", "softmax", "logsumexp")
 _ALIASES = {
     **{f"arc{name}": f"a{name}" for name in (*_CIRCULAR, "tan2")},
     **{"ln": "log", "abs": "Abs", "min": "Min", "max": "Max", "lgamma": "loggamma"},
@@ -43,7 +55,7 @@ _TYPOGRAPHY = str.maketrans(
     {"−": "-", "–": "-", "×": "*", "·": "*", "⋅": "*", "÷": "/", "≤": "<=", "≥": ">=", "^": "**"}
 )
 _WORD = re.compile(r"(?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)|[^\W\d]\w*")
-_STRAY = re.compile(r"[^\w\s+\-*/()\[\],:<>=&|]")
+_STRAY = re.compile(r"[^\w\s+\-*/()\[\],:<>=&|@]")
 _LARGEST_EXACT = 2**53
 
 
@@ -66,6 +78,22 @@ class Node:
 
     def names(self) -> set[str]:
         return {str(node.value) for node in self.walk() if node.kind == "name"}
+
+    @property
+    def is_array_syntax(self) -> bool:
+        if self.kind == "call":
+            return self.value in ARRAY_FUNCTIONS
+        if self.kind == "index":
+            first, *others = self.children[1:]
+            return bool(others) or (first.kind == "slice" and first.children[2].kind != "absent")
+        return self.kind in ("matmul", "axis", "list")
+
+    def whole_numbers(self) -> tuple[Node, ...]:
+        """The operands that give a shape or a position, and so must be known when compiling."""
+        if self.kind == "index" or (self.kind == "call" and self.value in ("reshape", "size")):
+            return self.children[1:]
+        is_size = self.kind == "axis" or (self.kind == "call" and self.value == "eye")
+        return self.children if is_size else ()
 
 
 def canonical(text: str) -> str:
@@ -97,6 +125,8 @@ def parse(text: str) -> Node:
     disguised = " ".join(_WORD.sub(disguise, plain).split())
     shown = repr(text if len(text) <= 60 else text[:57] + "...")
     if stray := _STRAY.search(disguised):
+        if re.search(r"\.T\b", plain):
+            raise FormulaError(f"write transpose(A) in place of A.T, in {shown}.")
         raise FormulaError(
             f"{stray[0]!r} is not allowed in a formula, in {shown}. Write only maths."
         )
@@ -150,16 +180,26 @@ class _Reader:
                 return self._chain(tree, depth, "product", ast.Mult, ast.Div, "reciprocal")
             case ast.BinOp(op=ast.Pow()):
                 return Node("power", each(tree.left, tree.right))
+            case ast.BinOp(op=ast.MatMult()):
+                return Node("matmul", each(tree.left, tree.right))
             case ast.UnaryOp(op=ast.USub()):
                 return Node("negative", each(tree.operand))
             case ast.UnaryOp(op=ast.UAdd()):
                 return each(tree.operand)[0]
-            case ast.Call(func=ast.Name(id=key), keywords=[]) if key in self.words:
-                return Node("call", each(*tree.args), self.words[key].value)
-            case ast.Subscript(slice=ast.Slice(step=None) as part):
-                return Node("slice", each(tree.value, part.lower, part.upper))
+            case ast.Call(func=ast.Name(id=key)) if key in self.words:
+                return Node("call", each(*tree.args, *tree.keywords), self.words[key].value)
+            case ast.keyword(arg=str(key)) if self.words.get(key) == Node("name", value="axis"):
+                return Node("axis", each(tree.value))
+            case ast.keyword():
+                raise FormulaError("the only argument that takes a name is axis, as in axis=1.")
+            case ast.Subscript(slice=ast.Tuple(elts=parts)):
+                return Node("index", each(tree.value, *parts))
             case ast.Subscript():
                 return Node("index", each(tree.value, tree.slice))
+            case ast.Slice():
+                return Node("slice", each(tree.lower, tree.upper, tree.step))
+            case ast.List(elts=[_, *_]):
+                return Node("list", each(*tree.elts))
             case ast.Compare():
                 return _comparison(each(tree.left, *tree.comparators), tree.ops)
             case ast.BoolOp():
@@ -171,7 +211,7 @@ class _Reader:
                 return Node("pair", each(*tree.elts))
             case None:
                 return Node("absent")
-        raise FormulaError("only numbers, names, + - * / ^, functions and x[i] are allowed.")
+        raise FormulaError("only numbers, names, + - * / ^ @, functions and x[i] are allowed.")
 
     def _chain(
         self, tree: ast.AST, depth: int, kind: str, plain: type, inverse: type, inverted: str
@@ -204,9 +244,12 @@ def function_of(call: Node) -> str:
     if name not in FUNCTIONS:
         raise FormulaError(f"unknown function {name!r}.{suggestion(name, FUNCTIONS)}")
     least, most = FUNCTIONS[name]
-    if not least <= len(call.children) <= most:
-        wanted = least if least == most else f"{least} or more" if most == _ANY else f"{least} or 2"
-        raise FormulaError(f"{name} takes {wanted} argument(s), not {len(call.children)}.")
+    count = sum(child.kind != "axis" for child in call.children)
+    if not least <= count <= most:
+        further = "" if least == most else " or more" if most == _ANY else f" to {most}"
+        raise FormulaError(f"{name} takes {least}{further} argument(s), not {count}.")
+    if count < len(call.children) and not (name in REDUCTIONS and len(call.children) == 2):
+        raise FormulaError(f"{name} takes no axis here. Write it like sum(A, axis=1).")
     return name
 
 

@@ -1,6 +1,7 @@
 """Read a manifold file into lists, mappings and text, with the line of each value."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,7 @@ from symmfd._definition.source import Place, Source
 _SYNTAX = ",[]:"
 _STAND_INS = "\ue000\ue001\ue002\ue003"
 _HIDE, _REVEAL = str.maketrans(_SYNTAX, _STAND_INS), str.maketrans(_STAND_INS, _SYNTAX)
-_SUBSCRIPT = re.compile(r"(?<=[\w)])\[[^\[\]\n]*\]")
+_SUBSCRIPT = re.compile(r"(?<=[\w)])(?:\[[^\[\]\n]*\])+")
 _MARKS = re.compile(r"(?:^|(?<=\s))#.*|[(),]|^(?=[^\s#)])", re.MULTILINE)
 
 
@@ -31,7 +32,8 @@ def read_file(path: Path, label: str) -> tuple[dict[str, Any], Source]:
             f"{label}: larger than the limit of {limits.FILE_BYTES >> 20} MiB for a manifold file."
             " Is it a data file?"
         )
-    return read_text(decode(data, label), label)
+    keys, source = read_text(decode(data, label), label)
+    return keys, replace(source, folder=path.parent)
 
 
 def read_text(text: str, label: str) -> tuple[dict[str, Any], Source]:

@@ -89,7 +89,7 @@ class Scope:
                 return self._look_up(str(node.value))
             case "call":
                 return self._call(node)
-            case "index" | "slice":
+            case "index":
                 return self._subscript(node)
         operations: dict[str, Callable[..., Any]] = {
             "sum": sp.Add,
@@ -162,13 +162,15 @@ class Scope:
         vector = self._value(node.children[0])
         if not isinstance(vector, list):
             raise FormulaError("only a vector, declared like {x: 3}, takes a subscript.")
+        part = node.children[1]
         ends: list[Any] = [
-            None if end.kind == "absent" else self._value(end) for end in node.children[1:]
+            None if end.kind == "absent" else self._value(end)
+            for end in (part.children if part.kind == "slice" else [part])
         ]
         if not all(end is None or isinstance(end, sp.Integer) for end in ends):
             raise FormulaError("a subscript must be a whole number.")
-        if node.kind == "slice":
-            return vector[ends[0] : ends[1]]
+        if part.kind == "slice":
+            return vector[slice(*ends)]
         if not -len(vector) <= ends[0] < len(vector):
             raise FormulaError(f"subscript {ends[0]} is outside 0 to {len(vector) - 1}.")
         return vector[ends[0]]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import Any
@@ -10,6 +11,7 @@ from typing import Any
 import sympy as sp
 
 from symmfd._base.errors import suggestion
+from symmfd._definition import limits
 from symmfd._definition.definition import Axes, Definition
 from symmfd._derive.expressions import Scope, Value, as_list
 from symmfd._derive.proofs import is_zero, seems_zero
@@ -39,6 +41,10 @@ class Formulas:
     start: list[Any]
     end: list[Any]
     distance: Any | None
+    #: The names by which formulas reach the "base" point, the "ends" and the "ambient" point.
+    names: dict[str, dict[str, Value]]
+    #: Makes the scope of some names and the parameters.
+    scope: Callable[[dict[str, Value]], Scope]
 
     @cached_property
     def jacobian(self) -> list[dict[int, Any]]:
@@ -71,6 +77,11 @@ def symmetric_matrix(entries: Entries, size: int) -> Any:
 
 @lru_cache(maxsize=64)
 def formulas_of(definition: Definition) -> Formulas:
+    if definition.dim > limits.WRITTEN_OUT_DIMENSION:
+        raise definition.source.error(
+            ("coordinates",),
+            f"{definition.dim} is past the limit of {limits.WRITTEN_OUT_DIMENSION} coordinates.",
+        )
     try:
         return _Reader(definition).formulas()
     except RecursionError:
@@ -138,6 +149,8 @@ class _Reader:
             start=start,
             end=end,
             distance=self.distance(self.scope(pair_names)),
+            names={"base": self.base_names, "ends": pair_names, "ambient": ambient_names},
+            scope=self.scope,
         )
 
     def listed(self, key: str) -> list[tuple[tuple[str | int, ...], str]]:

@@ -99,7 +99,8 @@ def sampled(expression: Any, seed: int = 0, moved: Any = None) -> complex:
         return part.func(*operands) if operands else part
 
     try:
-        return complex(value(exact(expression)))
+        result = complex(value(exact(expression)))
+        return math.nan if 1e300 < abs(result) < math.inf else result
     except (TypeError, ValueError, ArithmeticError):
         return math.nan
 

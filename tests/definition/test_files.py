@@ -63,7 +63,7 @@ def test_parameters_and_definitions_can_be_given_other_values(load):
         (RING.replace("on*r*", "rr*"), r"ring.yaml:4: embedding\[2\]: unknown name 'rr'. Did you"),
         (RING.replace("R + r", "Q + r"), r"ring.yaml:3: definitions.ring: unknown name 'Q'"),
         (RING + "periodic: {}", "ring.yaml:7: periodic: this key is given twice"),
-        (RING + "format: 2\nnovelty: 1", "ring.yaml:7: .*Upgrade symmfd"),
+        (RING + "format: 3\nnovelty: 1", "ring.yaml:7: .*Upgrade symmfd"),
         (RING + "domian: {}", "unknown key. Did you mean 'domain'"),
         (RING + "metric: 1", "not both"),
         (RING + "domain: {z: [0, 1]}", "domain.z: not a coordinate"),

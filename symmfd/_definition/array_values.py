@@ -1,0 +1,137 @@
+"""The value of an array parameter: from nested lists, a NumPy array, a file, or saved text."""
+
+from __future__ import annotations
+
+import base64
+import binascii
+import math
+import os
+import re
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from symmfd._base.arrays import Floats
+from symmfd._base.errors import InputError
+from symmfd._definition import limits
+from symmfd._definition.arithmetic import value_of
+from symmfd._definition.array_files import check_shape, read_array
+from symmfd._definition.source import Source
+from symmfd._definition.syntax import FormulaError
+from symmfd._definition.yaml_file import read_text
+
+_LISTED = re.compile(r"\s*\[.*\]\s*|[-+\d.eE,\s]+", re.DOTALL)
+_FORMS = "Write a number, a list such as [1, 2], or {file: weights.npz, key: W}."
+
+
+def is_array(given: Any) -> bool:
+    """Whether a parameter's entry is other than one number or formula."""
+    return isinstance(given, Mapping | list | tuple | os.PathLike) or bool(
+        getattr(given, "shape", ())
+    )
+
+
+def array_of(name: str, given: Any, source: Source, number: Callable[[str], float]) -> Floats:
+    """A private, read-only copy. `number` evaluates an entry that is written as a formula."""
+    with source.at("parameters", name):
+        if isinstance(given, os.PathLike):
+            given = {"file": os.path.abspath(given)}
+        if isinstance(given, Mapping):
+            given = _decoded(given) if "base64" in given else _from_file(name, given, source)
+        array = _numbers(given, number)
+        if not np.isfinite(array).all():
+            holes = ~np.isfinite(array)
+            first = np.unravel_index(holes.argmax(), array.shape)
+            raise FormulaError(
+                f"{holes.sum():,} of its entries have no finite value, the first at"
+                f" [{', '.join(map(str, first))}]. Fill the holes, or cut them off."
+            )
+    return array
+
+
+def replacements(
+    values: Mapping[str, Any], present: Mapping[str, Any], source: Source
+) -> dict[str, Any]:
+    """New values for parameters, as `load` and `--set` give them, in the forms of a file's.
+
+    For an array, text is a list or a path from the working folder, and one number fills it. A grid
+    that states its own spacing sets the parameter of that name too.
+    """
+    changed = dict(values)
+    for name, given in values.items():
+        is_text, shape = isinstance(given, str), np.shape(present.get(name))
+        if name not in present or not (shape or is_array(given)):
+            continue
+        if isinstance(given, Mapping) and isinstance(given.get("file"), str | os.PathLike):
+            changed[name] = {**given, "file": os.path.abspath(os.path.expanduser(given["file"]))}
+        elif isinstance(given, os.PathLike) or (is_text and not _LISTED.fullmatch(given)):
+            stored = read_array(Path(given).expanduser(), name)
+            changed[name] = stored.values
+            if stored.spacing is not None and "spacing" in present:
+                changed.setdefault("spacing", stored.spacing)
+        elif is_text and ("," in given or "[" in given):
+            listed = given if given.lstrip().startswith("[") else f"[{given}]"
+            changed[name] = read_text(f"list: {listed}", name)[0]["list"]
+        elif not is_array(given):
+            with source.at("parameters", name):
+                changed[name] = np.full(shape, value_of(str(given), {}, {}))
+    return changed
+
+
+def encoded(array: Floats) -> dict[str, Any]:
+    """For JSON, without loss."""
+    data = base64.b64encode(array.astype("<f8").tobytes()).decode()
+    return {"shape": list(array.shape), "base64": data}
+
+
+def _decoded(given: Mapping[str, Any]) -> Floats:
+    try:
+        data = np.frombuffer(base64.b64decode(given["base64"], validate=True), "<f8")
+        return data.reshape([int(size) for size in given["shape"]])
+    except (binascii.Error, KeyError, TypeError, ValueError):
+        raise FormulaError("this saved array is damaged.") from None
+
+
+def _from_file(name: str, given: Mapping[str, Any], source: Source) -> Any:
+    file, key = given.get("file"), given.get("key")
+    if (
+        given.keys() - {"file", "key"}
+        or not isinstance(file, str | os.PathLike)
+        or not isinstance(key, str | None)
+    ):
+        raise FormulaError(f"found a mapping with {', '.join(map(str, given))}. {_FORMS}")
+    try:
+        return read_array(source.folder / Path(file).expanduser(), name, key).values
+    except InputError as error:
+        raise FormulaError(str(error)) from None
+
+
+def _numbers(given: Any, number: Callable[[str], float]) -> Floats:
+    if hasattr(given, "detach"):
+        given = given.detach().cpu()  # NumPy refuses a tensor that records its gradient.
+    if np.ma.isMaskedArray(given):
+        given = given.astype(float).filled(np.nan)
+    try:
+        array = np.asarray(given)
+    except ValueError:
+        raise FormulaError("its rows differ in length. Give each the same.") from None
+    check_shape(array.shape or (1,))
+    if array.dtype.kind in "UO":
+        array = np.reshape([_number(entry, number) for entry in array.flat], array.shape)
+    if array.dtype.kind not in "biuf":
+        raise FormulaError(f"it holds values of type {array.dtype.name}. Give real numbers.")
+    # Definitions made from one another share their arrays, which nothing can change.
+    if array.dtype != np.float64 or not isinstance(array.base, bytes):
+        data = array.astype(np.float64, copy=False).tobytes()
+        array = np.ndarray(array.shape, np.float64, data)
+    return array
+
+
+def _number(entry: Any, number: Callable[[str], float]) -> float:
+    if entry is None:
+        return math.nan
+    if isinstance(entry, Mapping) or len(str(entry)) > limits.FORMULA_CHARACTERS:
+        raise FormulaError(f"found a list with other than numbers in it. {_FORMS}")
+    return number(str(entry))
