@@ -4,7 +4,6 @@ Numba's threading layers break under fork and nested calls. A pool that lives fo
 nothing behind to break, and Ctrl-C gets through between tasks and at each `checkpoint`.
 """
 
-import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -29,26 +28,41 @@ def checkpoint() -> None:
         raise CancelledError
 
 
-def thread_count(n_jobs: int | None) -> int:
-    """Read `n_jobs` as scikit-learn does: None is 1, -1 is every core, -2 all but one."""
-    if n_jobs is None:
-        return 1
-    if not isinstance(n_jobs, Integral) or n_jobs == 0:
+def checked_jobs(n_jobs: int | None) -> int | None:
+    """Refuse a bad `n_jobs`, without the cost of counting cores."""
+    if n_jobs is not None and (not isinstance(n_jobs, int | Integral) or n_jobs == 0):
         raise InputError(f"n_jobs = {n_jobs!r}: give a number of threads, or -1 for every core.")
-    if n_jobs > 0:
+    return n_jobs
+
+
+def thread_count(n_jobs: int | None) -> int:
+    """Read `n_jobs` as joblib does: -1 is every core that we may use, and -2 all but one.
+
+    Since -1 is our default, `joblib.parallel_config(n_jobs=...)` stands for every core. It also
+    stands for None, which is otherwise 1.
+    """
+    if (n_jobs := checked_jobs(n_jobs)) is not None and n_jobs > 0:
         return int(n_jobs)
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return max(1, (cores or 1) + 1 + int(n_jobs))
+    import joblib
+
+    # Without hints: under a hint for threads, joblib forgets the number that it was given.
+    configured = joblib.parallel.get_active_backend(prefer=None, require=None)[1]
+    if configured is None and n_jobs is None:
+        return 1
+    allowed = configured or -1
+    if allowed < 0:
+        allowed += joblib.cpu_count() + 1
+    return max(1, int(allowed + 1 + (n_jobs or -1)))
 
 
 def in_threads(
     work: Callable[[Task], Result], tasks: Iterable[Task], n_jobs: int | None
 ) -> Iterator[Result]:
     """Yield `work(task)` for each task, in order, holding only a few results at a time."""
-    threads = thread_count(n_jobs)
+    checked_jobs(n_jobs)
     remaining = iter(tasks)
     first = list(islice(remaining, 2))
-    if threads == 1 or len(first) < 2:
+    if len(first) < 2 or (threads := thread_count(n_jobs)) == 1:
         yield from map(work, chain(first, remaining))
         return
     abandoned = threading.Event()

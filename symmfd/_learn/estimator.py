@@ -11,10 +11,10 @@ from typing import Any
 
 import numpy as np
 from sklearn import exceptions
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import check_random_state
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import column_or_1d, validate_data
+from sklearn.utils.validation import check_array, column_or_1d, validate_data
 from threadpoolctl import ThreadpoolController
 
 from symmfd._base.arrays import Floats, Ints
@@ -84,37 +84,126 @@ def _refuse_unknown_labels(y: np.ndarray) -> None:
             raise InputError(f"y[{row}] is missing, NaN or infinite: fit on labelled rows only.")
 
 
+def encode_targets(y: Any, n_points: int) -> Floats:
+    """Return real targets, of shape (n,) or (n, outputs)."""
+    if y is None:
+        raise InputError("fit requires y to be passed, but the target y is None: give numbers.")
+    targets = _finite_numbers(y, "y")
+    if len(targets) != n_points:
+        raise InputError(f"X has {n_points} rows but y has {len(targets)}: give one target a row.")
+    return targets
+
+
+def checked_weights(sample_weight: Any, n_points: int) -> Floats:
+    """Return a weight for each point. None, or one number, weighs them alike."""
+    if sample_weight is None:
+        return np.ones(n_points)
+    given = [sample_weight] * n_points if np.isscalar(sample_weight) else sample_weight
+    weights = _finite_numbers(given, "sample_weight")
+    if weights.shape != (n_points,):
+        raise InputError(
+            f"X has {n_points} rows but sample_weight has shape {weights.shape}: give one weight "
+            "a row."
+        )
+    if len(rows := np.flatnonzero(weights < 0)):
+        raise InputError(f"sample_weight[{rows[0]}] is negative: give weights of 0 or more.")
+    if not weights.any():
+        raise InputError("Every sample_weight is zero: give some point a weight above zero.")
+    return weights
+
+
+def _finite_numbers(values: Any, name: str) -> Floats:
+    """Return a copy, of one or two axes."""
+    with input_errors():
+        numbers = check_array(
+            values,
+            dtype=np.float64,
+            ensure_2d=False,
+            ensure_all_finite=False,
+            copy=True,
+            input_name=name,
+        )
+    unknown = ~np.isfinite(numbers)
+    if np.ma.isMaskedArray(values):
+        unknown |= np.ma.getmaskarray(values)
+    if len(rows := np.nonzero(unknown)[0]):
+        raise InputError(f"{name}[{rows[0]}] is missing, NaN or infinite: leave such rows out.")
+    return numbers
+
+
 class ManifoldEstimator(BaseEstimator):
     """An estimator whose first argument is a manifold; fitting resolves it to `manifold_`."""
 
     manifold: ManifoldLike
     verbose: bool
+    #: Whether X holds ambient points. The default serves models that were stored without it.
+    ambient: bool = False
     manifold_: Manifold
     n_features_in_: int
 
-    def _matrix(self, X: Any, *, reset: bool) -> Floats:
+    def _matrix(self, X: Any, *, reset: bool, stacks: bool = False) -> Floats:
         """Return X as a float64 matrix, perhaps with NaN. `reset` records its columns."""
         with input_errors():
             return validate_data(
-                self, X, reset=reset, dtype=np.float64, order="C", ensure_all_finite=False
+                self,
+                X,
+                reset=reset,
+                dtype=np.float64,
+                order="C",
+                ensure_all_finite=False,
+                allow_nd=stacks,
             )
 
     def _training_points(self, X: Any) -> Floats:
         """Check the points given to `fit`, and resolve the manifold to their dimension."""
-        self.manifold_ = resolve(self.manifold, dim=self._matrix(X, reset=True).shape[1])
-        return self._on_manifold(X, reset=True)
+        if not isinstance(self.ambient, bool | np.bool_):
+            raise InputError(f"ambient = {self.ambient!r}: give True or False.")
+        rows = self._rows(X, reset=True)
+        self.manifold_ = resolve(self.manifold, dim=rows.shape[1])
+        if self.ambient:
+            extra = len(self.manifold_.ambient_coordinates) - self.manifold_.dim
+            self.manifold_ = resolve(self.manifold, dim=max(1, rows.shape[1] - max(extra, 0)))
+        return self._base_points(rows)
 
     def _new_points(self, X: Any) -> Floats:
         """Check the points given to a fitted estimator."""
         self._require_fitted()
-        return self._on_manifold(X, reset=False)
+        fitted = self._named_columns()
+        if fitted and _same_names(getattr(X, "columns", ()), fitted):
+            X = X[fitted]
+        elif not fitted and _same_names(getattr(X, "columns", ()), self._coordinates()):
+            X = X[self._coordinates()]
+        return self._base_points(self._rows(X, reset=False))
 
-    def _on_manifold(self, X: Any, *, reset: bool) -> Floats:
-        """A data frame whose columns are the coordinates is read by name, as a Manifold does."""
-        names, columns = list(self.manifold_.coordinates), list(getattr(X, "columns", ()))
-        if len(columns) == len(names) and set(columns) == set(names):
-            X = X[names]
-        return internals(self.manifold_).points(self._matrix(X, reset=reset), "X")
+    def _rows(self, X: Any, *, reset: bool) -> Floats:
+        if np.ma.is_masked(X):
+            row = np.nonzero(np.ma.getmaskarray(X))[0][0]
+            raise InputError(f"X[{row}] has a masked entry. Remove or fill in this point.")
+        return self._matrix(X, reset=reset, stacks=True)
+
+    def _base_points(self, rows: Floats) -> Floats:
+        """Columns named as the coordinates at `fit` are read by name, then and later."""
+        if fitted := self._named_columns():
+            place = {name: column for column, name in enumerate(fitted)}
+            rows = rows.take([place[name] for name in self._coordinates()], axis=1)
+        points = (
+            self.manifold_.locate(rows)
+            if self.ambient
+            else internals(self.manifold_).points(rows, "X")
+        )
+        if points.ndim != 2:
+            raise InputError(f"X has shape {rows.shape}. Give one point a row.")
+        return points
+
+    def _coordinates(self) -> list[str]:
+        """The names of what a row of X holds."""
+        manifold = self.manifold_
+        return list(manifold.ambient_coordinates if self.ambient else manifold.coordinates)
+
+    def _named_columns(self) -> list[str]:
+        """The columns at `fit`, in their own order, if they were the coordinates."""
+        columns = list(getattr(self, "feature_names_in_", ()))
+        return columns if columns and _same_names(columns, self._coordinates()) else []
 
     def _in_one_period(self, points: Floats) -> Floats:
         """Return training points that no longer show which period they were given in."""
@@ -144,8 +233,32 @@ class ManifoldEstimator(BaseEstimator):
         return any(name.endswith("_") and name not in from_checks for name in vars(self))
 
 
+def _same_names(columns: Any, names: list[str]) -> bool:
+    return len(columns) == len(names) and set(columns) == set(names)
+
+
+class PointTransformer(OneToOneFeatureMixin, TransformerMixin, ManifoldEstimator):
+    """A transformer from points to points, whose columns come out in the coordinates' order."""
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """Return the names of the columns that `transform` gives."""
+        self._require_fitted()
+        with input_errors():
+            names = super().get_feature_names_out(input_features)
+        if self._named_columns() or len(names) != len(self._coordinates()):
+            return np.array(self._coordinates(), dtype=object)
+        return names
+
+    def _as_output(self, points: Floats) -> Floats:
+        """Ambient points for ambient points, so that each step of a pipeline is set alike."""
+        return self.manifold_.embed(points).reshape(len(points), -1) if self.ambient else points
+
+
 class _SingleThreadedBlas:
-    """Holds BLAS to one thread while any fit runs: its rounding depends on its thread count."""
+    """Holds BLAS to one thread while any fit runs: its rounding depends on its thread count.
+
+    threadpoolctl has no hold on Apple's Accelerate, which keeps its own count.
+    """
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
