@@ -30,18 +30,25 @@ def list_builtins(as_json: AsJson = False) -> None:
 def show(
     manifold: ManifoldName,
     latex: Annotated[bool, typer.Option("--latex", help="Write the formulas in LaTeX.")] = False,
-    code: Annotated[bool, typer.Option("--code", help="Print the generated source.")] = False,
+    code: Annotated[
+        bool, typer.Option("--code", help="Print the source of the kernels that distances use.")
+    ] = False,
+    numpy: Annotated[
+        bool, typer.Option("--numpy", help="As --code, but a NumPy module that stands alone.")
+    ] = False,
     settings: Settings = None,
     backend: BackendOption = Backend.auto,
 ) -> None:
     """Show what is derived from a manifold's formulas."""
     from symmfd._cli.spaces import open_space
-    from symmfd._manifold.report import describe, generated_source
+    from symmfd._manifold.report import describe, generated_source, numpy_module
 
     loaded = open_space(manifold, settings, backend).manifold
-    if latex or not code:
+    if latex or not (code or numpy):
         print(describe(loaded, latex=latex).rstrip("\n"))
-    if code:
+    if numpy:
+        print(numpy_module(loaded).rstrip("\n"))
+    elif code:
         print(generated_source(loaded).rstrip("\n"))
 
 

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from symmfd._base.errors import InputError
 from symmfd._io.tables.points import DataSpace
 from symmfd._manifold.loading import has_free_dimension, load, with_dimension
@@ -42,12 +44,13 @@ def with_model(space: DataSpace, path: str | None) -> tuple[DataSpace, "LinearMe
     manifold, learned_on = space.manifold, model.manifold_
     if space.free_dimension:
         manifold = with_dimension(manifold, learned_on.dim)
-    if _geometry(manifold) != _geometry(learned_on):
+    learned = getattr(model, "learn_parameters", None) or ()
+    if _geometry(manifold, learned) != _geometry(learned_on, learned):
         raise InputError(
             f"{path}: was learned on {_title(learned_on)}, which is not defined as this "
             f"{_title(manifold)} is. Name the same manifold and parameters, or learn again."
         )
-    return replace(space, manifold=manifold, free_dimension=False), model
+    return replace(space, manifold=learned_on if learned else manifold, free_dimension=False), model
 
 
 def _parameters(settings: Sequence[str]) -> dict[str, str]:
@@ -62,8 +65,10 @@ def _parameters(settings: Sequence[str]) -> dict[str, str]:
     return parameters
 
 
-def _geometry(manifold: Manifold) -> tuple[str, dict[str, float]]:
-    return internals(manifold).definition.fingerprint, manifold.parameters
+def _geometry(manifold: Manifold, learned: Sequence[str]) -> tuple[str, dict[str, object]]:
+    given = manifold.parameters.items()
+    values = {name: np.asarray(value).tolist() for name, value in given if name not in learned}
+    return internals(manifold).definition.fingerprint, values
 
 
 def _title(manifold: Manifold) -> str:

@@ -29,7 +29,7 @@ _SAME_LENGTH = 1e-3
 
 
 @dataclass(frozen=True)
-class _LazyCurves:
+class LazyCurves:
     """A formula gives no path, so one is solved for when it is first asked for."""
 
     solver: ClosedForm
@@ -57,12 +57,12 @@ class _LazyCurves:
 class ClosedForm:
     def __init__(self, space: Space, program: Program, general: Callable[[], Solver]) -> None:
         """`program` is the space's own, or a copy with a derived formula under `distance`."""
-        self.space, self._program, self._general = space, program, general
+        self.space, self.program, self._general = space, program, general
         self.batch = max(64, 65536 // space.dim)
 
     def evaluate(self, a: Floats, b: Floats) -> tuple[Floats, Floats, Floats]:
         """The formula's value, its rounding error, and its gradient."""
-        values = self._program.kernel("distance")(a, b)
+        values = self.program.kernel("distance")(a, b)
         length = values[:, 0].copy()
         error = _EPSILON * values[:, 1] + ROUNDING * length
         return length, error, values[:, 2:].reshape(len(a), 2, self.space.dim).copy()
@@ -100,7 +100,7 @@ class ClosedForm:
             better = ~(error[rows] < np.fmin(solved[1], _USELESS * length[rows]))
             for values, new in zip((length, error, status, gradient), solved, strict=True):
                 values[rows[better]] = new[better]
-        return Solution(length, error, status, gradient, _LazyCurves(self, pairs, rtol))
+        return Solution(length, error, status, gradient, LazyCurves(self, pairs, rtol))
 
     def _noise(self, pairs: Pairs) -> Floats:
         """The relative error that rounding in the metric would leave the general solver with."""
@@ -115,7 +115,7 @@ class ClosedForm:
 
     def matrix(self, rows: Floats, columns: Floats) -> tuple[Floats, Pairs]:
         """All distances by the bare formula, and the pairs that need `solve`'s closer look."""
-        kernel = self._program.kernel
+        kernel = self.program.kernel
         values = kernel("distance_row").sweep(rows, kernel("distance_column")(columns))
         sample = values[0][np.isfinite(values[0])]
         small = _SMALL * sample.max(initial=0)

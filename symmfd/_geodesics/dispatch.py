@@ -2,21 +2,48 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import cached_property
+from typing import Any
 
+from symmfd._base.arrays import Floats
 from symmfd._compile.program import Program
-from symmfd._definition.facts import Piece
+from symmfd._definition.definition import Definition
 from symmfd._geodesics.closed_form import ClosedForm
 from symmfd._geodesics.reductions import Plane, Product
 from symmfd._geodesics.solution import Solver
 from symmfd._geodesics.spectral.poles import Poles
 from symmfd._geodesics.spectral.solver import Spectral
+from symmfd._geometry.invariance import period_gaps
 from symmfd._geometry.space import Space
 
 
 class Geometry:
     def __init__(self, program: Program) -> None:
         self.program, self.space = program, Space(program)
+        self.gluings: Any = None
+
+    @classmethod
+    def of(cls, definition: Definition, backend: str) -> Geometry:
+        return cls(Program(definition, backend))
+
+    def declared(self, name: str) -> Callable[..., Floats] | None:
+        """The definition's own `exp`, `log` or `transport`, if it fits the metric."""
+        return None
+
+    def towards(self, points: Floats) -> Callable[..., tuple[float, Floats]] | None:
+        return None
+
+    @cached_property
+    def period_gaps(self) -> dict[int, dict[str, float]]:
+        """For each periodic coordinate, how far the definition is from repeating at the probes."""
+        space = self.space
+        if self.program.outline.is_constant and not (
+            self.program.outline.ambient_dim or space.domain.constrained
+        ):
+            return {}
+        periodic = space.domain.periodic.tolist()
+        return {i: period_gaps(space, space.probes, i) for i in periodic if len(space.probes)}
 
     @cached_property
     def poles(self) -> Poles | None:
@@ -28,14 +55,21 @@ class Geometry:
         return Spectral(self.space, self.poles)
 
     @cached_property
+    def pieces(self) -> list[Geometry]:
+        """The factors of a product, or the plane of a rotationally symmetric metric."""
+        structure = self.program.structure
+        pieces = structure.factors or ([structure.plane] if structure.plane else [])
+        return [Geometry(self.program.on_piece(piece)) for piece in pieces]
+
+    @cached_property
     def general(self) -> Solver:
         """The general solver, on smaller manifolds where the structure allows."""
         structure = self.program.structure
         if structure.factors:
             indices = [piece.indices for piece in structure.factors]
-            return Product(indices, [self._on(piece).best for piece in structure.factors])
+            return Product(indices, [piece.best for piece in self.pieces])
         if structure.plane:
-            return Plane(self._on(structure.plane).general)
+            return Plane(self.pieces[0].general)
         return self.spectral
 
     @cached_property
@@ -54,6 +88,3 @@ class Geometry:
         """A formula is used only once it has been tried against the metric."""
         formula = self.closed_form
         return formula if formula is not None and formula.is_plausible else self.general
-
-    def _on(self, piece: Piece) -> Geometry:
-        return Geometry(self.program.on_piece(piece))

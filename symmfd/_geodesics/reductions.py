@@ -11,7 +11,7 @@ from symmfd._geodesics.solution import ROUNDING, Curves, Pairs, Solution, Solver
 
 
 @dataclass(frozen=True)
-class _ProductCurves:
+class ProductCurves:
     indices: list[list[int]]
     parts: list[Curves]
 
@@ -29,7 +29,7 @@ class Product:
 
     def solve(self, pairs: Pairs, rtol: float, previous: Curves | None = None) -> Solution:
         earlier = (
-            previous.parts if isinstance(previous, _ProductCurves) else [None] * len(self._factors)
+            previous.parts if isinstance(previous, ProductCurves) else [None] * len(self._factors)
         )
         parts = [
             factor.solve(Pairs(pairs.points[:, own], pairs.first, pairs.second), rtol, curves)
@@ -42,12 +42,12 @@ class Product:
             share = part.length / np.maximum(length, 1e-300)
             gradient[:, :, own] = share[:, None, None] * part.gradient
         status = np.max([part.status for part in parts], axis=0)
-        curves = _ProductCurves(self._indices, [part.curves for part in parts])
+        curves = ProductCurves(self._indices, [part.curves for part in parts])
         return Solution(length, error, status, gradient, curves)
 
 
 @dataclass(frozen=True)
-class _PlaneCurves:
+class PlaneCurves:
     frames: Floats
     flat: Curves
 
@@ -76,11 +76,11 @@ class Plane:
         start = np.einsum("nkd,nd->nk", frames, pairs.a)
         width, end = np.linalg.norm(step, axis=1), start.copy()
         end[:, 0] += np.where(width > 0, np.maximum(width, np.spacing(np.abs(start[:, 0]))), 0)
-        earlier = previous.flat if isinstance(previous, _PlaneCurves) else None
+        earlier = previous.flat if isinstance(previous, PlaneCurves) else None
         flat = self._plane.solve(Pairs.of(start, end), rtol, earlier)
         # Rounding has changed the step between close points, and the length in proportion.
         length = flat.length * width / np.maximum(end[:, 0] - start[:, 0], 1e-300)
-        curves = _PlaneCurves(frames, flat.curves)
+        curves = PlaneCurves(frames, flat.curves)
         return Solution(length, flat.error, flat.status, flat.gradient @ frames, curves)
 
 

@@ -48,6 +48,23 @@ def locate(space: Space, targets: Floats) -> Floats:
     return space.domain.wrap(best)
 
 
+def other_preimages(space: Space, points: Floats) -> Floats:
+    """For each point, the farthest one found in the sample box with the same image; else NaN."""
+    from scipy.spatial import KDTree
+
+    domain, cloud, targets = space.domain, _cloud(space, 1), space.embed(points)
+    images, (lower, upper) = space.embed(cloud), domain.box
+    finite = np.isfinite(images).all(axis=1)
+    if finite.sum() < _RANKS[-1] or not np.isfinite(targets).all():
+        return np.full(points.shape, np.nan)
+    near = cloud[finite][KDTree(images[finite]).query(targets, _RANKS[-1])[1]]
+    apart = (np.abs(domain.difference(points[:, None], near)) / (upper - lower)).max(axis=2)
+    ends, gaps = _descend(space, near[np.arange(len(points)), apart.argmax(axis=1)], targets)
+    ends = domain.wrap(ends)
+    same = (gaps <= 1e-20 * targets.var(axis=0).sum()) & ((lower <= ends) & (ends <= upper)).all(1)
+    return np.where(same[:, None], ends, np.nan)
+
+
 def _cloud(space: Space, width: int) -> Floats:
     domain, (lower, upper) = space.domain, space.domain.box
     extra = np.where(domain.periods > 0, 0, (width - 1) / 2) * (upper - lower)

@@ -13,13 +13,14 @@ from symmfd._geodesics.dispatch import Geometry
 from symmfd._geodesics.methods.bvp import BoundaryValue
 from symmfd._geodesics.solution import Pairs, Solution, Status
 from symmfd._geodesics.spectral.solver import MOST_DIMENSIONS
+from symmfd._geometry.invariance import AGREEMENT, period_fault, period_gaps, relative_gap
+from symmfd._geometry.projection import other_preimages
 from symmfd._geometry.space import Space
 from symmfd._manifold.points import shown
 
 _POINTS, _PAIRS, _PAIRS_FOR_BVP = 2000, 100, 8
 _RTOL = 1e-8
-#: Two numbers that should be equal may differ by this share.
-_AGREEMENT = 1e-6
+_DIMENSIONS_SEARCHED = 8
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,8 @@ def run_checks(geometry: Geometry) -> list[Finding]:
     if len(points) < 2:
         return [Finding("domain", False, "the `sample` box holds no point of the domain. Move it.")]
     findings = [_positive_metric(space, points), *_periods(space, points), *_inverse(space, points)]
+    if findings[0].passed:
+        findings += _one_to_one(geometry, points[:200])
     # The solver's answers mean nothing on a metric that is not one.
     if findings[0].passed and space.dim <= MOST_DIMENSIONS:
         count = min(len(points) // 2, max(_PAIRS_FOR_BVP, 8 * _PAIRS // max(8, space.dim**2 // 2)))
@@ -59,7 +62,7 @@ def _collapses(space: Space, starts: Floats) -> Floats:
 
     Random points miss a line, so the volume is followed downhill by a shrinking random search.
     """
-    if space.dim > 8:
+    if space.dim > _DIMENSIONS_SEARCHED:
         return starts[:0]
     (lower, upper), generator = space.domain.box, np.random.default_rng(0)
     inset = 0.02 * (upper - lower) * (space.domain.periods == 0)
@@ -81,39 +84,43 @@ def _collapses(space: Space, starts: Floats) -> Floats:
     return np.asarray(points[np.isfinite(around) & (values < around + np.log(1e-8))])
 
 
-def _relative_gap(first: Floats, second: Floats) -> Floats:
-    """For each point, the largest difference as a share of the values' usual size."""
-    first, second = first.reshape(len(first), -1), second.reshape(len(first), -1)
-    size = np.abs(first).max(axis=1) + np.median(np.abs(first).max(axis=1)) + 1e-300
-    return np.asarray(np.nan_to_num(np.abs(first - second).max(axis=1) / size, nan=np.inf))
-
-
 def _periods(space: Space, points: Floats) -> Iterator[Finding]:
     definition = space.program.definition
-    functions = {"metric": space.metric}
-    if space.program.outline.ambient_dim:
-        functions["embedding"] = space.embed
-    if space.domain.constrained:
-        functions["domain"] = lambda points: space.domain.margins(points, points)[0]
     for index, period in definition.periods.items():
-        name, shifted = f"period of {definition.coordinates[index]}", points.copy()
-        shifted[:, index] += period.value
-        gaps = {what: _relative_gap(f(points), f(shifted)).max() for what, f in functions.items()}
-        worst = max(gaps, key=gaps.__getitem__)
-        if gaps[worst] <= _AGREEMENT:
+        name, gaps = f"period of {definition.coordinates[index]}", period_gaps(space, points, index)
+        if max(gaps.values()) <= AGREEMENT:
             yield Finding(name, True, f"the {' and the '.join(gaps)} repeat after {period.text}")
         else:
-            yield Finding(
-                name, False, f"the {worst} does not repeat after {period.text}. Correct `periodic`."
-            )
+            yield Finding(name, False, period_fault(space, index, gaps))
+
+
+def _one_to_one(geometry: Geometry, points: Floats) -> Iterator[Finding]:
+    """A surface may cross itself along a line. No random point lies on one, so that passes."""
+    space = geometry.space
+    if not space.program.outline.ambient_dim or space.dim > _DIMENSIONS_SEARCHED:
+        return
+    twins = other_preimages(space, points)
+    rows = np.flatnonzero(~np.isnan(twins[:, 0]))
+    given, twins = points[rows], twins[rows]
+    copies = twins if geometry.gluings is None else geometry.gluings.onto(twins, twins, given)[0]
+    steps = np.abs(space.domain.difference(given, copies)) / np.ptp(space.domain.box, axis=0)
+    if len(apart := np.flatnonzero(steps.max(axis=1) > 1e-3)) > 1:
+        detail = (
+            f"the embedding covers its image twice: ({shown(space, given[apart[0]])}) and"
+            f" ({shown(space, twins[apart[0]])}) have one image, yet count as two points."
+            " Join them with `periodic` or `gluings`, or limit the `domain`."
+        )
+        yield Finding("one-to-one", False, detail)
+    else:
+        yield Finding("one-to-one", True, f"no second point has the image of any of {len(points)}")
 
 
 def _inverse(space: Space, points: Floats) -> Iterator[Finding]:
     if "inverse" in space.program.definition.keys:
         back = space.program.kernel("inverse")(space.embed(points))
-        gaps = _relative_gap(points, points + space.domain.difference(points, back))
+        gaps = relative_gap(points, points + space.domain.difference(points, back))
         detail = f"inverse(embedding(b)) is not b at ({shown(space, points[gaps.argmax()])})."
-        passed = bool(gaps.max() <= _AGREEMENT)
+        passed = bool(gaps.max() <= AGREEMENT)
         yield Finding(
             "inverse", passed, f"undoes the embedding at {len(points)} points" if passed else detail
         )
@@ -131,7 +138,7 @@ def _distances(geometry: Geometry, pairs: Pairs) -> Iterator[Finding]:
             np.abs(other - length[:count])
             - error[:count]
             - other_error
-            - _AGREEMENT * length[:count]
+            - AGREEMENT * length[:count]
         )
         if (excess <= 0).all():
             return Finding(name, True, f"{what} agrees with the solver on {count} pairs")
@@ -159,7 +166,7 @@ def _distances(geometry: Geometry, pairs: Pairs) -> Iterator[Finding]:
         yield solution(
             "reduction", solve_all(geometry.general, pairs, _RTOL, -1), "the reduced problem"
         )
-    if space.dim <= 8:
+    if space.dim <= _DIMENSIONS_SEARCHED:
         # Collocation cannot follow a boundary or cross a pole, so its failures are no evidence.
         other = solve_all(
             BoundaryValue(geometry, True), pairs.take(slice(_PAIRS_FOR_BVP)), _RTOL, 1

@@ -17,6 +17,7 @@ from symmfd._geodesics.batches import Tracker
 from symmfd._geodesics.dispatch import Geometry
 from symmfd._geodesics.solution import is_direct
 from symmfd._manifold import close_pairs, pair_lengths, tangents
+from symmfd._manifold.ambient import located
 from symmfd._manifold.pair_lengths import Lengths
 from symmfd._manifold.points import as_points
 from symmfd._manifold.request import Request
@@ -37,7 +38,7 @@ class Internals:
     is_scale_free = False
 
     def __init__(self, geometry: Geometry) -> None:
-        self._geometry = geometry
+        self.geometry = geometry
         self.definition = geometry.program.definition
         #: The metric and the embedding at points that are not checked.
         self.space = geometry.space
@@ -45,18 +46,27 @@ class Internals:
 
     @property
     def cost(self) -> Cost:
-        return Cost.FORMULA if is_direct(self._geometry.best) else Cost.SOLVER
+        return Cost.FORMULA if is_direct(self.geometry.best) else Cost.SOLVER
 
     def points(self, values: Any, argument: str) -> Floats:
         """A user's base points, checked. An error names `argument` and the row."""
         return as_points(self.space, values, argument)
+
+    def located(self, values: Any, argument: str) -> Floats:
+        """The base points of a user's ambient points, checked in the same way."""
+        return located(self.space, values, argument)
+
+    def wrap(self, points: Floats) -> Floats:
+        """The copy of each point, under the periods and the gluings, in or near the sample box."""
+        gluings = self.geometry.gluings
+        return self.domain.wrap(points) if gluings is None else gluings.wrap(points)
 
     def metrics(self, points: Floats) -> Floats:
         """The metric at each point, or one matrix (1, dim, dim) that serves for all of them."""
         return self.space.metric(points)
 
     def tracker(self, rtol: float = 1e-6, n_jobs: int | None = -1) -> Tracker:
-        return Tracker(Request(rtol=rtol, n_jobs=n_jobs).solver(self._geometry), rtol, n_jobs)
+        return Tracker(Request(rtol=rtol, n_jobs=n_jobs).solver(self.geometry), rtol, n_jobs)
 
     def means(
         self,
@@ -67,7 +77,7 @@ class Internals:
         n_jobs: int | None = -1,
     ) -> Floats:
         """The Frechet mean of each of `count` groups."""
-        return tangents.group_means(self._geometry, points, groups, count, start, n_jobs)
+        return tangents.group_means(self.geometry, points, groups, count, start, n_jobs)
 
     def squared_lengths(
         self, points: Floats, pairs: Ints, n_jobs: int | None
@@ -79,7 +89,7 @@ class Internals:
         self, points: Floats, codes: Ints, squared_radii: Floats, n_jobs: int | None
     ) -> Iterator[Ints]:
         """Batches of pairs of rows with different codes, the second within the first's radius."""
-        return close_pairs.by_nearest(self._geometry, points, codes, squared_radii, n_jobs)
+        return close_pairs.by_nearest(self.geometry, points, codes, squared_radii, n_jobs)
 
 
 class FlatInternals(Internals):

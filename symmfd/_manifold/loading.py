@@ -27,11 +27,20 @@ def load(
     return Manifold._of(find(name_or_path).with_values(parameters), backend)
 
 
-def resolve(manifold: ManifoldLike, dim: int | None = None) -> Manifold:
-    """The manifold that an estimator's argument means for data of `dim` dimensions."""
+def resolve(
+    manifold: ManifoldLike,
+    dim: int | None = None,
+    *,
+    shape: tuple[int, ...] | None = None,
+    ambient: bool = False,
+) -> Manifold:
+    """The manifold that an estimator's argument means for points of this `dim` or `shape`."""
     if isinstance(manifold, Manifold):
         return manifold
     definition = find("euclidean" if manifold is None else manifold)
+    if shape is not None:
+        extra = sum(len(axes.components) for axes in definition.ambient_axes) - definition.dim
+        dim = shape[0] - (extra if ambient and definition.ambient_axes else 0)
     if dim is not None and "dim" in definition.parameters:
         definition = definition.with_values({"dim": dim})
     return _shared(definition, "auto")

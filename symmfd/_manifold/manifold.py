@@ -9,27 +9,27 @@ import numpy as np
 
 from symmfd._base.arguments import one_of, whole_number
 from symmfd._base.arrays import Floats, Ints
-from symmfd._base.errors import InputError, SolverError
-from symmfd._compile.program import Program
+from symmfd._base.errors import InputError
 from symmfd._definition.definition import Definition
 from symmfd._geodesics.batches import solve_all
 from symmfd._geodesics.dispatch import Geometry
 from symmfd._geodesics.solution import Solution
 from symmfd._geometry.curvature import scalar_curvature
-from symmfd._geometry.projection import locate
 from symmfd._geometry.sampling import uniform_sample
 from symmfd._manifold import tangents
+from symmfd._manifold.ambient import ambient_names, require_embedding
 from symmfd._manifold.checks import Finding, run_checks
 from symmfd._manifold.geodesic import Geodesic, record, shaped
 from symmfd._manifold.internals import Internals, internals_for
 from symmfd._manifold.nearest import nearest_points
 from symmfd._manifold.pairwise import distance_matrix
-from symmfd._manifold.points import as_points, as_table, as_vectors, flattened, paired
+from symmfd._manifold.points import are_inside, as_points, as_table, as_vectors, flattened, paired
 from symmfd._manifold.request import Request, generator_from, warn_of
 from symmfd._manifold.typesetting import typeset
 
 if TYPE_CHECKING:
     from symmfd._derive.symbolic import Symbolic
+    from symmfd._emit.numpy_geometry import Lambdified
 
 _MOST_SAMPLES = 100_000_000
 
@@ -61,8 +61,8 @@ class Manifold:
     def _compile(self, definition: Definition, backend: str) -> None:
         one_of("backend", backend, ("auto", "numba", "numpy"))
         self._definition = definition
-        self._program = Program(definition, "numba" if backend == "auto" else backend)
-        self._geometry = Geometry(self._program)
+        self._geometry = Geometry.of(definition, "numba" if backend == "auto" else backend)
+        self._program = self._geometry.program
         self._space, self._domain = self._geometry.space, self._geometry.space.domain
 
     @property
@@ -85,8 +85,7 @@ class Manifold:
     @property
     def ambient_coordinates(self) -> tuple[str, ...]:
         """As declared, else s0, s1, ... Empty for a manifold given by its metric."""
-        declared = tuple(name for axes in self._definition.ambient_axes for name in axes.components)
-        return declared or tuple(f"s{k}" for k in range(self._program.outline.ambient_dim))
+        return ambient_names(self._space)
 
     @property
     def parameters(self) -> dict[str, float]:
@@ -104,30 +103,36 @@ class Manifold:
 
         return Symbolic(formulas_of(self._definition))
 
+    @property
+    def lambdified(self) -> Lambdified:
+        """NumPy functions of points (..., dim), written by `sympy.lambdify`.
+
+        They are `embedding`, `jacobian`, `metric`, `christoffel` and `acceleration`, which also
+        takes velocities. Indices are ordered as in `symbolic`.
+        """
+        return self._program.lambdified
+
+    def with_parameters(self, /, **values: Any) -> Manifold:
+        """The same manifold at other values. Only a new size or shape needs compiling."""
+        return Manifold._of(self._definition.with_values(values), self.backend)
+
     def contains(self, b: Any) -> Any:
         """Whether each point meets the bounds and the constraints."""
         batch, (points,) = flattened(b=as_vectors(b, "b", self.coordinates))
-        return shaped(self._domain.contains(points), batch)
+        return shaped(are_inside(self._space, points), batch)
 
     def embed(self, b: Any) -> Floats:
         """The ambient points F(b), of shape (..., ambient dim)."""
-        self._require_embedding("embed")
+        require_embedding(self._space, "embed")
         return self._at_each(self._space.embed, b)
 
     def locate(self, s: Any) -> Floats:
         """The base points whose images are nearest to the ambient points `s`: (..., dim)."""
-        self._require_embedding("locate")
-        batch, (targets,) = flattened(s=as_vectors(s, "s", self.ambient_coordinates))
-        points = locate(self._space, targets)
-        if np.isnan(points).any():
-            raise SolverError(
-                f"{self.name}: the embedding has no value in its `sample` box. Move the box."
-            )
-        return points.reshape(*batch, self.dim)
+        return self._internals.located(s, "s")
 
     def jacobian(self, b: Any) -> Floats:
         """The derivative of F, of shape (..., ambient dim, dim)."""
-        self._require_embedding("jacobian")
+        require_embedding(self._space, "jacobian")
         return self._at_each(self._space.jacobian, b)
 
     def metric(self, b: Any) -> Floats:
@@ -284,10 +289,6 @@ class Manifold:
 
     def _repr_latex_(self) -> str:
         return typeset(self.name, self.parameters, self.symbolic)
-
-    def _require_embedding(self, method: str) -> None:
-        if not self._program.outline.ambient_dim:
-            raise InputError(f"{method} needs an `embedding`, and {self.name} has only a `metric`.")
 
     def _at_each(self, function: Any, b: Any) -> Floats:
         batch, (points,) = flattened(b=self._points(b, "b"))

@@ -2,15 +2,20 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from symmfd._base.arrays import Floats
-from symmfd._base.errors import InputError
+from symmfd._base.arrays import Floats, Mask
+from symmfd._base.errors import InputError, SymmfdWarning
 from symmfd._geodesics.solution import Pairs
 from symmfd._geometry.space import Space
+
+# Single precision's rounding, in the units of `Domain.clearance`.
+_SINGLE_PRECISION = 1.2e5
+_MOST_RADIANS = 4 * np.pi
 
 
 class PointError(InputError):
@@ -59,6 +64,7 @@ def as_points(space: Space, values: Any, argument: str) -> Floats:
     points = as_vectors(values, argument, space.program.definition.coordinates)
     if domain.boundaries:
         points = _inside(space, points, argument)
+    _hint_at_degrees(space, points, argument)
     if space.program.outline.may_be_undefined:
         # The metric can have a value where the embedding has none, as for sqrt(x) at x < 0.
         flat = points.reshape(-1, space.dim)
@@ -79,7 +85,11 @@ def _inside(space: Space, points: Floats, argument: str) -> Floats:
     if not len(near):
         return points
     # A boundary itself belongs to the domain only where the metric has a value there.
-    inside = (clearance[near] >= -1).all(axis=1) & np.isfinite(space.scales(flat[near])).all(axis=1)
+    inside = _within_rounding(flat[near], clearance[near])
+    on_it = domain.project(flat[near[inside]])
+    inside[inside] = np.isfinite(space.speed(on_it, np.ones(on_it.shape))) & np.isfinite(
+        space.speed(flat[near[inside]], np.ones(on_it.shape))
+    )
     if not inside.all():
         row = int(near[np.argmin(inside)])
         reason = _outside(
@@ -87,6 +97,42 @@ def _inside(space: Space, points: Floats, argument: str) -> Floats:
         )
         raise PointError(argument, row if points.ndim > 1 else None, reason)
     return domain.project(points)
+
+
+def are_inside(space: Space, points: Floats) -> Mask:
+    """Whether each of the points (n, dim) meets the bounds and constraints, but for rounding."""
+    inside = space.domain.contains(points)
+    inside[~inside] = _within_rounding(points[~inside], space.domain.clearance(points[~inside]))
+    return inside
+
+
+def _within_rounding(points: Floats, clearance: Floats) -> Mask:
+    """A number that was once in single precision, as it is or as printed, gets its rounding."""
+    over = (clearance < -1).any(axis=1) & (clearance >= -_SINGLE_PRECISION).all(axis=1)
+    with np.errstate(over="ignore"):
+        rounded = points[over].astype(np.float32)
+    single = (rounded == points[over]) | (rounded.astype(str).astype(float) == points[over])
+    constraints = clearance.shape[1] - 2 * points.shape[1]
+    excused = np.hstack([single, single, single.all(axis=1, keepdims=True).repeat(constraints, 1)])
+    inside = clearance >= -1
+    inside[over] |= excused
+    return np.asarray(inside.all(axis=1))
+
+
+def _hint_at_degrees(space: Space, points: Floats, argument: str) -> None:
+    """A longitude may be given in any period, but a round number many turns away is in degrees."""
+    domain = space.domain
+    if not len(domain.periodic) or not (domain.upper - domain.lower == np.pi).any():
+        return
+    for index in np.flatnonzero(domain.periods == 2 * np.pi):
+        values = points[..., index]
+        values = values[(np.abs(values) > _MOST_RADIANS) & (np.abs(values) <= 360)]
+        if len(values) and ((values.round(8) == values) | (values.astype("f") == values)).all():
+            message = (
+                f"{argument}: {space.program.definition.coordinates[index]} is an angle in radians,"
+                f" but it reaches {values[0]:g}. If these are degrees, multiply them by pi/180."
+            )
+            warnings.warn(message, SymmfdWarning, stacklevel=5)
 
 
 def as_table(space: Space, values: Any, argument: str) -> Floats:

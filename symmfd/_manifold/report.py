@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from symmfd._geodesics.dispatch import Geometry
 from symmfd._geodesics.solution import is_direct
 from symmfd._geodesics.spectral.solver import MOST_DIMENSIONS
 from symmfd._manifold.manifold import Manifold
@@ -35,12 +36,24 @@ def describe(manifold: Manifold, latex: bool = False) -> str:
 
 def generated_source(manifold: Manifold) -> str:
     """The source of the kernels that a distance uses."""
-    names = ["energy", *(["barrier"] if manifold._domain.boundaries else [])]
-    if manifold.dim > MOST_DIMENSIONS:
-        names.clear()
-    if "distance" in manifold._definition.keys:
-        names.append("distance")
-    return "\n\n".join(manifold._program.source(name) for name in names or ["density"])
+    return "\n\n".join(_sources(manifold._geometry))
+
+
+def _sources(geometry: Geometry) -> list[str]:
+    program, formula = geometry.program, geometry.closed_form
+    if formula is not None and geometry.best is formula:
+        return [formula.program.source("distance")]
+    if pieces := geometry.pieces:
+        return [source for piece in pieces for source in _sources(piece)]
+    if program.definition.dim > MOST_DIMENSIONS:
+        return [program.source("density")]
+    names = ["energy", *(["barrier"] if geometry.space.domain.boundaries else [])]
+    return [program.source(name) for name in names]
+
+
+def numpy_module(manifold: Manifold) -> str:
+    """The source of `lambdified`, as a module that needs no symmfd."""
+    return manifold._program.numpy_module()
 
 
 def _method(manifold: Manifold) -> str:

@@ -17,12 +17,22 @@ from symmfd._geodesics.dispatch import Geometry
 from symmfd._geodesics.methods.algorithm_1 import Sampling
 from symmfd._geodesics.methods.bvp import BoundaryValue
 from symmfd._geodesics.solution import Pairs, Solver, Status
+from symmfd._geometry.invariance import AGREEMENT, period_fault
 from symmfd._geometry.space import Space
 from symmfd._manifold.points import shown
 
 METHODS = ("auto", "closed_form", "spectral", "bvp", "sampling")
 _SMALLEST_RTOL = 1e-13
 _MOST_SAMPLING = 10_000
+# A period that is off by no more than this was rounded, as 6.2832 is.
+_ROUNDED_PERIOD = 1e-4
+#: The methods that read each option. A seed is harmless where nothing is random.
+_READERS = {
+    "start": ("bvp", "sampling"),
+    "n_points": ("sampling",),
+    "n_samples": ("sampling",),
+    "random_state": METHODS,
+}
 
 
 def generator_from(random_state: Any) -> np.random.Generator:
@@ -52,8 +62,14 @@ class Request:
         cls, method: str, rtol: float, n_jobs: int | None, errors: str, options: dict[str, Any]
     ) -> Request:
         for name in options:
-            one_of("option", name, ("start", "n_points", "n_samples", "random_state"))
-        return cls(method, rtol, n_jobs, errors, **options)
+            one_of("option", name, _READERS)
+        request = cls(method, rtol, n_jobs, errors, **options)
+        for name in options:
+            if method not in _READERS[name]:
+                wanted = " or ".join(f"method={reader!r}" for reader in _READERS[name])
+                message = f"{name} has no effect with method={method!r}. It is for {wanted}."
+                warnings.warn(message, SymmfdWarning, stacklevel=3)
+        return request
 
     def __post_init__(self) -> None:
         one_of("method", self.method, METHODS)
@@ -76,6 +92,7 @@ class Request:
         space, definition = geometry.space, geometry.program.definition
         if not space.is_ever_positive:
             raise not_positive(space, space.probes[0])
+        _refuse_false_periods(geometry)
         from_search = self.start == "search"
         match self.method:
             case "spectral":
@@ -110,6 +127,17 @@ class Request:
             row = int(np.argmax(status >= Status.FAILED))
             raise _failure(space, pairs.a[row], pairs.b[row], Status(status[row]))
         return counts
+
+
+def _refuse_false_periods(geometry: Geometry) -> None:
+    definition = geometry.program.definition
+    for index, gaps in geometry.period_gaps.items():
+        if (gap := max(gaps.values())) > AGREEMENT:
+            place = "periodic", definition.coordinates[index]
+            error = definition.source.error(place, period_fault(geometry.space, index, gaps))
+            if gap > _ROUNDED_PERIOD:
+                raise error
+            warnings.warn(f"{error} It is off by a share of {gap:.0e}.", SymmfdWarning, 5)
 
 
 def warn_of(counts: Ints) -> None:

@@ -32,3 +32,15 @@ def test_check_passes_a_right_closed_form_and_fails_a_wrong_one(cli):
 def test_a_formula_with_code_in_it_is_refused_with_its_line(cli):
     text = "coordinates: [x]\nembedding: ['__import__(\"os\")']\n"
     assert "m.yaml:2" in cli("show m.yaml", m_yaml=text).refusal
+
+
+def test_show_prints_a_numpy_module_that_stands_alone(cli):
+    source, namespace = cli("show helicoid --code --numpy").out, {}
+    assert "import symmfd" not in source and "from symmfd" not in source
+    exec(source, namespace)
+    assert namespace["metric"]([2.0, 1.0]).round(12).tolist() == [[1, 0], [0, 5]]
+
+
+def test_show_prints_the_kernel_of_a_derived_closed_form(cli):
+    source = cli("show m.yaml --code", m_yaml="coordinates: [x, y]\nmetric: [1, 4]\n").out
+    assert "distance:" in source and "energy:" not in source

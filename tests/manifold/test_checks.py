@@ -32,3 +32,34 @@ def test_every_built_in_passes(name):
 def test_a_faulty_definition_fails_the_right_check(keys, failing):
     findings = symmfd.Manifold(["x", "y"], **keys).check()
     assert failing in [finding.name for finding in findings if not finding.passed]
+
+
+SPHERE = {
+    "definitions": {"x": "cos(lat)*cos(lon)", "y": "cos(lat)*sin(lon)", "z": "sin(lat)"},
+    "domain": {"lat": ["-pi/2", "pi/2"]},
+    "periodic": {"lon": "2*pi"},
+}
+VERONESE = ["x^2/sqrt(2)", "y^2/sqrt(2)", "z^2/sqrt(2)", "x*y", "x*z", "y*z"]
+MOBIUS = ["(2 + v*cos(u/2))*cos(u)", "(2 + v*cos(u/2))*sin(u)", "v*sin(u/2)"]
+
+
+def test_an_embedding_that_covers_its_image_twice_is_found():
+    for twice in (
+        symmfd.Manifold(["lat", "lon"], VERONESE, **SPHERE),
+        symmfd.Manifold(["u", "v"], ["cos(u)", "sin(u)", "v"], domain={"u": [0, 7]}),
+    ):
+        (failed,) = [finding for finding in twice.check() if not finding.passed]
+        assert "covers its image twice" in failed.detail
+
+
+def test_a_false_period_is_refused_on_first_use():
+    band = symmfd.Manifold(["u", "v"], MOBIUS, periodic={"u": "2*pi"}, domain={"v": [-1, 1]})
+    for use in band.distance, band.log, band.exp:
+        with pytest.raises(symmfd.DefinitionError, match=r"periodic\.u: .*`gluings`"):
+            use([0.1, 0.5], [6.2, 0.5])
+
+
+def test_a_rounded_period_gets_a_warning():
+    circle = symmfd.Manifold(["t"], ["cos(t)", "sin(t)"], periodic={"t": 6.2832})
+    with pytest.warns(symmfd.SymmfdWarning, match="does not repeat after 6.2832"):
+        assert circle.distance([0], [1]) == pytest.approx(1)

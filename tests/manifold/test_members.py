@@ -181,3 +181,45 @@ def test_a_tracker_follows_moving_pairs():
 def test_docstring_examples_run(module):
     result = doctest.testmod(module)
     assert result.attempted and not result.failed
+
+
+def test_a_bound_in_single_precision_is_the_bound():
+    sphere, pole = symmfd.load("sphere"), np.float32(np.pi / 2)
+    for point in np.array([pole, 0], np.float32), [float(pole), 0.1], [float(str(pole)), 0]:
+        assert sphere.contains(point)
+        assert sphere.distance(point, [0, 1]) == pytest.approx(np.pi / 2, rel=1e-15)
+    assert not sphere.contains([np.pi / 2 + 1e-9, 0]) and not sphere.contains([1.571, 0])
+    disk = Manifold(["x", "y"], metric=1, constraints="x^2 + y^2 <= 1")
+    assert disk.distance(np.float32([0.6, 0.8]), [0, 0]) == pytest.approx(1, rel=1e-7)
+
+
+def test_an_option_that_the_method_does_not_read_gets_a_warning():
+    with pytest.warns(symmfd.SymmfdWarning, match="n_points has no effect.*'sampling'"):
+        symmfd.load("sphere").distance([0, 0], [0, 1], n_points=5)
+
+
+def test_a_longitude_in_degrees_gets_a_hint_and_one_in_another_period_does_not():
+    sphere = symmfd.load("sphere")
+    with pytest.warns(symmfd.SymmfdWarning, match="lon .* 103.8. If these are degrees"):
+        sphere.distance([1.35, 103.8], [0, 0])
+    assert sphere.distance([0, 1 + 32 * np.pi], [0, 0]) == pytest.approx(1)
+
+
+def test_with_parameters_gives_the_same_manifold_at_other_values():
+    torus = symmfd.load("torus")
+    assert torus.with_parameters(R=4) == symmfd.load("torus", R=4) != torus
+    with pytest.raises(InputError, match="unknown parameter 'S'"):
+        torus.with_parameters(S=4)
+
+
+def test_lambdified_functions_agree_with_the_kernels():
+    torus, points = symmfd.load("torus", R=4), np.random.default_rng(0).normal(size=(3, 4, 2))
+    assert torus.lambdified.embedding(points) == pytest.approx(torus.embed(points))
+    assert torus.lambdified.metric(points) == pytest.approx(torus.metric(points))
+
+
+def test_making_a_manifold_starts_no_process(monkeypatch, tmp_path):
+    started = []
+    monkeypatch.setenv("SYMMFD_CACHE", str(tmp_path))
+    monkeypatch.setattr("subprocess.Popen", lambda *given, **_: started.append(given))
+    assert Manifold(["x", "y"], ["x", "y", "x^3*y"]).dim == 2 and not started
