@@ -8,6 +8,7 @@ from collections.abc import Callable
 
 from symmfd._definition import limits
 from symmfd._derive.formulas import Formulas
+from symmfd._emit import branches, enclosure
 from symmfd._emit.graph import (
     Term,
     TooLarge,
@@ -125,6 +126,7 @@ _KERNELS: dict[str, Callable[[Terms], Signature]] = {
     for kernel in (
         *(energy, barrier, density, momentum, force),
         *(embedding, inverse, constraints, distance, distance_column, distance_row),
+        *(*enclosure.KERNELS, *branches.KERNELS),
     )
 }
 

@@ -124,6 +124,27 @@ class Paths:
         counts = np.diff(offsets(pieces)[self.starts])
         return Paths(self.origins, counts, coefficients, np.repeat(self.spans / pieces, pieces))
 
+    def cut(self, elements: Ints, s: Floats, apart: float) -> Paths:
+        """The same curves, with these elements cut at s, unless a joint is within `apart`."""
+        inside, everyone = (s > apart) & (s < 1 - apart), np.arange(len(self.spans))
+        if not inside.any():
+            return self
+        owner = np.concatenate([everyone, elements[inside]])
+        start = np.concatenate([0.0 * everyone, s[inside]])
+        order = np.lexsort((start, owner))
+        owner, start = owner[order], start[order]
+        kept = (start == 0) | (np.diff(start, prepend=0) > apart)
+        owner, start = owner[kept], start[kept]
+        end = np.where(np.roll(start, -1) > 0, np.roll(start, -1), 1)
+        coefficients, (places, fit) = self.coefficients[owner], fitting(self.degree)
+        rows = np.flatnonzero(end - start < 1)
+        values = basis(self.degree, start[rows, None] + (end - start)[rows, None] * places)[0]
+        coefficients[rows] = fit @ (values @ coefficients[rows])
+        coefficients[start == 0, 0] = self.coefficients[:, 0]
+        coefficients[end == 1, -1] = self.coefficients[:, -1]
+        counts = np.bincount(self.owners[owner], minlength=len(self))
+        return Paths(self.origins, counts, coefficients, self.spans[owner] * (end - start))
+
     def raised(self, degree: int) -> Paths:
         """The same curves, with room for higher terms."""
         coefficients = np.zeros((len(self.spans), degree + 1, self.origins.shape[1]))

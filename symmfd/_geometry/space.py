@@ -8,6 +8,8 @@ from symmfd._base.arrays import Floats, Mask
 from symmfd._compile.program import Program
 from symmfd._geometry.basis import gauss
 from symmfd._geometry.domain import Domain
+from symmfd._geometry.paths import Paths
+from symmfd._geometry.resolution import over_boxes
 
 _PROBES = 24
 # The least eigenvalue of a metric with unit diagonal that rounding cannot account for.
@@ -30,6 +32,19 @@ class Space:
         """The lengths of segments that are straight in base space."""
         rule = zip(*gauss(nodes), strict=True)
         return np.asarray(sum(weight * self.speed(starts + s * steps, steps) for s, weight in rule))
+
+    def in_own_chart(self, paths: Paths) -> Paths:
+        """The paths in the coordinates that the kernels take."""
+        return paths
+
+    @cached_property
+    def is_plain(self) -> bool:
+        """Whether the metric is a polynomial of low degree, which has no narrow feature."""
+        # With no sweep allowed every nonlinear step hides its range, which here is NaN.
+        wide = np.full((1, self.dim), np.nan), np.full((1, self.dim), np.nan)
+        kernel = self.program.kernel("enclosure")
+        found = over_boxes(kernel, wide, wide, wide, sweep=-1, along_a_curve=False, jumps=True)
+        return bool(found[1] == 0) and not self.program.outline.has_creases
 
     def metric(self, points: Floats) -> Floats:
         columns = self._along_axes("momentum", points)

@@ -8,7 +8,8 @@ from scipy.sparse.csgraph import dijkstra
 import symmfd
 from symmfd import Manifold, Status
 from symmfd._geodesics.spectral.candidates import Candidates, Incumbents
-from symmfd._geodesics.spectral.unconstrained import Problem, refine_freely
+from symmfd._geodesics.spectral.problem import Problem
+from symmfd._geodesics.spectral.unconstrained import refine_freely
 from symmfd._geometry.paths import Paths
 
 XY = ["x", "y"]

@@ -14,8 +14,9 @@ from symmfd._geodesics.spectral.meshing import refined
 from symmfd._geodesics.spectral.newton import newton_solve
 from symmfd._geodesics.spectral.poles import Poles
 from symmfd._geodesics.spectral.polyline_start import polyline_start
+from symmfd._geodesics.spectral.problem import Problem
 from symmfd._geodesics.spectral.restarts import push_sideways
-from symmfd._geodesics.spectral.unconstrained import Problem, refine_freely
+from symmfd._geodesics.spectral.unconstrained import refine_freely
 from symmfd._geometry.paths import Paths
 from symmfd._geometry.space import Space
 

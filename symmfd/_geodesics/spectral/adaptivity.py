@@ -35,6 +35,8 @@ class Fate(IntEnum):
     DIVERGED = 5
     #: It came too close to a pole of the chart to go on in it.
     POLAR = 6
+    #: It crosses a feature so narrow that joints must slide with it.
+    NARROW = 7
 
 
 @dataclass(frozen=True)
@@ -76,6 +78,11 @@ class Outcome:
     #: The candidates of the fate `POLAR`, as they were left.
     polar: list[Candidates]
 
+    def in_doubt(self, candidates: Candidates) -> Incumbents:
+        """The incumbents, doubted by the candidates that stalled and will not be tried again."""
+        stalled = self.fate == Fate.STALLED
+        return self.incumbents.doubting(candidates.pairs[stalled], self.least[stalled])
+
 
 def refine(incumbents: Incumbents, candidates: Candidates, strategy: Strategy) -> Outcome:
     rows, polar = np.arange(len(candidates)), []
@@ -92,7 +99,6 @@ def refine(incumbents: Incumbents, candidates: Candidates, strategy: Strategy) -
             fate = np.where((longer | duplicate) & (fate == Fate.GOING), Fate.BEATEN, fate)
             incumbents = incumbents.counting_others(pairs[longer])
         incumbents = incumbents.accepting(new, candidates, result.ready, strategy.on_boundary)
-        incumbents = incumbents.doubting(pairs[fate == Fate.STALLED], least[fate == Fate.STALLED])
         if (fate == Fate.POLAR).any():
             polar.append(replace(candidates, paths=new.paths).take(fate == Fate.POLAR))
         fates[rows], leasts[rows], going = fate, least, fate == Fate.GOING

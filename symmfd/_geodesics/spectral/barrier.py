@@ -15,8 +15,8 @@ from symmfd._base.arrays import Floats, Mask
 from symmfd._geodesics.spectral.adaptivity import Fate, Outcome, Round, refine
 from symmfd._geodesics.spectral.candidates import ERRORS_TO_LOSE, Candidates, Incumbents
 from symmfd._geodesics.spectral.meshing import is_full
-from symmfd._geodesics.spectral.newton import Iterate, newton_solve
-from symmfd._geodesics.spectral.unconstrained import Problem
+from symmfd._geodesics.spectral.newton import Iterate
+from symmfd._geodesics.spectral.problem import Problem
 from symmfd._geometry.domain import Domain
 from symmfd._geometry.paths import Paths
 
@@ -37,9 +37,10 @@ def refine_behind_barrier(
     problem: Problem, incumbents: Incumbents, candidates: Candidates, lengths: Floats
 ) -> Outcome:
     """The candidates lie strictly inside the domain, and have about these lengths."""
-    zeros = np.zeros(len(lengths))
+    zeros, program = np.zeros(len(lengths)), problem.space.program
+    creases = program.kernel("creases").outputs // 3 if program.outline.has_creases else 0
     state = _State(lengths, zeros + _FIRST_BARRIER, zeros + np.inf, zeros + np.inf, zeros, zeros)
-    return refine(incumbents, candidates, _Barrier(problem, state))
+    return refine(incumbents, candidates, _Barrier(problem, state, creases))
 
 
 class _State(NamedTuple):
@@ -59,20 +60,23 @@ class _State(NamedTuple):
 class _Barrier:
     problem: Problem
     state: _State
+    #: How many creases are kept off too.
+    creases: int
     on_boundary = True
 
     def solve(self, paths: Paths, number: int) -> tuple[Round, _Barrier]:
-        space, domain, old = self.problem.space, self.problem.space.domain, self.state
+        domain, old = self.problem.space.domain, self.state
         rtol = max(self.problem.rtol, BOUNDARY_TOLERANCE / 10) / _SAFETY
-        new = newton_solve(
-            space.program.kernel("barrier"), paths, rtol, barriers=old.weight * old.length**2
-        )
+        problem = replace(self.problem, rtol=rtol, find_modes=False)
+        kernel = "crease_barrier" if self.creases else "barrier"
+        paths, new, _ = problem.solve(paths, kernel, old.weight * old.length**2)
+        walls = domain.boundaries + self.creases
         blocked = domain.blocked(new.paths)
         sound = np.isfinite(new.length) & (paths.total(blocked.astype(float)) == 0)
         # A barrier of weight w leaves the energy at most w above the least, for each boundary.
-        held_off = old.weight * old.length * domain.boundaries / 2
+        held_off = old.weight * old.length * walls / 2
         resolved = sound & (new.error <= _BARRIER_STEP * held_off)
-        lighter = np.maximum(old.weight / _BARRIER_STEP, rtol / 100 / domain.boundaries)
+        lighter = np.maximum(old.weight / _BARRIER_STEP, rtol / 100 / walls)
         error = _SAFETY * new.error + held_off
         better = sound & (error < old.smallest_error / 2)
         state = _State(
@@ -105,7 +109,7 @@ def _to_split(
 ) -> Floats:
     """The error indicators. In a path that slipped out, infinite where that happened."""
     at_fault = blocked | np.isnan(new.indicator)
-    if sliding.any():
+    if sliding.any() and domain.boundaries:
         # It slid right through a thin obstacle, from where it had least room before.
         tightness = domain.tightness(old)
         tightest = tightness == np.fmax.reduceat(tightness, old.starts[:-1])[old.owners]

@@ -11,12 +11,13 @@ from symmfd._compile.kernel import Kernel, NativeKernel
 from symmfd._compile.machine import LANES
 from symmfd._emit import layout
 from symmfd._geodesics.solution import ROUNDING
+from symmfd._geodesics.spectral.joints import Joints
 from symmfd._geodesics.spectral.loops import signatures as columns
-from symmfd._geodesics.spectral.loops.signatures import NEWTON
+from symmfd._geodesics.spectral.loops.signatures import NEWTON, SLIDING
 from symmfd._geometry.basis import rule_table
 from symmfd._geometry.paths import Paths
 
-_MOST_STEPS = 40
+_MOST_STEPS, _MOST_SLIDING_STEPS = 40, 60
 # The residual leaves out the curvature terms of the Hessian, which can make the true gap larger.
 _RESIDUAL_SAFETY = 3.0
 # Multiply-adds in one Newton step over all the paths of one call, so that Ctrl-C gets through.
@@ -46,8 +47,12 @@ def newton_solve(
     strictness: float = 1.0,
     barriers: Floats | None = None,
     find_modes: bool = False,
+    sliding: tuple[Kernel, Joints] | None = None,
 ) -> Iterate:
-    """A Newton step's promised gain is taken to be the share `strictness` of the true one."""
+    """A Newton step's promised gain is taken to be the share `strictness` of the true one.
+
+    With `sliding`, the kernel `level` and the joints, the length is minimised and not the energy.
+    """
     (count, dim), degree = paths.origins.shape, paths.degree
     if (kernel.inputs, kernel.outputs) != (layout.state_size(dim), layout.record_size(dim)):
         raise TypeError(f"this is no energy kernel in {dim} dimensions")
@@ -56,8 +61,13 @@ def newton_solve(
     per_element = np.empty((len(coefficients), columns.ELEMENT_COLUMNS))
     per_path, gradient = np.empty((count, columns.PATH_COLUMNS)), np.empty((count, 2, dim))
 
-    def run(address: int, parameters: Floats, order: Ints) -> int:
-        return NEWTON(
+    joints = sliding[1] if sliding else Joints(np.empty(0, np.int64), np.empty(0))
+
+    def run(address: int, parameters: Floats, order: Ints, level: int = 0) -> int:
+        return (SLIDING if sliding else NEWTON)(
+            level_kernel=level,
+            levels=joints.levels,
+            values=joints.values,
             kernel=address,
             parameters=parameters,
             state_size=kernel.inputs,
@@ -70,7 +80,7 @@ def newton_solve(
             order=order,
             most_elements=paths.counts[order].max(initial=0),
             tolerance=max(strictness * rtol / 4, ROUNDING),
-            most_steps=_MOST_STEPS,
+            most_steps=_MOST_SLIDING_STEPS if sliding else _MOST_STEPS,
             find_modes=find_modes,
             rule=rule_table(degree, nodes),
             fine_rule=rule_table(degree, max(2 * degree + 1, 8)),
@@ -81,13 +91,16 @@ def newton_solve(
         ).listed
 
     for order in _calls(kernel, paths, nodes):
-        kernel.lend(run, order)
+        if sliding:
+            sliding[0].lend(lambda level, _, rows: kernel.lend(run, rows, level) or 0, order)
+        else:
+            kernel.lend(run, order)
 
     lengths, residuals = per_element[:, columns.LENGTH], per_element[:, columns.RESIDUAL]
     if barriers is not None:
         # On a boundary the residual is the boundary's own force. The highest terms judge instead.
         residuals = np.minimum(residuals, per_element[:, columns.TAIL])
-    length = paths.total(lengths)
+    length, paths = paths.total(lengths), paths.timed_by(lengths) if sliding else paths
     # The energy is the square of the length, so a gap in it is twice the length times ours.
     to_length = 0.5 / np.maximum(length, 1e-300)
     indicator = _RESIDUAL_SAFETY * residuals / paths.spans * to_length[paths.owners]

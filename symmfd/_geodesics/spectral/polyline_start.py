@@ -8,7 +8,8 @@ evenly by length again, which moves its vertices to where the metric changes, un
 import numpy as np
 
 from symmfd._geodesics.spectral.newton import newton_solve
-from symmfd._geometry.paths import MOST_PIECES, Paths
+from symmfd._geometry.measuring import element_lengths
+from symmfd._geometry.paths import MOST_PIECES, Paths, ranks
 from symmfd._geometry.space import Space
 
 _SEGMENTS = 48
@@ -37,6 +38,28 @@ def polyline_start(space: Space, routes: Paths, degree: int) -> Paths:
         if not len(rows):
             break
     return Paths.joined(finished).take(np.argsort(np.concatenate(order))).raised(degree)
+
+
+def taut(space: Space, lines: Paths) -> Paths:
+    """The same routes, without the corners that a straight segment cuts at no cost."""
+    lengths = element_lengths(space, lines, _SETTLED)
+    for attempt in range(_MOST_SPLITS):
+        rank, counts = ranks(lines.counts), lines.counts[lines.owners]
+        first = np.flatnonzero((rank % 2 == attempt % 2) & (rank + 1 < counts))
+        if not len(first) and attempt % 2 == 0:
+            break
+        starts, ends = lines.coefficients[first, 0], lines.coefficients[first + 1, 1]
+        chords = Paths.chords(lines.origins[lines.owners[first]] + starts, ends - starts)
+        direct = element_lengths(space, chords, _SETTLED)
+        cuts = (
+            direct <= (lengths[first] + lengths[first + 1]) * (1 + 1e-9)
+        ) & ~space.domain.leaves(chords)
+        coefficients, kept = lines.coefficients.copy(), np.ones(len(lengths), bool)
+        coefficients[first[cuts], 1], lengths[first[cuts]] = ends[cuts], direct[cuts]
+        kept[first[cuts] + 1] = False
+        counts, lengths = np.bincount(lines.owners[kept], minlength=len(lines)), lengths[kept]
+        lines = Paths(lines.origins, counts, coefficients[kept], lines.spans[kept])
+    return lines.timed_by(np.nan_to_num(lengths))
 
 
 def _by_length(space: Space, lines: Paths) -> Paths:

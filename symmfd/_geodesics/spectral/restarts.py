@@ -7,7 +7,8 @@ import numpy as np
 from symmfd._base.arrays import Floats, Ints
 from symmfd._geodesics.spectral.candidates import Candidates, Incumbents
 from symmfd._geodesics.spectral.newton import newton_solve
-from symmfd._geodesics.spectral.unconstrained import Problem, refine_freely
+from symmfd._geodesics.spectral.problem import Problem
+from symmfd._geodesics.spectral.unconstrained import refine_freely
 from symmfd._geometry.paths import Paths
 from symmfd._geometry.space import Space
 
@@ -49,7 +50,7 @@ def push_sideways(problem: Problem, best: Incumbents, rows: Ints) -> Restarted:
             pushed = replace(paths, coefficients=paths.coefficients + pushes * np.nan_to_num(modes))
             candidates = Candidates(pushed, repeated, best.route[repeated])
             outcome = refine_freely(replace(problem, strictness=strictness), best, candidates)
-            best, polar = outcome.incumbents, polar + outcome.polar
+            best, polar = outcome.in_doubt(candidates), polar + outcome.polar
     return best, polar
 
 
@@ -64,7 +65,7 @@ def basin_hopping(problem: Problem, best: Incumbents, rows: Ints) -> Restarted:
         bent = _bent(problem.space, paths, best.length[rows], generator)
         starts, owners = _astray(problem.space, best.gradient[rows], bent, rows)
         candidates = Candidates(starts.raised(paths.degree), owners, best.route[owners])
-        best = refine_freely(problem, best, candidates).incumbents
+        best = refine_freely(problem, best, candidates).in_doubt(candidates)
         improved = best.length[rows] < before.length[rows] * (1 - 1e-7)
         patience += 2 * improved + (best.others[rows] > before.others[rows]) - 1
         rows, patience = rows[patience > 0], patience[patience > 0]

@@ -8,24 +8,21 @@ import numpy as np
 
 from symmfd._base.errors import InputError
 from symmfd._definition.limits import SOLVER_DIMENSION
-from symmfd._geodesics.search.routes import Routes, Search
+from symmfd._geodesics.search.routes import Search
 from symmfd._geodesics.solution import Curves, Pairs, Solution, Status
-from symmfd._geodesics.spectral.adaptivity import Fate
-from symmfd._geodesics.spectral.barrier import off_the_bounds, refine_behind_barrier
 from symmfd._geodesics.spectral.candidates import Candidates, Incumbents
-from symmfd._geodesics.spectral.curves import DEGREE, PolarPaths, SpectralCurves
+from symmfd._geodesics.spectral.curves import PolarPaths, SpectralCurves
+from symmfd._geodesics.spectral.fallbacks import refine_routes
 from symmfd._geodesics.spectral.loops.signatures import NEWTON
 from symmfd._geodesics.spectral.poles import Poles
-from symmfd._geodesics.spectral.polyline_start import polyline_start
+from symmfd._geodesics.spectral.problem import Problem
 from symmfd._geodesics.spectral.restarts import STRICTNESS, basin_hopping, push_sideways
 from symmfd._geodesics.spectral.status import judged
-from symmfd._geodesics.spectral.unconstrained import Problem, refine_freely
+from symmfd._geodesics.spectral.unconstrained import refine_freely
 from symmfd._geometry.loops.signatures import SPLIT
 from symmfd._geometry.space import Space
 
 MOST_DIMENSIONS = SOLVER_DIMENSION
-# A route that could not be refined is taken to shrink to no less than this share of itself.
-_TAUT = 0.95
 
 
 def prepare_solver() -> None:
@@ -58,7 +55,7 @@ class Spectral:
             rows = np.flatnonzero(np.isinf(best.length))
             routes, searched = self._search.routes(pairs.take(rows))
             routes = replace(routes, pairs=rows[routes.pairs])
-            best, from_routes = self._refine(problem, best, routes)
+            best, from_routes = refine_routes(problem, best, routes)
             polar += from_routes
             if searches and space.dim > 1:
                 restart = push_sideways if space.dim == 2 else basin_hopping
@@ -87,34 +84,6 @@ class Spectral:
             same |= self._poles.share_a_pole(pairs.a, pairs.b)
         return Incumbents.none(np.where(same, 0, np.inf), self._space.dim)
 
-    def _refine(
-        self, problem: Problem, best: Incumbents, routes: Routes
-    ) -> tuple[Incumbents, list[Candidates]]:
-        """Each route freely; if that diverges, from a polyline; if it leaves, behind a barrier."""
-        lines = Candidates(routes.lines, routes.pairs, np.arange(len(routes.pairs)))
-        outcome = refine_freely(problem, best, replace(lines, paths=routes.smoothed(DEGREE)))
-        best, fate, least, polar = outcome.incumbents, outcome.fate, outcome.least, outcome.polar
-        if len(rows := np.flatnonzero(fate == Fate.DIVERGED)):
-            again = lines.take(rows)
-            starts = replace(again, paths=polyline_start(self._space, again.paths, DEGREE))
-            outcome = refine_freely(problem, best, starts)
-            best, polar = outcome.incumbents, polar + outcome.polar
-            fate[rows], least[rows] = outcome.fate, outcome.least
-        left = (fate == Fate.DIVERGED) | (fate == Fate.OUTSIDE) & (least < best.length[lines.pairs])
-        return (self._keep_inside(problem, best, lines.take(left)) if left.any() else best), polar
-
-    def _keep_inside(self, problem: Problem, best: Incumbents, left: Candidates) -> Incumbents:
-        lines = off_the_bounds(self._domain, left.paths)
-        ends = lines.coefficients
-        points = lines.origins[lines.owners] + ends[:, 0]
-        legs = self._space.segment_lengths(points, ends[:, 1] - ends[:, 0], nodes=4)
-        lengths, failed = lines.total(legs), np.ones(len(lines), bool)
-        if self._domain.boundaries:
-            starts = replace(left, paths=lines.timed_by(legs).raised(DEGREE))
-            outcome = refine_behind_barrier(problem, best, starts, lengths)
-            best, failed = outcome.incumbents, outcome.fate == Fate.DIVERGED
-        return best.doubting(left.pairs[failed], _TAUT * np.nan_to_num(lengths[failed], nan=np.inf))
-
     def _finish_at_poles(
         self, best: Incumbents, polar: list[Candidates], pairs: Pairs, rtol: float
     ) -> tuple[Incumbents, PolarPaths | None]:
@@ -126,7 +95,7 @@ class Spectral:
             Problem(chart, rtol, strictness=STRICTNESS),
             replace(Incumbents.none(best.length, chart.dim), error=best.error, doubt=best.doubt),
             replace(candidates, paths=self._poles.unfolded(candidates.paths)),
-        ).incumbents
+        ).in_doubt(candidates)
         best = replace(best, length=found.length, error=found.error, doubt=found.doubt)
         if not len(rows := np.flatnonzero(found.route >= 0)):
             return best, None

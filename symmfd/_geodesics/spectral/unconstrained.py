@@ -10,10 +10,9 @@ from symmfd._base.arrays import Floats, Mask
 from symmfd._geodesics.spectral.adaptivity import Fate, Outcome, Round, refine
 from symmfd._geodesics.spectral.candidates import ERRORS_TO_LOSE, Candidates, Incumbents
 from symmfd._geodesics.spectral.meshing import is_full
-from symmfd._geodesics.spectral.newton import Iterate, newton_solve
-from symmfd._geodesics.spectral.poles import Poles
+from symmfd._geodesics.spectral.newton import Iterate
+from symmfd._geodesics.spectral.problem import Problem
 from symmfd._geometry.paths import Paths
-from symmfd._geometry.space import Space
 
 _MOST_ROUNDS = 40
 # The most that a length is taken to move in all later rounds, per its last two moves.
@@ -23,18 +22,6 @@ _DIVERGING_ROUNDS = 3
 _PATIENCE = 5
 # A path creeps while a round gains more than its elements hide, and this share of its whole error.
 _CREEP = 1e-4
-
-
-@dataclass(frozen=True)
-class Problem:
-    """What all the candidates of one solve share."""
-
-    space: Space
-    rtol: float
-    poles: Poles | None = None
-    find_modes: bool = False
-    #: See `newton_solve`.
-    strictness: float = 1.0
 
 
 def refine_freely(problem: Problem, incumbents: Incumbents, candidates: Candidates) -> Outcome:
@@ -49,13 +36,7 @@ class _Unconstrained:
 
     def solve(self, paths: Paths, number: int) -> tuple[Round, _Unconstrained]:
         problem, domain, rtol = self.problem, self.problem.space.domain, self.problem.rtol
-        new = newton_solve(
-            problem.space.program.kernel("energy"),
-            paths,
-            rtol,
-            strictness=problem.strictness,
-            find_modes=problem.find_modes,
-        )
+        paths, new, narrow = problem.solve(paths)
         # A round is unsound if it made the path longer: its nodes hid length between them.
         sound = new.length - new.error <= self.history.ceiling
         history = self.history.after(new, sound)
@@ -70,6 +51,8 @@ class _Unconstrained:
         fate = np.where(valid, np.where(settled, Fate.SETTLED, Fate.STALLED), Fate.OUTSIDE) * ending
         if number >= _DIVERGING_ROUNDS:
             fate[history.has_diverged() & ~settled] = Fate.DIVERGED
+        if not problem.sliding:
+            fate[narrow] = Fate.NARROW
         if problem.poles is not None:
             fate[~(settled & valid) & problem.poles.are_approached(new.paths)] = Fate.POLAR
         ready = (fate == Fate.SETTLED) | (fate == Fate.STALLED)

@@ -81,5 +81,21 @@ class Newton(NamedTuple):
     element_results: Annotated[Registers, Made(f"most_elements, {ELEMENT_COLUMNS}")]
     path_results: Annotated[Registers, Made(f"{PATH_COLUMNS}")]
 
+    #: For `sliding_solve` alone: the address of the kernel `level`, or 0, and the joints.
+    level_kernel: int
+    level_size: Annotated[int, Size("1 + dim + dim * dim")]
+    joints: Annotated[int, Size("most_elements * (level_kernel != 0)")]
+    levels: Annotated[Int64s, Given("all_elements * (level_kernel != 0)")]
+    values: Annotated[Float64s, Given("all_elements * (level_kernel != 0)")]
+    #: At the start of each element: the kernel's inputs and outputs, and the level to keep to.
+    at_joints: Annotated[Registers, Made("joints, dim + 1")]
+    on_levels: Annotated[Registers, Made("joints, level_size")]
+    targets: Annotated[Registers, Made("joints")]
+    ways: Annotated[Registers, Made("joints, dim")]
+    multipliers: Annotated[Registers, Made("joints")]
+    energies: Annotated[Registers, Made("joints")]
+    element_gradient: Annotated[Registers, Made("band")]
 
+
+SLIDING = Routine(Newton, "sliding.sliding_solve")
 NEWTON = Routine(Newton, "solve.newton_solve")

@@ -31,17 +31,17 @@ def newton_solve(job: Newton) -> None:
     rule = unpack_rule(job.rule, job.degree, job.nodes)
     fine = unpack_rule(job.fine_rule, job.degree, job.fine_nodes)
     for first in range(0, job.listed, LANES):
-        group = _loaded(job, first)
+        group = loaded(job, first)
         remaining, damping = minimise(group, rule, job.tolerance, job.most_steps)
         stiffness = second_variation_of(group, rule, group.trial) if job.find_modes else spread(1.0)
         job.path_results[REMAINING] = remaining
         job.path_results[SECOND_VARIATION] = choose(damping > 0.02, 0.0, stiffness)
-        _measure(job, group, rule, fine)
-        _report(job, group, first)
+        measure(job, group, rule, fine)
+        report(job, group, first)
 
 
 @inlined
-def _loaded(job: Newton, first: int) -> Group:
+def loaded(job: Newton, first: int) -> Group:
     """The next paths, one to a lane. The last of all fills the lanes that are left over."""
     largest = job.order[min(first + LANES, job.listed) - 1]
     group = group_of(job, job.starts[largest + 1] - job.starts[largest])
@@ -55,7 +55,7 @@ def _loaded(job: Newton, first: int) -> Group:
 
 
 @inlined
-def _measure(job: Newton, group: Group, rule: Rule, fine: Rule) -> None:
+def measure(job: Newton, group: Group, rule: Rule, fine: Rule) -> None:
     for element in range(group.elements):
         results = beyond(job.element_results, element * ELEMENT_COLUMNS)
         results[MINIMISED] = length_of(group, rule, element)[0]
@@ -70,7 +70,7 @@ def _measure(job: Newton, group: Group, rule: Rule, fine: Rule) -> None:
 
 
 @inlined
-def _report(job: Newton, group: Group, first: int) -> None:
+def report(job: Newton, group: Group, first: int) -> None:
     """Copy each lane's path and results to the caller's arrays."""
     dim, gradient = job.dim, by_lane(group.step)
     for lane in range(min(LANES, job.listed - first)):

@@ -1,0 +1,114 @@
+"""Kernels for the level sets that a path's joints slide on: creases, and narrow features.
+
+A crease is where a condition changes, so that the metric or its slope may jump. A narrow feature
+is where the argument of a nonlinear step runs quickly through that step's active range. The levels
+are numbered: the creases' tests first, then the arguments.
+"""
+
+from collections.abc import Iterable
+
+from symmfd._emit.graph import Term, dependents, directional, gradient, in_order
+from symmfd._emit.intervals import magnitude, select
+from symmfd._emit.terms import Signature, Terms
+
+#: The operations that choose between branches by their first operand.
+SWITCHES = ("if_positive", "abs", "floor")
+_STEPS = ("exp", "tanh", "cosh", "sigmoid", "softplus", "erf", "erfc", "atan", "asinh")
+_POLES = ("/", "sqrt", "log", "cbrt")
+
+
+def varying(outputs: Iterable[Term], terms: Terms) -> list[Term]:
+    """In order, the steps towards these outputs that depend on the point."""
+    program = in_order(outputs)
+    moving = dependents(program, terms.x)
+    return [term for term in program if term in moving and term.operands]
+
+
+def switches(outputs: Iterable[Term], terms: Terms) -> list[tuple[Term, bool]]:
+    """Each distinct test, and whether it switches at every whole number rather than at 0."""
+    steps = varying(outputs, terms)
+    moving, found = {*steps, *terms.x}, {}
+    for step in steps:
+        if step.operation in SWITCHES and (test := step.operands[0]) in moving:
+            is_floor = step.operation == "floor"
+            found.setdefault(test if is_floor else _direction(test), (test, is_floor))
+    return list(found.values())
+
+
+def _direction(test: Term) -> frozenset[tuple[Term, float]]:
+    """The same for tests that differ by a constant factor, as x - 1 and 2 - 2 x do."""
+    weights: dict[Term, float] = {}
+    waiting = [(test, 1.0)]
+    while waiting:
+        term, weight = waiting.pop()
+        if term.operation in ("+", "-") and len(weights) + len(waiting) < 64:
+            sign = 1 if term.operation == "+" else -1
+            waiting += zip(term.operands, (weight, sign * weight), strict=True)
+        elif term.operation == "*" and term.operands[0].constant is not None:
+            waiting.append((term.operands[1], weight * term.operands[0].constant))
+        else:
+            leaf = term if term.constant is None else term.graph.one
+            share = 1.0 if term.constant is None else term.constant
+            weights[leaf] = weights.get(leaf, 0) + weight * share
+    kept = sorted((term for term in weights if weights[term]), key=lambda term: term.index)
+    return frozenset((term, float(f"{weights[term] / weights[kept[0]]:.12g}")) for term in kept)
+
+
+def _arguments(terms: Terms) -> dict[Term, float]:
+    """The arguments of steps and of poles, each with the width of its feature at 0."""
+    steps = varying([terms.density()], terms)
+    moving, with_speed = {*steps, *terms.x}, dependents(steps, terms.v)
+    return {
+        step.operands[-1]: float(step.operation in _STEPS)
+        for step in steps
+        if step.operation in _STEPS + _POLES
+        and step.operands[-1] in moving
+        and step.operands[-1] not in with_speed
+    }
+
+
+def creases(terms: Terms) -> Signature:
+    """x -> for each crease: the side of it that x is on, its test, and 1 for a floor's."""
+    outputs = []
+    for test, is_floor in switches([terms.density()], terms):
+        side = test.call("floor") if is_floor else select(test, 0.0, -1.0)
+        outputs += [side, test, terms.graph.zero + float(is_floor)]
+    return terms.x, [], outputs or [terms.graph.zero] * 3
+
+
+def steepest(terms: Terms) -> Signature:
+    """(x, v) -> the level whose feature is nearest along v: one over that time, and its number."""
+    arguments, first = _arguments(terms), len(switches([terms.density()], terms))
+    rates = directional(list(arguments), dict(zip(terms.x, terms.v, strict=True)))
+    best, number = terms.graph.zero, terms.graph.zero - 1
+    for index, ((argument, width), rate) in enumerate(zip(arguments.items(), rates, strict=True)):
+        score = magnitude(rate) / (magnitude(argument) + width)
+        best, number = (
+            select(score - best, *both) for both in ((score, best), (first + index, number))
+        )
+    return terms.x + terms.v, [], [best, number]
+
+
+def level(terms: Terms) -> Signature:
+    """(x, a level's number) -> its value, its gradient, and its whole Hessian."""
+    (number,), chosen = terms.graph.inputs("k", 1), terms.graph.zero
+    levels = [test for test, _ in switches([terms.density()], terms)] + list(_arguments(terms))
+    for index, function in enumerate(levels):
+        chosen += select(0.5 - magnitude(number - index), function, 0.0)
+    slope = gradient(chosen, terms.x)
+    rows = (directional(slope, {x: terms.graph.one}) for x in terms.x)
+    return [*terms.x, number], [], [chosen, *slope, *(entry for row in rows for entry in row)]
+
+
+def crease_barrier(terms: Terms) -> Signature:
+    """(x, v, w) -> as `barrier`, which here keeps a path off the creases too."""
+    q, (weight,) = terms.density(), terms.graph.inputs("w", 1)
+    margins = terms.margins()
+    for test, is_floor in switches([q], terms):
+        part = test - test.call("floor")
+        margins.append(part * (1 - part) if is_floor else magnitude(test))
+    value = q - weight * terms.graph.total(margin.call("log") for margin in margins)
+    return [*terms.x, *terms.v, weight], [], terms.record(value, q)
+
+
+KERNELS = (creases, steepest, level, crease_barrier)

@@ -1,0 +1,101 @@
+"""Take each route to its geodesic, by the cheapest means that works for it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from symmfd._base.arrays import Ints, Mask
+from symmfd._geodesics.search.routes import Routes
+from symmfd._geodesics.spectral.adaptivity import Fate, Outcome
+from symmfd._geodesics.spectral.barrier import off_the_bounds, refine_behind_barrier
+from symmfd._geodesics.spectral.candidates import Candidates, Incumbents
+from symmfd._geodesics.spectral.curves import DEGREE
+from symmfd._geodesics.spectral.polyline_start import polyline_start, taut
+from symmfd._geodesics.spectral.problem import Problem
+from symmfd._geodesics.spectral.unconstrained import refine_freely
+from symmfd._geometry.measuring import element_lengths
+
+# A route that could not be refined is taken to shrink to no less than this share of itself.
+_TAUT = 0.95
+
+
+def refine_routes(
+    problem: Problem, best: Incumbents, routes: Routes
+) -> tuple[Incumbents, list[Candidates]]:
+    """Returns the new incumbents, and the candidates that came near a pole."""
+    space, count = problem.space, len(routes.pairs)
+    lines = Candidates(routes.lines, routes.pairs, np.arange(count))
+    state = _Progress(lines, Outcome(best, np.full(count, Fate.NARROW), np.zeros(count), []))
+    creased, sliding = (
+        space.program.outline.has_creases,
+        replace(problem, sliding=True, find_modes=False),
+    )
+
+    if not creased:
+        state = state.after(
+            slice(None), refine_freely(problem, best, replace(lines, paths=routes.smoothed(DEGREE)))
+        )
+    narrow = state.outcome.fate == Fate.NARROW
+    if len(rows := state.open(Fate.DIVERGED)):
+        starts = replace(
+            lines.take(rows), paths=polyline_start(space, lines.paths.take(rows), DEGREE)
+        )
+        state = state.after(rows, refine_freely(problem, state.best, starts))
+    if len(rows := state.open(Fate.NARROW, Fate.DIVERGED, Fate.STALLED)) and not space.is_plain:
+        starts = replace(lines.take(rows), paths=taut(space, lines.paths.take(rows)).raised(DEGREE))
+        state = state.after(rows, refine_freely(sliding, state.best, starts))
+
+    # Off a boundary; and off a crease, which a path may follow on its cheaper side.
+    held = (Fate.OUTSIDE, Fate.DIVERGED, *([Fate.STALLED] if creased else []))
+    if space.domain.boundaries or creased:
+        for way, own in (problem, ~narrow), (sliding, narrow):
+            if len(rows := state.open(*held, among=own)):
+                state = state.after(rows, _behind_barrier(way, state.best, lines.take(rows)))
+
+    best = state.outcome.in_doubt(lines)
+    if len(rows := state.open(Fate.OUTSIDE, Fate.DIVERGED, Fate.NARROW)):
+        lost = lines.paths.take(rows)
+        lengths = np.nan_to_num(lost.total(element_lengths(space, lost, 1e-3)), nan=np.inf)
+        best = best.doubting(lines.pairs[rows], _TAUT * lengths)
+    return best, state.outcome.polar
+
+
+@dataclass(frozen=True)
+class _Progress:
+    """The routes, and what has become of each so far."""
+
+    lines: Candidates
+    outcome: Outcome
+
+    @property
+    def best(self) -> Incumbents:
+        return self.outcome.incumbents
+
+    def open(self, *fates: Fate, among: Mask | bool = True) -> Ints:
+        """The routes of these fates that could still be the shortest."""
+        fate, least = self.outcome.fate, self.outcome.least
+        has_lost = (fate == Fate.OUTSIDE) | (fate == Fate.STALLED)
+        has_lost &= least >= self.best.length[self.lines.pairs]
+        return np.flatnonzero(np.isin(fate, fates) & among & ~has_lost)
+
+    def after(self, rows: Ints | slice, new: Outcome) -> _Progress:
+        fate, least = self.outcome.fate.copy(), self.outcome.least.copy()
+        # A path that stalled is still the best that is known of its route, if a new try fails.
+        kept = (fate[rows] == Fate.STALLED) & (new.fate == Fate.DIVERGED)
+        fate[rows], least[rows] = (
+            np.where(kept, fate[rows], new.fate),
+            np.where(kept, least[rows], new.least),
+        )
+        return replace(
+            self, outcome=Outcome(new.incumbents, fate, least, self.outcome.polar + new.polar)
+        )
+
+
+def _behind_barrier(problem: Problem, best: Incumbents, lines: Candidates) -> Outcome:
+    paths = taut(problem.space, lines.paths) if problem.sliding else lines.paths
+    paths = off_the_bounds(problem.space.domain, paths)
+    legs = element_lengths(problem.space, paths, 1e-3)
+    starts = replace(lines, paths=paths.timed_by(legs).raised(DEGREE))
+    return refine_behind_barrier(problem, best, starts, paths.total(legs))

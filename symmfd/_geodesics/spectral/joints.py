@@ -1,0 +1,138 @@
+"""Put the joints of paths on the creases and the narrow features that they cross.
+
+An element ends on each crease, and the joint slides along it, so Snell's law follows from the
+minimum. Across a narrow feature the mesh is graded, and each joint keeps to its own level of that
+feature, so that the fine elements travel with it. A joint is pinned only where the path crosses the
+level: one that it merely touches would hold the path back.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from symmfd._base.arrays import Floats, Ints, Mask
+from symmfd._geometry.measuring import element_lengths, resolved_pieces
+from symmfd._geometry.paths import Paths
+from symmfd._geometry.resolution import SEEN, Pieces, hidden_length, integrals
+from symmfd._geometry.space import Space
+
+# A crossing within this share of an element's end is at that end.
+_AT_THE_END = 1e-7
+# A joint stays off its crease by this share of the path, so that rounding picks no side.
+_CLEARANCE = 2e-12
+# A feature pins the joints that are within this share of the path's time from it.
+_NEAR = 0.1
+# The least sine of the angle between a path and the level of a feature that it crosses.
+_TRANSVERSAL = 0.05
+_ROUGH = 1e-4
+
+
+@dataclass(frozen=True)
+class Joints:
+    """For each element: the level that its start keeps to, or -1, and the value there."""
+
+    levels: Ints
+    values: Floats
+
+
+def jointed(space: Space, paths: Paths, rtol: float) -> tuple[Paths, Joints]:
+    """The same curves, on a mesh that resolves the metric, timed by length; and their joints."""
+    lengths = paths.total(integrals(space.speed, paths)[0])
+    if space.program.outline.has_creases:
+        paths = _cut_at_creases(space, paths, rtol * lengths[paths.owners])
+    paths = _graded(space, paths, rtol * lengths[paths.owners] / 16)
+    paths = paths.timed_by(np.nan_to_num(element_lengths(space, paths, _ROUGH), posinf=0))
+    rows, points, before, after = _at_joints(paths)
+    joints = Joints(np.full(len(paths.spans), -1), np.zeros(len(paths.spans)))
+
+    rate, levels = space.program.kernel("steepest")(points, before + after).T
+    values, normals = _level(space, points, levels)
+    sines = _sines(space, points, normals, before, after)
+    pinned = (rate * _NEAR > 2) & (sines[0] * sines[1] > 0) & (np.abs(sines).min(0) > _TRANSVERSAL)
+    joints.levels[rows[pinned]], joints.values[rows[pinned]] = levels[pinned], values[pinned]
+
+    if space.program.outline.has_creases:
+        sides, is_floor = _sides(space, _middles(paths))[::2]
+        crosses = np.abs(sides[rows] - sides[rows - 1]) > 0
+        on, levels = np.flatnonzero(crosses.any(axis=1)), crosses.argmax(axis=1)
+        rows, points, levels = rows[on], points[on], levels[on]
+        normals = _level(space, points, levels)[1]
+        sines = _sines(space, points, normals, before[on], after[on])
+        # On the side where the path is more nearly level: it may run along the crease there.
+        low, high = np.sort([sides[rows - 1, levels], sides[rows, levels]], axis=0)
+        grazing = sides[rows - (np.abs(sines[0]) < np.abs(sines[1])), levels]
+        size = np.abs(paths.origins) + np.abs(paths.steps).max(axis=1, keepdims=True)
+        clearance = _CLEARANCE * (np.abs(normals) * size[paths.owners[rows]]).sum(axis=1)
+        joints.levels[rows] = levels
+        joints.values[rows] = (
+            high * is_floor[rows, levels] + np.where(grazing > low, 1, -1) * clearance
+        )
+    return paths, joints
+
+
+def reflected(space: Space, paths: Paths, joints: Joints) -> Mask:
+    """The elements that start at a pinned joint where the path turns back from its level."""
+    rows, points, before, after = _at_joints(paths)
+    levels, turned = joints.levels[rows], np.zeros(len(paths.spans), bool)
+    sines = _sines(space, points, _level(space, points, levels)[1], before, after)
+    turned[rows] = (levels >= 0) & ~(sines[0] * sines[1] > 0)
+    if space.program.outline.has_creases:
+        sides = _sides(space, _middles(paths))[0]
+        on = (levels >= 0) & (levels < sides.shape[1])
+        turned[rows[on]] = sides[rows[on], levels[on]] == sides[rows[on] - 1, levels[on]]
+    return turned
+
+
+def _cut_at_creases(space: Space, paths: Paths, tolerance: Floats) -> Paths:
+    pieces = resolved_pieces(space, Pieces.whole(paths), tolerance * 1e-2, jumps=True)[0]
+    curves = pieces.curves
+    (first, at_first, is_floor), (last, at_last, _) = (
+        _sides(space, curves.origins + curves.coefficients[:, end]) for end in (0, -1)
+    )
+    piece, crease = np.nonzero(np.abs(first - last) > 0)
+    zero = (np.maximum(first, last) * is_floor)[piece, crease]
+    share = (zero - at_first[piece, crease]) / (at_last - at_first)[piece, crease]
+    s = pieces.start[piece] + pieces.width[piece] * np.nan_to_num(share).clip(0, 1)
+    return paths.cut(pieces.elements[piece], s, apart=_AT_THE_END)
+
+
+def _graded(space: Space, paths: Paths, tolerance: Floats) -> Paths:
+    kernel = space.program.kernel("enclosure")
+    coarse = hidden_length(kernel, paths, SEEN, jumps=False) > tolerance
+    whole = Pieces.whole(paths).take(coarse)
+    pieces = resolved_pieces(space, whole, tolerance, jumps=False, ways=2)[0]
+    return paths.cut(pieces.elements, pieces.start, apart=_AT_THE_END)
+
+
+def _at_joints(paths: Paths) -> tuple[Ints, Floats, Floats, Floats]:
+    """The elements that start at a joint; the joints; the velocities before them and after."""
+    rows = np.delete(np.arange(len(paths.spans)), paths.starts[:-1])
+    before = paths.motion(rows - 1, np.ones(1))[1][:, 0] / paths.spans[rows - 1, None]
+    points, after = (values[:, 0] for values in paths.motion(rows, np.zeros(1)))
+    return rows, points, before, after / paths.spans[rows, None]
+
+
+def _middles(paths: Paths) -> Floats:
+    return paths.motion(np.arange(len(paths.spans)), np.array([0.5]))[0][:, 0]
+
+
+def _sides(space: Space, points: Floats) -> Floats:
+    """Sides, tests and whether each is a floor's: each of shape (points, creases)."""
+    kernel = space.program.kernel("creases")
+    return np.moveaxis(kernel(points).reshape(len(points), kernel.outputs // 3, 3), 2, 0)
+
+
+def _level(space: Space, points: Floats, levels: Ints) -> tuple[Floats, Floats]:
+    found = space.program.kernel("level")(points, levels[:, None].astype(float))
+    return found[:, 0], found[:, 1 : 1 + space.dim]
+
+
+def _sines(space: Space, points: Floats, normals: Floats, *velocities: Floats) -> Floats:
+    """Of the angle between each velocity and the level with this normal covector."""
+    with np.errstate(all="ignore"):
+        size = np.sqrt((normals * space.raise_index(points, np.nan_to_num(normals))).sum(axis=1))
+        return np.array(
+            [(normals * v).sum(axis=1) / size / space.speed(points, v) for v in velocities]
+        )

@@ -1,0 +1,71 @@
+"""One round on some paths: a Newton solve, checked against the formula for what its nodes miss."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from symmfd._base.arrays import Floats, Mask
+from symmfd._geodesics.spectral.joints import jointed, reflected
+from symmfd._geodesics.spectral.newton import Iterate, newton_solve
+from symmfd._geodesics.spectral.poles import Poles
+from symmfd._geometry.measuring import missed_by_nodes
+from symmfd._geometry.paths import Paths
+from symmfd._geometry.space import Space
+
+# The share of the tolerance that one element may hide unexamined.
+_NEGLIGIBLE = 2e-3
+# An element that takes more pieces than this to resolve holds a narrow feature.
+_FEW_PIECES = 10
+# The error of a path that a pinned joint holds back, as a share of its length.
+_HELD_BACK = 0.1
+
+
+@dataclass(frozen=True)
+class Problem:
+    """What all the candidates of one solve share."""
+
+    space: Space
+    rtol: float
+    poles: Poles | None = None
+    find_modes: bool = False
+    #: See `newton_solve`.
+    strictness: float = 1.0
+    #: Whether joints are put on creases and narrow features, and slide along them.
+    sliding: bool = False
+
+    def solve(
+        self, paths: Paths, kernel: str = "energy", barriers: Floats | None = None
+    ) -> tuple[Paths, Iterate, Mask]:
+        """The paths as they were begun, the result, and which of them cross a narrow feature."""
+        space, program, joints = self.space, self.space.program, None
+        if self.sliding:
+            paths, joints = jointed(space, paths, self.rtol)
+        new = newton_solve(
+            program.kernel(kernel),
+            paths,
+            self.rtol,
+            strictness=self.strictness,
+            barriers=barriers,
+            find_modes=self.find_modes,
+            sliding=joints and (program.kernel("level"), joints),
+        )
+        allowed = (self.rtol * new.length)[paths.owners]
+        missed = missed_by_nodes(space, new.paths, _NEGLIGIBLE * allowed)
+        narrow = paths.total(1.0 * ((missed.pieces > _FEW_PIECES) & (missed.error > allowed))) > 0
+        error = new.error + paths.total(missed.error)
+        if joints:
+            error += (
+                _HELD_BACK
+                * new.length
+                * (paths.total(1.0 * reflected(space, new.paths, joints)) > 0)
+            )
+        length, indicator = new.length + paths.total(missed.length), new.indicator + missed.error
+        new = replace(
+            new,
+            length=np.where(np.isfinite(error), length, np.nan),
+            error=error,
+            indicator=indicator,
+        )
+        return paths, new, narrow
