@@ -5,6 +5,7 @@ is where the argument of a nonlinear step runs quickly through that step's activ
 are numbered: the creases' tests first, then the arguments.
 """
 
+import math
 from collections.abc import Iterable
 
 from symmfd._emit.graph import Term, dependents, directional, gradient, in_order
@@ -13,7 +14,7 @@ from symmfd._emit.terms import Signature, Terms
 
 #: The operations that choose between branches by their first operand.
 SWITCHES = ("if_positive", "abs", "floor")
-_STEPS = ("exp", "tanh", "cosh", "sigmoid", "softplus", "erf", "erfc", "atan", "asinh")
+_STEPS = ("exp", "tanh", "cosh", "sech", "sigmoid", "softplus", "erf", "erfc", "atan", "asinh")
 _POLES = ("/", "sqrt", "log", "cbrt")
 
 
@@ -101,13 +102,18 @@ def level(terms: Terms) -> Signature:
 
 
 def crease_barrier(terms: Terms) -> Signature:
-    """(x, v, w) -> as `barrier`, which here keeps a path off the creases too."""
+    """(x, v, w) -> as `barrier`, which here keeps a path off the creases too.
+
+    The sign of w is that of the product of the tests, so that there is no value across a crease.
+    """
     q, (weight,) = terms.density(), terms.graph.inputs("w", 1)
-    margins = terms.margins()
+    margins, sign = terms.margins(), weight
     for test, is_floor in switches([q], terms):
-        part = test - test.call("floor")
-        margins.append(part * (1 - part) if is_floor else magnitude(test))
-    value = q - weight * terms.graph.total(margin.call("log") for margin in margins)
+        signed = (math.pi * test).call("sin") if is_floor else test
+        margins.append(magnitude(signed))
+        sign = select(signed, sign, -sign)
+    value = q - magnitude(weight) * terms.graph.total(margin.call("log") for margin in margins)
+    value = select(-sign, math.nan, value)
     return [*terms.x, *terms.v, weight], [], terms.record(value, q)
 
 

@@ -16,6 +16,7 @@ _RISING = ("exp", "tanh", "sinh", "atan", "asinh", "erf", "erfc", "sigmoid", "so
 # Monotone too, on these domains. What lies outside one belongs to a branch that is not taken.
 _DOMAINS = {"sqrt": 0.0, "log": 0.0, "acosh": 1.0}
 _ON_THE_UNIT_INTERVAL = ("asin", "acos", "atanh")
+_OF_WIDTH_ONE = ("sin", "cos", "sinh", "cosh", "tanh", "sech", "sigmoid", "softplus", "erf", "erfc")
 _GAMMAS = ("gamma", "loggamma", "polygamma")
 
 
@@ -131,7 +132,7 @@ def enclose(operation: str, operands: list[Interval]) -> Interval:
             return x.unless(first.upper, then.hull(x).unless(first.lower, then))
         case "abs":
             return Interval.between(x.least, x.largest)
-        case "cosh":
+        case "cosh" | "sech":
             return Interval.between(at(x.least), at(x.largest))
         case "sin" | "cos":
             slope = magnitude(x.middle.call("cos" if operation == "sin" else "sin"))
@@ -172,7 +173,7 @@ def steepness(operation: str, operands: list[Interval]) -> Term:
     """
     first, x = operands[0], operands[-1]
     match operation:
-        case "sin" | "cos" | "sinh" | "cosh" | "tanh" | "sigmoid" | "softplus" | "erf" | "erfc":
+        case _ if operation in _OF_WIDTH_ONE:
             return x.middle.graph.one
         case "exp":
             # So that a Gaussian has one width throughout: its tails fall fast, but hide nothing.

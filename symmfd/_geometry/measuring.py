@@ -11,6 +11,8 @@ from symmfd._geometry.paths import Paths
 from symmfd._geometry.resolution import INTEGRATED, SEEN, Pieces, hidden_length, integrals, resolved
 from symmfd._geometry.space import Space
 
+_PATHS_AT_ONCE = 256
+
 
 @dataclass(frozen=True)
 class Missed:
@@ -23,7 +25,7 @@ class Missed:
 
 
 def resolved_pieces(
-    space: Space, pieces: Pieces, tolerance: Floats, *, jumps: bool, ways: int = 4
+    space: Space, paths: Paths, chosen: Ints, tolerance: Floats, *, jumps: bool, ways: int = 4
 ) -> tuple[Pieces, Floats]:
     """Pieces that each hide a length within their element's tolerance, and those lengths."""
 
@@ -37,7 +39,13 @@ def resolved_pieces(
             doubt[rows[~np.isfinite(space.speed(middles, np.ones_like(middles)))]] = 0
         return doubt
 
-    return resolved(pieces, doubt_of, tolerance, ways)
+    return resolved(paths, chosen, doubt_of, tolerance, ways)
+
+
+def in_groups(paths: Paths, elements: Ints) -> list[Ints]:
+    """These elements, a few paths at a time, so that the memory for their pieces is bounded."""
+    firsts = np.flatnonzero(np.diff(paths.owners[elements], prepend=-1))
+    return np.split(elements, firsts[::_PATHS_AT_ONCE])[1:]
 
 
 def missed_by_nodes(space: Space, paths: Paths, tolerance: Floats) -> Missed:
@@ -49,9 +57,9 @@ def missed_by_nodes(space: Space, paths: Paths, tolerance: Floats) -> Missed:
     kernel = space.program.kernel("enclosure")
     missed.error[:] = hidden_length(kernel, space.in_own_chart(paths), SEEN, jumps=True)
     missed.error[np.isnan(tolerance)] = 0
-    if len(rows := np.flatnonzero(missed.error > tolerance)):
+    for rows in in_groups(paths, np.flatnonzero(missed.error > tolerance)):
         whole = Pieces.whole(paths).take(rows)
-        pieces, doubts = resolved_pieces(space, whole.split(4), tolerance, jumps=True)
+        pieces, doubts = resolved_pieces(space, paths, rows, tolerance, jumps=True)
         lengths, energies = integrals(space.speed, pieces.curves)
         length, energy, doubt, counts = (
             np.bincount(pieces.elements, values, count)[rows]

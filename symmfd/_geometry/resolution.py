@@ -20,7 +20,8 @@ SEEN = 16.0
 INTEGRATED = 5.0
 _NODES = 13
 _NARROWEST = 1e-12
-_MOST_PIECES = 4096
+# The pieces that may be examined for a path, and for each of its elements besides.
+_MOST_PIECES = 4096, 24
 
 
 @dataclass(frozen=True)
@@ -102,21 +103,23 @@ def hidden_length(kernel: Kernel, paths: Paths, sweep: float, jumps: bool) -> Fl
 
 
 def resolved(
-    pieces: Pieces, doubt_of: Callable[[Pieces], Floats], tolerance: Floats, ways: int = 4
+    paths: Paths, chosen: Ints, doubt_of: Callable[[Pieces], Floats], tolerance: Floats, ways: int
 ) -> tuple[Pieces, Floats]:
-    """Split pieces until the doubt of each is within its element's tolerance. Returns both.
+    """Split the chosen elements until the doubt of each piece is within its element's tolerance.
 
-    An element that needs too many keeps its doubt. Round a singular point, where there is no bound
+    Returns the pieces and their doubts. A path that needs too many keeps its doubt. Round a singular point, where there is no bound
     however small the piece, the last and smallest is taken to hide nothing.
     """
-    done, doubts, used = [pieces.take(np.arange(0))], [np.empty(0)], np.zeros(len(tolerance))
+    pieces, budget = Pieces.whole(paths).take(chosen), _MOST_PIECES[0] + _MOST_PIECES[1] * paths.counts
+    done, doubts = [pieces.take(np.arange(0))], [np.empty(0)]
     while len(pieces):
         checkpoint()
         doubt, is_least = doubt_of(pieces), pieces.width < _NARROWEST
         doubt[is_least & np.isinf(doubt)] = 0
-        np.add.at(used, pieces.elements, 1)
         stays = (doubt <= tolerance[pieces.elements]) | is_least
-        stays |= used[pieces.elements] > _MOST_PIECES
+        owners = paths.owners[pieces.elements]
+        budget -= ways * np.bincount(owners[~stays], minlength=len(paths))
+        stays |= budget[owners] < 0
         done.append(pieces.take(stays))
         doubts.append(doubt[stays])
         if stays.all():

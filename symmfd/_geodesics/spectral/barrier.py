@@ -14,6 +14,7 @@ import numpy as np
 from symmfd._base.arrays import Floats, Mask
 from symmfd._geodesics.spectral.adaptivity import Fate, Outcome, Round, refine
 from symmfd._geodesics.spectral.candidates import ERRORS_TO_LOSE, Candidates, Incumbents
+from symmfd._geodesics.spectral.joints import strayed
 from symmfd._geodesics.spectral.meshing import is_full
 from symmfd._geodesics.spectral.newton import Iterate
 from symmfd._geodesics.spectral.problem import Problem
@@ -68,10 +69,11 @@ class _Barrier:
         domain, old = self.problem.space.domain, self.state
         rtol = max(self.problem.rtol, BOUNDARY_TOLERANCE / 10) / _SAFETY
         problem = replace(self.problem, rtol=rtol, find_modes=False)
-        kernel = "crease_barrier" if self.creases else "barrier"
-        paths, new, _ = problem.solve(paths, kernel, old.weight * old.length**2)
+        paths, new, _ = problem.solve(paths, old.weight * old.length**2)
         walls = domain.boundaries + self.creases
         blocked = domain.blocked(new.paths)
+        if self.creases:
+            blocked |= strayed(problem.space, paths, new.paths)
         sound = np.isfinite(new.length) & (paths.total(blocked.astype(float)) == 0)
         # A barrier of weight w leaves the energy at most w above the least, for each boundary.
         held_off = old.weight * old.length * walls / 2

@@ -15,7 +15,7 @@ import numpy as np
 from symmfd._base.arrays import Floats, Ints, Mask
 from symmfd._geometry.measuring import element_lengths, resolved_pieces
 from symmfd._geometry.paths import Paths
-from symmfd._geometry.resolution import SEEN, Pieces, hidden_length, integrals
+from symmfd._geometry.resolution import SEEN, hidden_length, integrals
 from symmfd._geometry.space import Space
 
 # A crossing within this share of an element's end is at that end.
@@ -27,6 +27,7 @@ _NEAR = 0.1
 # The least sine of the angle between a path and the level of a feature that it crosses.
 _TRANSVERSAL = 0.05
 _ROUGH = 1e-4
+_INSIDE = np.sin(np.linspace(0, np.pi / 2, 35)[1:-1]) ** 2
 
 
 @dataclass(frozen=True)
@@ -85,8 +86,21 @@ def reflected(space: Space, paths: Paths, joints: Joints) -> Mask:
     return turned
 
 
+def parities(space: Space, paths: Paths) -> Floats:
+    """For each element, the sign that the kernel `crease_barrier` takes."""
+    return np.asarray(1 - 2 * (_sides(space, _middles(paths))[0].sum(axis=1) % 2))
+
+
+def strayed(space: Space, old: Paths, new: Paths) -> Mask:
+    """The elements that are no longer wholly on the side of each crease where they began."""
+    points = new.motion(np.arange(len(new.spans)), _INSIDE)[0]
+    sides = _sides(space, points.reshape(-1, space.dim))[0].reshape(len(points), len(_INSIDE), -1)
+    return np.asarray((sides != _sides(space, _middles(old))[0][:, None]).any(axis=(1, 2)))
+
+
 def _cut_at_creases(space: Space, paths: Paths, tolerance: Floats) -> Paths:
-    pieces = resolved_pieces(space, Pieces.whole(paths), tolerance * 1e-2, jumps=True)[0]
+    everyone = np.arange(len(paths.spans))
+    pieces = resolved_pieces(space, paths, everyone, tolerance * 1e-2, jumps=True)[0]
     curves = pieces.curves
     (first, at_first, is_floor), (last, at_last, _) = (
         _sides(space, curves.origins + curves.coefficients[:, end]) for end in (0, -1)
@@ -100,9 +114,8 @@ def _cut_at_creases(space: Space, paths: Paths, tolerance: Floats) -> Paths:
 
 def _graded(space: Space, paths: Paths, tolerance: Floats) -> Paths:
     kernel = space.program.kernel("enclosure")
-    coarse = hidden_length(kernel, paths, SEEN, jumps=False) > tolerance
-    whole = Pieces.whole(paths).take(coarse)
-    pieces = resolved_pieces(space, whole, tolerance, jumps=False, ways=2)[0]
+    coarse = np.flatnonzero(hidden_length(kernel, paths, SEEN, jumps=False) > tolerance)
+    pieces = resolved_pieces(space, paths, coarse, tolerance, jumps=False, ways=2)[0]
     return paths.cut(pieces.elements, pieces.start, apart=_AT_THE_END)
 
 

@@ -51,7 +51,7 @@ def newton_solve(
 ) -> Iterate:
     """A Newton step's promised gain is taken to be the share `strictness` of the true one.
 
-    With `sliding`, the kernel `level` and the joints, the length is minimised and not the energy.
+    `barriers` has a weight for each element. With `sliding`, the kernel `level` and the joints, the length is minimised and not the energy.
     """
     (count, dim), degree = paths.origins.shape, paths.degree
     if (kernel.inputs, kernel.outputs) != (layout.state_size(dim), layout.record_size(dim)):
@@ -76,7 +76,7 @@ def newton_solve(
             starts=paths.starts,
             coefficients=coefficients,
             spans=paths.spans,
-            barriers=np.zeros(count) if barriers is None else barriers,
+            barriers=np.zeros(len(coefficients)) if barriers is None else barriers,
             order=order,
             most_elements=paths.counts[order].max(initial=0),
             tolerance=max(strictness * rtol / 4, ROUNDING),

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from symmfd._base.arrays import Floats, Mask
-from symmfd._geodesics.spectral.joints import jointed, reflected
+from symmfd._geodesics.spectral.joints import jointed, parities, reflected
 from symmfd._geodesics.spectral.newton import Iterate, newton_solve
 from symmfd._geodesics.spectral.poles import Poles
 from symmfd._geometry.measuring import missed_by_nodes
@@ -36,14 +36,18 @@ class Problem:
     sliding: bool = False
 
     def solve(
-        self, paths: Paths, kernel: str = "energy", barriers: Floats | None = None
+        self, paths: Paths, barriers: Floats | None = None
     ) -> tuple[Paths, Iterate, Mask]:
         """The paths as they were begun, the result, and which of them cross a narrow feature."""
         space, program, joints = self.space, self.space.program, None
         if self.sliding:
             paths, joints = jointed(space, paths, self.rtol)
+        if barriers is not None:
+            barriers = barriers[paths.owners]
+            barriers *= parities(space, paths) if program.outline.has_creases else 1
+        behind = "crease_barrier" if program.outline.has_creases else "barrier"
         new = newton_solve(
-            program.kernel(kernel),
+            program.kernel("energy" if barriers is None else behind),
             paths,
             self.rtol,
             strictness=self.strictness,

@@ -76,7 +76,7 @@ def load(
     origin: Float64s,
     coefficients: Float64s,
     spans: Float64s,
-    barrier: float,
+    barriers: Float64s,
 ) -> None:
     """Put a path of `own` elements into a lane. Padding stands still at its end."""
     path, dim, stride = by_lane(group.path), group.dim, group.stride
@@ -85,7 +85,7 @@ def load(
         by_lane(group.origin)[i * LANES + lane] = origin[i]
     for element in range(own):
         by_lane(group.rates)[element * LANES + lane] = 1.0 / spans[element]
-        by_lane(group.barriers)[element * LANES + lane] = barrier * spans[element] / own
+        by_lane(group.barriers)[element * LANES + lane] = barriers[element] * spans[element] / own
         for k in range(group.band):
             path[(element * stride + k) * LANES + lane] = coefficients[element * group.band + k]
     for element in range(own, group.elements):

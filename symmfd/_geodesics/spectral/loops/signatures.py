@@ -30,7 +30,7 @@ class Newton(NamedTuple):
     starts: Annotated[Int64s, Given("paths + 1")]
     coefficients: Annotated[Float64s, Given("all_elements, terms, dim", written=True)]
     spans: Annotated[Float64s, Given("all_elements")]
-    barriers: Annotated[Float64s, Given("paths")]
+    barriers: Annotated[Float64s, Given("all_elements")]
     order: Annotated[Int64s, Given("listed")]
     listed: int
     dim: int

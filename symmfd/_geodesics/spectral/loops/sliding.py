@@ -123,7 +123,7 @@ def _retime(job: Newton, group: Group, rule: Rule) -> None:
         changes = (old > 0.0) & (rate > 0.0)
         group.barriers[element] = choose(changes, old / rate, 1.0) * group.barriers[element]
         group.rates[element] = choose(changes, rate, old)
-        has_barrier = has_barrier or any_of(changes & (group.barriers[element] > 0.0))
+        has_barrier = has_barrier or any_of(changes & (abs(group.barriers[element]) > 0.0))
     if has_barrier:
         evaluate(group, rule, group.path)
 

@@ -50,7 +50,7 @@ def loaded(job: Newton, first: int) -> Group:
         start, own = job.starts[path], job.starts[path + 1] - job.starts[path]
         origin = beyond(job.origins, path * job.dim)
         given, spans = beyond(job.coefficients, start * job.band), beyond(job.spans, start)
-        load(group, lane, own, origin, given, spans, job.barriers[path])
+        load(group, lane, own, origin, given, spans, beyond(job.barriers, start))
     return group
 
 
