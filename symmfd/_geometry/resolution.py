@@ -107,10 +107,14 @@ def resolved(
 ) -> tuple[Pieces, Floats]:
     """Split the chosen elements until the doubt of each piece is within its element's tolerance.
 
-    Returns the pieces and their doubts. A path that needs too many keeps its doubt. Round a singular point, where there is no bound
-    however small the piece, the last and smallest is taken to hide nothing.
+    Returns the pieces and their doubts. A path that needs too many keeps its doubt. Round a
+    singular point, where there is no bound however small the piece, the last and smallest is taken
+    to hide nothing.
     """
-    pieces, budget = Pieces.whole(paths).take(chosen), _MOST_PIECES[0] + _MOST_PIECES[1] * paths.counts
+    pieces, budget = (
+        Pieces.whole(paths).take(chosen),
+        _MOST_PIECES[0] + _MOST_PIECES[1] * paths.counts,
+    )
     done, doubts = [pieces.take(np.arange(0))], [np.empty(0)]
     while len(pieces):
         checkpoint()

@@ -133,5 +133,5 @@ def test_a_sideways_push_leaves_a_geodesic_over_a_hilltop():
 
 def test_a_polyline_start_comes_near_the_geodesic_in_a_badly_scaled_chart():
     line = Paths.chords(np.array([[-100, 1e-3]]), np.array([[200.0, 0]]))
-    start = polyline_start(space_of("half_plane"), line, 6)
+    start = polyline_start(space_of("half_plane"), line)
     assert start.at(np.array([0.5]))[0, 0] == pytest.approx([0, 100], abs=10)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -16,6 +17,8 @@ from symmfd._geodesics.spectral.polyline_start import polyline_start, taut
 from symmfd._geodesics.spectral.problem import Problem
 from symmfd._geodesics.spectral.unconstrained import refine_freely
 from symmfd._geometry.measuring import element_lengths
+from symmfd._geometry.paths import Paths
+from symmfd._geometry.space import Space
 
 # A route that could not be refined is taken to shrink to no less than this share of itself.
 _TAUT = 0.95
@@ -28,24 +31,26 @@ def refine_routes(
     space, count = problem.space, len(routes.pairs)
     lines = Candidates(routes.lines, routes.pairs, np.arange(count))
     state = _Progress(lines, Outcome(best, np.full(count, Fate.NARROW), np.zeros(count), []))
-    creased, sliding = (
-        space.program.outline.has_creases,
-        replace(problem, sliding=True, find_modes=False),
-    )
+    creased = space.program.outline.has_creases
+    sliding = replace(problem, sliding=True, find_modes=False)
+
+    def again(way: Problem, rows: Ints, start: Callable[[Space, Paths], Paths]) -> _Progress:
+        if not len(rows):
+            return state
+        starts = replace(lines.take(rows), paths=start(space, lines.paths.take(rows)))
+        return state.after(rows, refine_freely(way, state.best, starts))
 
     if not creased:
-        state = state.after(
-            slice(None), refine_freely(problem, best, replace(lines, paths=routes.smoothed(DEGREE)))
-        )
+        smooth = replace(lines, paths=routes.smoothed(DEGREE))
+        state = state.after(slice(None), refine_freely(problem, best, smooth, leave_narrow=True))
     narrow = state.outcome.fate == Fate.NARROW
-    if len(rows := state.open(Fate.DIVERGED)):
-        starts = replace(
-            lines.take(rows), paths=polyline_start(space, lines.paths.take(rows), DEGREE)
+    state = again(problem, state.open(Fate.DIVERGED), polyline_start)
+    if not space.is_plain:
+        state = again(sliding, state.open(Fate.NARROW, Fate.DIVERGED, Fate.STALLED), taut)
+    if not creased:
+        state = again(
+            problem, state.open(Fate.DIVERGED, Fate.STALLED, among=narrow), polyline_start
         )
-        state = state.after(rows, refine_freely(problem, state.best, starts))
-    if len(rows := state.open(Fate.NARROW, Fate.DIVERGED, Fate.STALLED)) and not space.is_plain:
-        starts = replace(lines.take(rows), paths=taut(space, lines.paths.take(rows)).raised(DEGREE))
-        state = state.after(rows, refine_freely(sliding, state.best, starts))
 
     # Off a boundary; and off a crease, which a path may follow on its cheaper side.
     held = (Fate.OUTSIDE, Fate.DIVERGED, *([Fate.STALLED] if creased else []))
@@ -94,7 +99,7 @@ class _Progress:
 
 
 def _behind_barrier(problem: Problem, best: Incumbents, lines: Candidates) -> Outcome:
-    paths = taut(problem.space, lines.paths) if problem.sliding else lines.paths
+    paths = taut(problem.space, lines.paths, 1) if problem.sliding else lines.paths
     paths = off_the_bounds(problem.space.domain, paths)
     legs = element_lengths(problem.space, paths, 1e-3)
     starts = replace(lines, paths=paths.timed_by(legs).raised(DEGREE))

@@ -51,7 +51,8 @@ def newton_solve(
 ) -> Iterate:
     """A Newton step's promised gain is taken to be the share `strictness` of the true one.
 
-    `barriers` has a weight for each element. With `sliding`, the kernel `level` and the joints, the length is minimised and not the energy.
+    `barriers` has a weight for each element. With `sliding`, the kernel `level` and the joints,
+    the length is minimised and not the energy.
     """
     (count, dim), degree = paths.origins.shape, paths.degree
     if (kernel.inputs, kernel.outputs) != (layout.state_size(dim), layout.record_size(dim)):

@@ -7,6 +7,7 @@ evenly by length again, which moves its vertices to where the metric changes, un
 
 import numpy as np
 
+from symmfd._geodesics.spectral.curves import DEGREE
 from symmfd._geodesics.spectral.newton import newton_solve
 from symmfd._geometry.measuring import element_lengths
 from symmfd._geometry.paths import MOST_PIECES, Paths, ranks
@@ -18,7 +19,7 @@ _SETTLED = 1e-3
 _MOST_SPLITS = 20
 
 
-def polyline_start(space: Space, routes: Paths, degree: int) -> Paths:
+def polyline_start(space: Space, routes: Paths) -> Paths:
     kernel, lengths = space.program.kernel("energy"), np.full(len(routes), np.inf)
     rows, finished, order = np.arange(len(routes)), [], []
     for remaining in reversed(range(_MOST_ROUNDS)):
@@ -37,10 +38,10 @@ def polyline_start(space: Space, routes: Paths, degree: int) -> Paths:
         routes, rows, lengths = new.paths.take(going), rows[going], new.length[going]
         if not len(rows):
             break
-    return Paths.joined(finished).take(np.argsort(np.concatenate(order))).raised(degree)
+    return Paths.joined(finished).take(np.argsort(np.concatenate(order))).raised(DEGREE)
 
 
-def taut(space: Space, lines: Paths) -> Paths:
+def taut(space: Space, lines: Paths, degree: int = DEGREE) -> Paths:
     """The same routes, without the corners that a straight segment cuts at no cost."""
     lengths = element_lengths(space, lines, _SETTLED)
     for attempt in range(_MOST_SPLITS):
@@ -59,7 +60,7 @@ def taut(space: Space, lines: Paths) -> Paths:
         kept[first[cuts] + 1] = False
         counts, lengths = np.bincount(lines.owners[kept], minlength=len(lines)), lengths[kept]
         lines = Paths(lines.origins, counts, coefficients[kept], lines.spans[kept])
-    return lines.timed_by(np.nan_to_num(lengths))
+    return lines.timed_by(np.nan_to_num(lengths)).raised(degree)
 
 
 def _by_length(space: Space, lines: Paths) -> Paths:

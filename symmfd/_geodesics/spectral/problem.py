@@ -35,9 +35,7 @@ class Problem:
     #: Whether joints are put on creases and narrow features, and slide along them.
     sliding: bool = False
 
-    def solve(
-        self, paths: Paths, barriers: Floats | None = None
-    ) -> tuple[Paths, Iterate, Mask]:
+    def solve(self, paths: Paths, barriers: Floats | None = None) -> tuple[Paths, Iterate, Mask]:
         """The paths as they were begun, the result, and which of them cross a narrow feature."""
         space, program, joints = self.space, self.space.program, None
         if self.sliding:

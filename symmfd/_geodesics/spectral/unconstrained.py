@@ -24,14 +24,19 @@ _PATIENCE = 5
 _CREEP = 1e-4
 
 
-def refine_freely(problem: Problem, incumbents: Incumbents, candidates: Candidates) -> Outcome:
-    return refine(incumbents, candidates, _Unconstrained(problem, _History.blank(len(candidates))))
+def refine_freely(
+    problem: Problem, incumbents: Incumbents, candidates: Candidates, *, leave_narrow: bool = False
+) -> Outcome:
+    """With `leave_narrow`, a path that meets a narrow feature ends with the fate `NARROW`."""
+    strategy = _Unconstrained(problem, _History.blank(len(candidates)), leave_narrow)
+    return refine(incumbents, candidates, strategy)
 
 
 @dataclass(frozen=True)
 class _Unconstrained:
     problem: Problem
     history: _History
+    leave_narrow: bool
     on_boundary = False
 
     def solve(self, paths: Paths, number: int) -> tuple[Round, _Unconstrained]:
@@ -51,8 +56,8 @@ class _Unconstrained:
         fate = np.where(valid, np.where(settled, Fate.SETTLED, Fate.STALLED), Fate.OUTSIDE) * ending
         if number >= _DIVERGING_ROUNDS:
             fate[history.has_diverged() & ~settled] = Fate.DIVERGED
-        if not problem.sliding:
-            fate[narrow] = Fate.NARROW
+        if self.leave_narrow:
+            fate[narrow & valid] = Fate.NARROW
         if problem.poles is not None:
             fate[~(settled & valid) & problem.poles.are_approached(new.paths)] = Fate.POLAR
         ready = (fate == Fate.SETTLED) | (fate == Fate.STALLED)
