@@ -51,12 +51,12 @@ class _Unconstrained:
         if number > _PATIENCE:
             # On a nearly level floor a path creeps on, whatever its error does meanwhile.
             floor = np.maximum(paths.total(new.indicator), _CREEP * new.error)
-            ending |= history.is_stuck() & ~(history.moves[:, 0] > floor)
+            ending |= history.is_stuck() & (problem.sliding | ~(history.moves[:, 0] > floor))
 
         fate = np.where(valid, np.where(settled, Fate.SETTLED, Fate.STALLED), Fate.OUTSIDE) * ending
         if number >= _DIVERGING_ROUNDS:
             fate[history.has_diverged() & ~settled] = Fate.DIVERGED
-        if self.leave_narrow:
+        if self.leave_narrow and number >= _DIVERGING_ROUNDS:
             fate[narrow & valid] = Fate.NARROW
         if problem.poles is not None:
             fate[~(settled & valid) & problem.poles.are_approached(new.paths)] = Fate.POLAR
