@@ -34,6 +34,14 @@ def real_number(name: str, value: Any, *, positive: bool = False) -> float:
     return number
 
 
+def as_number(value: Any) -> float:
+    """Return a number, or the text of one, as a float, and anything else as NaN."""
+    try:
+        return float(value)
+    except (TypeError, ValueError, OverflowError):
+        return math.nan
+
+
 def linear_map(L: Any, dim: int, manifold: object) -> Floats:
     """Return L as a matrix, where it may also be a learner that was fitted on `manifold`."""
     if getattr(L, "manifold_", manifold) != manifold:

@@ -1,5 +1,8 @@
 """The errors and the warning that symmfd raises. Each message says where, what, and what to do."""
 
+import errno
+import os
+import warnings
 from collections.abc import Iterable
 from difflib import get_close_matches
 
@@ -22,6 +25,19 @@ class SolverError(SymmfdError):
 
 class SymmfdWarning(UserWarning):
     """A result was returned, but it is less certain than was asked for."""
+
+
+def warn(message: str) -> None:
+    """Warn of a doubt that the message places itself, as in a file: no line of code is at fault."""
+    warnings.warn(message, SymmfdWarning, stacklevel=2)
+
+
+def unwritable(path: str | os.PathLike[str], error: OSError) -> SymmfdError:
+    """Return the error for a failed write. A bad path is bad input, and a full disk is not."""
+    is_machines = error.errno in (errno.ENOSPC, errno.EFBIG, errno.EDQUOT, errno.EIO)
+    kind = SymmfdError if is_machines else InputError
+    cure = "Make room, or write elsewhere." if is_machines else "Write elsewhere."
+    return kind(f"{path}: cannot be written: {error.strerror or error}. {cure}")
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:

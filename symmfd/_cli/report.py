@@ -9,8 +9,15 @@ from pathlib import Path
 from typing import Any
 
 from symmfd._io.names import listing
-from symmfd._io.tables.table import Column
-from symmfd._io.tables.writing import Row, check_table_format, check_writable, rows_of, write_rows
+from symmfd._io.tables.table import Column, Table
+from symmfd._io.tables.writing import (
+    Row,
+    check_table_format,
+    check_writable,
+    keeps_types,
+    rows_of,
+    write_rows,
+)
 
 
 @dataclass(frozen=True)
@@ -23,6 +30,10 @@ class Report:
     @property
     def wants_npy(self) -> bool:
         return self.output is not None and self.output.suffix.lower() == ".npy"
+
+    def as_given(self, table: Table, column: int) -> Column:
+        """Return a column of the input, to be written out as it came in."""
+        return table.columns[column] if keeps_types(self.output) else table.text(column)
 
     def table(self, names: Sequence[str], columns: Sequence[Column]) -> None:
         self.rows(names, rows_of(columns))

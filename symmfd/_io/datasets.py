@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from symmfd._io.kinds import points_unless_graph
 from symmfd._io.tables.columns import ColumnChoice
 from symmfd._io.tables.labels import (
+    LabelFile,
     attribute_labels,
     key_column,
     label_column,
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
 class TableData:
     read: TablePoints
     labels: list[str] | None
+    groups: list[str] | None = None
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,7 @@ class GraphData:
     graph: "nx.Graph"
     nodes: list[str]
     labels: list[str] | None
+    groups: list[str] | None = None
 
 
 Dataset = TableData | GraphData
@@ -45,41 +48,60 @@ def read_dataset(
     *,
     columns: Sequence[str] = (),
     labels: str | None = None,
+    groups: str | None = None,
     kind: str | None = None,
 ) -> Dataset:
-    """`kind` is "table", "graph", or None to tell from the file."""
+    """`kind` is "table", "graph", or None to tell from the file. `groups` is like `labels`."""
     if kind == "graph":
         table = None
     elif kind == "table" or columns or space.ambient:
-        table = read_table(path, [*space.coordinates, *columns, *filter(None, [labels])])
+        table = read_table(path, [*space.coordinates, *columns, *filter(None, [labels, groups])])
     else:
         table = points_unless_graph(path, space.coordinates, labels)
     if table is None:
-        return read_graph_data(path, labels)
-    return _table_data(table, space, columns, labels)
+        return read_graph_data(path, labels, groups)
+    sources = [_Source.of(table, name) if name is not None else None for name in (labels, groups)]
+    taken = [source.column for source in sources if source]
+    read = read_points(table, space, ColumnChoice(columns, taken))
+    return TableData(read, *(source.values(read.table) if source else None for source in sources))
 
 
-def read_graph_data(path: str, source: str | None = None) -> GraphData:
-    from symmfd._io.graphs.reading import node_names, read_graph
+def read_graph_data(path: str, labels: str | None = None, groups: str | None = None) -> GraphData:
+    from symmfd._io.graphs.reading import read_graph
 
     graph = read_graph(path)
-    labels = None if source is None else attribute_labels(graph, source, path)
-    if source is None or labels is not None:
-        return GraphData(graph, list(graph), labels)
+    nodes, values = _node_values(graph, labels, path)
+    return GraphData(graph, nodes, values, _node_values(graph, groups, path)[1])
+
+
+def _node_values(
+    graph: "nx.Graph", source: str | None, path: str
+) -> tuple[list[str], list[str] | None]:
+    """Return the nodes as `source` names them, and what it says of each."""
+    from symmfd._io.graphs.reading import node_names
+
+    values = None if source is None else attribute_labels(graph, source, path)
+    if source is None or values is not None:
+        return list(graph), values
     file = read_label_file(source)
     nodes = node_names(graph, file.nodes)
-    return GraphData(graph, nodes, file.for_nodes(nodes, path))
+    return nodes, file.for_nodes(nodes, path)
 
 
-def _table_data(
-    table: Table, space: DataSpace, columns: Sequence[str], source: str | None
-) -> TableData:
-    if source is None:
-        return TableData(read_points(table, space, ColumnChoice(columns)), None)
-    if (column := label_column(table, source)) is not None:
-        read = read_points(table, space, ColumnChoice(columns, [column]))
-        return TableData(read, tidy(read.table.text(column), table.where))
-    file = read_label_file(source)
-    column = key_column(table, file)
-    read = read_points(table, space, ColumnChoice(columns, [column]))
-    return TableData(read, file.for_nodes(read.table.text(column), table.where))
+@dataclass(frozen=True)
+class _Source:
+    """A table's column of labels, or its column of the nodes that a file labels."""
+
+    column: int
+    file: LabelFile | None = None
+
+    @classmethod
+    def of(cls, table: Table, name: str) -> "_Source":
+        if (column := label_column(table, name)) is not None:
+            return cls(column)
+        file = read_label_file(name)
+        return cls(key_column(table, file), file)
+
+    def values(self, table: Table) -> list[str]:
+        cells = table.text(self.column)
+        return self.file.for_nodes(cells, table.where) if self.file else tidy(cells, table.where)

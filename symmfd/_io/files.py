@@ -8,9 +8,12 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path, PurePath
-from typing import IO
+from typing import IO, TYPE_CHECKING
 
 from symmfd._base.errors import InputError, SymmfdError, suggestion
+
+if TYPE_CHECKING:
+    from zipfile import ZipFile
 
 MAX_FILE_BYTES = 256 * 2**20
 STANDARD_INPUT = "-"
@@ -41,13 +44,24 @@ def read_bytes(path: str | os.PathLike[str], limit: int = MAX_FILE_BYTES) -> byt
         ) from None
 
 
-def read_start(path: str | os.PathLike[str], size: int) -> bytes:
-    """Return the first bytes of a file as it is stored, or none if it cannot be read."""
+def read_start(path: str | os.PathLike[str], size: int, *, unpack: bool = False) -> bytes:
+    """Return the first bytes of a file, or none if it cannot be read."""
     try:
         with open(path, "rb") as file:
-            return file.read(size)
-    except OSError:
+            is_packed = unpack and file.peek(2).startswith(_GZIP_MAGIC)
+            return (gzip.GzipFile(fileobj=file) if is_packed else file).read(size)
+    except (OSError, EOFError, zlib.error):
         return b""
+
+
+def open_archive(where: str, data: bytes, limit: int) -> "ZipFile":
+    """The sizes that a ZIP archive declares are safe to trust: `zipfile` unpacks no more."""
+    from zipfile import ZipFile
+
+    archive = ZipFile(io.BytesIO(data))
+    if sum(part.file_size for part in archive.infolist()) > limit:
+        raise too_large(where, limit)
+    return archive
 
 
 def suffix(path: str | os.PathLike[str]) -> str:

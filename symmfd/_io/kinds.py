@@ -1,29 +1,24 @@
 """Tell whether a file holds a table of points, a graph or a matrix of dissimilarities."""
 
 import os
-import re
 import warnings
 from collections.abc import Collection
+from contextlib import suppress
 
-from symmfd._base.errors import InputError, SymmfdWarning
+from symmfd._base.errors import InputError, warn
+from symmfd._base.text import decode
+from symmfd._base.words import names_a_length
 from symmfd._io.files import read_start, suffix
-from symmfd._io.graphs.edge_lists import named_ends
+from symmfd._io.graphs.formats import SNIFFED_CHARACTERS, graph_format, named_ends
 from symmfd._io.names import fold
 from symmfd._io.tables.matrices import is_square
 from symmfd._io.tables.numerals import is_number
 from symmfd._io.tables.reading import read_table
 from symmfd._io.tables.table import SAMPLED_ROWS, Table
+from symmfd._io.tables.triangles import arrange_matrix
 
-_GRAPH_SUFFIXES = frozenset(
-    {".gml", ".graphml", ".xml", ".edges", ".edgelist", ".el", ".cites", ".ncol", ".mtx"}
-    | {".net", ".gexf", ".dot", ".gv"}  # Not read, but the reader of graphs says what to do.
-)
-_TABLE_SUFFIXES = frozenset({".csv", ".tsv", ".xlsx"})
-_ARRAY_SUFFIXES = frozenset({".npy", ".mat"})
-_GRAPH_OPENING = re.compile(
-    rb"^\s*graph\s*\[|<graphml|%%MatrixMarket", re.MULTILINE | re.IGNORECASE
-)
-_SNIFFED_BYTES = 2**14
+_TABLE_SUFFIXES = frozenset({".csv", ".tsv", ".xlsx", ".parquet", ".arrow", ".feather"})
+_ARRAY_SUFFIXES = frozenset({".npy", ".npz", ".mat"})
 _MOST_COLUMNS_OF_EDGES = 3
 
 
@@ -48,29 +43,42 @@ def points_unless_graph(path: str, names: Collection[str], labels: str | None) -
     return None if _lists_edges(table, labels) else table
 
 
-def matrix_unless_graph(path: str) -> Table | None:
-    """Return the table that holds a matrix, or None for a graph."""
-    if _is_graph_format(path):
+def matrix_unless_graph(path: str, kind: str | None = None) -> Table | None:
+    """Return the table that holds a matrix, or None for a graph. `kind` may say which it is."""
+    if kind == "graph" or (kind is None and _is_graph_format(path)):
         return None
-    if suffix(path) in _ARRAY_SUFFIXES or not os.path.isfile(path):
-        return read_table(path)
+    must_be_matrix = suffix(path) in _ARRAY_SUFFIXES or not os.path.isfile(path)
     try:
-        table = read_table(path)
+        table = read_table(path, (), arrange_matrix)
     except InputError:
-        if _reads_as_graph(path):
+        if not (must_be_matrix or kind) and _reads_as_graph(path):
             return None
         raise
-    if named_ends(table.names):
+    if must_be_matrix or table.groups or _names_its_rows(table):
+        return table
+    if len(table.names) == 3 and names_a_length(table.names[2]):
+        return None  # A long table of distances is read as edges with lengths.
+    if kind is None and named_ends(table.names):
         return None
+    if kind == "matrix":
+        return table
     numeric = sum(map(table.is_numeric, range(len(table.names))))
     is_wide = numeric > _MOST_COLUMNS_OF_EDGES + 1
     return table if is_square(table) or is_wide or _starts_with_measures(table) else None
 
 
+def _names_its_rows(table: Table) -> bool:
+    """The nodes of a matrix may be called "start" and "end" too."""
+    return table.has_header and set(table.names[1:]) == set(table.text(0, slice(len(table.names))))
+
+
 def _is_graph_format(path: str) -> bool:
-    if suffix(path) in _GRAPH_SUFFIXES:
-        return True
-    return os.path.isfile(path) and bool(_GRAPH_OPENING.search(read_start(path, _SNIFFED_BYTES)))
+    opening = ""
+    if os.path.isfile(path):  # A pipe can be read only once.
+        with suppress(InputError):
+            start = read_start(path, SNIFFED_CHARACTERS, unpack=True)
+            opening = decode(start, path) if b"\0" in start else start.decode("utf-8-sig", "ignore")
+    return graph_format(path, opening) is not None
 
 
 def _reads_as_graph(path: str) -> bool:
@@ -115,10 +123,8 @@ def _lists_edges(table: Table, labels: str | None) -> bool:
             f"{table.where}: its whole numbers could be points or the ends of edges. Add "
             "'--as table' or '--as graph', or a header: the coordinates' names, or source,target."
         )
-    warnings.warn(
+    warn(
         f"{table.where}: its whole numbers were read as the ends of edges. If they are points, "
-        "add '--as table'.",
-        SymmfdWarning,
-        stacklevel=1,
+        "add '--as table'."
     )
     return True

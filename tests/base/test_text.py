@@ -15,15 +15,12 @@ def test_encodings_and_line_ends_give_the_same_text(encoding, line_end):
     assert decode(TEXT.replace("\n", line_end).encode(encoding), "f") == TEXT
 
 
-@pytest.mark.parametrize(
-    ("data", "message"),
-    [
-        ("a\nПривет".encode("cp1251"), "f:2: the text is not all UTF-8"),
-        ("é\n".encode() + "é".encode("latin-1"), "f:1: the text is not all UTF-8"),
-        ("abc".encode("utf-16")[:-1], "f: starts as UTF-16 but is damaged"),
-        (b"\x00\x00\x01\x02\xff", "f: holds binary data"),
-    ],
-)
-def test_bytes_that_would_be_misread_are_refused(data, message):
-    with pytest.raises(InputError, match=message):
-        decode(data, "f")
+@pytest.mark.parametrize("text", ["θ,φ\n0.1,−2\n", "½ ±\n² →\n", "a,b\n1,µ±²\n", "1|😀\n2|東京\n"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "utf-16-le"])
+def test_a_short_table_of_symbols_is_not_taken_for_another_encoding(text, encoding):
+    assert decode(text.encode(encoding), "f") == text
+
+
+def test_binary_data_is_refused():
+    with pytest.raises(InputError, match="f: is not text"):
+        decode(b"\x00\x00\x01\x02\xff", "f")

@@ -1,4 +1,4 @@
-"""Read a list of edges: two names on each row, and perhaps a weight.
+"""Read a list of edges: two names on each row, and perhaps a weight or a length.
 
 The reader of tables tells titles, header and data apart by which cells are numbers. Names of nodes
 may be anything, so here a row shows itself to be an edge by naming nodes that other rows name.
@@ -6,48 +6,27 @@ may be anything, so here a row shows itself to be an edge by naming nodes that o
 
 import re
 import unicodedata
-import warnings
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 
-import numpy as np
-
-from symmfd._base.errors import InputError, SymmfdWarning
-from symmfd._io.graphs.listing import MAX_EDGES, MAX_NODES, WEIGHT_NAMES, Edge, Listing
-from symmfd._io.names import fold, short
+from symmfd._base.errors import InputError, warn
+from symmfd._base.words import names_a_length
+from symmfd._io.graphs.edge_columns import Row, attributes_of, headed, unheaded
+from symmfd._io.graphs.formats import named_ends
+from symmfd._io.graphs.listing import MAX_EDGES, Edge, Listing
+from symmfd._io.names import short
 from symmfd._io.tables.delimited import SEPARATORS, SPACES, declared_separator, split_rows
 from symmfd._io.tables.numerals import is_number
 from symmfd._io.tables.table import SAMPLED_ROWS, Table, cell_at, check_count
-
-Row = tuple[int, tuple[str, ...]]
-
-END_NAMES = (
-    ("source", "target"),
-    ("source", "destination"),
-    ("from", "to"),
-    ("src", "dst"),
-    ("src", "dest"),
-    ("src", "tgt"),
-    ("origin", "destination"),
-    ("sender", "receiver"),
-    ("parent", "child"),
-    ("citing", "cited"),
-    ("head", "tail"),
-    ("start", "end"),
-    ("node1", "node2"),
-    ("nodea", "nodeb"),
-    ("vertex1", "vertex2"),
-    ("id1", "id2"),
-)
 
 _MARKED = re.compile(r"%|#(?!N/A$|[A-Z/0]+[!?]$)")  # "#N/A" and "#REF!" come from spreadsheets.
 _COMMENT = re.compile(r"^[ \t]*(?:(?:[#%]+(?:[ \t].*)?)|%%.*|//.*|```.*)$", re.MULTILINE)
 # networkx.write_edgelist ends each line with a Python dictionary.
 _DICTIONARY = re.compile(r"([ \t,;|])\{((?:'[^{}\n]*)?)\}$", re.MULTILINE)
-_WEIGHT_IN_DICTIONARY = re.compile(r"'weight': (?:np\.\w+\()?([^,)]+)")
-_NODE_SUFFIX = re.compile(r"(?<=.)(?:nodeid|node|id|name)$")
+_NUMBER_IN_DICTIONARY = re.compile(r"'([^']+)': (?:np\.\w+\()?([^,)]+)")
+_KONECT = re.compile(r"%\s*(sym|asym|bip)\b")
 _MOST_ROWS_ABOVE_THE_EDGES = 20
 _MOST_UNNAMED_COLUMNS = 4  # Two ends, a weight and a time.
 _ROWS_THAT_SHOW_A_HABIT = 5
@@ -55,33 +34,44 @@ _ROWS_THAT_SHOW_A_HABIT = 5
 
 @dataclass(frozen=True)
 class _Columns:
-    source: int = 0
-    target: int = 1
-    weight: int | None = None
+    source: int
+    target: int
+    attributes: dict[str, int]
 
 
 def parse_edge_list(text: str, where: str) -> Listing:
-    """A row with one name is a node, perhaps with no edges. Matrix Market files are read too."""
+    """A row with one name is a node, perhaps with no edges."""
     check_count(where, text.count("\n"), MAX_EDGES, "rows")
-    is_matrix_market = text.startswith("%%MatrixMarket")
-    text = _DICTIONARY.sub(_weight_alone, _COMMENT.sub("", text))
+    konect, third = _KONECT.match(text), _length_name(text)
+    text = _DICTIONARY.sub(lambda match: _entry(match, third or "weight"), _COMMENT.sub("", text))
     declared, text = declared_separator(text)
     separator = declared or _separator(text, where)
     rows = _without_comments(list(_filled(text, separator, where)))
-    nodes = _numbered_nodes(rows.pop(0), where) if is_matrix_market and rows else []
-    return list_rows(rows, where, nodes, decimal_comma=separator == ";")
+    columns, rows = _layout(_without_empty_columns(rows), where, third)
+    if konect and konect[1] == "bip":  # Each side numbers its nodes from 1.
+        rows = [(n, (f"left {c[0]}", f"right {c[1]}", *c[2:])) for n, c in rows if len(c) > 1]
+    listing = _listing(columns, rows, where, decimal_comma=separator == ";")
+    if not konect:
+        return listing
+    edges = (edge._replace(mutual=konect[1] != "asym") for edge in listing.edges)
+    return replace(listing, edges=edges, directed=konect[1] == "asym")
 
 
-def list_rows(
-    rows: list[Row], where: str, nodes: Sequence[str] = (), *, decimal_comma: bool = False
-) -> Listing:
-    """Make a listing of (line, cells), with any titles and header still on top."""
-    columns, rows = _layout(_without_empty_columns(rows), where)
-    names = dict.fromkeys(nodes)
+def list_table(table: Table) -> Listing:
+    """Make a listing of a table that was not text: a workbook, Parquet or an array."""
+    cells = zip(*map(table.text, range(len(table.names))), strict=True)
+    rows = list(zip(table.lines.tolist(), cells, strict=True))
+    rows = [(0, table.names), *rows] if table.has_header else rows
+    columns, rows = _layout(_without_empty_columns(rows), table.where, None)
+    return _listing(columns, rows, table.where, decimal_comma=False)
+
+
+def _listing(columns: _Columns, rows: list[Row], where: str, *, decimal_comma: bool) -> Listing:
+    names: dict[str, None] = {}
     linking = []
     for line, cells in rows:
         source, target = cell_at(cells, columns.source), cell_at(cells, columns.target)
-        if not source or (not target and cell_at(cells, columns.weight)):
+        if not source or (not target and cell_at(cells, columns.attributes.get("weight"))):
             raise InputError(f"{where}:{line}: one end of this edge is blank. Name both ends.")
         names[source] = None
         if target:
@@ -93,26 +83,29 @@ def list_rows(
             "a semicolon, a tab or a space."
         )
     _warn_of_misspellings(names, where)
-    weights = _weights(linking, columns.weight, where, decimal_comma)
+    further = attributes_of(linking, columns.attributes, where, decimal_comma)
     edges = (
         Edge(cells[columns.source], cells[columns.target], attributes)
-        for (_, cells), attributes in zip(linking, weights, strict=True)
+        for (_, cells), attributes in zip(linking, further, strict=True)
     )
     return Listing({name: {} for name in names}, edges, directed=False)
 
 
-def named_ends(cells: Sequence[str]) -> tuple[int, int] | None:
-    """Return the positions of the two ends, if these cells are a header that names them."""
-    names = [_NODE_SUFFIX.sub("", fold(cell.lstrip("#%"))) for cell in cells[:SAMPLED_ROWS]]
-    for source, target in END_NAMES:
-        if source in names and target in names:
-            return names.index(source), names.index(target)
-    return None
+def _length_name(text: str) -> str | None:
+    """Find a length named in a header that is a comment, or in NetworkX's first dictionary."""
+    opening = "\n".join(text.split("\n", _MOST_ROWS_ABOVE_THE_EDGES)[:-1])
+    for comment in _COMMENT.findall(opening):
+        words = re.split(r"[\s,;|]+", comment.strip("#% \t"))
+        if len(words) == 3 and named_ends(words) == (0, 1) and names_a_length(words[2]):
+            return words[2]
+    dictionary = _DICTIONARY.search(opening)
+    keys = dict(_NUMBER_IN_DICTIONARY.findall(dictionary[2] if dictionary else ""))
+    return None if "weight" in keys else next(filter(names_a_length, keys), None)
 
 
-def _weight_alone(dictionary: re.Match[str]) -> str:
-    weight = _WEIGHT_IN_DICTIONARY.search(dictionary[2])
-    return dictionary[1] + weight[1] if weight else ""
+def _entry(dictionary: re.Match[str], key: str) -> str:
+    entries = dict(_NUMBER_IN_DICTIONARY.findall(dictionary[2]))
+    return dictionary[1] + entries[key] if key in entries else ""
 
 
 def _separator(text: str, where: str) -> str:
@@ -173,18 +166,11 @@ def _without_empty_columns(rows: list[Row]) -> list[Row]:
     return [(line, tuple(c for at, c in enumerate(cells) if at in filled)) for line, cells in rows]
 
 
-def _numbered_nodes(size: Row, where: str) -> list[str]:
-    line, cells = size
-    if len(cells) != 3 or cells[0] != cells[1] or not re.fullmatch("[0-9]{1,18}", cells[0]):
-        raise InputError(
-            f"{where}:{line}: a Matrix Market graph must be square and in coordinate format."
-        )
-    check_count(where, int(cells[0]), MAX_NODES, "nodes")
-    return [str(number) for number in range(1, int(cells[0]) + 1)]
+def _layout(rows: list[Row], where: str, third: str | None) -> tuple[_Columns, list[Row]]:
+    """Return which columns hold what, and the rows below the titles and the header.
 
-
-def _layout(rows: list[Row], where: str) -> tuple[_Columns, list[Row]]:
-    """Return which columns hold what, and the rows below the titles and the header."""
+    `third` names the third column, if there is no header.
+    """
     uses = Counter(name for _, cells in rows for name in set(cells[:2]))
     for top, (_, header) in enumerate(rows[:_MOST_ROWS_ABOVE_THE_EDGES]):
         ends = named_ends(header)
@@ -199,14 +185,29 @@ def _layout(rows: list[Row], where: str) -> tuple[_Columns, list[Row]]:
         if len(header) == max(len(cells) for _, cells in body):
             return _under_header(header, ends, body, where)
     _check_unnamed_columns(body, where)
+    body = _without_title(body, uses, where)
     _warn_of_possible_header(body, uses, where)
-    return _Columns(weight=2), body
+    return _Columns(0, 1, {third: 2} if third else unheaded(body, where)), body
+
+
+def _without_title(rows: list[Row], uses: Counter[str], where: str) -> list[Row]:
+    """One word on top is a title or a node without edges: a node, if the file has other such."""
+    if len(rows) < 2 or any(rows[0][1][1:]) or uses[rows[0][1][0]] > 1:
+        return rows
+    line, (word, *_) = rows[0]
+    if len(rows[1][1]) == 1:
+        return rows
+    is_node = any(len(cells) == 1 for _, cells in rows[1:])
+    warn(
+        f"{where}:{line}: read {short(word)!r} as a {'node' if is_node else 'title'}. A title is "
+        "plain with '# ' before it, and a node without edges if it follows them."
+    )
+    return rows if is_node else rows[1:]
 
 
 def _under_header(
     header: Sequence[str], ends: tuple[int, int], rows: list[Row], where: str
 ) -> tuple[_Columns, list[Row]]:
-    """A further column is the weight only if its name says so: it may as well be a year."""
     rows = [row for row in rows if row[1] != header]
     for line, cells in rows:
         if len(cells) > len(header):
@@ -214,9 +215,7 @@ def _under_header(
                 f"{where}:{line}: {len(cells)} cells under a header of {len(header)}. "
                 "Name every column, and put a name in quotes if it holds the separator."
             )
-    others = {fold(name): at for at, name in enumerate(header) if name and at not in ends}
-    weight = next((others[name] for name in WEIGHT_NAMES if name in others), None)
-    return _Columns(*ends, weight), rows
+    return _Columns(*ends, headed(header, ends)), rows
 
 
 def _count_rows_above_edges(rows: list[Row], uses: Counter[str]) -> int:
@@ -268,11 +267,9 @@ def _warn_of_possible_header(rows: list[Row], uses: Counter[str], where: str) ->
     if is_apart(first) and not any(map(is_number, first)):
         if any(is_apart(cells) for _, cells in rows[1:]):
             return
-        warnings.warn(
+        warn(
             f"{where}:{line}: read {short(first[0])!r} and {short(first[1])!r} as an edge, though "
-            "no other row names them. If they are a header, write 'source' and 'target'.",
-            SymmfdWarning,
-            stacklevel=1,
+            "no other row names them. If they are a header, write 'source' and 'target'."
         )
 
 
@@ -282,22 +279,8 @@ def _warn_of_misspellings(names: Iterable[str], where: str) -> None:
     for name in names:
         plain = unicodedata.normalize("NFKC", name).casefold().removesuffix(".0").rstrip(".")
         if (other := spellings.setdefault(plain, name)) != name:
-            warnings.warn(
+            warn(
                 f"{where}: read {short(other)!r} and {short(name)!r} as two nodes. If they are "
-                "one, spell it one way.",
-                SymmfdWarning,
-                stacklevel=1,
+                "one, spell it one way."
             )
             return
-
-
-def _weights(
-    rows: list[Row], column: int | None, where: str, decimal_comma: bool
-) -> Iterator[dict[str, float]]:
-    """Return each row's attributes: its weight, or nothing where the cell is blank."""
-    cells = [cell_at(row, column) for _, row in rows]
-    lines = np.array([line for (line, _), cell in zip(rows, cells, strict=True) if cell], np.int64)
-    filled = [cell for cell in cells if cell]
-    table = Table(where, ("weight",), (filled,), lines, True, prefers_decimal_comma=decimal_comma)
-    numbers = iter(table.numbers([0])[:, 0].tolist())
-    return ({"weight": next(numbers)} if cell else {} for cell in cells)

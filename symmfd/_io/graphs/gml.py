@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from symmfd._base.errors import InputError
-from symmfd._io.graphs.listing import Edge, Listing, with_weight
+from symmfd._io.graphs.listing import Edge, Listing, labels_or_ids, with_weight
 from symmfd._io.names import short
 
 MAX_NESTING = 32
@@ -54,10 +54,7 @@ def parse_gml(text: str, where: str) -> Listing:
             f"{where}: has {len(graphs)} 'graph [ ... ]' blocks. A GML file needs exactly one."
         )
     nodes = _nodes_by_id(graphs[0], where)
-    labels = [node.text("label") for node in nodes.values()]
-    distinct = {label for label in labels if label and label.strip()}
-    by_label = len(distinct) == len(nodes)
-    names = {id_: str(label) if by_label else id_ for id_, label in zip(nodes, labels, strict=True)}
+    names = labels_or_ids({id_: node.text("label") for id_, node in nodes.items()})
     return Listing(
         nodes={names[id_]: node.attributes() for id_, node in nodes.items()},
         edges=(_edge(block, names, where) for block in graphs[0].blocks("edge")),

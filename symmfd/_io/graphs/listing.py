@@ -1,27 +1,32 @@
 """A graph as a file lists it, and the NetworkX graph that the listing means."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import networkx as nx
 
+from symmfd._base.arguments import as_number
 from symmfd._base.errors import InputError
+from symmfd._base.words import LEAST_WEIGHT, WEIGHT_NAMES, names_a_length
 from symmfd._io.names import short
 from symmfd._io.tables.table import check_count
 
 MAX_NODES = 2_000_000
 MAX_EDGES = 5_000_000
 
-# In order of preference. Newman's GML files call an edge's weight its value.
-WEIGHT_NAMES = ("weight", "weights", "value", "strength", "count", "w")
+_is_length = lru_cache(maxsize=256)(names_a_length)
 
 
 class Edge(NamedTuple):
+    """A `mutual` edge stands for both directions, as an entry of a symmetric matrix does."""
+
     source: str
     target: str
     attributes: Mapping[str, Any]
+    mutual: bool = False
 
 
 @dataclass(frozen=True)
@@ -34,19 +39,20 @@ class Listing:
 
 
 def assemble(listing: Listing, where: str) -> nx.Graph:
-    """Build a Graph or DiGraph in which each repeated edge appears once.
+    """Build a Graph or DiGraph in which each repeated edge appears once, at its least length.
 
     The weights of repeats add up. An undirected edge that is listed from both ends has the larger
     of its two totals, so that a file that lists every edge twice equals one that does not.
     """
     graph = nx.DiGraph() if listing.directed else nx.Graph()
     graph.add_nodes_from((name, dict(attributes)) for name, attributes in listing.nodes.items())
-    for (source, target), attributes in _merged(listing.edges, where).items():
-        earlier = graph.get_edge_data(source, target, {})
-        if "weight" in earlier and "weight" in attributes:
-            attributes["weight"] = max(earlier["weight"], attributes["weight"], key=abs)
-        graph.add_edge(source, target)
-        graph.edges[source, target].update(attributes)
+    totals: dict[tuple[str, str], dict[str, Any]] = {}
+    for ends, attributes in _arcs(listing, where):
+        totals[ends] = _merged(totals.get(ends), attributes, add=True)
+    for ends, attributes in totals.items():
+        merged = _merged(graph.get_edge_data(*ends), attributes, add=False)
+        graph.add_edge(*ends)
+        graph.edges[ends].update(merged)
     check_count(where, len(graph), MAX_NODES, "nodes")
     if len(graph) == 0:
         raise InputError(f"{where}: lists no nodes and no edges. Check that it is the right file.")
@@ -61,29 +67,53 @@ def with_weight(attributes: Mapping[str, Any], place: str) -> dict[str, Any]:
             continue
         value = attributes[spelling[name]]
         if name == "weight" or isinstance(value, int | float):
-            return {**attributes, "weight": _finite_weight(value, place)}
+            return {**attributes, "weight": finite_number(value, place, "weight")}
     return dict(attributes)
 
 
-def _finite_weight(value: Any, place: str) -> float:
-    try:
-        weight = float(value)
-    except (TypeError, ValueError, OverflowError):
-        weight = math.nan
-    if not math.isfinite(weight):
+def finite_number(value: Any, place: str, what: str) -> float:
+    number = as_number(value)
+    if not math.isfinite(number):
         raise InputError(
-            f"{place}: the weight {short(str(value))!r} is not a finite number. "
+            f"{place}: the {what} {short(str(value))!r} is not a finite number. "
             "Correct it, or remove the edge."
         )
-    return weight
+    return number
 
 
-def _merged(edges: Iterable[Edge], where: str) -> dict[tuple[str, str], dict[str, Any]]:
-    merged: dict[tuple[str, str], dict[str, Any]] = {}
-    for count, (source, target, attributes) in enumerate(edges, start=1):
+def labels_or_ids(labels: Mapping[str, str | None]) -> dict[str, str]:
+    """Map each node's id to its name: its label if each has its own, and otherwise the id."""
+    by_label = len({label for label in labels.values() if label and label.strip()}) == len(labels)
+    return {id_: str(label) if by_label else id_ for id_, label in labels.items()}
+
+
+def _arcs(listing: Listing, where: str) -> Iterator[tuple[tuple[str, str], Mapping[str, Any]]]:
+    """A mutual edge that the file also lists from its other end is not turned round again."""
+    mutual = []
+    for count, edge in enumerate(listing.edges, start=1):
         check_count(where, count, MAX_EDGES, "edges")
-        earlier = merged.get((source, target))
-        merged[source, target] = combined = {**(earlier or {}), **attributes}
-        if earlier is not None and "weight" in combined:
-            combined["weight"] = earlier.get("weight", 1.0) + attributes.get("weight", 1.0)
+        yield (edge.source, edge.target), edge.attributes
+        if edge.mutual and listing.directed:
+            mutual.append(edge)
+    listed = {(edge.source, edge.target) for edge in mutual}
+    for edge in mutual:
+        if (edge.target, edge.source) not in listed:
+            yield (edge.target, edge.source), edge.attributes
+
+
+def _merged(
+    earlier: Mapping[str, Any] | None, later: Mapping[str, Any], *, add: bool
+) -> dict[str, Any]:
+    if earlier is None:
+        return dict(later)
+    merged = {**earlier, **later}
+    for name in filter(_is_length, earlier.keys() & later.keys()):
+        merged[name] = min(earlier[name], later[name], key=as_number)
+    weighted = [edge for edge in (earlier, later) if "weight" in edge]
+    if weighted:
+        weights = [edge["weight"] for edge in weighted]
+        merged["weight"] = sum(weights, 2.0 - len(weights)) if add else max(weights, key=abs)
+        least = min(edge.get(LEAST_WEIGHT, edge["weight"]) for edge in weighted)
+        if least != merged["weight"]:
+            merged[LEAST_WEIGHT] = least
     return merged

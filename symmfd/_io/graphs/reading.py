@@ -1,40 +1,42 @@
 """Read a graph from a file, and match its nodes to the names that another file gives them."""
 
 import os
-import re
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
 
 import networkx as nx
 
 from symmfd._base.errors import InputError
 from symmfd._base.text import decode
-from symmfd._io.files import read_bytes, suffix
-from symmfd._io.graphs.edge_lists import END_NAMES, list_rows, parse_edge_list
+from symmfd._io.files import read_bytes
+from symmfd._io.graphs.edge_lists import list_table, parse_edge_list
+from symmfd._io.graphs.formats import END_NAMES, UNREAD, graph_format
 from symmfd._io.graphs.gml import parse_gml
-from symmfd._io.graphs.graphml import parse_graphml
-from symmfd._io.graphs.listing import Listing, assemble
-from symmfd._io.tables.reading import parse_table
+from symmfd._io.graphs.listing import (
+    MAX_EDGES,
+    MAX_NODES,
+    Edge,
+    Listing,
+    assemble,
+    finite_number,
+)
+from symmfd._io.graphs.newick import parse_newick
+from symmfd._io.graphs.pajek import parse_pajek
+from symmfd._io.graphs.xml_formats import parse_xml
+from symmfd._io.tables.matrix_market import is_dense, parse_market
+from symmfd._io.tables.reading import binary_table
+from symmfd._io.tables.table import check_count
 
-_SNIFFED_CHARACTERS = 2**16
-_GML = re.compile(r"^[ \t]*graph\s*\[", re.MULTILINE | re.IGNORECASE)
-_XML = re.compile(r"\s*<(?:\?xml|!--|!DOCTYPE|graphml)")
-_OTHER_FORMATS = {
-    "a Pajek file": re.compile(r"^\*vertices\b", re.MULTILINE | re.IGNORECASE),
-    "a Graphviz file": re.compile(r"^(?:strict )?(?:di)?graph\b[^\n{]{0,200}\{", re.MULTILINE),
-    "a GEXF file": re.compile(r"<gexf\b"),
-    "JSON": re.compile(r'\A\s*[{\[]\s*["{\[]'),
-}
 _OTHER_NAMES_OF_A_NODE = ("id", "label", "name")
 
 
 def read_graph(path: str | os.PathLike[str], *, directed: bool | None = None) -> nx.Graph:
-    """Read GML, GraphML or a list of edges, gzipped or not, as a NetworkX Graph or DiGraph.
+    """Read a file, gzipped or not, as a NetworkX Graph or DiGraph.
 
-    Nodes are strings, in the order of the file: a GML node's label (its id, if labels are missing
-    or repeat), a GraphML node's id, a name in a list of edges as it is written. Nodes keep their
+    It may be GML, GraphML, GEXF, Pajek, Matrix Market, a Newick tree or a list of edges. Nodes are
+    strings, as they are written and in the order of the file. Nodes and edges keep their
     attributes. A repeated edge appears once, with the sum of its weights, if it has any, as
-    `weight`. Self-loops and nodes without edges are kept.
+    `weight`, and the least of its lengths. Self-loops and nodes without edges are kept.
 
     `directed` overrules the file. A list of edges does not say, and is undirected by default.
     """
@@ -66,22 +68,39 @@ def _namings(graph: nx.Graph) -> Iterator[list[str]]:
 
 
 def _listing(data: bytes, where: str) -> Listing:
-    if suffix(where) == ".xlsx":
-        return _from_workbook(data, where)
+    table = binary_table(where, data, [name for ends in END_NAMES for name in ends])
+    if table is not None:
+        return list_table(table)
     text = decode(data, where)
-    opening = text[:_SNIFFED_CHARACTERS]
-    if suffix(where) == ".gml" or _GML.search(opening):
-        return parse_graphml(text, where) if _XML.match(opening) else parse_gml(text, where)
-    for name, pattern in _OTHER_FORMATS.items():
-        if pattern.search(opening):
-            raise InputError(f"{where}: is {name}. Export it as GML, GraphML or a list of edges.")
-    if suffix(where) == ".graphml" or _XML.match(opening):
-        return parse_graphml(text, where)
-    return parse_edge_list(text, where)
+    name = "Matrix Market" if is_dense(text) else graph_format(where, text)
+    if name in UNREAD:
+        raise InputError(f"{where}: is {name}. Export it as GML, GraphML or a list of edges.")
+    return _PARSERS.get(name, parse_edge_list)(text, where)
 
 
-def _from_workbook(data: bytes, where: str) -> Listing:
-    table = parse_table(where, data, [name for ends in END_NAMES for name in ends])
-    cells = zip(*map(table.text, range(len(table.names))), strict=True)
-    rows = list(zip(table.lines.tolist(), cells, strict=True))
-    return list_rows([(0, table.names), *rows] if table.has_header else rows, where)
+def _parse_adjacency(text: str, where: str) -> Listing:
+    """Nodes are numbered from 1. As in a list of edges, a general matrix says no direction."""
+    market = None if is_dense(text) else parse_market(text, where, MAX_EDGES)
+    if market is None or market.entries.shape[0] != market.entries.shape[1]:
+        raise InputError(f"{where}: a Matrix Market graph must be square and in coordinate format.")
+    matrix = market.entries
+    check_count(where, matrix.shape[0], MAX_NODES, "nodes")
+    names = [str(number) for number in range(1, matrix.shape[0] + 1)]
+
+    def edges() -> Iterator[Edge]:
+        for a, b, value in zip(matrix.row, matrix.col, matrix.data.tolist(), strict=True):
+            weight = {} if market.pattern else {"weight": finite_number(value, where, "weight")}
+            yield Edge(names[a], names[b], weight, market.symmetry == "symmetric")
+            if market.symmetry == "skew-symmetric":
+                yield Edge(names[b], names[a], {"weight": -value})
+
+    return Listing({name: {} for name in names}, edges(), directed=False)
+
+
+_PARSERS: dict[str | None, Callable[[str, str], Listing]] = {
+    "XML": parse_xml,
+    "GML": parse_gml,
+    "Pajek": parse_pajek,
+    "Newick": parse_newick,
+    "Matrix Market": _parse_adjacency,
+}

@@ -1,12 +1,11 @@
 """Notice angles that were given in degrees."""
 
-import warnings
 from collections.abc import Sequence
 
 import numpy as np
 
 from symmfd._base.arrays import Floats, Mask
-from symmfd._base.errors import SymmfdWarning
+from symmfd._base.errors import warn
 from symmfd._io.names import unit
 from symmfd._manifold.manifold import Manifold, internals
 
@@ -26,11 +25,9 @@ def warn_of_degrees(manifold: Manifold, points: Floats, where: str, names: Seque
             sign = f"it reaches {largest[axis]:g}"
         else:
             continue
-        warnings.warn(
+        warn(
             f"{where}: {manifold.coordinates[axis]} is an angle in radians, but {sign}. "
-            "If these are degrees, multiply them by pi/180.",
-            SymmfdWarning,
-            stacklevel=1,
+            "If these are degrees, multiply them by pi/180."
         )
 
 

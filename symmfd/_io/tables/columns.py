@@ -1,11 +1,11 @@
 """Decide which columns of a table hold which coordinates, and refuse where that is in doubt."""
 
 import re
-import warnings
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from symmfd._base.errors import InputError, SymmfdWarning
+from symmfd._base.errors import InputError, warn
+from symmfd._base.words import words_of
 from symmfd._io.names import fold, listing, names_an_identifier
 from symmfd._io.tables.table import SAMPLED_ROWS, Table, counts_rows
 
@@ -13,6 +13,7 @@ from symmfd._io.tables.table import SAMPLED_ROWS, Table, counts_rows
 _ANNOTATIONS = frozenset(
     {"label", "labels", "class", "target", "cluster", "predicted", "distance", "error"}
 )
+_SPELLINGS = {"latitude": "lat", "longitude": "lon", "long": "lon", "lng": "lon"}
 _NUMBERED = re.compile(r"(.*?)(\d{1,9})")
 _SHORTEST_ABBREVIATION = 3
 _ROWS_THAT_SHOW_A_COUNT = 3
@@ -39,6 +40,8 @@ def match_columns(table: Table, coordinates: Sequence[str], choice: ColumnChoice
     by_name = columns_by_name(table, coordinates, choice)
     if None not in by_name:
         return [column for column in by_name if column is not None]
+    if columns := _by_words(table, coordinates, choice):
+        return columns
     columns = _in_order(table, coordinates, choice)
     if len(columns) != len(coordinates) or _contradicts(by_name, columns, table):
         raise _no_match(table, coordinates, by_name, columns)
@@ -64,11 +67,9 @@ def count_coordinates(table: Table, choice: ColumnChoice, stems: Sequence[str]) 
         return len(next(iter(table.groups.values())))
     columns = _candidates(table, choice)
     if len(columns) > 1 and _is_counter(table, columns[0]):
-        warnings.warn(
+        warn(
             f"{table.where}: {table.names[columns[0]]} counts the rows, so it was not read as a "
-            "coordinate. If it is one, name the coordinates' columns with --columns.",
-            SymmfdWarning,
-            stacklevel=1,
+            "coordinate. If it is one, name the coordinates' columns with --columns."
         )
         return len(columns) - 1
     return len(columns)
@@ -98,6 +99,24 @@ def _column_called(table: Table, coordinate: str) -> int | None:
         return column
     longer = [at for at, name in enumerate(table.names) if fold(name).startswith(short)]
     return longer[0] if len(longer) == 1 and table.is_numeric(longer[0]) else None
+
+
+def _by_words(table: Table, coordinates: Sequence[str], choice: ColumnChoice) -> list[int]:
+    """Find each coordinate as a word of a name: "start_lng", "lat1", "decimalLatitude".
+
+    A pair has each coordinate twice, and takes those columns in order. Empty if this fails.
+    """
+    stems = [name.removeprefix("a_").removeprefix("b_").casefold() for name in coordinates]
+    if not all(stem.isalpha() and len(stem) >= _SHORTEST_ABBREVIATION for stem in stems):
+        return []
+    found: dict[str, list[int]] = {stem: [] for stem in stems}
+    for column in _candidates(table, choice):
+        words = {_SPELLINGS.get(word, word) for word in words_of(table.names[column])}
+        if len(named := words & found.keys()) == 1:
+            found[named.pop()].append(column)
+    if any(len(found[stem]) != stems.count(stem) for stem in stems):
+        return []
+    return [found[stem].pop(0) for stem in stems]
 
 
 def _named_columns(table: Table, choice: ColumnChoice) -> list[int]:

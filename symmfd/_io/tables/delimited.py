@@ -2,16 +2,15 @@
 
 import csv
 import re
-import warnings
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
 from itertools import islice
 from typing import NamedTuple
 
-from symmfd._base.errors import InputError, SymmfdWarning
-from symmfd._io.names import fold
-from symmfd._io.tables.headers import Cells, arrange
+from symmfd._base.errors import InputError, warn
+from symmfd._io.names import fold, names_an_identifier
+from symmfd._io.tables.headers import Arranger, Cells
 from symmfd._io.tables.numerals import is_number
 from symmfd._io.tables.spreadsheet_text import unprotect
 from symmfd._io.tables.table import (
@@ -21,6 +20,7 @@ from symmfd._io.tables.table import (
     SAMPLED_ROWS,
     Table,
     check_count,
+    counts_rows,
 )
 
 SPACES = " "
@@ -39,14 +39,15 @@ class _Score(NamedTuple):
     rows_of_one_width: int
 
 
-def read_delimited(where: str, text: str, expected: Collection[str]) -> Table:
+def read_delimited(where: str, text: str, expected: Collection[str], layout: Arranger) -> Table:
     check_count(where, text.count("\n"), MAX_ROWS, "rows")
     declared, text = declared_separator(text)
     separator = declared or _separator(where, text, expected)
     if separator != SPACES:
         check_count(where, text.count(separator), MAX_CELLS, "cells")
-    table = arrange(where, split_rows(where, text, separator), expected)
-    if separator == SPACES and len(table):
+    spelled = _with_index_named(where, text) if separator == SPACES else text
+    table = layout(where, split_rows(where, spelled, separator), expected)
+    if separator == SPACES and len(table) and not table.groups:
         _warn_of_short_rows(table)
     return replace(table, prefers_decimal_comma=separator == ";")
 
@@ -57,14 +58,28 @@ def declared_separator(text: str) -> tuple[str | None, str]:
     return (declared[1], text[declared.end() :]) if declared else (None, text)
 
 
+def _with_index_named(where: str, text: str) -> str:
+    """Between spaces, an index without a name shows only in the indent of the header above it."""
+    lines = [line.rstrip("\n") for line in islice(_lines(where, text), SAMPLED_ROWS)]
+    indented = [at for at, line in enumerate(lines) if line[:1] == " " and line.strip()]
+    if len(indented) != 1:
+        return text
+    header, rows = lines[indented[0]], [line for line in lines[indented[0] + 1 :] if line.strip()]
+    index, names = [row.split()[0] for row in rows], header.split()
+    if len(rows) < 2 or any(map(is_number, names)) or any("." in cell for cell in index):
+        return text
+    has_room = len(header) - len(header.lstrip()) >= max(map(len, index))
+    has_more = any(row.count(" ") == header.count(" ") for row in rows)
+    is_index = (counts_rows(index) or has_room or has_more) and not names_an_identifier(names[0])
+    return text.replace(header, '""' + header, 1) if is_index else text
+
+
 def _warn_of_short_rows(table: Table) -> None:
     last = table.text(-1)
     if "" in last:
-        warnings.warn(
+        warn(
             f"{table.place(last.index(''))}: a cell is missing, and spaces do not show which. "
-            "It was taken to be the last; commas between the cells would leave no doubt.",
-            SymmfdWarning,
-            stacklevel=1,
+            "It was taken to be the last; commas between the cells would leave no doubt."
         )
 
 
@@ -77,6 +92,8 @@ def _separator(where: str, text: str, expected: Collection[str]) -> str:
     first, _, rest = sample.rstrip().partition("\n")
     if fold(first) in map(fold, expected) and is_number(rest.partition("\n")[0].strip()):
         return ";"  # One named column, in which a comma is a decimal mark.
+    if first.strip().isdecimal() and not any(mark in sample for mark in SEPARATORS[:-1]):
+        return SPACES  # PHYLIP's count, above rows that may be wrapped to a single cell.
     rows = {
         separator: [
             cells for _, cells in split_rows(where, sample, separator, strict=False) if any(cells)

@@ -1,15 +1,14 @@
 """Find the table in rows of cells: past titles and comments, with a header or without."""
 
-import warnings
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 from itertools import zip_longest
 from operator import itemgetter
 
 import numpy as np
 
-from symmfd._base.errors import InputError, SymmfdWarning
+from symmfd._base.errors import InputError, warn
 from symmfd._io.names import fold, names_an_identifier
 from symmfd._io.tables.numerals import is_number
 from symmfd._io.tables.table import (
@@ -24,6 +23,7 @@ from symmfd._io.tables.table import (
 )
 
 Cells = tuple[str, ...]
+Arranger = Callable[[str, Iterable[tuple[int, Cells]], Collection[str]], Table]
 
 _COMMENT_STARTS = frozenset({"# ", "##", "% ", "%%"})
 _MOST_TITLE_ROWS = 50
@@ -39,7 +39,7 @@ class _Shape:
 
     def fits_data(self, cells: Cells) -> bool:
         numbers = sum(is_number(cell_at(cells, column)) for column in self.numeric)
-        return numbers == len(self.numeric) > 0 and not _is_comment(cells)
+        return numbers == len(self.numeric) > 0 and not is_comment(cells)
 
     def fits_header(self, cells: Cells) -> bool:
         """Names above the numbers. The first may be blank, as it is above an index."""
@@ -55,7 +55,7 @@ class _Shape:
 
 def arrange(where: str, rows: Iterable[tuple[int, Cells]], expected: Collection[str]) -> Table:
     """Make a table of (line, cells). Names that are `expected` tell a header from a title."""
-    lines, body = _filled_rows(where, rows)
+    lines, body = filled_rows(where, rows)
     shape = _shape(body)
     top = next((row for row, cells in enumerate(body[:SAMPLED_ROWS]) if shape.fits_data(cells)), 0)
     if not shape.numeric:
@@ -70,11 +70,11 @@ def arrange(where: str, rows: Iterable[tuple[int, Cells]], expected: Collection[
         names, start = None, _count_titles(body[:top], shape)
     else:
         names, start = _names(body[header], body[header + 1 :], shape), header + 1
-    kept = [row for row in range(start, len(body)) if not _is_comment(body[row])]
+    kept = [row for row in range(start, len(body)) if not is_comment(body[row])]
     return _table(where, names, [body[row] for row in kept], [lines[row] for row in kept])
 
 
-def _filled_rows(where: str, rows: Iterable[tuple[int, Cells]]) -> tuple[list[int], list[Cells]]:
+def filled_rows(where: str, rows: Iterable[tuple[int, Cells]]) -> tuple[list[int], list[Cells]]:
     """Drop empty rows, and empty cells at the end of a row."""
     lines: list[int] = []
     body: list[Cells] = []
@@ -96,7 +96,7 @@ def _filled_rows(where: str, rows: Iterable[tuple[int, Cells]]) -> tuple[list[in
 
 def _shape(body: list[Cells]) -> _Shape:
     """Judge by the later rows of a sample: the earlier ones may be titles."""
-    sample = [cells for cells in body[:SAMPLED_ROWS] if not _is_comment(cells)] or body[-1:]
+    sample = [cells for cells in body[:SAMPLED_ROWS] if not is_comment(cells)] or body[-1:]
     sample = sample[len(sample) // 2 :]
     columns = list(zip_longest(*sample, fillvalue=""))
     numeric = [column for column, cells in enumerate(columns) if mostly_numbers(cells)]
@@ -125,7 +125,7 @@ def _header_row(
             return row
     if not shape.numeric:
         return None
-    plain = [row for row in candidates if not _is_comment(top[row])]
+    plain = [row for row in candidates if not is_comment(top[row])]
     plain = [row for row in plain if len(top[row]) >= shape.width] or plain
     if not plain:
         # numpy.savetxt writes its header as the last comment.
@@ -154,11 +154,9 @@ def _irregular_header_row(
     if first[0] == "" and _counts_columns(first[1:]) and all(cells[0] for cells in rest):
         return top
     if _counts_columns(first) and _always_has_decimals(rest, shape):
-        warnings.warn(
+        warn(
             f"{where}:{lines[top]}: read '0, 1, ...' as a header. If it is data, write it with "
-            "decimal points or add a header.",
-            SymmfdWarning,
-            stacklevel=1,
+            "decimal points or add a header."
         )
         return top
     return None
@@ -176,7 +174,7 @@ def _always_has_decimals(rows: list[Cells], shape: _Shape) -> bool:
 
 def _is_short_header(cells: Cells, shape: _Shape) -> bool:
     named = 1 < len(cells) < shape.width and all(cells)
-    return named and not _is_comment(cells) and not any(map(is_number, cells))
+    return named and not is_comment(cells) and not any(map(is_number, cells))
 
 
 def _lacks_index_name(header: Cells, rows: list[Cells], shape: _Shape) -> bool:
@@ -201,7 +199,7 @@ def _count_titles(top: list[Cells], shape: _Shape) -> int:
             return False
         return not any(is_number(cell_at(cells, column)) for column in shape.numeric)
 
-    data = (row for row, cells in enumerate(top) if not (_is_comment(cells) or is_title(cells)))
+    data = (row for row, cells in enumerate(top) if not (is_comment(cells) or is_title(cells)))
     return next(data, len(top))
 
 
@@ -233,7 +231,7 @@ def _table(where: str, header: Cells | None, rows: list[Cells], lines: list[int]
     )
 
 
-def _is_comment(cells: Cells) -> bool:
+def is_comment(cells: Cells) -> bool:
     """A comment starts as "# note" does. "#12" is an identifier, and "#N/A" a missing value."""
     return cells[0][:2] in _COMMENT_STARTS or (len(cells) == 1 and cells[0] in ("#", "%"))
 

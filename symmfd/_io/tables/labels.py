@@ -2,13 +2,12 @@
 
 import os
 import unicodedata
-import warnings
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from symmfd._base.errors import InputError, SymmfdWarning, suggestion
+from symmfd._base.errors import InputError, suggestion, warn
 from symmfd._io.names import listing, matching, names_an_identifier, short
 from symmfd._io.tables.numerals import is_number, read_numeral
 from symmfd._io.tables.reading import read_table
@@ -58,11 +57,9 @@ class LabelFile:
         ):
             strangers.pop(0)  # Neither a node nor a label that others have: a header.
         if strangers:
-            warnings.warn(
+            warn(
                 f"{self.table.place(strangers[0])}: {short(nodes[strangers[0]])!r} is not in {of}. "
-                f"Labels of {len(strangers)} such nodes were not used.",
-                SymmfdWarning,
-                stacklevel=1,
+                f"Labels of {len(strangers)} such nodes were not used."
             )
 
 
@@ -142,11 +139,11 @@ def tidy(labels: Sequence[str], where: str) -> list[str]:
     if not words:
         spelling |= {label: "" for label in counts if label.casefold() == "nan"}
     elif len(counts) > 2 and len(words) == 1 and words[0].upper() in _MISSING_AMONG_NUMBERS:
-        _warn(f"{where}: {words[0]!r} was read as a class. Leave a label blank if it is unknown.")
+        warn(f"{where}: {words[0]!r} was read as a class. Leave a label blank if it is unknown.")
     alike: dict[object, str] = {}
     for label in filter(None, dict.fromkeys(spelling.values())):
         if (other := alike.setdefault(_gist(label), label)) != label:
-            _warn(
+            warn(
                 f"{where}: {short(other)!r} and {short(label)!r} were read as two classes. "
                 "If they are one, spell them alike."
             )
@@ -170,7 +167,3 @@ def _respelled(nodes: Sequence[str], known: set[str]) -> list[str]:
         node[:-2] if node not in known and node.endswith(".0") and node[:-2] in known else node
         for node in composed
     ]
-
-
-def _warn(message: str) -> None:
-    warnings.warn(message, SymmfdWarning, stacklevel=1)

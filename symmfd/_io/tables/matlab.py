@@ -1,21 +1,27 @@
 """Read a table from a MATLAB file: its variables of one length, side by side."""
 
 import io
+import re
 import warnings
-from collections import Counter
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from symmfd._base.errors import InputError, SymmfdWarning
+from symmfd._base.errors import InputError
 from symmfd._io.files import damaged
-from symmfd._io.names import listing
-from symmfd._io.tables.arrays import named_table
+from symmfd._io.tables.arrays import side_by_side
 from symmfd._io.tables.matlab_elements import screened
 from symmfd._io.tables.table import MAX_CELLS, Table, check_count
 
-MAT_MAGIC = b"MATLAB "
+# Version 4 has no signature. It opens with five 32-bit numbers: the type, the rows, the columns,
+# 0 or 1 for "complex", and the length of the name.
+MAGIC = re.compile(
+    rb"MATLAB .{,20}MAT-file"
+    rb"|[\x00-\x34]\0{3}.{8}[\0\1]\0{3}[\1-\x40]\0{3}[A-Za-z_]"
+    rb"|\0\0(?:\x03[\xe8-\xff]|\x04[\0-\x1c]).{8}\0{3}[\0\1]\0{3}[\1-\x40][A-Za-z_]",
+    re.DOTALL,
+)
 
 
 def read_mat(where: str, data: bytes) -> Table:
@@ -25,28 +31,14 @@ def read_mat(where: str, data: bytes) -> Table:
         raise InputError(f"{where}: version 7.3 is not read. In MATLAB, save it with '-v7'.")
     with damaged(where, "a MATLAB file"), warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        variables = scipy.io.loadmat(io.BytesIO(screened(where, data)))
+        # SciPy reads version 4 in Python, which needs no screen.
+        sound = screened(where, data) if data.startswith(b"MATLAB") else data
+        loaded = scipy.io.loadmat(io.BytesIO(sound))
+        variables = {name: value for name, value in loaded.items() if not name.startswith("__")}
         sparse = [value.shape for value in variables.values() if hasattr(value, "toarray")]
         check_count(where, sum(rows * columns for rows, columns in sparse), MAX_CELLS, "cells")
         arrays = {name: _as_rows(where, value) for name, value in variables.items()}
-    return _side_by_side(where, {name: a for name, a in arrays.items() if a is not None})
-
-
-def _side_by_side(where: str, arrays: dict[str, NDArray[np.generic]]) -> Table:
-    """Keep the length that most of the numbers share."""
-    if not arrays:
-        raise InputError(f"{where}: has no matrix or vector of numbers. Save the points as one.")
-    sizes: Counter[int] = Counter()
-    for array in arrays.values():
-        sizes[len(array)] += array.size
-    length = sizes.most_common(1)[0][0]
-    if left := [name for name, array in arrays.items() if len(array) != length and array.ndim > 1]:
-        warnings.warn(
-            f"{where}: read the variables with {length} rows, and not {listing(left)}.",
-            SymmfdWarning,
-            stacklevel=1,
-        )
-    return named_table(where, {name: a for name, a in arrays.items() if len(a) == length})
+    return side_by_side(where, {name: a for name, a in arrays.items() if a is not None})
 
 
 def _as_rows(where: str, value: Any) -> NDArray[np.generic] | None:

@@ -60,11 +60,22 @@ def read_matrix(table: Table) -> Matrix:
                 f"{frame.body.place(row)}: the entry {values[row, column]:g} for "
                 f"{short(nodes[row])!r} and {short(nodes[column])!r} {fault}"
             )
-    return Matrix(nodes, values)
+    return Matrix(nodes, _mirrored(values))
+
+
+def _mirrored(values: Floats) -> Floats:
+    """Fill in a half that is all blanks or, as `numpy.tril` leaves it, all zeros."""
+    above = ~np.tri(len(values), dtype=bool)
+    for half in (above, above.T):
+        if not (values[half] > 0).any() and (values.T[half] > 0).any():
+            return np.where(half, values.T, values)
+    return values
 
 
 def _frame(table: Table) -> _Frame | None:
     """Names may be numbers, which pass for data: the table's shape then gives them away."""
+    if "" in table.groups and len(table.groups[""]) == len(table):  # From a triangle.
+        return _Frame(table, table.groups[""], None, table.text(0))
     if table.groups:
         return _square_group(table)
     columns = list(range(len(table.names)))

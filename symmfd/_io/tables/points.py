@@ -1,14 +1,13 @@
 """Read base points from a table, and say of a bad one which line it is on."""
 
 import re
-import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from symmfd._base.arrays import Floats
-from symmfd._base.errors import InputError, SymmfdWarning
+from symmfd._base.errors import InputError, warn
 from symmfd._io.tables.angles import warn_of_degrees
 from symmfd._io.tables.columns import (
     ColumnChoice,
@@ -79,12 +78,10 @@ class DataSpace:
             gaps = np.linalg.norm(self.manifold.embed(points) - ambient, axis=1)
             spread = np.linalg.norm(ambient.std(axis=0))
             if np.median(gaps) > _FAR_FROM_THE_SURFACE * spread > 0:
-                warnings.warn(
+                warn(
                     f"{place(int(gaps.argmax()))}: this point is {gaps.max():.3g} away from "
                     f"{self.manifold.name}, and most are far from it too; the nearest points on "
-                    "it were used. Check the order and units of the columns, and the parameters.",
-                    SymmfdWarning,
-                    stacklevel=1,
+                    "it were used. Check the order and units of the columns, and the parameters."
                 )
         return points
 
@@ -161,10 +158,6 @@ def _without_totals(table: Table) -> Table:
         values = above.numbers([column], blanks=True)
         total = np.nansum(values)
         if np.isclose(numeral.value, [total, total / len(values)], rtol=1e-2).any():
-            warnings.warn(
-                f"{table.place(-1)}: this row sums up the others, and was left out.",
-                SymmfdWarning,
-                stacklevel=1,
-            )
+            warn(f"{table.place(-1)}: this row sums up the others, and was left out.")
             return above
     return table

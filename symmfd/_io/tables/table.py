@@ -29,8 +29,9 @@ class Table:
     """Text is kept as it was written, and becomes numbers only in the columns asked for.
 
     `lines` has the file's line for each row, or the row counted from 1 where there are no lines.
-    `groups` names runs of columns that belong together: the matrices of a MATLAB file.
+    `groups` names runs of columns that belong together, as the matrices of a MATLAB file do.
     `prefers_decimal_comma` settles "1,234" when no other number does.
+    `stack` is k where the file held an array (rows, k, k), whose entries are k² of the columns.
     """
 
     where: str
@@ -40,6 +41,7 @@ class Table:
     has_header: bool
     groups: dict[str, list[int]] = field(default_factory=dict)
     prefers_decimal_comma: bool = False
+    stack: int | None = None
 
     def __len__(self) -> int:
         return len(self.lines)

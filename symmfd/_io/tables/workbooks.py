@@ -4,17 +4,16 @@ import datetime
 import io
 import re
 import warnings
-import zipfile
 from collections.abc import Collection, Iterator
 from itertools import islice
 from typing import Any
 
-from symmfd._base.errors import InputError, SymmfdWarning
-from symmfd._io.files import MAX_FILE_BYTES, damaged, too_large
+from symmfd._base.errors import InputError, warn
+from symmfd._io.files import MAX_FILE_BYTES, damaged, open_archive, too_large
 from symmfd._io.names import fold, listing
-from symmfd._io.tables.headers import Cells, arrange
+from symmfd._io.tables.headers import Cells
 from symmfd._io.tables.numerals import is_number
-from symmfd._io.tables.table import MAX_CELLS, SAMPLED_ROWS, Table, check_count
+from symmfd._io.tables.table import MAX_CELLS, SAMPLED_ROWS, check_count
 
 MAX_UNPACKED_BYTES = 128 * 2**20
 
@@ -25,7 +24,8 @@ _ROWS_OF_A_SHEET = 2**20
 _SHEETS_COMPARED = 20
 
 
-def read_workbook(where: str, data: bytes, expected: Collection[str]) -> Table:
+def read_workbook(where: str, data: bytes, expected: Collection[str]) -> list[tuple[int, Cells]]:
+    """Return the filled rows of the sheet that is meant, each with its number."""
     import openpyxl
 
     with damaged(where, "an Excel workbook (.xlsx)"), warnings.catch_warnings():
@@ -37,20 +37,15 @@ def read_workbook(where: str, data: bytes, expected: Collection[str]) -> Table:
         sheet, others = _choose_sheet(where, workbook.worksheets, expected)
         rows = [(line, cells) for line, cells in _rows(where, sheet) if any(cells)]
     if others:
-        warnings.warn(
+        warn(
             f"{where}: read the sheet {sheet.title!r} and not {listing(others)}. "
-            "To read another, save it as a file of its own.",
-            SymmfdWarning,
-            stacklevel=1,
+            "To read another, save it as a file of its own."
         )
-    return arrange(where, rows, expected)
+    return rows
 
 
 def _check_unpacked_size(where: str, data: bytes) -> None:
-    """The sizes that an archive declares are safe to trust: `zipfile` unpacks no more."""
-    parts = zipfile.ZipFile(io.BytesIO(data)).infolist()
-    if sum(part.file_size for part in parts) > MAX_UNPACKED_BYTES:
-        raise too_large(where, MAX_UNPACKED_BYTES)
+    parts = open_archive(where, data, MAX_UNPACKED_BYTES).infolist()
     for part in parts:
         if part.file_size > _MAX_OTHER_PART_BYTES and not _STREAMED_PART.fullmatch(part.filename):
             raise too_large(f"{where}: {part.filename}", _MAX_OTHER_PART_BYTES)

@@ -2,19 +2,21 @@
 
 import csv
 import gzip
+import io
 import os
 import sys
-import tempfile
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
 
-from symmfd._base.atomic import replacing
-from symmfd._base.errors import InputError
+from symmfd._base.atomic import draft_of, replacing
+from symmfd._base.errors import InputError, unwritable
 from symmfd._base.threads import blocks
 from symmfd._io.files import suffix
+from symmfd._io.tables import arrow
 from symmfd._io.tables.spreadsheet_text import protect
 from symmfd._io.tables.table import Column
 
@@ -22,7 +24,7 @@ Row = Sequence[str | float]
 
 _ROWS_AT_A_TIME = 4096
 _SHEET_ROWS, _SHEET_COLUMNS = 2**20, 2**14
-_NOT_TABLES = frozenset({".npy", ".npz", ".mat", ".xls", ".parquet", ".json", ".gml", ".yaml"})
+_NOT_TABLES = frozenset({".npy", ".npz", ".mat", ".xls", ".json", ".gml", ".yaml"})
 
 
 def check_writable(path: Path, inputs: Iterable[str | os.PathLike[str] | None] = ()) -> None:
@@ -36,32 +38,51 @@ def check_writable(path: Path, inputs: Iterable[str | os.PathLike[str] | None] =
     for source in filter(None, inputs):
         if path.exists() and os.path.exists(source) and path.samefile(source):
             raise InputError(f"{path}: is also an input, and would be lost. Write to another file.")
-    try:
-        tempfile.TemporaryFile(dir=Path(os.path.realpath(path)).parent).close()
+    try:  # Not by `tempfile`: on Windows it takes a refusal for a clash of names, and tries on.
+        draft = draft_of(path)
+        draft.touch(exist_ok=False)
+        draft.unlink()
     except FileNotFoundError:
         raise InputError(f"{path}: the folder {path.parent} does not exist. Make it.") from None
     except OSError as error:
-        raise InputError(f"{path}: cannot be written: {error.strerror}.") from None
+        raise unwritable(path, error) from None
 
 
 def check_table_format(path: Path) -> None:
-    if suffix(path) in _NOT_TABLES:
-        raise InputError(f"{path}: a table is written as .csv, .tsv or .xlsx, not {suffix(path)}.")
+    is_packed_binary = path.suffix.lower() == ".gz" and suffix(path) in (".xlsx", *arrow.SUFFIXES)
+    if suffix(path) in _NOT_TABLES or is_packed_binary:
+        raise InputError(
+            f"{path}: a table is written as .csv, .tsv, .xlsx, .parquet or .arrow, "
+            f"not {suffix(path)}{'.gz' * is_packed_binary}."
+        )
+    if keeps_types(path):
+        arrow.pyarrow(path)
+
+
+def keeps_types(path: Path | None) -> bool:
+    """Tell whether the format has one type for each column, as Parquet has."""
+    return path is not None and suffix(path) in arrow.SUFFIXES
 
 
 def write_rows(path: Path | None, names: Sequence[str], rows: Iterable[Row]) -> None:
-    """Write CSV, or what the suffix asks for: .tsv, .xlsx, or gzip. None is standard output."""
+    """Write the format that the suffix names, or else CSV. None is standard output."""
     if path is None:
         _write_delimited(sys.stdout, names, rows, ",")
         return
-    separator = "\t" if suffix(path) == ".tsv" else ","
-    with replacing(path) as draft:
-        if path.suffix.lower() == ".xlsx":
-            _write_workbook(draft, str(path), names, rows)
-            return
-        opener = gzip.open if path.suffix.lower() == ".gz" else open
-        with opener(draft, "wt", encoding="utf-8", newline="") as file:
-            _write_delimited(file, names, rows, separator)
+    try:
+        with replacing(path) as draft:
+            if keeps_types(path):
+                arrow.write_arrow(draft, names, rows)
+            elif suffix(path) == ".xlsx":
+                draft.write_bytes(_workbook(str(path), names, rows))
+            else:
+                opener = gzip.open if path.suffix.lower() == ".gz" else open
+                with opener(draft, "wt", encoding="utf-8", newline="") as file:
+                    _write_delimited(file, names, rows, "\t" if suffix(path) == ".tsv" else ",")
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise unwritable(path, error) from None
 
 
 def rows_of(columns: Sequence[Column]) -> Iterator[Row]:
@@ -83,18 +104,25 @@ def _protected(row: Row) -> Row:
     return [protect(cell) if isinstance(cell, str) else cell for cell in row]
 
 
-def _write_workbook(draft: Path, where: str, names: Row, rows: Iterable[Row]) -> None:
+def _workbook(where: str, names: Row, rows: Iterable[Row]) -> bytes:
     import openpyxl
 
-    workbook = openpyxl.Workbook(write_only=True)
+    workbook, file = openpyxl.Workbook(write_only=True), io.BytesIO()
     sheet = workbook.create_sheet()
-    sheet.append([_sheet_cell(sheet, name) for name in names])
-    for count, row in enumerate(rows, start=2):
-        if count > _SHEET_ROWS or len(row) > _SHEET_COLUMNS:
-            sheet.close()
-            raise InputError(f"{where}: the table is too large for a sheet. Write it as .csv.")
-        sheet.append([_sheet_cell(sheet, value) for value in row])
-    workbook.save(draft)
+    try:
+        sheet.append([_sheet_cell(sheet, name) for name in names])
+        for count, row in enumerate(rows, start=2):
+            if count > _SHEET_ROWS or len(row) > _SHEET_COLUMNS:
+                raise InputError(f"{where}: the table is too large for a sheet. Write it as .csv.")
+            sheet.append([_sheet_cell(sheet, value) for value in row])
+        workbook.save(file)
+    except BaseException:
+        # The sheet is streamed to a temporary file. Left open, it would fail again aloud at exit.
+        for _ in range(2):
+            with suppress(Exception):
+                sheet.close()
+        raise
+    return file.getvalue()
 
 
 def _sheet_cell(sheet: Any, value: str | float) -> Any:

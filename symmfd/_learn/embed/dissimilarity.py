@@ -1,7 +1,9 @@
 """How unlike the nodes of a graph are, computed from its edges alone, a few rows at a time."""
 
 import warnings
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Protocol
 
 import networkx as nx
@@ -9,14 +11,15 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse import csgraph
 
-from symmfd._base.arguments import one_of
+from symmfd._base.arguments import as_number, one_of
 from symmfd._base.arrays import Floats, Ints
 from symmfd._base.errors import InputError, SymmfdWarning
 from symmfd._base.progress import progress
 from symmfd._base.threads import blocks
+from symmfd._learn.embed.lengths import Lengths, default_kind, edge_lengths
 from symmfd._learn.estimator import single_threaded_blas
 
-KINDS = ("hops", "neighbourhood", "diffusion")
+KINDS = ("hops", "neighbourhood", "diffusion", "lengths")
 MAX_NODES_IN_A_MATRIX = 25_000
 
 _STEPS = 4
@@ -25,11 +28,13 @@ _NUMBERS_IN_A_SKETCH = 25_000_000
 _NUMBERS_AT_ONCE = 2**22
 
 
-def graph_dissimilarity(graph: nx.Graph, kind: str = "hops", *, lazy: bool = True) -> Floats:
+def graph_dissimilarity(graph: nx.Graph, kind: str | None = None, *, lazy: bool = True) -> Floats:
     """Return the symmetric (n, n) matrix of dissimilarities between nodes, in the graph's order.
 
-    `kind` is one of:
+    `kind` is "lengths" by default if the edges have a `length` or a `distance`, and else "hops":
 
+    - "lengths": the least sum of lengths along a path, whatever the directions. Where edges have
+      no attribute named as a length, their `weight` is taken for one.
     - "hops": the edges on a shortest path, whatever their weights and directions. Nodes that no
       path joins are one hop farther apart than any that one does.
     - "neighbourhood": Jaccard's distance between the nodes' sets of neighbours, from 0 to 1. Edges
@@ -38,13 +43,13 @@ def graph_dissimilarity(graph: nx.Graph, kind: str = "hops", *, lazy: bool = Tru
       to 2. A `lazy` walk rests at half of its steps, so neighbours are alike. Under one that never
       rests, nodes are alike when they link to the same parts of the graph, as two adjectives do.
 
-    A weight is the strength of a tie. Self-loops and the attributes of nodes play no part.
+    Elsewhere a weight is the strength of a tie. Self-loops and nodes' attributes play no part.
 
     >>> graph_dissimilarity(nx.path_graph(3))[0].tolist()
     [0.0, 1.0, 2.0]
     """
-    one_of("kind", kind, KINDS)
     edges = edges_of(graph)
+    kind = default_kind(graph) if kind is None else one_of("kind", kind, KINDS)
     if edges.n_nodes > MAX_NODES_IN_A_MATRIX:
         raise InputError(
             f"The graph has {edges.n_nodes:,} nodes, and a matrix is limited to "
@@ -60,6 +65,7 @@ class Edges:
 
     weights: sparse.csr_matrix
     directed: bool
+    lengths: Callable[[], Lengths]
 
     @property
     def n_nodes(self) -> int:
@@ -106,14 +112,11 @@ def edges_of(graph: nx.Graph) -> Edges:
         table = np.vstack([table, table[:, [1, 0, 2]]])
     ends = table[:, :2].T.astype(np.int32)
     weights = sparse.csr_matrix((table[:, 2], tuple(ends)), shape=(len(index), len(index)))
-    return Edges(weights, graph.is_directed())
+    return Edges(weights, graph.is_directed(), partial(edge_lengths, graph))
 
 
 def _weight(a: Any, b: Any, weight: Any) -> float:
-    try:
-        number = float(weight)
-    except (TypeError, ValueError):
-        number = np.nan
+    number = as_number(weight)
     if not -np.inf < number < np.inf:
         raise InputError(f"The edge {a!r} to {b!r} has weight {weight!r}: give a finite number.")
     return number
@@ -130,21 +133,23 @@ class Measure(Protocol):
 def measure(edges: Edges, kind: str, *, lazy: bool = True) -> Measure:
     if one_of("kind", kind, KINDS) == "hops":
         return _Hops(edges.links())
+    if kind == "lengths":
+        return edges.lengths()
     return _Neighbourhood(edges) if kind == "neighbourhood" else _Diffusion(edges, lazy)
 
 
 def rows_of(measure: Measure, nodes: Ints, n_nodes: int) -> Floats:
-    """Return finite rows: what cannot be reached is one hop farther than the farthest that can."""
+    """Return finite rows: what cannot be reached is one edge farther than the farthest that can."""
     rows = np.empty((len(nodes), n_nodes))
     parts = blocks(len(nodes), max(1, _NUMBERS_AT_ONCE // 8 // n_nodes))
-    farthest = 1.0
+    farthest = edge = measure.typical if isinstance(measure, Lengths) else 1.0
     with progress("Comparing nodes", len(parts)) as advance:
         for part in parts:
             rows[part] = measure.rows(nodes[part])
             farthest = rows[part].max(where=np.isfinite(rows[part]), initial=farthest)
             advance(1)
     rows[np.arange(len(nodes)), nodes] = 0.0
-    return np.minimum(rows, farthest + 1, out=rows)
+    return np.minimum(rows, farthest + edge, out=rows)
 
 
 def whole_matrix(measure: Measure, n_nodes: int) -> Floats:

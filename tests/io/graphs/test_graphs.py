@@ -40,16 +40,6 @@ WEIGHTS = {("007", "Ann Lee"): 1.5, ("007", "Zoë"): 2, ("NA", "Zoë"): 0.25, ("
 NUMBERED = "1 2\n2 3\n3 10\n10 1\n"
 
 
-@pytest.fixture
-def read(tmp_path):
-    def read(content, name="graph.txt", **options):
-        path = tmp_path / name
-        path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return read_graph(path, **options)
-
-    return read
-
-
 def weights(graph):
     return {tuple(sorted((a, b))): weight for a, b, weight in graph.edges(data="weight")}
 
@@ -193,7 +183,6 @@ def test_a_doubtful_reading_is_warned_of(read, text, doubt):
         ("1 2 3 4\n2 3\n3 4 1\n", "is not two names and a weight"),
         ('a,b\n"b,c\nc,a\n', r":2: a quote is opened"),
         ("source,target\na,b,c\n", r":2: 3 cells under a header of 2"),
-        ('*Vertices 2\n1 "a"\n', "is a Pajek file"),
         ("digraph G {\na -> b\n}", "is a Graphviz file"),
         ('{"nodes": []}', "is JSON"),
         (GML[:-3], r":2: this '\[' is never closed"),

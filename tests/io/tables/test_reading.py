@@ -5,6 +5,7 @@ import io
 
 import numpy as np
 import openpyxl
+import pandas as pd
 import pytest
 import scipy.io
 import scipy.sparse
@@ -51,6 +52,12 @@ def workbook(*sheets):
         for row in rows:
             sheet.append(row)
     return saved(book.save)
+
+
+def with_function_workspace(data):
+    """MATLAB keeps the state of function handles as a matrix of bytes with no name."""
+    named = saved(scipy.io.savemat, {"W": np.ones((1, 400), np.uint8)})[128:]
+    return data + named.replace(b"\1\0\1\0W\0\0\0", b"\1\0\0\0\0\0\0\0")
 
 
 SHEET = [["u", "v", "label"], *([*p, label] for p, label in zip(POINTS, LABELS, strict=True))]
@@ -135,7 +142,7 @@ def test_a_variant_reads_as_the_clean_file(name):
         (b"\xd0\xcf\x11\xe0....", "is an old or password-protected Excel workbook"),
         (workbook(SHEET)[:-40], "cannot be read as an Excel workbook"),
         (saved(np.save, np.array([{}, {}])), "objects are never loaded"),
-        (saved(np.save, np.zeros((2, 2, 2))), r"has shape \(2, 2, 2\)"),
+        (saved(np.save, np.zeros((2, 2, 3))), r"has shape \(2, 2, 3\)"),
         (saved(np.save, np.zeros((2, 2), complex)), "holds values of type complex128"),
         (saved(scipy.io.savemat, {"A": POINTS, "B": POINTS}), r"several matrices \(A, B\)"),
         (b"MATLAB 7.3 MAT-file", "save it with '-v7'"),
@@ -188,8 +195,13 @@ def test_zeros_that_a_sheet_shows_are_kept():
         saved(scipy.io.savemat, {"X": POINTS, "ambient": np.ones((3, 3)), "n": 3, "note": "hi"}),
         saved(scipy.io.savemat, {"X": scipy.sparse.csc_array(POINTS)}, do_compression=True),
         saved(scipy.io.savemat, {"v": np.array(POINTS)[:, 1], "u": np.array(POINTS)[:, 0]}),
+        saved(scipy.io.savemat, {"X": POINTS, "note": "hi"}, format="4"),
+        saved(scipy.io.savemat, {"X": scipy.sparse.csc_array(POINTS)}, format="4"),
+        with_function_workspace(saved(scipy.io.savemat, {"X": POINTS})),
+        saved(np.savez_compressed, X=POINTS, label=LABELS, seed=0),
+        b"%%MatrixMarket matrix array real general\n3 2\n.125\n-1.25\n.5\n1.5\n2.75\n1234.5",
     ],
-    ids=["csv", "xlsx", "npy", "npy float32", "npy records", "mat", "mat sparse", "mat vectors"],
+    ids=lambda content: repr(content[:6]),
 )
 def test_every_format_is_known_by_its_content_gzipped_or_not(tmp_path, content, packed):
     path = tmp_path / "points"
@@ -215,6 +227,7 @@ def test_a_missing_file_suggests_its_neighbour(tmp_path):
     [
         ("v,u", ["u", "v"], [2.5, 1.5]),
         ("Longitude,Latitude", ["lat", "lon"], [2.5, 1.5]),
+        ("start_lng,startLat", ["lat", "lon"], [2.5, 1.5]),
         ("φ,θ", ["theta", "phi"], [2.5, 1.5]),
         ("x_1,x[0]", ["x0", "x1"], [2.5, 1.5]),
         ("x1,x2", ["x0", "x1"], [1.5, 2.5]),
@@ -223,6 +236,27 @@ def test_a_missing_file_suggests_its_neighbour(tmp_path):
 )
 def test_columns_are_matched_by_name_before_order(header, coordinates, expected):
     assert points_of(table_of(f"{header}\n1.5,2.5\n"), coordinates) == [expected]
+
+
+def test_the_places_of_a_pair_are_found_by_the_words_in_their_names():
+    table = table_of("fare,lon1,lat1,dropoff_longitude,dropoff_latitude\n9.5,1,2,3,4\n")
+    assert points_of(table, ["a_lat", "a_lon", "b_lat", "b_lon"]) == [[2, 1, 4, 3]]
+
+
+@pytest.mark.filterwarnings("ignore:.*a cell is missing")
+@pytest.mark.parametrize("labels", [["a", "", ""], ["", "", ""], ["", "", "a"]])
+@pytest.mark.parametrize("index", [[0, 1, 2], [17, 4, 9], ["p", "q", "r"]])
+def test_an_index_without_a_name_is_no_coordinate_where_labels_are_blank(index, labels):
+    frame = pd.DataFrame(POINTS, index, ["u", "v"]).assign(label=labels)
+    for text in (frame.to_csv(sep=" "), frame.to_string()):
+        assert points_of(table_of(text)) == POINTS
+
+
+def test_a_stack_of_matrices_has_a_column_for_each_entry():
+    stack = np.arange(12.0).reshape(3, 2, 2)
+    table = table_of(saved(np.save, stack))
+    assert table.stack == 2
+    np.testing.assert_array_equal(table.numbers(range(4)), stack.reshape(3, 4))
 
 
 def test_columns_can_be_given_by_name_or_number():

@@ -19,6 +19,7 @@ from symmfd._io.tables.columns import ColumnChoice, count_coordinates, match_col
 from symmfd._io.tables.labels import read_label_file
 from symmfd._io.tables.matrices import is_square, read_matrix
 from symmfd._io.tables.reading import read_table
+from symmfd._io.tables.triangles import arrange_matrix
 
 SCALE = int(os.environ.get("SYMMFD_FUZZ", "1"))
 POINTS = np.array([[0.0, 1.5], [1.5, 0.0]])
@@ -80,6 +81,15 @@ SAMPLES = {
     "npy": (saved(np.save, POINTS), mutated, 200),
     "mat": (saved(scipy.io.savemat, VARIABLES), mutated, 200),
     "packed mat": (saved(scipy.io.savemat, VARIABLES, do_compression=True), mutated, 100),
+    "mat 4": (
+        saved(scipy.io.savemat, {"X": POINTS, "S": VARIABLES["S"]}, format="4"),
+        mutated,
+        100,
+    ),
+    "npz": (saved(np.savez, X=POINTS, label=["a", "b"]), mutated, 100),
+    "triangle": (b"4\na\nb 3\nc 5 4\nd 4 5 3\n", mutated, 200),
+    "headed triangle": (b",a,b,c\na,0,3,5\nb,,0,4\nc,,,0\n", mutated, 200),
+    "market": (b"%%MatrixMarket matrix array real symmetric\n2 2\n0\n1.5\n0\n", mutated, 100),
     "xlsx": (workbook(), mutated, 20),
     "xlsx parts": (workbook(), mutated_inside_zip, 40),
 }
@@ -92,6 +102,7 @@ def use_in_every_way(path):
         count_coordinates(table, ColumnChoice(), ["x"])
         assert np.isfinite(table.numbers(match_columns(table, ["u", "v"], ColumnChoice()))).all()
     with suppress(InputError):
+        table = read_table(path, (), arrange_matrix)
         is_square(table)
         matrix = read_matrix(table)
         assert matrix.values.shape == (len(matrix.nodes), len(matrix.nodes))

@@ -20,7 +20,7 @@ def graphs(draw):
     return graph
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", KINDS[:3])
 @given(graph=graphs())
 def test_any_graph_gives_a_finite_symmetric_matrix_that_follows_the_order_of_nodes(kind, graph):
     matrix = graph_dissimilarity(graph, kind)
@@ -62,7 +62,7 @@ def test_neighbourhood_tells_edges_in_from_edges_out():
     assert (matrix[0, 2], matrix[0, 3]) == (0, 1)
 
 
-@pytest.mark.parametrize("kind", KINDS[1:])
+@pytest.mark.parametrize("kind", KINDS[1:3])
 def test_weights_count_but_their_unit_and_self_loops_do_not(kind):
     rescaled = CLUB.copy()
     for _, _, attributes in rescaled.edges(data=True):

@@ -1,0 +1,24 @@
+"""Read meaning from the names that users give to columns and attributes."""
+
+import re
+
+_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
+_LENGTH = re.compile(
+    r"(?:branch|edge|road|path)?(?:length|distance)s?|len|dist|dissimilarity"
+    r"|km|miles|(?:kilo)?met(?:re|er)s"
+)
+
+#: In order of preference. Newman's GML files call an edge's weight its value.
+WEIGHT_NAMES = ("weight", "weights", "value", "strength", "count", "w")
+#: Where a file repeats an edge, its weights add up. As lengths they must not, so the least is kept.
+LEAST_WEIGHT = "least_weight"
+
+
+def words_of(name: str) -> list[str]:
+    """Return ["start", "lat"] for "start_lat", "StartLat" and "START LAT 1"."""
+    return [word.lower() for word in _WORD.findall(name)]
+
+
+def names_a_length(name: object) -> bool:
+    """Tell "Distance (km)", "length_m" and "branchLength" from "weight" and "district"."""
+    return any(map(_LENGTH.fullmatch, words_of(str(name))))

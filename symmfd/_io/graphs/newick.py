@@ -1,0 +1,112 @@
+"""Read a tree in Newick format, alone or in a NEXUS file.
+
+The `newick` package recurses, and so fails on a ladder of a few hundred levels, hence this parser.
+"""
+
+import re
+from collections import Counter
+from dataclasses import dataclass
+
+from symmfd._base.errors import InputError, warn
+from symmfd._io.graphs.listing import MAX_NODES, Edge, Listing, finite_number
+from symmfd._io.names import short
+from symmfd._io.tables.numerals import is_number
+from symmfd._io.tables.table import check_count
+
+_TOKEN = re.compile(r"\[[^\[\]]*\]|'(?:[^']|'')*'|[^\s(),:;\[\]'][^(),:;\[\]\n]*|\S")
+_NEXUS_TREE = re.compile(r"^[ \t]*u?tree\s(?:\[[^\[\]]*\]|[^=;\[])*=", re.IGNORECASE | re.MULTILINE)
+_NEXUS_NAMES = re.compile(r"^[ \t]*translate\s((?:'[^']*'|[^;'])*);", re.IGNORECASE | re.MULTILINE)
+_TRANSLATION = re.compile(r"([^\s,]+)\s+('(?:[^']|'')*'|[^\s,]+)")
+
+
+@dataclass(slots=True)
+class _Node:
+    parent: int | None
+    label: str = ""
+    length: float | None = None
+    is_tip: bool = True
+
+
+def parse_newick(text: str, where: str) -> Listing:
+    """Tips and inner nodes are all nodes, and a branch's length is its edge's `length`."""
+    start, translations = 0, {}
+    if text.lstrip()[:6].upper() == "#NEXUS":
+        if not (tree := _NEXUS_TREE.search(text)):
+            raise InputError(f"{where}: this NEXUS file has no tree. Export one as Newick.")
+        start, table = tree.end(), _NEXUS_NAMES.search(text)
+        translations = {k: _unquoted(v) for k, v in _TRANSLATION.findall(table[1] if table else "")}
+    check_count(where, text.count(",", start, text.find(";", start)), MAX_NODES, "nodes")
+    nodes = _parse(text, start, where)
+    for node in nodes:
+        node.label = translations.get(node.label, node.label) if node.is_tip else node.label
+    names = _names(nodes, where)
+    if any(node.length is not None and node.length < 0 for node in nodes[1:]):
+        warn(f"{where}: negative branch lengths, as neighbour joining may give, were read as 0.")
+    edges = (
+        Edge(names[n.parent], name, {} if n.length is None else {"length": max(n.length, 0.0)})
+        for n, name in zip(nodes, names, strict=True)
+        if n.parent is not None
+    )
+    attributes = ({"label": node.label} if node.label else {} for node in nodes)
+    return Listing(dict(zip(names, attributes, strict=True)), edges, directed=False)
+
+
+def _parse(text: str, start: int, where: str) -> list[_Node]:
+    """Return the nodes of the first tree, each after its parent."""
+    nodes, at, previous, line = [_Node(None)], 0, "(", 1 + text.count("\n", 0, start)
+    for match in _TOKEN.finditer(text, start):
+        token, node = match[0].strip(), nodes[at]
+        line, start = line + text.count("\n", start, match.start()), match.start()
+        if token[0] == "[" and token[-1] == "]":
+            continue
+        is_word = token not in "(),:;[]'"
+        if previous == ":" and is_word:
+            node.length = finite_number(token, f"{where}:{line}", "branch length")
+        elif is_word and previous in "(,)":
+            node.label = _unquoted(token)
+        elif token == "(" and previous in "(,":
+            check_count(where, len(nodes), MAX_NODES, "nodes")
+            node.is_tip = False
+            nodes.append(_Node(at))
+            at = len(nodes) - 1
+        elif token == "," and node.parent is not None:
+            nodes.append(_Node(node.parent))
+            at = len(nodes) - 1
+        elif token == ")" and node.parent is not None:
+            at = node.parent
+        elif token == ";" and node.parent is None:
+            if "(" in text[match.end() :]:
+                warn(f"{where}: holds several trees. The first was read.")
+            break
+        elif token != ":" or node.length is not None:
+            raise InputError(
+                f"{where}:{line}: {short(token)!r} is out of place in a Newick tree. "
+                "Check the brackets before it, and quote names that hold punctuation."
+            )
+        previous = "word" if is_word else token
+    if at:
+        raise InputError(f"{where}:{line}: a '(' is never closed. The file may be cut short.")
+    return nodes
+
+
+def _names(nodes: list[_Node], where: str) -> list[str]:
+    """An inner node's label is no name if it repeats, or is a number: that is its support."""
+    tips = Counter(node.label for node in nodes if node.is_tip and node.label)
+    for label, count in tips.most_common(1):
+        if count > 1:
+            raise InputError(f"{where}: {count} tips are called {short(label)!r}. Rename them.")
+    uses = Counter(node.label for node in nodes)
+    names = []
+    for number, node in enumerate(nodes):
+        is_support = all(map(is_number, node.label.split("/")))
+        name = node.label if node.is_tip or (uses[node.label] == 1 and not is_support) else ""
+        if not name:
+            name = f"node{number}"
+            while name in uses:
+                name += "_"
+        names.append(name)
+    return names
+
+
+def _unquoted(token: str) -> str:
+    return token[1:-1].replace("''", "'") if token.startswith("'") else token
