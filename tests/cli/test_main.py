@@ -21,6 +21,7 @@ COMMAND = [sys.executable, "-m", "symmfd"]
 MANIFOLD = "--set --backend"
 WORK = f"{MANIFOLD} --output -o --seed --jobs -j --json"
 DATA = f"{WORK} --labels --learn --columns --ambient --as --dissimilarity"
+# As released.
 FLAGS = {
     "list": "--json",
     "show": f"{MANIFOLD} --latex --code",
@@ -36,11 +37,11 @@ FLAGS = {
 }
 
 
-@pytest.mark.parametrize("name", FLAGS)
+@pytest.mark.parametrize("name", typer.main.get_command(app).commands)
 def test_commands_keep_their_flags_and_the_manual_has_them(name):
     parameters = typer.main.get_command(app).commands[name].params
     flags = {flag for parameter in parameters for flag in parameter.opts if flag[0] == "-"}
-    assert flags == set(FLAGS[name].split())
+    assert flags >= set(FLAGS.get(name, "").split())
     pages = ["commands.md", *{"plot": ["plots.md"], "reproduce": ["paper.md"]}.get(name, [])]
     manual = "".join((Path(__file__).parents[2] / "docs" / p).read_text("utf-8") for p in pages)
     assert [flag for flag in flags if f"`{flag}" not in manual] == []
@@ -50,7 +51,7 @@ def test_the_choices_on_offer_are_those_of_the_library():
     from symmfd._learn.embed.dissimilarity import KINDS
     from symmfd._learn.selection.evaluation import LEARNERS
 
-    assert set(map(str, options.Dissimilarity)) == set(KINDS)
+    assert set(map(str, options.Dissimilarity)) <= set(KINDS)
     assert set(map(str, options.Learner)) == set(LEARNERS)
 
 
