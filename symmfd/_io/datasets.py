@@ -37,6 +37,7 @@ class GraphData:
     nodes: list[str]
     labels: list[str] | None
     groups: list[str] | None = None
+    where: str = "graph"
 
 
 Dataset = TableData | GraphData
@@ -71,7 +72,7 @@ def read_graph_data(path: str, labels: str | None = None, groups: str | None = N
 
     graph = read_graph(path)
     nodes, values = _node_values(graph, labels, path)
-    return GraphData(graph, nodes, values, _node_values(graph, groups, path)[1])
+    return GraphData(graph, nodes, values, _node_values(graph, groups, path)[1], path)
 
 
 def _node_values(
