@@ -8,6 +8,10 @@ _UNIT = re.compile(r"(?<=\S)\s*[(\[]\s*([^\d\s()\[\]][^()\[\]]*)[)\]]$")
 _GREEK_LETTER = re.compile("[α-ω]")
 _FILLER = re.compile(r"[\s_.\-\[\]\u200b\ufeff]")
 
+_TOTAL = re.compile(
+    r"(grand |sub)?(totals?|totale|sum|summe|gesamt|mean|average)\W*", re.IGNORECASE
+)
+
 _IDENTIFIER_NAMES = frozenset(
     {"", "#", "id", "idx", "index", "name", "no", "node", "nodeid", "row", "unnamed:0", "vertex"}
 )
@@ -34,6 +38,10 @@ def matching(wanted: str, names: Sequence[str]) -> list[int]:
 
 def names_an_identifier(name: str) -> bool:
     return fold(name) in _IDENTIFIER_NAMES or bool(re.search(r"[\s_.](?i:id)$", name))
+
+
+def names_a_total(cell: str) -> bool:
+    return bool(_TOTAL.fullmatch(cell))
 
 
 def listing(names: Sequence[str], most: int = 8) -> str:

@@ -5,18 +5,18 @@ may be anything, so here a row shows itself to be an edge by naming nodes that o
 """
 
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
+from unicodedata import normalize
 
 from symmfd._base.errors import InputError, warn
 from symmfd._base.words import names_a_length
 from symmfd._io.graphs.edge_columns import Row, attributes_of, headed, unheaded
 from symmfd._io.graphs.formats import named_ends
 from symmfd._io.graphs.listing import MAX_EDGES, Edge, Listing
-from symmfd._io.names import short
+from symmfd._io.names import names_a_total, short
 from symmfd._io.tables.delimited import SEPARATORS, SPACES, declared_separator, split_rows
 from symmfd._io.tables.numerals import is_number
 from symmfd._io.tables.table import SAMPLED_ROWS, Table, cell_at, check_count
@@ -68,15 +68,25 @@ def list_table(table: Table) -> Listing:
 
 def _listing(columns: _Columns, rows: list[Row], where: str, *, decimal_comma: bool) -> Listing:
     names: dict[str, None] = {}
-    linking = []
+    spellings: dict[str, str] = {}
+    linking, ends = [], []
     for line, cells in rows:
-        source, target = cell_at(cells, columns.source), cell_at(cells, columns.target)
+        # An accent may be one character or two, which look the same.
+        source, target = (
+            name if name.isascii() else spellings.setdefault(normalize("NFC", name), name)
+            for name in (cell_at(cells, columns.source), cell_at(cells, columns.target))
+        )
+        is_last = line == rows[-1][0]
+        if is_last and not target and source not in names and names_a_total(source):
+            warn(f"{where}:{line}: this row sums up the others, and was left out.")
+            break
         if not source or (not target and cell_at(cells, columns.attributes.get("weight"))):
             raise InputError(f"{where}:{line}: one end of this edge is blank. Name both ends.")
         names[source] = None
         if target:
             names[target] = None
             linking.append((line, cells))
+            ends.append((source, target))
     if names and not linking:
         raise InputError(
             f"{where}: no row names two nodes. Set the ends of each edge apart with a comma, "
@@ -84,10 +94,7 @@ def _listing(columns: _Columns, rows: list[Row], where: str, *, decimal_comma: b
         )
     _warn_of_misspellings(names, where)
     further = attributes_of(linking, columns.attributes, where, decimal_comma)
-    edges = (
-        Edge(cells[columns.source], cells[columns.target], attributes)
-        for (_, cells), attributes in zip(linking, further, strict=True)
-    )
+    edges = (Edge(a, b, attributes) for (a, b), attributes in zip(ends, further, strict=True))
     return Listing({name: {} for name in names}, edges, directed=False)
 
 
@@ -277,7 +284,7 @@ def _warn_of_misspellings(names: Iterable[str], where: str) -> None:
     """Names are kept as they are written, so "Bob" and "BOB", or 1 and 1.0, are two nodes."""
     spellings: dict[str, str] = {}
     for name in names:
-        plain = unicodedata.normalize("NFKC", name).casefold().removesuffix(".0").rstrip(".")
+        plain = normalize("NFKC", name).casefold().removesuffix(".0").rstrip(".")
         if (other := spellings.setdefault(plain, name)) != name:
             warn(
                 f"{where}: read {short(other)!r} and {short(name)!r} as two nodes. If they are "

@@ -45,7 +45,8 @@ def read_matrix(table: Table) -> Matrix:
         numeric = sum(map(table.is_numeric, range(len(table.names))))
         raise InputError(
             f"{table.where}: has {len(table)} rows and {numeric} columns of numbers, but a matrix "
-            "of dissimilarities is square. Give a row and a column for each node, or a graph."
+            "of dissimilarities is square or a triangle. Give a row and a column for each node. "
+            "If the rows are edges, add '--as graph'."
         )
     columns = _in_order_of_rows(frame)
     values = frame.body.numbers(columns, blanks=True)

@@ -1,6 +1,5 @@
 """Read base points from a table, and say of a bad one which line it is on."""
 
-import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -8,6 +7,7 @@ import numpy as np
 
 from symmfd._base.arrays import Floats
 from symmfd._base.errors import InputError, warn
+from symmfd._io.names import names_a_total
 from symmfd._io.tables.angles import warn_of_degrees
 from symmfd._io.tables.columns import (
     ColumnChoice,
@@ -24,9 +24,6 @@ from symmfd._manifold.points import PointError
 ONE_POINT = ("",)
 A_PAIR = ("a_", "b_")
 
-_TOTAL = re.compile(
-    r"(grand |sub)?(totals?|totale|sum|summe|gesamt|mean|average)\W*", re.IGNORECASE
-)
 _FAR_FROM_THE_SURFACE = 0.25
 
 
@@ -148,7 +145,7 @@ def _match(
 def _without_totals(table: Table) -> Table:
     """Leave out a last row that is called a total or a mean, and is one."""
     last = [table.text(column, slice(-1, None)) for column in range(len(table.names))]
-    if len(table) < 3 or not any(_TOTAL.fullmatch(cells[0]) for cells in last):
+    if len(table) < 3 or not any(names_a_total(cells[0]) for cells in last):
         return table
     above = table.rows(slice(-1))
     for column, cells in enumerate(last):

@@ -161,6 +161,15 @@ def test_one_word_above_the_edges_is_a_title(read):
     assert list(read("ann\nann bob\n")) == ["ann", "bob"]
 
 
+def test_a_row_of_totals_is_no_node_and_an_accent_is_one_however_it_is_stored(read):
+    with pytest.warns(SymmfdWarning, match=":4: this row sums up"):
+        assert list(read("from,to,km\nZo\u00eb,b,1\nc,Zoe\u0308,2\nTotal,,3\n")) == [
+            "Zoë",
+            "b",
+            "c",
+        ]
+
+
 @pytest.mark.parametrize(
     "text",
     [
