@@ -58,6 +58,13 @@ def _bar(label: str, total: int) -> Iterator[Callable[[int], None]]:
     from rich.markup import escape
     from rich.progress import Progress
 
-    with Progress(console=Console(stderr=True), redirect_stdout=False) as bar:
-        task = bar.add_task(escape(label), total=total)
+    bar = Progress(console=Console(stderr=True), redirect_stdout=False)
+    task = bar.add_task(escape(label), total=total)
+    bar.start()
+    try:
         yield lambda done: bar.update(task, completed=done)
+    except BaseException:
+        bar.live.transient = True  # The error's one line is all that should stay.
+        bar.live.stop()
+        raise
+    bar.stop()

@@ -86,7 +86,7 @@ def _warn_of_short_rows(table: Table) -> None:
 def _separator(where: str, text: str, expected: Collection[str]) -> str:
     """A wrong separator tears numbers apart or glues them together: keep the one that spares most.
 
-    `csv.Sniffer` counts characters instead, and takes decimal commas for separators.
+    `csv.Sniffer` and CleverCSV do not know decimal commas, and tear some numbers without a word.
     """
     sample = "".join(islice(_lines(where, text.lstrip()), SAMPLED_ROWS))[:_SAMPLED_CHARACTERS]
     first, _, rest = sample.rstrip().partition("\n")

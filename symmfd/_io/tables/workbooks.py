@@ -1,4 +1,4 @@
-"""Read a table from an Excel workbook."""
+"""Read an Excel workbook, by openpyxl: Calamine is quicker, but shows the code 007 as 7."""
 
 import datetime
 import io
