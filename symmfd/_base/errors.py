@@ -34,10 +34,11 @@ def warn(message: str) -> None:
 
 def unwritable(path: str | os.PathLike[str], error: OSError) -> SymmfdError:
     """Return the error for a failed write. A bad path is bad input, and a full disk is not."""
-    is_machines = error.errno in (errno.ENOSPC, errno.EFBIG, errno.EDQUOT, errno.EIO)
-    kind = SymmfdError if is_machines else InputError
-    cure = "Make room, or write elsewhere." if is_machines else "Write elsewhere."
-    return kind(f"{path}: cannot be written: {error.strerror or error}. {cure}")
+    fault = f"{path}: cannot be written: {error.strerror or error}."
+    if error.errno in (errno.ENOSPC, errno.EFBIG, errno.EDQUOT, errno.EIO):
+        return SymmfdError(f"{fault} Make room, or write elsewhere.")
+    is_refused = isinstance(error, PermissionError)
+    return InputError(f"{fault} Write elsewhere{', or close it if it is open' * is_refused}.")
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:

@@ -61,8 +61,11 @@ def list_table(table: Table) -> Listing:
     """Make a listing of a table that was not text: a workbook, Parquet or an array."""
     cells = zip(*map(table.text, range(len(table.names))), strict=True)
     rows = list(zip(table.lines.tolist(), cells, strict=True))
-    rows = [(0, table.names), *rows] if table.has_header else rows
-    columns, rows = _layout(_without_empty_columns(rows), table.where, None)
+    if table.has_header and len(table.names) > 1 + (not table.names[0]):
+        ends = named_ends(table.names) or ((0, 1) if table.names[0] else (1, 2))
+        columns, rows = _under_header(table.names, ends, rows, table.where)
+    else:
+        columns, rows = _layout(_without_empty_columns(rows), table.where, None)
     return _listing(columns, rows, table.where, decimal_comma=False)
 
 

@@ -44,7 +44,8 @@ def read_arrow(where: str, data: bytes) -> Table:
         names = ["" if name == _PANDAS_INDEX else name.strip() for name in schema.names]
         if len(set(names)) < len(names):
             raise InputError(f"{where}: two columns have the same name. Rename one.")
-        arrays = {name: _array(pa, table.column(at)) for at, name in enumerate(names)}
+        order = sorted(range(len(names)), key=lambda at: bool(names[at]))  # An index comes first.
+        arrays = {names[at]: _array(pa, table.column(at)) for at in order}
     return named_table(where, arrays)
 
 

@@ -120,6 +120,7 @@ def _records(
         words = int(shape.named)
         if shape.named and wrapped:
             words = next((at for at, c in enumerate(cells) if at and _is_entry(c)), len(cells))
+            words += len(cells) == words + len(span) + 1 and _is_serial(cells[words])
         entries = list(cells[words:])
         while wrapped and len(entries) < len(span) and (found := next(remaining, None)):
             entries += found[1]
@@ -134,6 +135,11 @@ def _records(
 def _has_entries_for_names(records: list[_Record]) -> bool:
     names = [record.name for record in records]
     return all(map(is_number, names)) and not counts_rows(names)
+
+
+def _is_serial(cell: str) -> bool:
+    """Tell the end of a name such as "isolate 12" from the zero on a diagonal."""
+    return cell.isdecimal() and bool(cell.strip("0"))
 
 
 def _is_entry(cell: str) -> bool:

@@ -6,6 +6,7 @@ import pytest
 
 from symmfd import InputError, SymmfdError, read_graph
 from symmfd._io.tables.columns import ColumnChoice, match_columns
+from symmfd._io.tables.matrices import read_matrix
 from symmfd._io.tables.reading import read_table
 from symmfd._io.tables.writing import check_table_format, rows_of, write_rows
 
@@ -38,8 +39,14 @@ def test_a_column_of_vectors_is_a_matrix(tmp_path):
     assert table.numbers(match_columns(table, "uv", ColumnChoice())).tolist() == POINTS
 
 
+def test_a_matrix_keeps_the_names_in_its_index(tmp_path):
+    pd.DataFrame([[0, 2.5], [2.5, 0]], [9, 4], ["9", "4"]).to_parquet(tmp_path / "m")
+    matrix = read_matrix(read_table(tmp_path / "m"))
+    assert (list(matrix.nodes), matrix.values.tolist()) == (["9", "4"], [[0, 2.5], [2.5, 0]])
+
+
 def test_edges_are_read(tmp_path):
-    pd.DataFrame({"from": [1, 2], "to": [2, 3], "distance": [0.5, 2]}).to_parquet(tmp_path / "g")
+    pd.DataFrame({"p": [1, 2], "q": [2, 3], "distance": [0.5, 2]}).to_parquet(tmp_path / "g")
     assert list(read_graph(tmp_path / "g").edges(data="distance")) == [
         ("1", "2", 0.5),
         ("2", "3", 2),

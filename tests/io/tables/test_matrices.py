@@ -74,6 +74,7 @@ RECTANGLE = [[0, 3, 5, 4], [3, 0, 4, 5], [5, 4, 0, 3], [4, 5, 3, 0]]
         ("4\na\t0\t3\t5\t4\nb\t3\t0\t4\t5\nc\t5\t4\t0\t3\nd\t4\t5\t3\t0\n", "abcd"),
         ("4\na 0 3 5\n 4\nb 3 0 4\n 5\nc 5 4 0\n 3\nd 4 5 3\n 0\n", "abcd"),
         ("4\nH. sap\nb 3\nc c 5 4\nd 4 5\n3\n", ["H. sap", "b", "c c", "d"]),
+        ("4\nbat 1\nbat 2 3\nc 5 4\nd 4 5 3\n", ["bat 1", "bat 2", "c", "d"]),
         ("4\n7\n8 3\n9 5 4\n6 4 5 3\n", "7896"),
         ("4\n3\n5 4\n4 5 3\n", "0123"),
         ("a\nb 3\nc 5 4\nd 4 5 3\n", "abcd"),
