@@ -20,6 +20,8 @@ _BERNOULLI = (1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617
 _POLYGAMMA_SHIFT = 14
 # Beyond this, `_reduce` is no longer exact.
 _LARGEST_ANGLE = 1e7
+# The error of `power` grows by a third of an epsilon for each unit of the exponent.
+_LARGEST_EXPONENT = 16
 # Up to this square, `sinc_root` sums its series: the recurrence would lose digits.
 _SERIES_SQUARE = 16
 
@@ -79,12 +81,17 @@ def _exponential(x: Traced) -> tuple[Traced, Traced]:
     return x.shared["exponential"]
 
 
-def _logarithm(x: Traced) -> Traced:
-    """For x from 1e-300 to 1e300."""
+def _exponent_and_logarithm(x: Traced) -> tuple[Traced, Traced]:
+    """e and log(m), where x = m 2^e with m near 1. For x from 1e-300 to 1e300."""
     exponent = (x * math.sqrt(2)).exponent()
     mantissa = x * (-exponent).power_of_two()
     s = (mantissa - 1) / (mantissa + 1)
-    return exponent * math.log(2) + s * _polynomial(s * s, [2 / (2 * k + 1) for k in range(11)])
+    return exponent, s * _polynomial(s * s, [2 / (2 * k + 1) for k in range(11)])
+
+
+def _logarithm(x: Traced) -> Traced:
+    exponent, logarithm = _exponent_and_logarithm(x)
+    return exponent * math.log(2) + logarithm
 
 
 def log(x: Traced) -> Traced:
@@ -167,6 +174,43 @@ def atanh(x: Traced) -> Traced:
     return _with_sign_of(x, 0.5 * _log1p(2 * abs(x) / (1 - abs(x))))
 
 
+def atan2(y: Traced, x: Traced) -> Traced:
+    """The angle within an octant, measured from the nearest of the slopes 0, 1/2 and 1."""
+    steep = abs(y) > abs(x)
+    rise, run = steep.choose(abs(x), abs(y)), steep.choose(abs(y), abs(x))
+    low, high = rise < 0.25 * run, rise > 0.75 * run
+    slope = low.choose(0, high.choose(1, 0.5))
+    r = (rise - slope * run) / (run + slope * rise)
+    angle = r * _polynomial(r * r, [(-1) ** k / (2 * k + 1) for k in range(13)])
+    angle = angle + low.choose(0, high.choose(math.pi / 4, math.atan(0.5)))
+    angle = steep.choose(math.pi / 2 - angle, angle)
+    angle = _with_sign_of(y, (x < 0).choose(math.pi - angle, angle))
+    # The library knows the limits at infinity, and the sign of a zero on the cut.
+    size = (run > 1e300).choose(0, (x < 0).choose(abs(y), run))
+    return (size < 1e-300).rarely(lambda: [y.library("atan2", x)], angle)[0]
+
+
+def asin(x: Traced) -> Traced:
+    return atan2(x, sqrt((1 - x) * (1 + x)))
+
+
+def acos(x: Traced) -> Traced:
+    return atan2(sqrt((1 - x) * (1 + x)), x)
+
+
+def power(x: Traced, y: Traced) -> Traced:
+    """With x = m 2^e, this is 2^(y e) m^y. Plain exp(y log x) would err by up to 700 epsilons."""
+    exponent, logarithm = _exponent_and_logarithm(x)
+    # So short that its product with the exponent is exact.
+    leading = (y * 2.0**30).instruction("rint") * 2.0**-30
+    whole = (leading * exponent).instruction("rint")
+    rest = (leading * exponent - whole) + (y - leading) * exponent
+    value = _exponential(rest * math.log(2) + y * logarithm)[0] * whole.power_of_two()
+    size = (x > 1e-300).choose((x < 1e300).choose(abs(whole), math.inf), math.inf)
+    size = (abs(y) <= _LARGEST_EXPONENT).choose(size, math.inf)
+    return (size > 950).rarely(lambda: [x.library("pow", y)], value)[0]
+
+
 def sqrt(x: Traced) -> Traced:
     return x.instruction("sqrt")
 
@@ -210,23 +254,28 @@ def _polygamma_of_positive(n: int, x: Traced) -> Traced:
     return total if n % 2 else -total
 
 
-def _from_library(name: str) -> Callable[..., Traced]:
+def _of_two(function: Callable[[Traced, Traced], Traced]) -> Callable[..., Traced]:
+    """Either argument may be a plain number."""
+
     def call(*arguments: Traced | float) -> Traced:
         traced = next(argument for argument in arguments if isinstance(argument, Traced))
-        first, *others = map(traced.lift, arguments)
-        return first.library(name, *others)
+        return function(*map(traced.lift, arguments))
 
     return call
 
 
+def _from_library(name: str) -> Callable[[Traced], Traced]:
+    return lambda x: x.library(name)
+
+
 FUNCTIONS: dict[str, Callable[..., Traced]] = {
     **{f.__name__: f for f in (sqrt, floor, log, sinh, cosh, asinh, acosh, atanh, polygamma)},
-    **{f.__name__: f for f in (sigmoid, softplus, sinc_root)},
-    **{name: _from_library(name) for name in ("asin", "acos", "atan", "atan2", "erf", "erfc")},
+    **{f.__name__: f for f in (sigmoid, softplus, sinc_root, asin, acos)},
+    **{name: _from_library(name) for name in ("erf", "erfc", "cbrt")},
+    **{f.__name__: _of_two(f) for f in (atan2, power)},
+    "atan": lambda x: atan2(x, x.lift(1)),
     "tanh": lambda x: _tanh_and_sech(x)[0],
     "sech": lambda x: _tanh_and_sech(x)[1],
-    "cbrt": _from_library("cbrt"),
-    "power": _from_library("pow"),
     "gamma": _from_library("tgamma"),
     "loggamma": _from_library("lgamma"),
     "sin": lambda x: _sine_and_cosine(x)[0],
@@ -238,6 +287,9 @@ FUNCTIONS: dict[str, Callable[..., Traced]] = {
 
 
 def _called(name: str) -> Callable[..., Traced]:
+    if name in ("atan2", "power"):
+        return _of_two(lambda x, y: x.through(f"{name}.called", FUNCTIONS[name], y))
+
     def call(*arguments: Traced | float) -> Traced:
         *order, x = arguments
         if name in ("polygamma", "sinc_root") or not order:

@@ -43,3 +43,7 @@ class Structure:
     conserved: list[int] = field(default_factory=list)
     #: With constraints ignored and periods unrolled, two points have one geodesic.
     has_unique_geodesics: bool = False
+    #: The model space that this is: its `chart`, and the `order` and `numbers` that lead to it.
+    model: dict[str, Any] | None = None
+    #: Parameters, such as the size of a degree, on whose present values these findings rest.
+    consulted: list[str] = field(default_factory=list)

@@ -6,21 +6,20 @@ from typing import Any
 
 import sympy as sp
 
+from symmfd._definition import limits
+from symmfd._definition.as_text import formula_text
 from symmfd._derive.formulas import Entries, Formulas
 from symmfd._derive.models import charts, warped
-from symmfd._derive.models.matching import step_of
+from symmfd._derive.models.hyperspherical import hyperspherical
+from symmfd._derive.models.matching import Model, step_of
+from symmfd._derive.size import operations
 
-_MODELS = {
-    "a hyperboloid": charts.hyperboloid,
-    "a hyperbolic half space": charts.half_space,
-    "a Poincare ball": charts.ball,
-    "a Klein ball": charts.klein_ball,
-    "a round sphere, seen stereographically": charts.stereographic_sphere,
-    "a plane or a cone in polar coordinates": warped.flat_polar,
-    "a hyperbolic plane or cone in polar coordinates": warped.hyperbolic_polar,
-    "a hyperbolic plane, measured from a geodesic": warped.fermi,
-    "a hyperbolic plane, measured from a horocycle": warped.horocyclic,
-}
+_MODELS = (
+    hyperspherical,
+    *(charts.hyperboloid, charts.half_space, charts.ball, charts.klein_ball),
+    charts.stereographic_sphere,
+    *(warped.flat_polar, warped.hyperbolic_polar, warped.fermi, warped.horocyclic),
+)
 
 
 def flat_distance(formulas: Formulas, metric: Entries) -> Any | None:
@@ -33,11 +32,25 @@ def flat_distance(formulas: Formulas, metric: Entries) -> Any | None:
     return sp.sqrt(sp.Add(*terms))
 
 
-def constant_curvature_distance(formulas: Formulas) -> tuple[str, Any] | None:
-    """The name of the model that this metric is, and the distance in it."""
-    for name, model in _MODELS.items():
-        distance = model(formulas) if len(formulas.coordinates) > 1 else None
+def constant_curvature(formulas: Formulas) -> Model | None:
+    """The model that this metric is."""
+    for recognise in _MODELS if len(formulas.coordinates) > 1 else ():
+        model = recognise(formulas)
         # With a constant of the wrong sign, the same formula is another space's metric.
-        if distance is not None and not distance.has(sp.I):
-            return name, distance
+        if model and not any(sp.sympify(x).has(sp.I) for x in (model.distance, *model.scales)):
+            return model
     return None
+
+
+def facts_of(model: Model) -> dict[str, Any]:
+    """The fields `closed_form` and `model` of a `Structure`."""
+    # The text has to be read back.
+    is_short = operations(model.distance) <= limits.FORMULA_CHARACTERS // 4
+    text = formula_text(model.distance) if is_short else None
+    facts: dict[str, Any] = {}
+    if text and len(text) <= limits.FORMULA_CHARACTERS:
+        facts["closed_form"] = text
+    if model.chart:
+        numbers = (formula_text(sp.sympify(x)) for x in (*model.scales, *model.shifts))
+        facts["model"] = {"chart": model.chart, "order": [*model.order], "numbers": [*numbers]}
+    return facts

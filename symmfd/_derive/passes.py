@@ -7,7 +7,7 @@ from symmfd._definition.facts import Outline, Piece, Structure
 from symmfd._derive import closed_forms, pieces, symmetry
 from symmfd._derive.curvature import is_never_positively_curved
 from symmfd._derive.formulas import Formulas
-from symmfd._derive.models.hyperspherical import hyperspherical
+from symmfd._derive.models.hyperspherical import unit_parameters
 from symmfd._derive.proofs import has_creases, is_entire, may_jump
 from symmfd._derive.size import symbols_in
 
@@ -30,29 +30,29 @@ def outline(formulas: Formulas) -> Outline:
 
 def structure(formulas: Formulas) -> Structure:
     dim = len(formulas.coordinates)
-    angular = hyperspherical(formulas)
-    if angular and not symmetry.is_small(formulas):
-        return Structure([_MODEL.format(angular[0]), _CLOSED_FORM], formula_text(angular[1]))
+    model, consulted = closed_forms.constant_curvature(formulas), unit_parameters(formulas)
+    facts: dict[str, Any] = closed_forms.facts_of(model) if model else {}
+    facts |= {"has_unique_geodesics": dim == 1, "consulted": consulted}
+    if model and not (symmetry.is_small(formulas) and symmetry.can_be_examined(formulas)):
+        closed = [_CLOSED_FORM] * ("closed_form" in facts)
+        return Structure([_MODEL.format(model.name), *closed], **facts)
     if not (symmetry.can_be_examined(formulas) or symmetry.is_constant(formulas)):
-        return Structure(has_unique_geodesics=dim == 1)
+        return Structure(**facts)
     conserved = symmetry.conserved_coordinates(formulas)
     findings = _form_of_metric(formulas)
-    facts: dict[str, Any] = {"has_unique_geodesics": dim == 1}
     metric = symmetry.reduced_metric(formulas)
 
-    distance = None
     coordinates = set(formulas.coordinates)
     is_flat = not any(symbols_in(entry) & coordinates for entry in metric.values())
     if is_flat:
         findings.append("The metric is constant: the space is flat, and paths are straight.")
         facts["has_unique_geodesics"] = True
-        distance = closed_forms.flat_distance(formulas, metric)
-    elif model := angular or closed_forms.constant_curvature_distance(formulas):
-        findings.append(_MODEL.format(model[0]))
-        distance = model[1]
-    if distance is not None:
+        if (distance := closed_forms.flat_distance(formulas, metric)) is not None:
+            facts |= {"closed_form": formula_text(distance), "model": {"chart": "flat"}}
+    elif model:
+        findings.append(_MODEL.format(model.name))
+    if "closed_form" in facts:
         findings.append(_CLOSED_FORM)
-        facts["closed_form"] = formula_text(distance)
     elif len(groups := pieces.factor_coordinates(formulas)) > 1:
         listed = " x ".join(f"({_names(formulas, group)})" for group in groups)
         findings.append(f"The space is a product, {listed}: each factor is solved alone.")

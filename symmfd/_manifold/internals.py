@@ -75,9 +75,10 @@ class Internals:
         count: int,
         start: Floats | None = None,
         n_jobs: int | None = -1,
+        weights: Floats | None = None,
     ) -> Floats:
         """The Frechet mean of each of `count` groups."""
-        return tangents.group_means(self.geometry, points, groups, count, start, n_jobs)
+        return tangents.group_means(self.geometry, points, groups, count, start, n_jobs, weights)
 
     def squared_lengths(
         self, points: Floats, pairs: Ints, n_jobs: int | None

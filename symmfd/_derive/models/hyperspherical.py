@@ -1,115 +1,166 @@
 """The sphere in hyperspherical angles, and flat and hyperbolic space in a radius and such angles.
 
-Each angle but the last runs from pole to pole, as a latitude or a colatitude, and the last has the
-period 2 pi. They may be declared in any order.
+Each angle but the last runs from pole to pole, and the last is periodic. So the domain tells each
+angle's unit and its zero, and the formulas are examined in colatitudes and radians.
 """
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import sympy as sp
 
 from symmfd._derive.formulas import Formulas
-from symmfd._derive.models.matching import MOST_OPERATIONS, at_origin, either_root
+from symmfd._derive.models.matching import (
+    MOST_OPERATIONS,
+    Model,
+    arguments_of_sines,
+    as_meant,
+    common,
+    either_root,
+    is_identity,
+    is_number,
+    shifted,
+)
 from symmfd._derive.proofs import has_creases, is_zero
 from symmfd._derive.size import operations, symbols_in
-from symmfd._derive.symmetry import can_be_examined, reduced_metric
-
-#: By an angle's bounds: the radius of the sphere of the angles after it, and its height.
-_WIDTH_AND_HEIGHT = {(-sp.pi / 2, sp.pi / 2): (sp.cos, sp.sin), (0, sp.pi): (sp.sin, sp.cos)}
+from symmfd._derive.symmetry import can_be_examined, is_small, reduced_metric
 
 
 @dataclass(frozen=True)
-class _Chart:
-    """g = e dr^2 + w dOmega^2, where dOmega^2 is the unit sphere's. `radial` may be None."""
+class _Axes:
+    """The part that each coordinate plays. `radial` may be None."""
 
-    formulas: Formulas
-    angles: list[int]
+    polar: list[int]
+    last: int
     radial: int | None
+    #: The parameters that may set the unit of an angle.
+    units: set[Any]
+
+
+@dataclass(frozen=True)
+class _Form:
+    """g = e dr^2 + w dOmega^2, where dOmega^2 is the unit sphere's, with its angles in order."""
+
+    angles: list[int]
     e: Any
     w: Any
 
-    def haversines(self, angles: list[int]) -> tuple[Any, Any, Any]:
+
+def unit_parameters(formulas: Formulas) -> list[str]:
+    """The parameters whose values, and not only their signs, decide if this is such a model."""
+    axes = _axes(formulas)
+    return sorted(symbol.name for symbol in axes.units) if axes else []
+
+
+def hyperspherical(formulas: Formulas) -> Model | None:
+    if (axes := _axes(formulas)) is None:
+        return None
+    standard, scales, shifts = _in_radians(formulas, axes)
+    form = _from_embedding(standard, axes) or _from_metric(standard, axes)
+    if not form or form.w == 0 or max(map(operations, (form.e, form.w))) > MOST_OPERATIONS:
+        return None
+
+    def haversines(angles: list[int]) -> tuple[Any, Any, Any]:
         """Of the angle and of its supplement, as sums of terms of one sign; and the next weight."""
         if len(angles) > 1:
             # By halves, so that the formula is neither deep nor long in many dimensions.
-            near, far, weight = self.haversines(angles[: len(angles) // 2])
-            rest = self.haversines(angles[len(angles) // 2 :])
+            near, far, weight = haversines(angles[: len(angles) // 2])
+            rest = haversines(angles[len(angles) // 2 :])
             return near + weight * rest[0], far + weight * rest[1], weight * rest[2]
         (k,) = angles
-        a, b = self.formulas.start[k], self.formulas.end[k]
-        if k in self.formulas.periods:
-            return sp.sin((b - a) / 2) ** 2, sp.cos((b - a) / 2) ** 2, sp.S.One
-        width, height = _functions(self.formulas, k)
-        return sp.sin((b - a) / 2) ** 2, height((a + b) / 2) ** 2, width(a) * width(b)
+        a, b = formulas.start[k], formulas.end[k]
+        half = scales[k] * (b - a) / 2
+        if k == axes.last:
+            return sp.sin(half) ** 2, sp.cos(half) ** 2, sp.S.One
+        a, b = (sp.expand_mul(scales[k] * (end - shifts[k])) for end in (a, b))
+        return sp.sin(half) ** 2, sp.cos((a + b) / 2) ** 2, sp.sin(a) * sp.sin(b)
 
+    def model(name: str, distance: Any, chart: str, radial_scale: Any = None) -> Model:
+        order = [k for k in (axes.radial, *form.angles) if k is not None]
+        own = [radial_scale if k == axes.radial else scales[k] for k in order]
+        return Model(name, distance, chart, order, own, [shifts[k] for k in order])
 
-def hyperspherical(formulas: Formulas) -> tuple[str, Any] | None:
-    """The name of the model, and the distance in it."""
-    chart = _chart(formulas)
-    if chart is None or chart.w == 0:
-        return None
-    near, far, _ = chart.haversines(chart.angles)
-    if chart.radial is None:
+    near, far, _ = haversines(form.angles)
+    if (k := axes.radial) is None:
         angle = 2 * sp.atan2(sp.sqrt(near), sp.sqrt(far), evaluate=False)
-        return "a round sphere", sp.sqrt(chart.w) * angle
-    r, a, b = (x[chart.radial] for x in (formulas.coordinates, formulas.start, formulas.end))
-    e = chart.e.xreplace({r: sp.S.Zero})
-    if e == 0 or e.has(sp.nan, sp.zoo) or not is_zero(chart.e - e):
+        return model("a round sphere", sp.sqrt(form.w) * angle, "angles")
+    r, a, b = formulas.coordinates[k], formulas.start[k] - shifts[k], formulas.end[k] - shifts[k]
+    e = form.e.xreplace({r: sp.S.Zero})
+    if not (is_number(e) and is_zero(form.e - e)):
         return None
-    if is_zero(chart.w - e * r**2):
-        return "flat space in polar coordinates", sp.sqrt(e * ((b - a) ** 2 + 4 * a * b * near))
-    if not chart.w.has(sp.sinh, sp.cosh):
+    if is_zero(form.w - e * r**2):
+        distance = sp.sqrt(e * ((b - a) ** 2 + 4 * a * b * near))
+        return model("flat space in polar coordinates", distance, "flat_polar", 1)
+    if not form.w.has(sp.sinh, sp.cosh):
         return None
-    s = either_root(at_origin(formulas, chart.w.diff(r, 4)) / (8 * e))
-    if (
-        s == 0
-        or s.has(sp.nan, sp.zoo, sp.I)
-        or not is_zero(chart.w - e * (sp.sinh(s * r) / s) ** 2)
-    ):
+    s = either_root(form.w.diff(r, 4).xreplace({r: sp.S.Zero}) / (8 * e))
+    if not (is_number(s) and is_identity(form.w - e * (sp.sinh(s * r) / s) ** 2)):
         return None
     square = sp.sinh(s * (b - a) / 2) ** 2 + sp.sinh(s * a) * sp.sinh(s * b) * near
-    return "hyperbolic space in polar coordinates", 2 * sp.sqrt(e / s**2) * sp.asinh(
-        sp.sqrt(square)
-    )
+    distance = 2 * sp.sqrt(e / s**2) * sp.asinh(sp.sqrt(square))
+    return model("hyperbolic space in polar coordinates", distance, "hyperbolic_polar", abs(s))
 
 
-def _functions(formulas: Formulas, index: int) -> Any:
-    return _WIDTH_AND_HEIGHT.get((formulas.lower.get(index), formulas.upper.get(index)))
-
-
-def _chart(formulas: Formulas) -> _Chart | None:
-    if list(formulas.periods.values()) != [2 * sp.pi] or formulas.constraints:
+def _axes(formulas: Formulas) -> _Axes | None:
+    x = formulas.coordinates
+    if len(formulas.periods) != 1 or formulas.constraints or len(formulas.lower) != len(x) - 1:
         return None
-    rest = [k for k in range(len(formulas.coordinates)) if k not in formulas.periods]
-    polar = [k for k in rest if _functions(formulas, k)]
-    others = [k for k in rest if k not in polar]
-    radial = others.pop() if others else None
+    arguments = arguments_of_sines([*formulas.embedding, *formulas.form.values()])
+    inside = {
+        z for argument in arguments if symbols_in(argument) & {*x} for z in symbols_in(argument)
+    }
+    polar = [k for k in sorted(formulas.upper) if x[k] in inside]
     # The radius may have an upper bound: a ball about the origin is convex.
-    if not polar or others or (radial is not None and formulas.lower.get(radial) != 0):
+    others = [k for k in formulas.lower if k not in polar]
+    if not polar or len(others) > 1 or len(polar) + len(others) != len(x) - 1:
         return None
-    chart = _from_embedding(formulas, polar, radial) or _from_metric(formulas, polar, radial)
-    is_short = chart and max(map(operations, (chart.e, chart.w))) <= MOST_OPERATIONS
-    return chart if is_short else None
+    ((last, period),) = formulas.periods.items()
+    inside = inside.union(*(symbols_in(formulas.upper[k] - formulas.lower[k]) for k in polar))
+    units = (inside | symbols_in(period)) & {*formulas.parameters}
+    return _Axes(polar, last, others[0] if others else None, units)
 
 
-def _from_embedding(formulas: Formulas, polar: list[int], radial: int | None) -> _Chart | None:
+def _in_radians(formulas: Formulas, axes: _Axes) -> tuple[Formulas, list[Any], list[Any]]:
+    """The formulas in the coordinates scale * (x - shift), with those scales and shifts."""
+    x, given = formulas.coordinates, formulas.definition.real_parameters
+    values = {symbol: as_meant(sp.Float(given[symbol.name])) for symbol in axes.units}
+
+    def read(expression: Any) -> Any:
+        return as_meant(expression).xreplace(values)
+
+    shifts = [read(formulas.lower.get(k, sp.S.Zero)) for k in range(len(x))]
+    scales = [sp.S.One] * len(x)
+    scales[axes.last] = 2 * sp.pi / read(formulas.periods[axes.last])
+    for k in axes.polar:
+        scales[k] = sp.pi / (read(formulas.upper[k]) - shifts[k])
+    moved = {z: z / scale + shift for z, scale, shift in zip(x, scales, shifts, strict=True)}
+    embedding = [shifted(read(entry), moved) for entry in formulas.embedding]
+    form = {
+        (i, j): shifted(read(entry), moved) / (1 if embedding else scales[i] * scales[j])
+        for (i, j), entry in formulas.form.items()
+    }
+    return replace(formulas, embedding=embedding, form=form), scales, shifts
+
+
+def _from_embedding(formulas: Formulas, axes: _Axes) -> _Form | None:
     """For the usual products of sines and cosines, whose metric is too long to form."""
-    x, form, (last,) = formulas.coordinates, formulas.form, formulas.periods
+    x, form, last, radial = formulas.coordinates, formulas.form, axes.last, axes.radial
     entries = dict(enumerate(formulas.embedding))
     if form.keys() != {(k, k) for k in entries} or any(symbols_in(g) & {*x} for g in form.values()):
         return None
-    polar = sorted(polar, key=lambda i: -sum(x[i] in symbols_in(f) for f in entries.values()))
+    polar = sorted(axes.polar, key=lambda i: -sum(x[i] in symbols_in(f) for f in entries.values()))
     unit, width = [], sp.S.One
     for i in polar:
-        unit.append(width * _functions(formulas, i)[1](x[i]))
-        width *= _functions(formulas, i)[0](x[i])
+        unit.append(width * sp.cos(x[i]))
+        width *= sp.sin(x[i])
     wanted = {*unit, width * sp.cos(x[last]), width * sp.sin(x[last])}
     angles, squares, e = {x[i] for i in (*polar, last)}, set(), sp.S.Zero
     for k, entry in entries.items():
-        factors = sp.sift(sp.Mul.make_args(entry), lambda part: bool(symbols_in(part) & angles))
+        # Where the sphere's centre lies does not matter.
+        moving = entry.as_independent(*x, as_Add=True)[1]
+        factors = sp.sift(sp.Mul.make_args(moving), lambda part: bool(symbols_in(part) & angles))
         direction, size = sp.Mul(*factors[True]), sp.Mul(*factors[False])
         if operations(size) > MOST_OPERATIONS or has_creases(size):
             return None
@@ -124,29 +175,29 @@ def _from_embedding(formulas: Formulas, polar: list[int], radial: int | None) ->
     if wanted or len(squares) != 1:
         return None
     ((w, slope),) = squares
-    return _Chart(formulas, [*polar, last], radial, e + slope, w)
+    return _Form([*polar, last], e + slope, w)
 
 
-def _from_metric(formulas: Formulas, polar: list[int], radial: int | None) -> _Chart | None:
-    if not can_be_examined(formulas):
+def _from_metric(formulas: Formulas, axes: _Axes) -> _Form | None:
+    if not can_be_examined(formulas) or (formulas.embedding and not is_small(formulas)):
         return None
-    x, metric, (last,) = formulas.coordinates, reduced_metric(formulas), formulas.periods
-    equator = {x[i]: (formulas.lower[i] + formulas.upper[i]) / 2 for i in polar} | {x[last]: 0}
+    x, metric, last, radial = formulas.coordinates, reduced_metric(formulas), axes.last, axes.radial
+    equator = {x[i]: sp.pi / 2 for i in axes.polar} | {x[last]: sp.S.Zero}
     diagonal = [sp.sympify(metric.get((i, i), 0)) for i in range(len(x))]
-    w, left, order = diagonal[last].xreplace(equator), list(polar), []
-    if w.has(sp.nan, sp.zoo):
+    sizes = [entry.xreplace(equator) for entry in diagonal]
+    w, left, order, width = common([sizes[i] for i in (last, *axes.polar)]), [*axes.polar], [], 1
+    if w is None:
         return None
-    expected = w
     while left:
-        if (i := next((i for i in left if is_zero(diagonal[i] - expected)), None)) is None:
+        fitting = (i for i in left if is_identity(diagonal[i] - sizes[i] * width))
+        if (i := next(fitting, None)) is None:
             return None
         left.remove(i)
         order.append(i)
-        expected *= _functions(formulas, i)[0](x[i]) ** 2
+        width *= sp.sin(x[i]) ** 2
     mixed = (entry for (i, j), entry in metric.items() if i != j)
-    if not (is_zero(diagonal[last] - expected) and all(map(is_zero, mixed))):
+    if not (is_identity(diagonal[last] - w * width) and all(map(is_identity, mixed))):
         return None
-    e = sp.S.Zero if radial is None else diagonal[radial].xreplace(equator)
-    if radial is not None and not is_zero(diagonal[radial] - e):
+    if radial is not None and not is_zero(diagonal[radial] - sizes[radial]):
         return None
-    return _Chart(formulas, [*order, last], radial, e, w)
+    return _Form([*order, last], sp.S.Zero if radial is None else sizes[radial], w)

@@ -2,18 +2,41 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import lru_cache
 from typing import Any
 
 import sympy as sp
 
-from symmfd._derive.formulas import Formulas
+from symmfd._derive.formulas import Entries, Formulas
 from symmfd._derive.proofs import is_zero
-from symmfd._derive.size import operations
-from symmfd._derive.symmetry import reduced_metric
+from symmfd._derive.size import operations, parts, symbols_in
+from symmfd._derive.symmetry import can_be_examined, reduced_metric
 
 #: In a formula that is differentiated more than once. Those of the models are far shorter.
 MOST_OPERATIONS = 150
+#: For a metric whose entries are compared one by one.
+MOST_DIMENSIONS_BY_ENTRY = 16
+# Two constants this close differ by rounding, or by pi written with fifteen digits.
+_ROUNDING = 2e-15
+_LARGEST_DENOMINATOR = 200_000
+_CIRCULAR, _HYPERBOLIC = (sp.sin, sp.cos), (sp.sinh, sp.cosh)
+
+
+@dataclass(frozen=True)
+class Model:
+    """Coordinate k of the standard chart is scales[k] * (x[order[k]] - shifts[k])."""
+
+    name: str
+    distance: Any
+    #: One of `_emit.charts.CHARTS`. None for a cone or a cylinder, which is only locally a model.
+    chart: str | None
+    order: Sequence[int]
+    scales: Sequence[Any]
+    shifts: Sequence[Any]
 
 
 def step_of(formulas: Formulas) -> list[Any]:
@@ -24,16 +47,67 @@ def step_of(formulas: Formulas) -> list[Any]:
     return step
 
 
-def at_origin(formulas: Formulas, expression: Any) -> Any:
-    return expression.xreplace(dict.fromkeys(formulas.coordinates, sp.S.Zero))
+@lru_cache(maxsize=4096)
+def as_meant(expression: Any) -> Any:
+    """With each float as the simple number that rounds to it: 0.017453292519943295 is pi/180."""
+    floats = (part for part in parts([expression]) if part.is_Float and 0 < abs(part) < 1e300)
+    meant = {number: _simplest(float(number)) for number in floats}
+    return expression.xreplace(meant) if meant else expression
 
 
-def matches(formulas: Formulas, model: Callable[[int, int], Any], *constants: Any) -> bool:
-    if any(c == 0 or c.has(sp.nan, sp.zoo, sp.oo, sp.I, *formulas.coordinates) for c in constants):
-        return False
-    metric, dim = reduced_metric(formulas), len(formulas.coordinates)
-    pairs = ((i, j) for i in range(dim) for j in range(i, dim))
-    return all(is_zero(metric.get((i, j), 0) - model(i, j)) for i, j in pairs)
+def _simplest(number: float) -> Any:
+    for most in 1000, _LARGEST_DENOMINATOR:
+        for power in 0, 1, -1, 2:
+            fraction = Fraction(number / math.pi**power).limit_denominator(most)
+            # A plain fraction may be a shift, and then only its last digit is in doubt.
+            allowed = _ROUNDING if power else _ROUNDING / 8
+            if math.isclose(fraction * math.pi**power, number, rel_tol=allowed):
+                return sp.Rational(fraction) * sp.pi**power
+    return sp.Rational(number)
+
+
+def metric_of(formulas: Formulas) -> Entries:
+    """Empty where it is too long to examine."""
+    if formulas.embedding and not can_be_examined(formulas):
+        return {}
+    return {position: as_meant(entry) for position, entry in reduced_metric(formulas).items()}
+
+
+def is_number(value: Any) -> bool:
+    """Whether a constant is of any use: real, finite and not zero."""
+    return value is not None and value != 0 and not value.has(sp.nan, sp.zoo, sp.oo, -sp.oo, sp.I)
+
+
+def constant(expression: Any, point: dict[Any, Any]) -> Any | None:
+    """Its value at a point, if it provably has that value everywhere."""
+    if not symbols_in(expression) & point.keys():
+        return expression if is_number(expression) else None
+    if operations(expression) > 10 * MOST_OPERATIONS:
+        return None
+    value = expression.xreplace(point)
+    return value if is_number(value) and is_identity(expression - value) else None
+
+
+def is_identity(gap: Any) -> bool:
+    """As `is_zero`, and through the formulas for double angles too."""
+    if is_zero(gap):
+        return True
+    angles = {part.args[0] for part in parts([gap]) if isinstance(part, (*_CIRCULAR, *_HYPERBOLIC))}
+    doubled = any(2 * angle in angles or angle.as_coeff_Mul()[0] == 2 for angle in angles)
+    small = all(abs(angle.as_coeff_Mul()[0]) <= 4 and not angle.is_Add for angle in angles)
+    return doubled and small and operations(gap) <= MOST_OPERATIONS and is_zero(sp.expand_trig(gap))
+
+
+def common(constants: Sequence[Any]) -> Any | None:
+    """The one value that all of these have, to rounding."""
+    first, *others = dict.fromkeys(constants)
+    if not all(map(is_number, (first, *others))):
+        return None
+    for other in others:
+        ratio = other / first
+        if not (abs(ratio.evalf(20) - 1) <= _ROUNDING if ratio.is_number else is_zero(ratio - 1)):
+            return None
+    return first
 
 
 def either_root(square: Any) -> Any:
@@ -41,10 +115,13 @@ def either_root(square: Any) -> Any:
     return sp.sqrt(square).replace(sp.Abs, lambda inner: inner)
 
 
-def second_derivative(formulas: Formulas, expression: Any, i: int, j: int) -> Any:
-    """At the origin. NaN, which no model matches, for a formula that is too long."""
-    x = formulas.coordinates
-    plane = expression.xreplace({z: sp.S.Zero for z in x if z not in (x[i], x[j])})
-    if operations(plane) > MOST_OPERATIONS:
-        return sp.nan
-    return at_origin(formulas, plane.diff(x[i]).diff(x[j]))
+def shifted(expression: Any, substitution: dict[Any, Any]) -> Any:
+    """After an affine substitution, with the arguments of its functions multiplied out."""
+    moved = expression.xreplace(substitution)
+    calls = (part for part in parts([moved]) if isinstance(part, (*_CIRCULAR, *_HYPERBOLIC)))
+    short = (call for call in calls if operations(call) <= MOST_OPERATIONS)
+    return moved.xreplace({call: call.func(sp.expand_mul(call.args[0])) for call in short})
+
+
+def arguments_of_sines(expressions: Sequence[Any]) -> list[Any]:
+    return [part.args[0] for part in parts(expressions) if isinstance(part, _CIRCULAR)]

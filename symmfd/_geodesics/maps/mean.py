@@ -1,92 +1,145 @@
 """Frechet means: the points with the least weighted sum of squared distances to each group."""
 
+from __future__ import annotations
+
+from dataclasses import dataclass
+
 import numpy as np
 
-from symmfd._base.arrays import Floats, Ints
+from symmfd._base.arrays import Floats, Ints, Mask
+from symmfd._base.threads import blocks
 from symmfd._geodesics.batches import solve_all
 from symmfd._geodesics.dispatch import Geometry
-from symmfd._geodesics.maps.shooting import shoot
+from symmfd._geodesics.maps.formulas import astray, formula, without_value
+from symmfd._geodesics.maps.shooting import ROUGH, off_singular_sets, shoot
 from symmfd._geodesics.solution import Pairs
+from symmfd._geometry.space import Space
 
-_RTOL = 1e-9
-_MOST_STEPS = 100
-_CANDIDATES = 32
-_WITNESSES = 256
-
-
-def central_members(
-    geometry: Geometry, points: Floats, weights: Floats, count: int, n_jobs: int | None
-) -> Floats:
-    """The `count` most central of some evenly spaced members, as starts for `frechet_means`."""
-    members = np.flatnonzero(weights > 0)
-    tried, judges = (members[:: -(-len(members) // most)] for most in (_CANDIDATES, _WITNESSES))
-    pairs = Pairs(points, np.repeat(tried, len(judges)), np.tile(judges, len(tried)))
-    lengths = solve_all(geometry.best, pairs, 1e-4, n_jobs).length.reshape(len(tried), -1)
-    return points[tried[np.argsort(lengths**2 @ weights[judges], kind="stable")[:count]]]
+_RTOL, _NOISE = 1e-9, 1e-4
+_MOST_STEPS = 200
+_ENTRIES_AT_ONCE = 1 << 18
 
 
-def frechet_means(
-    geometry: Geometry,
-    points: Floats,
-    groups: Ints,
-    weights: Floats,
-    starts: Floats,
-    tolerance: float,
-    n_jobs: int | None,
-) -> tuple[Floats, Floats]:
-    """Descend from `starts`, all groups together. Returns the means, and the cost of each.
+@dataclass(frozen=True)
+class Means:
+    points: Floats
+    #: The mean of the squared distances. NaN for a group with one that cannot be solved.
+    costs: Floats
+    settled: Mask
 
-    The cost is NaN for a group with a distance that cannot be solved.
-    """
-    space, count = geometry.space, len(starts)
-    weights = weights / np.maximum(np.bincount(groups, weights, count), 1e-300)[groups]
 
-    def measure(centres: Floats, active: Ints) -> tuple[Floats, Floats]:
-        """The active groups' costs, and the mean of the logarithms of their members."""
-        members = np.flatnonzero(np.isin(groups, active) & (weights > 0))
-        slots = np.searchsorted(active, groups[members])
-        pairs = Pairs(np.concatenate([centres, points]), slots, len(centres) + members)
-        solved = solve_all(geometry.best, pairs, _RTOL, n_jobs)
-        weighted, pull = weights[members] * solved.length, np.zeros(centres.shape)
-        np.add.at(pull, slots, -weighted[:, None] * solved.gradient[:, 0])
-        return np.bincount(slots, weighted * solved.length, len(active)).astype(
-            float
-        ), space.raise_index(centres, pull)
+class Cost:
+    """The mean of the squared distances from each group's centre to its members."""
 
-    means, rates, active = starts.copy(), np.ones(count), np.arange(count)
-    costs, pulls = measure(means, active)
+    def __init__(
+        self, geometry: Geometry, points: Floats, groups: Ints, weights: Floats, n_jobs: int | None
+    ) -> None:
+        self.geometry, self._points, self._groups, self._n_jobs = geometry, points, groups, n_jobs
+        self._weights = weights / np.maximum(np.bincount(groups, weights), 1e-300)[groups]
+        self._towards, self._log = geometry.towards(points), formula(geometry, "log")
+
+    def __call__(self, centres: Floats, active: Ints) -> tuple[Floats, Floats]:
+        """The costs of the active groups, and the mean of the logarithms of their members."""
+        slot_of = np.full(max(self._groups.max(initial=0), active.max(initial=0)) + 1, -1)
+        slot_of[active] = np.arange(len(active))
+        members = np.flatnonzero((slot_of[self._groups] >= 0) & (self._weights > 0))
+        slots = slot_of[self._groups[members]]
+        costs, pulls = np.zeros(len(active)), np.zeros(centres.shape)
+        if self._towards:
+            for slot, centre in enumerate(centres):
+                if len(rows := members[slots == slot]):
+                    costs[slot], pulls[slot] = self._towards(centre, rows, self._weights[rows])
+        elif self._log:
+            for part in blocks(len(members), _ENTRIES_AT_ONCE // centres.shape[1] + 1):
+                starts, weights = centres.take(slots[part], axis=0), self._weights[members[part]]
+                logs = self._log(starts, self._points.take(members[part], axis=0))
+                squares = self.geometry.space.speed(starts, logs) ** 2
+                costs += np.bincount(slots[part], weights * squares, len(active))
+                pulls += _sums(slots[part], weights, logs, len(active))
+        has_formula = self._towards or self._log
+        left = without_value(pulls + costs[:, None]) if has_formula else np.arange(len(active))
+        if len(left):
+            chosen = np.isin(slots, left)
+            solved = self._solved(
+                centres[left], np.searchsorted(left, slots[chosen]), members[chosen]
+            )
+            costs[left], pulls[left] = solved
+        return costs, pulls
+
+    def _solved(self, centres: Floats, slots: Ints, members: Ints) -> tuple[Floats, Floats]:
+        pairs = Pairs(np.concatenate([centres, self._points]), slots, len(centres) + members)
+        solved = solve_all(self.geometry.best, pairs, _RTOL, self._n_jobs)
+        weighted = self._weights[members] * solved.length
+        pulls = _sums(slots, -weighted, solved.gradient[:, 0], len(centres))
+        costs = np.bincount(slots, weighted * solved.length, len(centres)).astype(float)
+        return costs, self.geometry.space.raise_index(centres, pulls)
+
+
+def _sums(slots: Ints, weights: Floats, vectors: Floats, count: int) -> Floats:
+    if count == 1:
+        return np.asarray(weights @ vectors)[None]
+    return np.stack([np.bincount(slots, weights * column, count) for column in vectors.T], axis=1)
+
+
+def frechet_means(cost: Cost, starts: Floats, tolerance: float) -> Means:
+    """Descend from `starts`, all groups together, by the steps of Barzilai and Borwein."""
+    geometry, count = cost.geometry, len(starts)
+    space, rates, active = geometry.space, np.ones(count), np.arange(count)
+    means = regular(geometry, starts)
+    costs, pulls = cost(means, active)
     for _ in range(_MOST_STEPS):
         sizes = space.speed(means[active], pulls[active])
         going = rates[active] * sizes > tolerance * np.sqrt(costs[active])
         active, sizes = active[going], sizes[going]
         if not len(active):
             break
-        trial, velocity = _moved(geometry, means[active], rates[active, None] * pulls[active])
-        tried, pull = measure(trial, active)
-        better = tried <= costs[active] * (1 + 2 * _RTOL)
+        trial, velocity = moved(geometry, means[active], rates[active, None] * pulls[active])
+        trial = regular(geometry, trial)
+        tried, pull = cost(trial, active)
+        # Beside a pole the cost is noisy, and a pull that has halved is the better witness.
+        slack = np.where(space.speed(trial, pull) < sizes / 2, _NOISE, 2 * _RTOL)
+        better = tried <= costs[active] * (1 + slack)
         # The pull that is left along the step tells how far the step should have gone.
-        left = np.einsum("ni,nij,nj->n", pull, space.metric(trial), velocity) / (
-            rates[active] * sizes**2
-        )
+        left = _inner(space, trial, pull, velocity / rates[active, None]) / sizes**2
         growth = 1 / np.clip(1 - np.nan_to_num(left), 0.5, 10)
         rates[active] *= np.where(better, growth, np.minimum(growth, 0.4))
         kept = active[better]
         means[kept], costs[kept], pulls[kept] = trial[better], tried[better], pull[better]
-    return space.domain.wrap(means), costs
+    return Means(space.domain.wrap(means), costs, ~np.isin(np.arange(count), active))
 
 
-def _moved(geometry: Geometry, points: Floats, steps: Floats) -> tuple[Floats, Floats]:
-    """Ends and velocities of geodesic steps: to second order where that will do, else shot."""
-    space = geometry.space
+def regular(geometry: Geometry, points: Floats) -> Floats:
+    """Logarithms at a pole of the chart cannot be averaged. Declared formulas have no poles."""
+    has_none = geometry.declared("log") or not geometry.space.domain.boundaries
+    return points.copy() if has_none else off_singular_sets(geometry.space, points)
+
+
+def _inner(space: Space, points: Floats, v: Floats, w: Floats) -> Floats:
+    return (space.speed(points, v + w) ** 2 - space.speed(points, v - w) ** 2) / 4
+
+
+def moved(geometry: Geometry, points: Floats, steps: Floats) -> tuple[Floats, Floats]:
+    """Ends and velocities of geodesic steps, which stay in the domain and may be rough."""
+    space, states = geometry.space, np.stack([points, steps], axis=1)
+    exp, log, transport = (formula(geometry, name) for name in ("exp", "log", "transport"))
+    if exp and log:
+        ends = exp(points, steps)
+        velocities = transport(points, ends, steps) if transport else -log(ends, points)
+        found = np.stack([ends, velocities], axis=1)
+        found[astray(space, ends)] = np.nan
+    else:
+        found = _to_second_order(space, points, steps)
+        if len(rows := without_value(found[:, 0])):
+            found[rows] = shoot(geometry, states[rows], ROUGH).states
+    if len(rows := without_value(found[:, 0])):
+        found[rows, 0], found[rows, 1] = space.domain.project((points + steps)[rows]), steps[rows]
+    return found[:, 0], found[:, 1]
+
+
+def _to_second_order(space: Space, points: Floats, steps: Floats) -> Floats:
+    """NaN where that will not do."""
     bend = space.acceleration(points, steps)
-    ends, velocities = points + steps + bend / 2, steps + bend
-    curved = ~(
-        space.speed(points, bend) <= 0.2 * space.speed(points, steps)
-    ) | ~space.domain.contains(ends)
-    if curved.any():
-        shot = shoot(geometry, np.stack([points, steps], axis=1)[curved], rough=True).states
-        straight = np.stack([space.domain.project(points + steps), steps], axis=1)[curved]
-        ends[curved], velocities[curved] = np.where(np.isfinite(shot), shot, straight).transpose(
-            1, 0, 2
-        )
-    return ends, velocities
+    found = np.stack([points + steps + bend / 2, steps + bend], axis=1)
+    found[~(space.speed(points, bend) <= 0.2 * space.speed(points, steps))] = np.nan
+    found[~space.domain.contains(found[:, 0])] = np.nan
+    return found

@@ -5,18 +5,19 @@ along those axes, so its components on them say instead which name of the point 
 the north pole, (-0.5, 1) leaves along the meridian that lies one radian further east.
 """
 
-from collections.abc import Callable
-
 import numpy as np
 
 from symmfd._base.arrays import Floats, Mask
 from symmfd._geodesics.dispatch import Geometry
-from symmfd._geodesics.maps.flow import Flight, flow, rough_flow
+from symmfd._geodesics.maps.flow import TOLERANCE, Flight, flow
 from symmfd._geometry.space import Space
 
 #: A flight with a smaller error than this needs no second thought.
 ACCURATE = 1e-6
-_NO_LENGTH = 1e-12
+ROUGH = 1e-4
+_NO_LENGTH, _SUSPECT, _JUST_BESIDE = 1e-12, 1e-6, 1e-10
+# The formula of the regular chart is 0/0 at a pole, so it is read this far beside.
+_BESIDE = 1e-5
 # The weights that take a cubic's values at 1, 2, 3, 4 to its value at 0, and a quadratic's.
 _CUBIC, _QUADRATIC = np.array([4, -6, 4, -1]), np.array([3, -3, 1, 0])
 _OFFSETS = (2e-4, 1e-5, 2e-3)
@@ -24,26 +25,36 @@ _OFFSETS = (2e-4, 1e-5, 2e-3)
 
 def null_axes(space: Space, points: Floats) -> Mask:
     """For each point, the axes that have no length there but have one nearby."""
-    beside = space.scales(points + 0.02 * _inwards(space, points))
-    return np.asarray((space.scales(points) <= _NO_LENGTH * beside) & np.isfinite(beside))
+    scales, null = space.scales(points), np.zeros(points.shape, bool)
+    usual = np.fmax.reduce(scales, axis=1, keepdims=True)
+    if len(rows := np.flatnonzero(~(scales > _SUSPECT * np.fmax(usual, 1)).all(axis=1))):
+        beside = space.scales(points[rows] + 0.02 * _inwards(space, points[rows]))
+        null[rows] = (scales[rows] <= _NO_LENGTH * beside) & np.isfinite(beside)
+    return null
 
 
-def shoot(geometry: Geometry, states: Floats, *, rough: bool = False) -> Flight:
+def off_singular_sets(space: Space, points: Floats) -> Floats:
+    """The points, with any on a singular set moved just beside it, where vectors can be added."""
+    on = null_axes(space, points).any(axis=1, keepdims=True)
+    return np.where(on, points + _JUST_BESIDE * _inwards(space, points), points)
+
+
+def shoot(geometry: Geometry, states: Floats, tolerance: float = TOLERANCE) -> Flight:
     """States (n, 2 or 3, dim) are a point, a velocity, and perhaps a vector to carry.
 
-    A `rough` shot takes a few fixed steps, and goes round no singular set but a surface's poles.
+    A `ROUGH` shot takes few steps, and goes round no singular set but a surface's poles.
     """
     space, states = geometry.space, states.copy()
     null = null_axes(space, states[:, 0])
     states[:, 0] = space.domain.project(states[:, 0] + null * states[:, 1])
     states[:, 1] *= ~null
-    if rough:
-        return _in_the_best_chart(geometry, states, rough_flow)
+    if tolerance >= ROUGH:
+        return _in_the_best_chart(geometry, states, tolerance)
     direct = ~null.any(axis=1) | ~states[:, 1].any(axis=1) | bool(geometry.poles)
     ends, error = np.full(states.shape, np.nan), np.full(len(states), np.inf)
-    found = _in_the_best_chart(geometry, states[direct], flow)
+    found = _in_the_best_chart(geometry, states[direct], tolerance)
     ends[direct], error[direct] = found.states, found.error
-    if _has_singular_bounds(space) or null.any():
+    if (error > ACCURATE).any() and (null.any() or _has_singular_bounds(space)):
         for offset in _OFFSETS:
             if len(rows := np.flatnonzero(error > ACCURATE)):
                 found = _deflected(space, states[rows], null[rows], offset)
@@ -63,16 +74,14 @@ def limit(space: Space, states: Floats, speeds: Floats) -> Flight:
     return Flight(best, np.nan_to_num(error, nan=np.inf))
 
 
-def _in_the_best_chart(
-    geometry: Geometry, states: Floats, follow: Callable[[Space, Floats], Flight]
-) -> Flight:
+def _in_the_best_chart(geometry: Geometry, states: Floats, tolerance: float) -> Flight:
     space, poles = geometry.space, geometry.poles
     polar = poles.could_be_met(states[:, 0], states[:, 1]) if poles else np.zeros(len(states), bool)
     ends, error = np.empty(states.shape), np.empty(len(states))
-    found = follow(space, states[~polar])
+    found = flow(space, states[~polar], tolerance)
     ends[~polar], error[~polar] = found.states, found.error
     if poles and polar.any():
-        found = follow(poles.chart, poles.unfolded_states(states[polar]))
+        found = flow(poles.chart, poles.unfolded_states(states[polar]), tolerance, _BESIDE)
         ends[polar], error[polar] = poles.folded_states(found.states), found.error
         ends[polar, 0] = states[polar, 0] + space.domain.difference(
             states[polar, 0], ends[polar, 0]

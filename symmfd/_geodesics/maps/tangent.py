@@ -5,18 +5,22 @@ import numpy as np
 from symmfd._base.arrays import Floats
 from symmfd._geodesics.batches import solve_all
 from symmfd._geodesics.dispatch import Geometry
-from symmfd._geodesics.maps.flow import carry_along
+from symmfd._geodesics.maps.along import carry_along
 from symmfd._geodesics.maps.shooting import ACCURATE, limit, null_axes, shoot
 from symmfd._geodesics.solution import Pairs, Solution
 from symmfd._geometry.space import Space
 
 #: Shooting magnifies an error in the direction, so it is solved for more finely than a distance.
 RTOL = 1e-11
+#: For `turned`, which shoots nothing.
+TURNING_RTOL = 1e-8
 _ARRIVED = 1e-6
 _NEWTON_STEPS, _DIFFERENCE, _SETTLED = 4, 1e-5, 1e-9
 _FIRST_TIMES = np.array([1e-3, 2e-3])
 _SHORT_OF_THE_END = 2e-4 * np.arange(1, 5)
 _SIDE_STEP = 0.1
+_CARRYING = 1e-10
+_REGULAR = 1e-12
 
 
 def velocities(geometry: Geometry, pairs: Pairs, solved: Solution) -> Floats:
@@ -36,6 +40,18 @@ def misses(space: Space, ends: Floats, b: Floats) -> Floats:
     return space.speed(b, np.maximum(gaps, 0))
 
 
+def _in_the_copy_of(geometry: Geometry, states: Floats, targets: Floats) -> Floats:
+    """A shot runs on through the seams of a glued manifold, and ends at an image of its target."""
+    if geometry.gluings is None:
+        return states
+    moved, rows = states.copy(), np.isfinite(states).all(axis=(1, 2))
+    for part in range(1, states.shape[1]):
+        moved[rows, 0], moved[rows, part] = geometry.gluings.onto(
+            states[rows, 0], states[rows, part], targets[rows]
+        )
+    return moved
+
+
 def _from_a_singular_set(geometry: Geometry, pairs: Pairs, lengths: Floats) -> Floats:
     """The gradient of the length is blind to the null axes, so aim along the path, then correct."""
     space, a, b, dim = geometry.space, pairs.a, pairs.b, geometry.space.dim
@@ -51,7 +67,8 @@ def _from_a_singular_set(geometry: Geometry, pairs: Pairs, lengths: Floats) -> F
         for _ in range(_NEWTON_STEPS):
             tries = aim[row] + np.vstack([np.zeros(dim), _DIFFERENCE * np.diag(units[row])])
             shot = shoot(geometry, np.stack([np.broadcast_to(a[row], tries.shape), tries], 1))
-            gaps = weights[row] * space.domain.difference(b[row], shot.states[:, 0])
+            ends = _in_the_copy_of(geometry, shot.states, np.broadcast_to(b[row], tries.shape))
+            gaps = weights[row] * space.domain.difference(b[row], ends[:, 0])
             if not (miss := np.linalg.norm(gaps[0])) < least[row]:
                 break
             best[row], least[row] = aim[row], miss
@@ -60,6 +77,38 @@ def _from_a_singular_set(geometry: Geometry, pairs: Pairs, lengths: Floats) -> F
             slopes = np.nan_to_num(gaps[1:] - gaps[0]).T / _DIFFERENCE
             aim[row] -= units[row] * np.linalg.lstsq(slopes, gaps[0], rcond=1e-4)[0]
     return np.where(least[:, None] <= _ARRIVED, best, np.nan)
+
+
+def is_plain_surface(geometry: Geometry) -> bool:
+    """Whether every shortest path is a smooth geodesic, in one orientation of two dimensions."""
+    space = geometry.space
+    if space.dim != 2 or geometry.gluings is not None or space.program.outline.has_creases:
+        return False
+    # A bound where the metric has no value is taken to be out of reach.
+    domain, middle = space.domain, np.mean(space.domain.box, axis=0)
+    faces = np.where(np.eye(2, dtype=bool), np.stack([domain.lower, domain.upper])[:, None], middle)
+    faces = faces[np.isfinite(faces).all(axis=2)]
+    return not (domain.constrained or np.isfinite(space.scales(faces)).all(axis=1).any())
+
+
+def turned(space: Space, pairs: Pairs, solved: Solution, vectors: Floats) -> Floats:
+    """On a surface a carried vector keeps its length and its angle to the geodesic.
+
+    The gradient of the length is the geodesic's unit covector at each end. Where it is not, or the
+    metric is singular, the result is NaN.
+    """
+    frames = []
+    for points, (p, q) in (pairs.a, -solved.gradient[:, 0].T), (pairs.b, solved.gradient[:, 1].T):
+        (e, f), (_, g) = space.metric(points).transpose(1, 2, 0)
+        area = np.sqrt(np.where(e * g - f * f > _REGULAR * (e + g) ** 2, e * g - f * f, np.nan))
+        along = np.stack([g * p - f * q, e * q - f * p]) / area**2
+        norm = np.sqrt(p * along[0] + q * along[1])
+        norm[np.abs(norm - 1) > _ARRIVED] = np.nan
+        frames.append((p / norm, q / norm, along / norm, area))
+    (p, q, along, area), (x, y) = frames[0], vectors.T
+    forwards, sideways = p * x + q * y, area * (along[0] * y - along[1] * x)
+    p, q, along, area = frames[1]
+    return np.asarray((forwards * along + sideways * np.stack([-q, p]) / area).T)
 
 
 def carried(geometry: Geometry, a: Floats, b: Floats, velocity: Floats, vectors: Floats) -> Floats:
@@ -75,13 +124,15 @@ def carried(geometry: Geometry, a: Floats, b: Floats, velocity: Floats, vectors:
     if len(rows := np.flatnonzero(at_b.any(axis=1) & ~still)):
         result[rows] = _onto_a_singular_set(geometry, states[rows], b[rows])
     rows = np.flatnonzero(~at_b.any(axis=1) & ~still)
-    ends = shoot(geometry, states[rows]).states
+    ends = _in_the_copy_of(geometry, shoot(geometry, states[rows], _CARRYING).states, b[rows])
     result[rows] = ends[:, 2]
     # A shortest path that follows a boundary is no geodesic, so shooting does not retrace it.
     astray = ~(misses(space, ends[:, 0], b[rows]) <= _ARRIVED * lengths[rows])
     for row in rows[astray]:
         curves = geometry.best.solve(Pairs.of(a[row, None], b[row, None]), 1e-9).curves
-        result[row] = np.nan if at_a[row].any() else carry_along(space, curves, vectors[row])
+        end = np.stack([curves.at(np.ones(1))[0, 0], carry_along(space, curves, vectors[row])])
+        carried_there = _in_the_copy_of(geometry, end[None], b[row, None])[0, 1]
+        result[row] = np.nan if at_a[row].any() else carried_there
     return result
 
 

@@ -1,0 +1,53 @@
+"""Find the formulas for exp, log and transport that a manifold declares or is known to have."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from symmfd._base.arrays import Floats, Ints
+from symmfd._geodesics.dispatch import Geometry
+from symmfd._geodesics.maps.models import FlatMaps, ModelMaps
+from symmfd._geometry.space import Space
+
+_recognised: WeakKeyDictionary[Geometry, FlatMaps | ModelMaps | None] = WeakKeyDictionary()
+
+
+def formula(geometry: Geometry, name: str) -> Callable[..., Floats] | None:
+    """It takes arrays (n, dim), of which the first may have one row for all."""
+    if declared := geometry.declared(name):
+        return declared
+    if geometry not in _recognised:
+        _recognised[geometry] = _recognise(geometry)
+    return getattr(_recognised[geometry], name, None)
+
+
+def factors(geometry: Geometry) -> list[tuple[list[int], Geometry]]:
+    """Those of a product, with their coordinates. Each map acts on each factor alone."""
+    if geometry.gluings is not None or formula(geometry, "log"):
+        return []
+    pieces = geometry.program.structure.factors
+    return [(piece.indices, geometry.pieces[k]) for k, piece in enumerate(pieces)]
+
+
+def without_value(vectors: Floats) -> Ints:
+    """The rows that are not finite."""
+    finite = np.isfinite(vectors)
+    return np.arange(0) if finite.all() else np.flatnonzero(~finite.all(axis=1))
+
+
+def astray(space: Space, ends: Floats) -> Ints:
+    """The rows that a formula for exp has not left inside the domain."""
+    if space.domain.boundaries:
+        return np.flatnonzero(~space.domain.contains(ends))
+    return without_value(ends)
+
+
+def _recognise(geometry: Geometry) -> FlatMaps | ModelMaps | None:
+    space, structure = geometry.space, geometry.program.structure
+    if geometry.gluings is not None:
+        return None
+    is_flat = structure.model is not None and structure.model["chart"] == "flat"
+    return FlatMaps(space) if is_flat else ModelMaps.of(space)
