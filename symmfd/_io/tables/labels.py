@@ -1,11 +1,14 @@
 """Read labels from a column, a node attribute or a file. An unknown label is the empty string."""
 
+import math
 import os
 import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
+
+import numpy as np
 
 from symmfd._base.errors import InputError, suggestion, warn
 from symmfd._io.names import listing, matching, names_an_identifier, short
@@ -17,6 +20,7 @@ if TYPE_CHECKING:
     import networkx as nx
 
 _LABEL_NAMES = ("label", "class", "category", "group", "value")
+_TARGET_NAMES = ("target", "y")
 _MISSING_AMONG_NUMBERS = frozenset({"NA", "N/A", "#N/A", "NULL", "NONE", "?"})
 
 
@@ -63,12 +67,13 @@ class LabelFile:
             )
 
 
-def read_label_file(path: str) -> LabelFile:
-    table = read_table(path, ["node", "id", "name", *_LABEL_NAMES])
+def read_label_file(path: str, *, numbers: bool = False) -> LabelFile:
+    names = (*_TARGET_NAMES * numbers, *_LABEL_NAMES)
+    table = read_table(path, ["node", "id", "name", *names])
     columns = list(range(len(table.names)))
     if len(columns) > 2 and table.names[0] == "":
         columns.pop(0)
-    label = next((at for name in _LABEL_NAMES if (at := table.find(name)) is not None), None)
+    label = next((at for name in names if (at := table.find(name)) is not None), None)
     others = [column for column in columns if column != label]
     identifiers = [column for column in others if names_an_identifier(table.names[column])]
     if label is None and len(columns) == 2:
@@ -82,7 +87,17 @@ def read_label_file(path: str) -> LabelFile:
             f"{path}: a file of labels needs rows under the columns node,label. It has "
             f"{len(table)} rows, and the columns {listing(table.names)}."
         )
-    return LabelFile(table, table.text(node), table.text(label))
+    return LabelFile(table, table.text(node), column_text(table, label, numbers))
+
+
+def column_text(table: Table, column: int, numbers: bool) -> Sequence[str]:
+    """Return labels as written or, if they must be `numbers`, each spelled as Python reads it."""
+    if not numbers:
+        return table.text(column)
+    values = table.numbers([column], blanks=True)[:, 0].tolist()
+    if infinite := [row for row, value in enumerate(values) if math.isinf(value)]:
+        raise InputError(f"{table.place(infinite[0])}: the target is infinite. Leave it blank.")
+    return ["" if math.isnan(value) else repr(value + 0.0) for value in values]
 
 
 def label_column(table: Table, source: str) -> int | None:
@@ -115,13 +130,17 @@ def key_column(table: Table, file: LabelFile) -> int:
     return column
 
 
-def attribute_labels(graph: "nx.Graph", source: str, where: str) -> list[str] | None:
+def attribute_labels(
+    graph: "nx.Graph", source: str, where: str, *, numbers: bool = False
+) -> list[str] | None:
     """Return the nodes' attribute `source`, or None if it names a file."""
     nodes = [attributes for _, attributes in graph.nodes(data=True)]
     keys = list(dict.fromkeys(key for attributes in nodes for key in attributes))
     if found := matching(source, keys):
         values = (attributes.get(keys[found[0]]) for attributes in nodes)
-        return tidy(["" if x is None or x != x else str(x).strip() for x in values], where)
+        texts = ["" if x is None or x != x else str(x).strip() for x in values]
+        table = Table(f"{where}: node", (source,), (texts,), np.arange(1, len(texts) + 1), True)
+        return tidy(column_text(table, 0, numbers), where)
     if os.path.exists(source):
         return None
     raise InputError(
