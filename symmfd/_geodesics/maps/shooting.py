@@ -23,19 +23,19 @@ _CUBIC, _QUADRATIC = np.array([4, -6, 4, -1]), np.array([3, -3, 1, 0])
 _OFFSETS = (2e-4, 1e-5, 2e-3)
 
 
-def null_axes(space: Space, points: Floats) -> Mask:
+def null_axes(space: Space, points: Floats, share: float = _NO_LENGTH) -> Mask:
     """For each point, the axes that have no length there but have one nearby."""
     scales, null = space.scales(points), np.zeros(points.shape, bool)
     usual = np.fmax.reduce(scales, axis=1, keepdims=True)
     if len(rows := np.flatnonzero(~(scales > _SUSPECT * np.fmax(usual, 1)).all(axis=1))):
         beside = space.scales(points[rows] + 0.02 * _inwards(space, points[rows]))
-        null[rows] = (scales[rows] <= _NO_LENGTH * beside) & np.isfinite(beside)
+        null[rows] = (scales[rows] <= share * beside) & np.isfinite(beside)
     return null
 
 
 def off_singular_sets(space: Space, points: Floats) -> Floats:
     """The points, with any on a singular set moved just beside it, where vectors can be added."""
-    on = null_axes(space, points).any(axis=1, keepdims=True)
+    on = null_axes(space, points, 10 * _JUST_BESIDE).any(axis=1, keepdims=True)
     return np.where(on, points + _JUST_BESIDE * _inwards(space, points), points)
 
 
