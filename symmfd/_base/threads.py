@@ -45,14 +45,21 @@ def thread_count(n_jobs: int | None) -> int:
         return int(n_jobs)
     import joblib
 
-    # Without hints: under a hint for threads, joblib forgets the number that it was given.
-    configured = joblib.parallel.get_active_backend(prefer=None, require=None)[1]
+    configured = configured_jobs()
     if configured is None and n_jobs is None:
         return 1
     allowed = configured or -1
     if allowed < 0:
         allowed += joblib.cpu_count() + 1
     return max(1, int(allowed + 1 + (n_jobs or -1)))
+
+
+def configured_jobs() -> int | None:
+    """The `n_jobs` of the enclosing `joblib.parallel_config`, if it has one."""
+    from joblib.parallel import get_active_backend
+
+    # Without hints: under a hint for threads, joblib forgets the number that it was given.
+    return get_active_backend(prefer=None, require=None)[1]
 
 
 def in_threads(
@@ -84,3 +91,9 @@ def in_threads(
 def blocks(count: int, size: int) -> list[slice]:
     """Cut range(count) into consecutive slices of at most `size`."""
     return [slice(start, min(start + size, count)) for start in range(0, count, size)]
+
+
+def even_blocks(count: int, size: int) -> list[slice]:
+    """The same, but of equal sizes, and an even number so that no thread idles at the end."""
+    number = 1 if count <= size // 2 else 2 * -(-count // (2 * size))
+    return blocks(count, max(1, -(-count // number)))

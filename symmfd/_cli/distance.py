@@ -33,7 +33,7 @@ def distance(
             "-o",
             metavar="FILE",
             readable=False,
-            help="Write the result here: .csv, .tsv, .xlsx, or .npy for a matrix.",
+            help="Write here: .csv, .tsv, .xlsx, .parquet, .arrow, or .npy for a matrix.",
         ),
     ] = None,
     method: Annotated[Method, Option("--method", help="The solver.")] = Method.auto,
@@ -54,7 +54,7 @@ def distance(
     model: options.ModelPath = None,
     scheduler: Annotated[
         str | None,
-        Option("--scheduler", metavar="ADDRESS", help="Compute the matrix on this Dask cluster."),
+        Option("--scheduler", metavar="ADDRESS", help="Measure FILE on this Dask cluster."),
     ] = None,
     columns: options.Columns = None,
     ambient: options.Ambient = False,
@@ -67,6 +67,7 @@ def distance(
     """Measure shortest distances: one, a file of pairs, or a matrix."""
     from symmfd._cli.measuring import Ruler, measure_all, measure_one, measure_pairs
     from symmfd._cli.report import open_report
+    from symmfd._cli.scheduler import on_cluster
     from symmfd._cli.spaces import open_space, with_model
 
     _check_mode(file, start, end, pairwise, scheduler)
@@ -81,10 +82,10 @@ def distance(
     if file is None:
         options.refuse_together({"--from": start, "--columns": columns})
         measure_one(ruler, start or "", end or "", report)
-    elif pairwise:
-        measure_all(ruler, file, options.column_names(columns), scheduler, report)
     else:
-        measure_pairs(ruler, file, options.column_names(columns), report)
+        measure = measure_all if pairwise else measure_pairs
+        with on_cluster(scheduler):
+            measure(ruler, file, options.column_names(columns), report)
 
 
 def _check_mode(
@@ -95,5 +96,5 @@ def _check_mode(
         raise InputError("--pairwise needs a FILE of points.")
     if file is None and (start is None or end is None):
         raise InputError("Give two points, as in --from 0,0 --to 1,2, or a FILE of pairs.")
-    if scheduler is not None and not pairwise:
-        raise InputError("--scheduler shares out the tiles of a matrix: add --pairwise.")
+    if scheduler is not None and file is None:
+        raise InputError("--scheduler shares out many distances: give a FILE of pairs or points.")

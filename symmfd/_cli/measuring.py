@@ -14,7 +14,6 @@ from symmfd._base.errors import InputError, SolverError, SymmfdError, SymmfdWarn
 from symmfd._base.progress import progress
 from symmfd._base.threads import blocks
 from symmfd._cli.report import Report
-from symmfd._cli.scheduler import on_cluster
 from symmfd._definition.arithmetic import value_of
 from symmfd._definition.syntax import FormulaError
 from symmfd._geodesics.solution import Status
@@ -154,9 +153,7 @@ def _why_unsolved(ruler: Ruler, manifold: Manifold, a: Floats, b: Floats, place:
     return SolverError(f"{place}: found no shortest path. '--errors nan' passes over such pairs.")
 
 
-def measure_all(
-    ruler: Ruler, path: str, columns: Sequence[str], scheduler: str | None, report: Report
-) -> None:
+def measure_all(ruler: Ruler, path: str, columns: Sequence[str], report: Report) -> None:
     read = ruler.read(path, columns, ONE_POINT)
     points = ruler.moved(read.points[0])
     if not report.wants_npy and len(points) > MAX_POINTS_IN_TEXT:
@@ -165,11 +162,7 @@ def measure_all(
             f"{MAX_POINTS_IN_TEXT:,} for a table. Write it with -o FILE.npy."
         )
     out = report.output if report.wants_npy else None
-    if scheduler is None:
-        matrix = read.manifold.pairwise(points, out=out, **ruler.keywords)
-    else:
-        with on_cluster(scheduler):  # With one job, joblib would keep the work here.
-            matrix = read.manifold.pairwise(points, out=out, **{**ruler.keywords, "n_jobs": -1})
+    matrix = read.manifold.pairwise(points, out=out, **ruler.keywords)
     if out is None:
         _write_matrix(report, _point_names(read), matrix)
     report.summary({**_about(read), "points": len(points)})

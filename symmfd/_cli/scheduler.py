@@ -4,22 +4,22 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from symmfd._base.errors import InputError, SymmfdError
+from symmfd._base.extras import import_extra
 
 _SECONDS_TO_WAIT = 10
 
 
 @contextmanager
-def on_cluster(address: str) -> Iterator[None]:
-    try:
-        from distributed import Client
-    except ImportError:
-        raise SymmfdError(
-            "--scheduler needs Dask, which is not installed. Run: pip install 'symmfd[dask]'"
-        ) from None
+def on_cluster(address: str | None) -> Iterator[None]:
+    """Without an address the work stays here."""
+    if address is None:
+        yield
+        return
+    distributed = import_extra("distributed", "dask", "--scheduler")
     import joblib
 
     try:
-        client = Client(address, timeout=_SECONDS_TO_WAIT)
+        client = distributed.Client(address, timeout=_SECONDS_TO_WAIT)
     except ValueError as error:
         raise InputError(f"--scheduler {address}: {error}. Write tcp://HOST:PORT.") from None
     except OSError:

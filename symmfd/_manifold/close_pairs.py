@@ -7,7 +7,7 @@ import numpy as np
 from symmfd._base.arrays import Floats, Ints
 from symmfd._base.threads import blocks, in_threads
 from symmfd._geodesics.dispatch import Geometry
-from symmfd._manifold.nearest import nearest_points
+from symmfd._manifold.nearest import Index
 from symmfd._manifold.request import Request
 
 _TILE_NUMBERS = 2**18
@@ -24,13 +24,13 @@ def by_nearest(
     for code in np.unique(codes):
         others = np.flatnonzero(codes != code)
         waiting = np.flatnonzero((codes == code) & (squared_radii > 0))
-        done = 0
+        index, done = Index(geometry, points[others]), 0
         while len(waiting) and done < len(others):
             k = min(max(_FIRST_NEIGHBORS, _GROWTH * done), len(others))
             crowded = []
             for tile in blocks(len(waiting), max(1, _TILE_NUMBERS // k)):
                 rows = waiting[tile]
-                lengths, found = nearest_points(geometry, request, points[others], points[rows], k)
+                lengths, found = index.nearest(points[rows], k, request)
                 inside = lengths**2 < squared_radii[rows, None]
                 at, rank = np.nonzero(inside[:, done:])
                 yield np.column_stack([rows[at], others[found[at, rank + done]]])

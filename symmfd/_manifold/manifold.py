@@ -7,11 +7,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from symmfd._base.arguments import one_of, whole_number
+from symmfd._base.arguments import one_of, real_number, whole_number
 from symmfd._base.arrays import Floats, Ints
 from symmfd._base.errors import InputError
 from symmfd._definition.definition import Definition
-from symmfd._geodesics.batches import solve_all
 from symmfd._geodesics.dispatch import Geometry
 from symmfd._geodesics.solution import Solution
 from symmfd._geometry.curvature import scalar_curvature
@@ -21,13 +20,16 @@ from symmfd._manifold.ambient import ambient_names, require_embedding
 from symmfd._manifold.checks import Finding, run_checks
 from symmfd._manifold.geodesic import Geodesic, record, shaped
 from symmfd._manifold.internals import Internals, internals_for
-from symmfd._manifold.nearest import nearest_points
+from symmfd._manifold.measure import Measure
+from symmfd._manifold.nearest import Index
 from symmfd._manifold.pairwise import distance_matrix
 from symmfd._manifold.points import are_inside, as_points, as_table, as_vectors, flattened, paired
 from symmfd._manifold.request import Request, generator_from, warn_of
 from symmfd._manifold.typesetting import typeset
 
 if TYPE_CHECKING:
+    from scipy.sparse import csr_matrix
+
     from symmfd._derive.symbolic import Symbolic
     from symmfd._emit.numpy_geometry import Lambdified
 
@@ -218,8 +220,23 @@ class Manifold:
         points = as_table(self._space, X, "X")
         batch, (asked,) = flattened(queries=self._points(queries, "queries"))
         k = whole_number("k", k, 1, len(points))
-        found = nearest_points(self._geometry, Request(rtol=rtol, n_jobs=n_jobs), points, asked, k)
+        found = Index(self._geometry, points).nearest(asked, k, Request(rtol=rtol, n_jobs=n_jobs))
         return found[0].reshape(*batch, k), found[1].reshape(*batch, k)
+
+    def within(
+        self, X: Any, queries: Any, radius: float, *, rtol: float = 1e-8, n_jobs: int | None = -1
+    ) -> csr_matrix:
+        """The distances up to `radius`, as a sparse matrix with a row for each query.
+
+        Zeros are stored and each row is in order of distance, as scikit-learn's
+        ``metric="precomputed"`` takes it. Memory grows with the number of entries.
+        """
+        points = as_table(self._space, X, "X")
+        _, (asked,) = flattened(queries=self._points(queries, "queries"))
+        if not (isinstance(radius, float) and radius == np.inf):
+            radius = real_number("radius", radius)
+        request = Request(rtol=rtol, n_jobs=n_jobs)
+        return Index(self._geometry, points).within(asked, radius, request)
 
     def exp(self, b: Any, v: Any) -> Floats:
         """Where the geodesic that leaves `b` with velocity `v` is at time 1."""
@@ -299,8 +316,7 @@ class Manifold:
         self, a: Any, b: Any, request: Request, keep_curves: bool
     ) -> tuple[tuple[int, ...], Solution, Ints]:
         batch, pairs = paired(self._points(a, "a"), self._points(b, "b"))
-        solver = request.solver(self._geometry)
-        solution = solve_all(solver, pairs, request.rtol, request.n_jobs, keep_curves=keep_curves)
+        solution = Measure(self._geometry, request).solve(pairs, keep_curves)
         return batch, solution, request.doubts(self._space, pairs, solution.status)
 
     def _points(self, values: Any, argument: str) -> Floats:

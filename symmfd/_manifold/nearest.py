@@ -1,113 +1,167 @@
-"""Exact nearest neighbours, solving only the pairs that cheap lower bounds cannot rule out."""
+"""Exact neighbours: an index picks the candidates, and the manifold's own distance decides."""
 
 from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
 from symmfd._base.arrays import Floats, Ints
 from symmfd._base.progress import progress
-from symmfd._base.threads import blocks, in_threads
-from symmfd._geodesics.batches import solve_all
+from symmfd._base.threads import even_blocks
 from symmfd._geodesics.dispatch import Geometry
 from symmfd._geodesics.solution import Pairs, Status, is_direct
+from symmfd._manifold.lower_bounds import PIVOTS, TREE_DIMENSIONS, LowerBounds, has_chords
+from symmfd._manifold.measure import Measure
+from symmfd._manifold.metric_tree import MetricTree
 from symmfd._manifold.request import NoPathError, Request, warn_of
-from symmfd._manifold.tiles import solve_tile
+from symmfd._manifold.workers import share_out
 
-_ENTRIES_AT_ONCE = 1 << 20
-_PIVOTS = 8
+if TYPE_CHECKING:
+    from scipy.sparse import csr_matrix
 
+Result = TypeVar("Result")
 
-def nearest_points(
-    geometry: Geometry, request: Request, X: Floats, queries: Floats, k: int
-) -> tuple[Floats, Ints]:
-    finder = _Finder(geometry, request, X, queries, k)
-    distances, indices = np.empty((len(queries), k)), np.empty((len(queries), k), np.int64)
-    tasks = blocks(len(queries), max(1, min(512, _ENTRIES_AT_ONCE // len(X))))
-    counts = np.zeros(len(Status), np.int64)
-    with progress("neighbours", len(tasks)) as advance:
-        for task, found in zip(tasks, in_threads(finder.find, tasks, request.n_jobs), strict=True):
-            distances[task], indices[task] = found[:2]
-            counts += found[2]
-            advance(1)
-    if np.isinf(distances).any():
-        row = int(np.isinf(distances).any(axis=1).argmax())
-        raise NoPathError(f"queries[{row}]: no path leads to as many as {k} points. Lower k.")
-    warn_of(counts)
-    return distances, indices
+# What building costs, in queries answered by measuring to every point.
+_KD_TREE_COST, _METRIC_TREE_COST, _PIVOTS_COST = 16, 48, 2 * PIVOTS
+# A formula measures to this many points sooner than a k-d tree is asked.
+_FEW_POINTS = 64
+_NEIGHBOURS_AT_ONCE = 2**20
+_ROWS_AT_ONCE = 4096
 
 
-class _Finder:
-    def __init__(
-        self, geometry: Geometry, request: Request, X: Floats, queries: Floats, k: int
-    ) -> None:
-        self._geometry, self._request, self._solver = geometry, request, request.solver(geometry)
-        self._points, self._count, self._k = np.concatenate([X, queries]), len(X), k
-        self._images = self._to_pivots = np.empty((0, len(self._points)))
-        if is_direct(self._solver):
+class Index:
+    """Checked points, kept for any number of searches.
+
+    What speeds a search is built once the queries so far would have repaid it. No answer depends
+    on whether it has been.
+    """
+
+    def __init__(self, geometry: Geometry, points: Floats) -> None:
+        self._geometry, self._points = geometry, points
+        self._asked = 0
+        self._built: MetricTree | LowerBounds | None = None
+
+    def nearest(self, queries: Floats, k: int, request: Request) -> tuple[Floats, Ints]:
+        """Distances and rows, each (len(queries), k). Of equally near points the first wins."""
+        distances, rows = np.empty((len(queries), k)), np.empty((len(queries), k), np.int64)
+        most = max(1, _NEIGHBOURS_AT_ONCE // k)
+        counts = np.zeros(len(Status), np.int64)
+        for task, found in self._search(_Search.nearest, queries, k, request, most, counts):
+            distances[task], rows[task] = found
+        if np.isinf(distances).any():
+            row = int(np.isinf(distances).any(axis=1).argmax())
+            raise NoPathError(f"queries[{row}]: no path leads to as many as {k} points. Lower k.")
+        warn_of(counts)
+        return distances, rows
+
+    def within(self, queries: Floats, radius: float, request: Request) -> csr_matrix:
+        """Queries by points, with zeros stored, and each row in order of distance."""
+        from scipy.sparse import csr_matrix
+
+        shape, counts = (len(queries), len(self._points)), np.zeros(len(Status), np.int64)
+        if 0 in shape:
+            return csr_matrix(shape)
+        found = self._search(_Search.within, queries, radius, request, _ROWS_AT_ONCE, counts)
+        sizes, columns, distances = map(np.concatenate, zip(*(p for _, p in found), strict=True))
+        warn_of(counts)
+        return csr_matrix((distances, columns, np.append(0, sizes.cumsum())), shape)
+
+    def _search(
+        self,
+        work: Callable[[_Search, Floats], tuple[Result, Ints]],
+        queries: Floats,
+        limit: float,
+        request: Request,
+        most: int,
+        counts: Ints,
+    ) -> Iterator[tuple[slice, Result]]:
+        """Each task of at most `most` queries, with its result. Statuses go into `counts`."""
+        if not len(queries):
             return
-        if geometry.program.outline.is_euclidean:
-            self._images = geometry.space.embed(self._points).T
-        # Pivots cost a solve for every point, which only enough queries repay.
-        if min(len(X), len(queries)) > (50 if len(self._images) else 3) * _PIVOTS:
-            self._to_pivots = self._pivot_distances()
+        measure = Measure(self._geometry, request)
+        self._asked += len(queries)
+        search = _Search(measure, self._points, self._filter(measure), limit)
+        tasks = even_blocks(len(queries), min(most, search.filter.block))
+        results = share_out(work, search, (queries[task] for task in tasks), request.n_jobs)
+        with progress("neighbours", len(tasks)) as advance:
+            for task, (result, statuses) in zip(tasks, results, strict=True):
+                counts += statuses
+                advance(1)
+                yield task, result
 
-    def find(self, task: slice) -> tuple[Floats, Ints, Ints]:
-        rows = self._count + np.arange(task.start, task.stop)
-        if is_direct(self._solver):
-            ends = self._points[rows], self._points[: self._count]
-            known, counts = solve_tile(self._geometry, self._solver, self._request, *ends)
+    def _filter(self, measure: Measure) -> MetricTree | LowerBounds:
+        if self._built is not None:
+            return self._built
+        points, chords = self._points, has_chords(self._geometry)
+        if not is_direct(measure.solver):
+            # Pivots cost each query some solves as well, which only enough points repay.
+            if not chords and min(self._asked, len(points) // 2) < _PIVOTS_COST:
+                return LowerBounds(measure, points, pivots=False)
+            self._built = LowerBounds(measure, points, pivots=True)
+        elif self._asked < (_KD_TREE_COST if chords else _METRIC_TREE_COST):
+            return MetricTree(measure, points, split=False)
+        elif chords and (len(points) > _FEW_POINTS or points.shape[1] > TREE_DIMENSIONS):
+            self._built = LowerBounds(measure, points, pivots=False)
         else:
-            known, counts = self._pruned(rows)
-        # Of equally near points the first in X wins, so that the result is well defined.
-        kth = np.partition(known, self._k - 1, axis=1)[:, self._k - 1, None]
-        i, j = np.divmod(np.flatnonzero(known <= kth), self._count)
-        order = np.lexsort((known[i, j], i))
-        indices = j[order][np.searchsorted(i, np.arange(len(rows)))[:, None] + np.arange(self._k)]
-        return np.take_along_axis(known, indices, axis=1), indices, counts
+            self._built = MetricTree(measure, points, split=True)
+        return self._built
 
-    def _pruned(self, rows: Ints) -> tuple[Floats, Ints]:
-        """Distances, infinite where a pair was ruled out. Each round tries twice as many."""
-        bounds = self._lower_bounds(rows)
-        known, counts = np.full(bounds.shape, np.inf), np.zeros(len(Status), np.int64)
-        kth, width = np.full((len(rows), 1), np.finfo(float).max), self._k
-        while True:
-            width = min(2 * width, self._count)
-            lowest = np.argpartition(bounds, width - 1, axis=1)[:, :width]
-            i, slot = np.nonzero(np.take_along_axis(bounds, lowest, axis=1) <= kth)
-            if not len(i):
-                return known, counts
-            j = lowest[i, slot]
-            pairs = Pairs(self._points, rows[i], j)
-            solved = solve_all(self._solver, pairs, self._request.rtol, n_jobs=1)
-            joined = solved.status != Status.NO_PATH
-            counts += self._request.doubts(
-                self._geometry.space, pairs.take(joined), solved.status[joined]
-            )
-            known[i, j], bounds[i, j] = np.where(joined, solved.length, np.inf), np.inf
-            kth = np.minimum(kth, np.partition(known, self._k - 1, axis=1)[:, self._k - 1, None])
 
-    def _lower_bounds(self, rows: Ints) -> Floats:
-        """No path beats the ambient chord, nor the difference of two distances to a pivot."""
-        squares = np.zeros((len(rows), self._count))
-        for image in self._images:
-            squares += (image[rows, None] - image[: self._count]) ** 2
-        slack = 4 * self._request.rtol
-        bounds = np.sqrt(np.nan_to_num(squares)) * (1 - slack)
-        for lengths in self._to_pivots:
-            gaps = np.abs(lengths[rows, None] - lengths[: self._count])
-            bounds = np.fmax(bounds, gaps - slack * np.fmax.reduce(lengths) - 1e-6 * gaps)
-        return bounds
+@dataclass(frozen=True)
+class _Search:
+    """All that the tasks of one call share. Each returns its result and a count of each status."""
 
-    def _pivot_distances(self) -> Floats:
-        """From each of a few far-apart points to all; NaN wherever a length is in any doubt."""
-        everyone, pivot, found = np.arange(len(self._points)), 0, []
-        for _ in range(_PIVOTS):
-            pairs = Pairs(self._points, np.full(len(everyone), pivot), everyone)
-            solved = solve_all(self._solver, pairs, self._request.rtol, self._request.n_jobs)
-            with np.errstate(invalid="ignore"):
-                sure = (solved.status == Status.OK) & (
-                    solved.error <= 2 * self._request.rtol * solved.length
-                )
-            found.append(np.where(sure, solved.length, np.nan))
-            pivot = int(np.nan_to_num(np.fmin.reduce(found), nan=np.inf).argmax())
-        return np.array(found)
+    measure: Measure
+    points: Floats
+    filter: MetricTree | LowerBounds
+    #: The number of neighbours, or the radius.
+    limit: Any
+
+    def nearest(self, queries: Floats) -> tuple[tuple[Floats, Ints], Ints]:
+        counts = np.zeros(len(Status), np.int64)
+        i, j, lengths = self.filter.nearest(
+            self.measure, queries, self.limit, lambda i, j: self._lengths(queries, i, j, counts)
+        )
+        order, sizes = _in_order(i, j, lengths), np.bincount(i, minlength=len(queries))
+        chosen = order[(sizes.cumsum() - sizes)[:, None] + np.arange(self.limit)]
+        return (lengths[chosen], j[chosen]), counts
+
+    def within(self, queries: Floats) -> tuple[tuple[Ints, Ints, Floats], Ints]:
+        counts = np.zeros(len(Status), np.int64)
+        i, j = self.filter.within(self.measure, queries, self.limit)
+        lengths = self._lengths(queries, i, j, counts)
+        kept = np.flatnonzero((lengths <= self.limit) & (lengths < np.inf))
+        kept = kept[_in_order(i[kept], j[kept], lengths[kept])]
+        columns = j[kept].astype(np.int32 if len(self.points) < 2**31 else np.int64)
+        return (np.bincount(i[kept], minlength=len(queries)), columns, lengths[kept]), counts
+
+    def _lengths(self, queries: Floats, i: Ints, j: Ints, counts: Ints) -> Floats:
+        """Of pairs (query, point). Their statuses are added to `counts`."""
+        if not len(i):
+            return np.empty(0)
+        points, second = self.points, j
+        if len(j) < len(points):
+            used, second = np.unique(j, return_inverse=True)
+            points = points[used]
+        first, second = i.astype(np.int64), second.astype(np.int64) + len(queries)
+        lengths, statuses = self.measure.lengths(
+            Pairs(np.concatenate([queries, points]), first, second)
+        )
+        counts += statuses
+        return lengths
+
+
+def _in_order(i: Ints, j: Ints, lengths: Floats) -> Ints:
+    """By query, then by length, then by point."""
+    order = np.argsort(lengths)
+    # NumPy sorts 16-bit numbers by radix, several times sooner than `lexsort` would do all this.
+    order = order[np.argsort(i[order].astype(np.min_scalar_type(i.max(initial=0))), kind="stable")]
+    queries, values = i[order], lengths[order]
+    is_tied = (queries[1:] == queries[:-1]) & (values[1:] == values[:-1])
+    if is_tied.any():
+        runs = np.concatenate([[0], np.cumsum(~is_tied, dtype=np.int64)])
+        order = order[np.argsort(runs * (j.max() + 1) + j[order], kind="stable")]
+    return order

@@ -16,13 +16,15 @@ import numpy as np
 
 from symmfd._base.arrays import Floats, Ints
 from symmfd._base.atomic import replacing
-from symmfd._base.errors import InputError
+from symmfd._base.errors import InputError, unwritable
 from symmfd._base.progress import progress
 from symmfd._compile.cache import code_version
 from symmfd._geodesics.dispatch import Geometry
 from symmfd._geodesics.solution import Status
+from symmfd._manifold.measure import Measure
 from symmfd._manifold.request import Request, warn_of
-from symmfd._manifold.tiles import solve_tiles, tiles_of
+from symmfd._manifold.tiles import Tile, tiles_of
+from symmfd._manifold.workers import share_out
 
 _SECONDS_BETWEEN_SAVES = 1.0
 
@@ -48,14 +50,19 @@ class _Work:
 def distance_matrix(
     geometry: Geometry, request: Request, X: Floats, Y: Floats | None, out: Any
 ) -> Floats:
-    solver, shape = request.solver(geometry), (len(X), len(X if Y is None else Y))
+    measure, shape = Measure(geometry, request), (len(X), len(X if Y is None else Y))
     to_file = isinstance(out, str | os.PathLike)
     job = _job(geometry, request, X, Y) if to_file else ""
+
+    def ends(tile: Tile) -> tuple[Floats, Floats | None]:
+        on_diagonal = Y is None and tile.rows == tile.columns
+        return X[tile.rows], None if on_diagonal else (X if Y is None else Y)[tile.columns]
+
     with _in_file(Path(out), shape, job) if to_file else _in_array(out, shape) as work:
-        tiles = tiles_of(solver, *shape, symmetric=Y is None)[work.done :]
+        tiles = tiles_of(measure.solver, *shape, symmetric=Y is None)[work.done :]
         saved = time.monotonic()
         with progress("distances", len(tiles)) as advance:
-            results = solve_tiles(geometry, solver, request, tiles, X, Y)
+            results = share_out(Measure.tile, measure, map(ends, tiles), request.n_jobs)
             for tile, (values, counts) in zip(tiles, results, strict=True):
                 work.matrix[tile.rows, tile.columns] = values
                 if Y is None:
@@ -98,26 +105,36 @@ def _allocated(shape: tuple[int, int]) -> Floats:
 @contextmanager
 def _in_file(path: Path, shape: tuple[int, int], job: str) -> Iterator[_Work]:
     """Work in a hidden file beside `path`, which takes its place only once it is whole."""
+    if path.exists() and not path.is_file():
+        raise InputError(f"{path}: is not a plain file. Give the path of a .npy file.")
     target = Path(os.path.realpath(path))
     partial, journal = (target.with_name(f".{target.name}.{end}") for end in ("partial", "journal"))
     try:
         work = _resumed(partial, journal, shape, job) or _begun(partial, journal, shape)
     except OSError as error:
-        raise InputError(f"{path}: cannot be written: {error.strerror}.") from None
-    work.journal = journal, job
+        raise unwritable(path, error) from None
+    work.journal, is_worthless = (journal, job), False
     try:
         yield work
     except Exception as failure:
         # Bad input would fail again. Anything else, such as a lost cluster, is worth resuming.
-        if isinstance(failure, InputError) or not work.done:
-            partial.unlink()
-            work.journal = None
-            journal.unlink(missing_ok=True)
+        is_worthless = isinstance(failure, InputError) or not work.done
         raise
     finally:
         work.save()
+        # Windows neither renames nor removes a file that is mapped. This is the map's last holder.
+        work.matrix = np.empty(0)
+        if is_worthless:
+            journal.unlink()
+            partial.unlink()
+    try:
+        os.replace(partial, target)
+    except OSError as error:
+        raise InputError(
+            f"{path}: cannot be replaced: {error.strerror}. Close whatever has it open, an earlier"
+            " result of `pairwise` included, and call again: the matrix is kept."
+        ) from None
     journal.unlink()
-    os.replace(partial, target)
 
 
 def _resumed(partial: Path, journal: Path, shape: tuple[int, int], job: str) -> _Work | None:
@@ -139,7 +156,11 @@ def _begun(partial: Path, journal: Path, shape: tuple[int, int]) -> _Work:
             f"{partial.parent}: the matrix needs {size / 1e9:,.1f} GB, past the limit of the"
             f" {free / 1e9:,.1f} GB that are free. Choose another disk, or fewer points."
         )
-    matrix = np.lib.format.open_memmap(partial, mode="w+", dtype=np.float64, shape=shape)
+    try:
+        matrix = np.lib.format.open_memmap(partial, mode="w+", dtype=np.float64, shape=shape)
+    except OSError:
+        partial.unlink(missing_ok=True)
+        raise
     return _Work(matrix, 0, np.zeros(len(Status), np.int64))
 
 

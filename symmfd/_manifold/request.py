@@ -12,7 +12,7 @@ import numpy as np
 from symmfd._base.arguments import one_of, whole_number
 from symmfd._base.arrays import Floats, Ints
 from symmfd._base.errors import InputError, SolverError, SymmfdWarning
-from symmfd._base.threads import thread_count
+from symmfd._base.threads import checked_jobs
 from symmfd._geodesics.dispatch import Geometry
 from symmfd._geodesics.methods.algorithm_1 import Sampling
 from symmfd._geodesics.methods.bvp import BoundaryValue
@@ -75,7 +75,7 @@ class Request:
         one_of("method", self.method, METHODS)
         one_of("errors", self.errors, ("raise", "nan"))
         one_of("start", self.start, ("search", "chord"))
-        thread_count(self.n_jobs)
+        checked_jobs(self.n_jobs)
         whole_number("n_points", self.n_points, 0, _MOST_SAMPLING)
         whole_number("n_samples", self.n_samples, 1, _MOST_SAMPLING)
         if not (isinstance(self.rtol, Real) and 0 < self.rtol < 1):

@@ -60,7 +60,7 @@ def test_sampling_follows_the_seed(cli):
         ("torus --from 0,0 --to 1,1 --rtol -1", "rtol"),
         ("torus --from 0,0 --to 1,1 --n-points 3", "--method sampling"),
         ("helicoid --from 0,0 --to 1,1 --method closed_form", "closed form"),
-        ("torus p.csv --scheduler unused", "add --pairwise"),
+        ("torus --from 0,0 --to 1,1 --scheduler unused", "give a FILE"),
     ],
 )
 def test_bad_arguments_are_refused_with_the_cause(cli, arguments, message):

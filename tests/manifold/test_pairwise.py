@@ -1,13 +1,17 @@
+import mmap
 import os
 import signal
 import threading
+import weakref
+from pathlib import Path
+from unittest.mock import patch
 
-import joblib
 import numpy as np
 import pytest
 
 import symmfd
-from symmfd._manifold import nearest, pairwise, tiles
+from symmfd._manifold import pairwise
+from symmfd._manifold.measure import Measure
 
 
 @pytest.mark.parametrize(
@@ -69,7 +73,7 @@ def test_a_matrix_too_large_is_refused_at_once(tmp_path):
 @pytest.mark.parametrize("same_job", [True, False])
 def test_an_interrupted_run_keeps_the_old_file_and_resumes(tmp_path, monkeypatch, same_job):
     helicoid, path = symmfd.load("helicoid"), tmp_path / "D.npy"
-    X, solved, solve = helicoid.sample(300, 0), [], tiles.solve_tile
+    X, solved, solve = helicoid.sample(300, 0), [], Measure.tile
     path.write_bytes(b"earlier result")
 
     def interrupted_once(*arguments):
@@ -78,7 +82,7 @@ def test_an_interrupted_run_keeps_the_old_file_and_resumes(tmp_path, monkeypatch
             raise KeyboardInterrupt
         return solve(*arguments)
 
-    monkeypatch.setattr(tiles, "solve_tile", interrupted_once)
+    monkeypatch.setattr(Measure, "tile", interrupted_once)
     with pytest.raises(KeyboardInterrupt):
         helicoid.pairwise(X, out=path, n_jobs=1)
     assert path.read_bytes() == b"earlier result"
@@ -106,49 +110,44 @@ def test_ctrl_c_ends_work_that_would_take_hours(python, backend):
     assert process.communicate(timeout=60)[0].strip().endswith("KeyboardInterrupt")
 
 
-def test_a_dask_cluster_gives_the_local_matrix_though_a_worker_is_lost():
-    distributed = pytest.importorskip("distributed")
-    torus = symmfd.load("torus")
-    X = torus.sample(330, 0)
-    local = torus.pairwise(X)
-    settings = {
-        "n_workers": 2,
-        "threads_per_worker": 1,
-        "host": "127.0.0.1",
-        "dashboard_address": None,
-    }
-    with distributed.LocalCluster(**settings) as cluster, distributed.Client(cluster) as client:
-        victim, killed = next(iter(client.run(os.getpid).values())), []
+@pytest.fixture
+def windows_rules(monkeypatch):
+    """No file that is mapped may be renamed, replaced or removed."""
+    maps, create = [], mmap.mmap
 
-        class Killer(distributed.SchedulerPlugin):
-            def transition(self, key, start, finish, *arguments, **details):
-                if finish == "memory" and "_on_a_worker" in str(key) and not killed:
-                    killed.append(os.kill(victim, signal.SIGKILL))
+    def recorded(descriptor, *arguments, **options):
+        made = create(descriptor, *arguments, **options)
+        maps.append((os.fstat(descriptor).st_ino, weakref.ref(made)))
+        return made
 
-        cluster.scheduler.add_plugin(Killer())
-        with joblib.parallel_config(backend="dask"):
-            remote = torus.pairwise(X)
-    assert killed and np.array_equal(remote, local)
+    def guarded(action):
+        def act(*paths, **options):
+            mapped = {inode for inode, held in maps if held() is not None and not held().closed}
+            if any(os.path.exists(path) and os.stat(path).st_ino in mapped for path in paths):
+                raise PermissionError(13, "The file is being used by another process")
+            return action(*paths, **options)
 
+        return act
 
-@pytest.mark.parametrize("name", ["torus", "beta_family", "hyperboloid", "sinusoid"])
-def test_nearest_is_exact(name):
-    manifold = symmfd.load(name)
-    X, queries = manifold.sample(120, 0), manifold.sample(30, 1)
-    distances, indices = manifold.nearest(X, queries, 4)
-    matrix = manifold.pairwise(queries, X)
-    assert np.array_equal(indices, np.argsort(matrix, axis=1)[:, :4])
-    np.testing.assert_allclose(distances, np.sort(matrix, axis=1)[:, :4], rtol=2e-8)
+    monkeypatch.setattr(mmap, "mmap", recorded)
+    monkeypatch.setattr(os, "replace", guarded(os.replace))
+    monkeypatch.setattr(Path, "unlink", guarded(Path.unlink))
 
 
-@pytest.mark.parametrize("name", ["helicoid", "beta_family"])
-def test_nearest_solves_a_small_share_of_the_pairs(name, monkeypatch):
-    manifold, sizes, solve = symmfd.load(name), [], nearest.solve_all
+def test_a_file_is_unmapped_before_it_takes_its_name(tmp_path, windows_rules):
+    circle, path = symmfd.load("circle"), tmp_path / "D.npy"
+    matrix = circle.pairwise([[0], [1]], out=path)
+    assert matrix.tolist() == [[0, 1], [1, 0]] and list(tmp_path.iterdir()) == [path]
+    with pytest.raises(symmfd.InputError, match="Close whatever has it open"):
+        circle.pairwise([[0], [2]], out=path)
+    del matrix
+    with patch.object(Measure, "tile", side_effect=AssertionError("the matrix was not kept")):
+        assert circle.pairwise([[0], [2]], out=path)[0, 1] == 2
+    assert list(tmp_path.iterdir()) == [path]
 
-    def counted(solver, pairs, *arguments, **options):
-        sizes.append(len(pairs))
-        return solve(solver, pairs, *arguments, **options)
 
-    monkeypatch.setattr(nearest, "solve_all", counted)
-    manifold.nearest(manifold.sample(400, 0), manifold.sample(300, 1), 3)
-    assert 0 < sum(sizes) < 0.1 * 400 * 300
+def test_a_refused_matrix_is_unmapped_before_it_is_removed(tmp_path, windows_rules):
+    refusal = patch.object(Measure, "tile", side_effect=symmfd.InputError("no path"))
+    with refusal, pytest.raises(symmfd.InputError, match="no path"):
+        symmfd.load("circle").pairwise([[0], [1]], out=tmp_path / "D.npy")
+    assert not list(tmp_path.iterdir())

@@ -1,0 +1,230 @@
+"""Rule pairs out by a map into a normed space that lengthens no distance.
+
+An embedding in Euclidean space is such a map, since no path beats the chord. On any manifold so
+are the distances to a few pivots, in the maximum norm, by the triangle inequality. The images go
+into SciPy's k-d tree, or in many dimensions into a matrix product.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from symmfd._base.arrays import Floats, Ints
+from symmfd._base.threads import blocks, checkpoint
+from symmfd._geodesics.batches import solve_all
+from symmfd._geodesics.dispatch import Geometry
+from symmfd._geodesics.solution import ROUNDING, Pairs, Solution, Status, is_direct
+from symmfd._manifold.measure import Measure
+from symmfd._manifold.metric_tree import Lengths, smallest
+
+PIVOTS = 8
+#: Beyond this many dimensions of the manifold, a k-d tree visits most of its leaves.
+TREE_DIMENSIONS = 10
+
+_PIVOT_RTOL = 1e-6
+_GROWTH = 3
+# The square of an image must be finite too.
+_LARGEST = 1e150
+_ENTRIES_AT_ONCE = 2**20
+_PRODUCTS_AT_ONCE = 2**23
+_QUERIES_TO_SOLVE = 512
+
+#: For some rows of the queries, their lowest bounds in order, and the points: each (rows, width).
+Ranking = Callable[[Ints, int], tuple[Floats, Ints]]
+
+
+def has_chords(geometry: Geometry) -> bool:
+    """Whether there is an embedding in Euclidean space, or a constant metric that gives one."""
+    outline = geometry.program.outline
+    is_unrolled = geometry.gluings is None and not len(geometry.space.domain.periodic)
+    return outline.is_euclidean or (outline.is_constant and is_unrolled)
+
+
+def chord_images(geometry: Geometry, points: Floats) -> Floats:
+    if geometry.program.outline.is_euclidean:
+        return np.ascontiguousarray(geometry.space.embed(points))
+    return points @ np.linalg.cholesky(geometry.space.metric(points[:1])[0])
+
+
+@dataclass(frozen=True)
+class _Pivots:
+    points: Floats
+    #: Stands for the distance to a pivot that no path reaches. Any one number would be sound.
+    unreached: float
+
+    def images(self, measure: Measure, points: Floats) -> Floats:
+        count = len(self.points)
+        second, first = np.indices((len(points), count), np.int64).reshape(2, -1)
+        pairs = Pairs(np.concatenate([self.points, points]), first, second + count)
+        lengths = _sure(solve_all(measure.solver, pairs, _PIVOT_RTOL, n_jobs=1))
+        return np.where(lengths == np.inf, self.unreached, lengths).reshape(len(points), count)
+
+
+def _far_apart(measure: Measure, points: Floats) -> tuple[_Pivots, Floats]:
+    """Pivots, each the farthest point from those before, and the images of `points`."""
+    coarse = Measure(measure.geometry, replace(measure.request, rtol=_PIVOT_RTOL))
+    everyone, rows, found = np.arange(len(points), dtype=np.int64), [0], []
+    for _ in range(PIVOTS):
+        found.append(_sure(coarse.solve(Pairs(points, np.full_like(everyone, rows[-1]), everyone))))
+        rows.append(int(np.nan_to_num(np.fmin.reduce(found), nan=0).argmax()))
+    images = np.column_stack(found)
+    unreached = -images[np.isfinite(images)].max(initial=0)
+    return _Pivots(points[rows[:-1]], unreached), np.where(images == np.inf, unreached, images)
+
+
+def _sure(solved: Solution) -> Floats:
+    """Lengths: infinite where there is no path, and NaN where they are in any doubt."""
+    with np.errstate(invalid="ignore"):
+        sure = (solved.status <= Status.IMPRECISE) & (
+            solved.error <= 2 * _PIVOT_RTOL * solved.length
+        )
+    return np.select([sure, solved.status == Status.NO_PATH], [solved.length, np.inf], np.nan)
+
+
+class LowerBounds:
+    """The bound is 0 for a point or a query with no image. With `pivots=False` and no chords,
+    none has one.
+    """
+
+    def __init__(self, measure: Measure, points: Floats, *, pivots: bool) -> None:
+        from scipy.spatial import KDTree
+
+        geometry, self._count, self._pivots = measure.geometry, len(points), None
+        self._has_chords = has_chords(geometry)
+        if pivots and not self._has_chords:
+            self._pivots, images = _far_apart(measure, points)
+        else:
+            images = self._images(measure, points)
+        known = np.isfinite(images).all(axis=1)
+        self._rows, self._strays = np.flatnonzero(known), np.flatnonzero(~known)
+        images = images[known] if len(self._strays) else images
+        self._norm: float = 2 if self._has_chords else np.inf
+        #: The relative error of an image.
+        self._error = 8 * ROUNDING if self._has_chords else _PIVOT_RTOL
+        sample = images[:: len(images) // 255 + 1]
+        self._size = np.median(np.abs(sample).max(axis=1)) if known.any() else 0
+        self._tree, self.block = None, max(256, measure.solver.batch)
+        if not self._has_chords or geometry.space.dim <= TREE_DIMENSIONS or not known.any():
+            self._tree = KDTree(images, 24, compact_nodes=False, balanced_tree=False)
+        else:
+            # Centred, since the product loses digits in proportion to the squares.
+            self._centre = np.median(sample, axis=0)
+            self._centred = images - self._centre
+            self._squares = np.einsum("ij,ij->i", self._centred, self._centred)
+            self.block = max(16, min(self.block, _PRODUCTS_AT_ONCE // len(points)))
+        if not is_direct(measure.solver):
+            expected = 8 if known.any() else len(points)
+            self.block = int(np.clip(4 * measure.solver.batch // expected, 1, _QUERIES_TO_SOLVE))
+
+    def nearest(
+        self, measure: Measure, queries: Floats, k: int, lengths: Lengths
+    ) -> tuple[Ints, Ints, Floats]:
+        """Pairs (query, point) and their distances, among which are each query's `k` nearest.
+
+        Each round measures the next points by their bounds, until a bound passes the k-th distance.
+        """
+        ranked, margin = self._ranking(measure, queries), 1 + 4 * measure.request.rtol
+        best, done = np.full((len(queries), k), np.inf), np.full(len(queries), -np.inf)
+        waiting, width, found = np.arange(len(queries)), k + 1, []
+        while len(waiting):
+            width = min(width, self._count)
+            for part in blocks(len(waiting), max(1, _ENTRIES_AT_ONCE // width)):
+                checkpoint()
+                who = waiting[part]
+                bounds, rows = ranked(who, width)
+                # Points that tie with the last may be missing, so they all wait for a later round.
+                cut = bounds[:, -1] if width < self._count else np.full(len(who), np.inf)
+                reach = margin * best[who].max(axis=1, keepdims=True)
+                new = (bounds >= done[who, None]) & (bounds < cut[:, None]) & (bounds <= reach)
+                i, j = who[np.nonzero(new)[0]], rows[new]
+                values = np.full(bounds.shape, np.inf)
+                values[new] = measured = lengths(i, j)
+                best[who], done[who] = smallest(best[who], values), cut
+                found.append((i, j, measured))
+            is_open = done[waiting] <= margin * best[waiting].max(axis=1)
+            waiting, width = waiting[is_open & (width < self._count)], _GROWTH * width
+        i, j, values = map(np.concatenate, zip(*found, strict=True))
+        kept = values <= best.max(axis=1)[i]
+        return i[kept], j[kept], values[kept]
+
+    def within(self, measure: Measure, queries: Floats, radius: float) -> Ints:
+        """Pairs (2, n) of a query and a point, among which are all within `radius`."""
+        from scipy.spatial import KDTree
+
+        images, radius = self._images(measure, queries), radius * (1 + 4 * measure.request.rtol)
+        known = np.isfinite(images).all(axis=1)
+        asking, images = np.flatnonzero(known), images[known]
+        unbounded = [
+            _every_pair(np.flatnonzero(~known), np.arange(self._count)),
+            _every_pair(asking, self._strays),
+        ]
+        if not len(asking):
+            return unbounded[0]
+        if self._tree is None:
+            i, j = np.nonzero(self._squared_bounds(images) <= (radius + self._slack(images)) ** 2)
+        else:
+            reach = (radius + self._slack(images).max()) / (1 - 4 * self._error)
+            close = KDTree(images).sparse_distance_matrix(
+                self._tree, reach, self._norm, output_type="ndarray"
+            )
+            i, j = close["i"], close["j"]
+        return np.concatenate([*unbounded, np.stack([asking[i], self._rows[j]])], axis=1)
+
+    def _images(self, measure: Measure, points: Floats) -> Floats:
+        if self._has_chords:
+            images = chord_images(measure.geometry, points)
+            return np.where(np.abs(images) < _LARGEST, images, np.nan)
+        if self._pivots is None:
+            return np.full((len(points), 1), np.nan)
+        return self._pivots.images(measure, points)
+
+    def _slack(self, images: Floats) -> Floats:
+        """What errors in the images of a query and of its neighbours may add to a bound."""
+        sizes = np.abs(images).max(axis=1, keepdims=True)
+        return np.asarray(4 * self._error * (sizes + self._size))
+
+    def _ranking(self, measure: Measure, queries: Floats) -> Ranking:
+        images = self._images(measure, queries)
+        known = np.isfinite(images).all(axis=1, keepdims=True)
+        images = np.where(known, images, 0)
+        slack = np.where(known, self._slack(images), np.inf)
+        # Made once: a product of fewer rows may round otherwise, and the rounds must agree.
+        squares = self._squared_bounds(images) if self._tree is None else images
+
+        def ranked(who: Ints, width: int) -> tuple[Floats, Ints]:
+            strays = self._strays[:width]
+            bounds, rows = np.zeros((len(who), width)), np.empty((len(who), width), np.int64)
+            rows[:, : len(strays)] = strays
+            if not (more := width - len(strays)):
+                return bounds, rows
+            if self._tree is None:
+                gaps, at = _lowest(squares if len(who) == len(squares) else squares[who], more)
+            else:
+                gaps, at = self._tree.query(images[who], range(1, more + 1), p=self._norm)
+            bounds[:, len(strays) :] = np.maximum(gaps * (1 - 4 * self._error) - slack[who], 0)
+            rows[:, len(strays) :] = self._rows[at]
+            return bounds, rows
+
+        return ranked
+
+    def _squared_bounds(self, images: Floats) -> Floats:
+        """|a|² + |b|² - 2 a·b, less the most that rounding can have added."""
+        centred, shrink = images - self._centre, 1 - ROUNDING * (8 + images.shape[1]) / 4
+        squares = (-2 * centred) @ self._centred.T
+        squares += shrink * self._squares
+        squares += shrink * np.einsum("ij,ij->i", centred, centred)[:, None]
+        return np.asarray(squares)
+
+
+def _lowest(squares: Floats, count: int) -> tuple[Floats, Ints]:
+    """The roots of the `count` least in each row, in order, and their columns."""
+    at = np.argpartition(squares, count - 1, axis=1)[:, :count]
+    at = np.take_along_axis(at, np.take_along_axis(squares, at, axis=1).argsort(axis=1), axis=1)
+    return np.sqrt(np.maximum(np.take_along_axis(squares, at, axis=1), 0)), at
+
+
+def _every_pair(first: Ints, second: Ints) -> Ints:
+    return np.stack([np.repeat(first, len(second)), np.tile(second, len(first))])

@@ -1,0 +1,103 @@
+"""One call's way of measuring, in a form that a worker on another machine can take up."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from typing import Any
+
+import numpy as np
+
+from symmfd._base.arrays import Floats, Ints
+from symmfd._base.progress import progress
+from symmfd._base.threads import even_blocks
+from symmfd._definition.definition import Definition
+from symmfd._geodesics.batches import solve_all
+from symmfd._geodesics.dispatch import Geometry
+from symmfd._geodesics.solution import Curves, Pairs, Solution, Status, is_direct
+from symmfd._manifold.request import Request
+from symmfd._manifold.workers import has_workers, share_out
+
+
+class Measure:
+    """A manifold, the options of a call, and the solver that they choose."""
+
+    def __init__(self, geometry: Geometry, request: Request) -> None:
+        self.geometry, self.request, self.solver = geometry, request, request.solver(geometry)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        program = self.geometry.program
+        return _taken_up, (program.definition.keys, program.backend, self.request)
+
+    def solve(self, pairs: Pairs, keep_curves: bool = False) -> Solution:
+        """Any number of pairs, on threads or on a cluster. The tasks are the same on both."""
+        request = self.request
+        if len(pairs) < 2 or not has_workers():
+            return solve_all(
+                self.solver, pairs, request.rtol, request.n_jobs, keep_curves=keep_curves
+            )
+        tasks = (pairs.take(task).compact() for task in even_blocks(len(pairs), self.solver.batch))
+        parts = []
+        with progress("distances", len(pairs)) as advance:
+            for part in share_out(Measure._numbers, self, tasks, request.n_jobs):
+                parts.append(part)
+                advance(len(part[0]))
+        length, error, status, gradient = map(np.concatenate, zip(*parts, strict=True))
+        return Solution(length, error, status, gradient, _CurvesAtHome(self, pairs))
+
+    def tile(self, ends: tuple[Floats, Floats | None]) -> tuple[Floats, Ints]:
+        """Rows by columns, and the count of each status. A tile on the diagonal has rows alone."""
+        rows, columns = ends
+        other = rows if columns is None else columns
+        if is_direct(self.solver):
+            values, pairs = self.solver.matrix(rows, other)
+        else:
+            values = np.zeros((len(rows), len(other)))
+            i, j = np.indices(values.shape, np.int64).reshape(2, -1)
+            pairs = Pairs(np.concatenate([rows, other]), i, j + len(rows))
+        if columns is None:
+            pairs = pairs.take(pairs.first < pairs.second - len(rows))
+        solved = solve_all(self.solver, pairs, self.request.rtol, n_jobs=1, whole=True)
+        values[pairs.first, pairs.second - len(rows)] = solved.length
+        if columns is None:
+            values = np.triu(values, 1)
+            values += values.T
+        return values, self.request.doubts(self.geometry.space, pairs, solved.status)
+
+    def lengths(self, pairs: Pairs) -> tuple[Floats, Ints]:
+        """On this thread: lengths, infinite where no path leads, and the count of each status."""
+        solved = solve_all(self.solver, pairs, self.request.rtol, n_jobs=1)
+        lengths, status = solved.length, solved.status
+        if (parted := status == Status.NO_PATH).any():
+            lengths, status = np.where(parted, np.inf, lengths), np.where(parted, Status.OK, status)
+        return lengths, self.request.doubts(self.geometry.space, pairs, status)
+
+    def _numbers(self, pairs: Pairs) -> list[np.ndarray]:
+        solved = solve_all(self.solver, pairs, self.request.rtol, n_jobs=1, whole=True)
+        return [getattr(solved, name) for name in Solution.NUMBERS]
+
+
+@dataclass(frozen=True)
+class _CurvesAtHome:
+    """Paths are too large to send back from a cluster, so they are solved again when asked for."""
+
+    measure: Measure
+    pairs: Pairs
+
+    @cached_property
+    def _curves(self) -> Curves:
+        solver, request = self.measure.solver, self.measure.request
+        return solve_all(solver, self.pairs, request.rtol, request.n_jobs, keep_curves=True).curves
+
+    def at(self, t: Floats) -> Floats:
+        return self._curves.at(t)
+
+
+def _taken_up(keys: dict[str, Any], backend: str, request: Request) -> Measure:
+    return Measure(_rebuilt(Definition(keys), backend), request)
+
+
+@lru_cache(maxsize=4)
+def _rebuilt(definition: Definition, backend: str) -> Geometry:
+    """A worker keeps its kernels and roadmaps from one call to the next."""
+    return Geometry.of(definition, backend)
