@@ -20,10 +20,12 @@ if _TYPE_CHECKING:
     from symmfd._geodesics.solution import Status
     from symmfd._io.graphs.reading import read_graph
     from symmfd._io.models.model_file import load_model, save_model
-    from symmfd._learn.classify.neighbors import KNeighborsClassifier
+    from symmfd._learn.classify.centroids import NearestCentroid
+    from symmfd._learn.classify.neighbors import KNeighborsClassifier, KNeighborsRegressor
     from symmfd._learn.cluster.kmeans import KMeans
     from symmfd._learn.embed.dissimilarity import graph_dissimilarity
     from symmfd._learn.embed.mds import MDS
+    from symmfd._learn.embed.tangent_space import TangentSpace
     from symmfd._learn.metric.bound import generalization_bound
     from symmfd._learn.metric.lmnn import LMNN
     from symmfd._learn.metric.mmc import MMC
@@ -42,11 +44,14 @@ __all__ = [
     "InputError",
     "KMeans",
     "KNeighborsClassifier",
+    "KNeighborsRegressor",
     "Manifold",
+    "NearestCentroid",
     "SolverError",
     "Status",
     "SymmfdError",
     "SymmfdWarning",
+    "TangentSpace",
     "generalization_bound",
     "graph_dissimilarity",
     "load",
@@ -59,11 +64,14 @@ _HOMES = {
     "Geodesic": "_manifold.geodesic",
     "KMeans": "_learn.cluster.kmeans",
     "KNeighborsClassifier": "_learn.classify.neighbors",
+    "KNeighborsRegressor": "_learn.classify.neighbors",
     "LMNN": "_learn.metric.lmnn",
     "MDS": "_learn.embed.mds",
     "MMC": "_learn.metric.mmc",
     "Manifold": "_manifold.manifold",
+    "NearestCentroid": "_learn.classify.centroids",
     "Status": "_geodesics.solution",
+    "TangentSpace": "_learn.embed.tangent_space",
     "generalization_bound": "_learn.metric.bound",
     "graph_dissimilarity": "_learn.embed.dissimilarity",
     "load": "_manifold.loading",

@@ -159,10 +159,7 @@ class ManifoldEstimator(BaseEstimator):
         if not isinstance(self.ambient, bool | np.bool_):
             raise InputError(f"ambient = {self.ambient!r}: give True or False.")
         rows = self._rows(X, reset=True)
-        self.manifold_ = resolve(self.manifold, dim=rows.shape[1])
-        if self.ambient:
-            extra = len(self.manifold_.ambient_coordinates) - self.manifold_.dim
-            self.manifold_ = resolve(self.manifold, dim=max(1, rows.shape[1] - max(extra, 0)))
+        self.manifold_ = resolve(self.manifold, shape=rows.shape[1:], ambient=bool(self.ambient))
         return self._base_points(rows)
 
     def _new_points(self, X: Any) -> Floats:
@@ -184,16 +181,23 @@ class ManifoldEstimator(BaseEstimator):
     def _base_points(self, rows: Floats) -> Floats:
         """Columns named as the coordinates at `fit` are read by name, then and later."""
         if fitted := self._named_columns():
-            place = {name: column for column, name in enumerate(fitted)}
-            rows = rows.take([place[name] for name in self._coordinates()], axis=1)
-        points = (
-            self.manifold_.locate(rows)
-            if self.ambient
-            else internals(self.manifold_).points(rows, "X")
-        )
+            rows = rows.take(_places(self._coordinates(), fitted), axis=1)
+        inner = internals(self.manifold_)
+        points = inner.located(rows, "X") if self.ambient else inner.points(rows, "X")
         if points.ndim != 2:
             raise InputError(f"X has shape {rows.shape}. Give one point a row.")
         return points
+
+    def _as_given(self, points: Floats, axes: int) -> Floats:
+        """Undo `_base_points`, for rows of X that had this many axes."""
+        rows = points
+        if self.ambient or axes > 1:
+            rows = self.manifold_.embed(points).reshape(len(points), -1)
+        if axes > 1:
+            return rows.reshape(len(points), self.n_features_in_, -1)
+        if fitted := self._named_columns():
+            return rows.take(_places(fitted, self._coordinates()), axis=1)
+        return rows
 
     def _coordinates(self) -> list[str]:
         """The names of what a row of X holds."""
@@ -235,6 +239,11 @@ class ManifoldEstimator(BaseEstimator):
 
 def _same_names(columns: Any, names: list[str]) -> bool:
     return len(columns) == len(names) and set(columns) == set(names)
+
+
+def _places(names: list[str], among: list[str]) -> list[int]:
+    place = {name: column for column, name in enumerate(among)}
+    return [place[name] for name in names]
 
 
 class PointTransformer(OneToOneFeatureMixin, TransformerMixin, ManifoldEstimator):

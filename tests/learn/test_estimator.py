@@ -15,9 +15,19 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import symmfd
-from symmfd import LMNN, MMC, InputError, KMeans, KNeighborsClassifier
+from symmfd import (
+    LMNN,
+    MMC,
+    InputError,
+    KMeans,
+    KNeighborsClassifier,
+    KNeighborsRegressor,
+    NearestCentroid,
+    TangentSpace,
+)
 
-ESTIMATORS = [MMC, LMNN, KMeans, KNeighborsClassifier]
+OWN_AMBIENT = [KMeans, KNeighborsClassifier, KNeighborsRegressor, NearestCentroid, TangentSpace]
+ESTIMATORS = [MMC, LMNN, *OWN_AMBIENT]
 
 
 def blobs(n=60, dim=2, spread=0.4):
@@ -35,7 +45,16 @@ def test_passes_scikit_learns_checks(estimator, check):
 
 
 @pytest.mark.parametrize(
-    "module", ["metric.mmc", "metric.lmnn", "cluster.kmeans", "classify.neighbors", "metric.bound"]
+    "module",
+    [
+        "metric.mmc",
+        "metric.lmnn",
+        "cluster.kmeans",
+        "classify.neighbors",
+        "metric.bound",
+        "classify.centroids",
+        "embed.tangent_space",
+    ],
 )
 def test_the_docstring_example_runs(module):
     result = doctest.testmod(import_module(f"symmfd._learn.{module}"))
@@ -92,6 +111,38 @@ def test_columns_named_as_the_coordinates_are_read_by_name(kind):
     frame = pd.DataFrame(X[:, ::-1], columns=["v", "u"])
     by_name, in_order = (kind("helicoid", random_state=0).fit(data, y) for data in (frame, X))
     np.testing.assert_array_equal(output(by_name, frame), output(in_order, X))
+
+
+@pytest.mark.parametrize("kind", ESTIMATORS)
+def test_a_frames_own_order_is_recorded_and_kept_for_its_values(kind, tmp_path):
+    X, y = blobs(24)
+    frame = pd.DataFrame(X[:, ::-1], columns=["x1", "x0"])
+    symmfd.save_model(kind("hyperboloid", random_state=0).fit(frame, y), tmp_path / "model")
+    model = symmfd.load_model(tmp_path / "model")
+    assert model.feature_names_in_.tolist() == ["x1", "x0"]
+    expected = output(kind("hyperboloid", random_state=0).fit(X, y), X)
+    np.testing.assert_array_equal(output(model, frame[["x0", "x1"]]), expected)
+    with pytest.warns(UserWarning, match="valid feature names"):
+        np.testing.assert_array_equal(output(model, frame.values), expected)
+
+
+@pytest.mark.parametrize("kind", OWN_AMBIENT)
+def test_ambient_points_give_what_their_base_points_give(kind, tmp_path):
+    X, y = blobs(dim=3)
+    ambient = symmfd.load("hyperboloid", dim=3).embed(X)
+    model = kind("hyperboloid", ambient=True, random_state=0).fit(ambient, y)
+    assert (model.manifold_.dim, model.n_features_in_) == (3, 4)
+    symmfd.save_model(model, tmp_path / "model")
+    found = output(symmfd.load_model(tmp_path / "model"), ambient)
+    np.testing.assert_allclose(found, output(kind("hyperboloid", random_state=0).fit(X, y), X))
+    with pytest.raises(InputError, match="only a `metric`"):
+        kind("half_plane", ambient=True).fit(X[:, :2], y)
+
+
+def test_a_masked_entry_is_refused_by_row():
+    X, y = blobs()
+    with pytest.raises(InputError, match=r"X\[7\] has a masked entry"):
+        KNeighborsClassifier().fit(np.ma.masked_equal(X, X[7, 1]), y)
 
 
 def test_a_learner_keeps_the_columns_of_a_data_frame():

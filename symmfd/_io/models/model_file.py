@@ -17,9 +17,11 @@ from symmfd._base.errors import InputError
 from symmfd._definition.catalogue import builtins
 from symmfd._io.files import MAX_FILE_BYTES, damaged, read_bytes
 from symmfd._io.models.fields import Array, Field, Names, Number, Optional, Word, require
-from symmfd._learn.classify.neighbors import KNeighborsClassifier
+from symmfd._learn.classify.centroids import NearestCentroid
+from symmfd._learn.classify.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from symmfd._learn.cluster.kmeans import KMeans
 from symmfd._learn.embed.mds import MDS
+from symmfd._learn.embed.tangent_space import TangentSpace
 from symmfd._learn.estimator import ManifoldEstimator
 from symmfd._learn.metric.lmnn import LMNN
 from symmfd._learn.metric.mmc import MMC
@@ -49,11 +51,27 @@ _FITTED: dict[type[ManifoldEstimator], dict[str, Field]] = {
         "algorithm_": Word(("hartigan", "lloyd")),
         "_members": Optional(Array(("points", "dim"))),
         "_variances": Optional(Array(("clusters",))),
+        "_weights": Optional(Array(("points",))),
     },
     KNeighborsClassifier: {
         "classes_": Names("classes"),
         "_points": Array(("points", "dim")),
         "_codes": Array(("points",), index_of="classes"),
+    },
+    KNeighborsRegressor: {
+        "_points": Array(("points", "dim")),
+        "_targets": Array(("points", "outputs")),
+        "_target_axes": Number(int),
+    },
+    NearestCentroid: {
+        "classes_": Names("classes"),
+        "centroids_": Array(("classes", "dim")),
+        "variance_": Number(float),
+    },
+    TangentSpace: {
+        "mean_": Array(("dim",)),
+        "_factor": Array(("dim", "dim")),
+        "_point_axes": Number(int),
     },
     MDS: {
         "embedding_": Array(("features", "dim")),
@@ -182,7 +200,7 @@ def _read(stored: Any) -> Any:
     model = kind(**{"manifold": manifold, **parameters})
     sizes = {"dim": manifold.dim, "features": Number(int).read(stored["n_features"], {})}
     for name, field in _FITTED[kind].items():
-        setattr(model, name, field.read(stored["fitted"][name.strip("_")], sizes))
+        setattr(model, name, field.read(stored["fitted"].get(name.strip("_")), sizes))
     model.manifold_, model.n_features_in_ = manifold, sizes["features"]
     if (columns := _COLUMNS.read(stored["columns"], sizes)) is not None:
         model.feature_names_in_ = columns

@@ -1,45 +1,28 @@
-"""Classification by a vote of the nearest points on a manifold."""
+"""Predict a class or a number from the nearest points on a manifold."""
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
-from sklearn.base import ClassifierMixin
+from scipy.sparse import csr_matrix
+from sklearn.base import ClassifierMixin, MultiOutputMixin, RegressorMixin
 
 from symmfd._base.arguments import one_of, whole_number
 from symmfd._base.arrays import Floats, Ints
 from symmfd._base.errors import InputError
-from symmfd._learn.estimator import RTOL, ManifoldEstimator, Seed, encode_classes
+from symmfd._learn.estimator import RTOL, ManifoldEstimator, Seed, encode_classes, encode_targets
 from symmfd._manifold.loading import ManifoldLike
-from symmfd._manifold.manifold import Manifold
+from symmfd._manifold.manifold import Manifold, internals
+from symmfd._manifold.nearest import Index
+from symmfd._manifold.request import Request
 
 WEIGHTS = ("uniform", "distance")
 
 
-class KNeighborsClassifier(ClassifierMixin, ManifoldEstimator):
-    """Predict the commonest class among the nearest training points, by manifold distance.
+class _KNeighbors(ManifoldEstimator):
+    """Keeps the training points, and an index of them."""
 
-    Parameters
-    ----------
-    manifold : Manifold, name, path or None
-        None is flat space.
-    n_neighbors : int
-        How many points vote.
-    weights : "uniform" or "distance"
-        With "distance" a vote counts 1/distance, and points at distance 0 alone decide.
-        A tie goes to the first class in `classes_`.
-    random_state
-        Unused: the search is exact.
-    n_jobs : int
-        Threads; -1 is every core. The result does not depend on it.
-    verbose : bool
-        Show a progress bar on long work.
-
-    Examples
-    --------
-    >>> model = KNeighborsClassifier("circle", n_neighbors=1).fit([[0.1], [3.0]], ["a", "b"])
-    >>> model.predict([[6.2]]).tolist()
-    ['a']
-    """
+    _points: Floats
 
     def __init__(
         self,
@@ -47,6 +30,7 @@ class KNeighborsClassifier(ClassifierMixin, ManifoldEstimator):
         n_neighbors: int = 5,
         *,
         weights: str = "uniform",
+        ambient: bool = False,
         random_state: Seed = None,
         n_jobs: int | None = -1,
         verbose: bool = False,
@@ -54,18 +38,34 @@ class KNeighborsClassifier(ClassifierMixin, ManifoldEstimator):
         self.manifold = manifold
         self.n_neighbors = n_neighbors
         self.weights = weights
+        self.ambient = ambient
         self.random_state = random_state
         self.n_jobs = n_jobs
         self.verbose = verbose
 
-    def fit(self, X: Any, y: Any) -> "KNeighborsClassifier":
-        """Store base points X, shape (n, dim), and their labels y, shape (n,)."""
+    def _checked(self, X: Any) -> Floats:
         whole_number("n_neighbors", self.n_neighbors)
         one_of("weights", self.weights, WEIGHTS)
-        points = self._training_points(X)
-        self.classes_, self._codes = encode_classes(y, len(points))
+        return self._training_points(X)
+
+    def _keep(self, points: Floats) -> None:
         self._points = points.copy()
-        return self
+        self._index = self._new_index()
+
+    def _new_index(self) -> Index:
+        return Index(internals(self.manifold_).geometry, self._points)
+
+    @cached_property
+    def _index(self) -> Index:
+        """Neither a pickle nor a model file holds it."""
+        return self._new_index()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in super().__getstate__().items() if name != "_index"}
+
+    @property
+    def n_samples_fit_(self) -> int:
+        return len(self._points)
 
     def kneighbors(
         self, X: Any = None, n_neighbors: int | None = None, return_distance: bool = True
@@ -83,20 +83,68 @@ class KNeighborsClassifier(ClassifierMixin, ManifoldEstimator):
                 f"n_neighbors = {k}, but there are only {available} training points to choose "
                 "from: lower n_neighbors."
             )
+        request = Request(rtol=RTOL, n_jobs=self.n_jobs)
         with self._progress_bars():
             if queries is None:
-                found = nearest_others(self.manifold_, self._points, k, self.n_jobs)
+                found = _without_own(*self._index.nearest(self._points, k + 1, request))
             else:
-                found = self.manifold_.nearest(
-                    self._points, queries, k, rtol=RTOL, n_jobs=self.n_jobs
-                )
+                found = self._index.nearest(queries, k, request)
         return found if return_distance else found[1]
+
+    def kneighbors_graph(
+        self, X: Any = None, n_neighbors: int | None = None, mode: str = "connectivity"
+    ) -> csr_matrix:
+        """Return `kneighbors` as a sparse matrix, of ones or, with `mode`, of each "distance"."""
+        is_ones = one_of("mode", mode, ("connectivity", "distance")) == "connectivity"
+        distances, indices = self.kneighbors(X, n_neighbors)
+        values = np.ones(distances.size) if is_ones else distances.ravel()
+        starts = np.arange(len(indices) + 1, dtype=np.int64) * indices.shape[1]
+        return csr_matrix((values, indices.ravel(), starts), (len(indices), len(self._points)))
+
+    def _neighbors_of(self, X: Any) -> tuple[Floats, Ints]:
+        if X is None:
+            raise InputError("X is None: give the points to predict for.")
+        return self.kneighbors(X)
+
+
+class KNeighborsClassifier(ClassifierMixin, _KNeighbors):
+    """Predict the commonest class among the nearest training points, by manifold distance.
+
+    Parameters
+    ----------
+    manifold : Manifold, name, path or None
+        None is flat space.
+    n_neighbors : int
+        How many points vote.
+    weights : "uniform" or "distance"
+        With "distance" a vote counts 1/distance, and points at distance 0 alone decide.
+        A tie goes to the first class in `classes_`.
+    ambient : bool
+        X holds ambient points, such as unit vectors or shares.
+    random_state
+        Unused: the search is exact.
+    n_jobs : int
+        Threads; -1 is every core. The result does not depend on it.
+    verbose : bool
+        Show a progress bar on long work.
+
+    Examples
+    --------
+    >>> model = KNeighborsClassifier("circle", n_neighbors=1).fit([[0.1], [3.0]], ["a", "b"])
+    >>> model.predict([[6.2]]).tolist()
+    ['a']
+    """
+
+    def fit(self, X: Any, y: Any) -> "KNeighborsClassifier":
+        """Store the points X, one a row, and their labels y, shape (n,)."""
+        points = self._checked(X)
+        self.classes_, self._codes = encode_classes(y, len(points))
+        self._keep(points)
+        return self
 
     def predict_proba(self, X: Any) -> Floats:
         """Return each class's share of the vote, shape (len(X), len(classes_))."""
-        if X is None:
-            raise InputError("X is None: give the points to classify.")
-        distances, indices = self.kneighbors(X)
+        distances, indices = self._neighbors_of(X)
         return vote(distances, self._codes[indices], len(self.classes_), self.weights)
 
     def predict(self, X: Any) -> np.ndarray:
@@ -105,22 +153,62 @@ class KNeighborsClassifier(ClassifierMixin, ManifoldEstimator):
         return self.classes_[shares.argmax(axis=1)]
 
 
+class KNeighborsRegressor(MultiOutputMixin, RegressorMixin, _KNeighbors):
+    """Predict the mean target of the nearest training points, by manifold distance.
+
+    The parameters are those of `KNeighborsClassifier`.
+
+    Examples
+    --------
+    >>> model = KNeighborsRegressor("circle", 2).fit([[0.1], [3.0], [6.2]], [10, 50, 20])
+    >>> model.predict([[0.0]]).tolist()
+    [15.0]
+    """
+
+    def fit(self, X: Any, y: Any) -> "KNeighborsRegressor":
+        """Store the points X, one a row, and their targets y, shape (n,) or (n, outputs)."""
+        points = self._checked(X)
+        targets = encode_targets(y, len(points))
+        self._targets, self._target_axes = targets.reshape(len(points), -1), targets.ndim
+        self._keep(points)
+        return self
+
+    def predict(self, X: Any) -> Floats:
+        """Return the target of each point, shaped as y was."""
+        distances, indices = self._neighbors_of(X)
+        votes = _votes(distances, self.weights)
+        shares = votes / votes.sum(axis=1, keepdims=True)
+        means = np.einsum("nk,nko->no", shares, self._targets[indices])
+        return np.asarray(means[:, 0] if self._target_axes == 1 else means)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_targets")
+
+
 def vote(distances: Floats, codes: Ints, n_classes: int, weights: str) -> Floats:
     """Return each class's share of the vote, from the sorted distances and classes of voters."""
+    cells = np.arange(len(codes), dtype=np.int64)[:, None] * n_classes + codes
+    totals = np.bincount(cells.ravel(), _votes(distances, weights).ravel(), len(codes) * n_classes)
+    shares = totals.reshape(len(codes), n_classes)
+    return np.asarray(shares / shares.sum(axis=1, keepdims=True))
+
+
+def _votes(distances: Floats, weights: str) -> Floats:
     votes = np.ones_like(distances)
     if one_of("weights", weights, WEIGHTS) == "distance":
         # Relative to the nearest, so that nothing overflows and a distance of 0 takes all.
         np.divide(distances[:, :1], distances, out=votes, where=distances > 0)
-    shares = np.zeros((len(codes), n_classes))
-    np.add.at(shares, (np.arange(len(codes))[:, None], codes), votes)
-    return shares / shares.sum(axis=1, keepdims=True)
+    return votes
 
 
 def nearest_others(
     manifold: Manifold, points: Floats, k: int, n_jobs: int | None
 ) -> tuple[Floats, Ints]:
     """Return the distances and indices of each point's k nearest, itself left out."""
-    distances, indices = manifold.nearest(points, points, k + 1, rtol=RTOL, n_jobs=n_jobs)
-    others = indices != np.arange(len(points))[:, None]
+    return _without_own(*manifold.nearest(points, points, k + 1, rtol=RTOL, n_jobs=n_jobs))
+
+
+def _without_own(distances: Floats, indices: Ints) -> tuple[Floats, Ints]:
+    others = indices != np.arange(len(indices))[:, None]
     others[others.all(axis=1), -1] = False  # Duplicates can crowd a point out of its own list.
-    return distances[others].reshape(-1, k), indices[others].reshape(-1, k)
+    return distances[others].reshape(len(indices), -1), indices[others].reshape(len(indices), -1)

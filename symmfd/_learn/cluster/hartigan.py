@@ -5,7 +5,6 @@ paper's own derivation has it. A point goes to its best cluster, where the print
 updates its minimum. And starts are k-means++ seeds, not random labels.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,14 +13,8 @@ from symmfd._base.arrays import Floats, Ints
 
 # A move must gain more than this share of the cost, or rounding could move a point to and fro.
 _ROUNDING = 1e-13
-
-
-@dataclass(frozen=True)
-class Seeding:
-    """Rows to start clusters from, and the sum of squared distances to the nearest of them."""
-
-    rows: Ints
-    cost: float
+# A point whose cluster has less than this share of its weight besides is alone in it.
+_ALONE = 1e-6
 
 
 @dataclass(frozen=True)
@@ -31,39 +24,48 @@ class Partition:
     labels: Ints
     cost: float
     variances: Floats
-    """Each cluster's cost, divided by its size."""
+    """Each cluster's cost, divided by its weight."""
     medoids: Ints
     n_sweeps: int
     settled: bool
 
 
-def spread_seeds(
-    squares_from: Callable[[Ints], Floats], n_points: int, count: int, rng: np.random.Generator
-) -> Seeding:
-    """Greedy k-means++. `squares_from(rows)` gives squared distances from rows to every point."""
-    rows = [int(rng.integers(n_points))]
-    nearest = squares_from(np.array(rows))[0]
+def spread_seeds(squares: Floats, weights: Floats, count: int, rng: np.random.Generator) -> Ints:
+    """Greedy k-means++, given the symmetric matrix of squared distances."""
+    rows = [int(_drawn(weights, 1, rng)[0])]
+    nearest = squares[rows[0]]
     while len(rows) < count:
-        chances = nearest.copy() if nearest.any() else np.ones(n_points)
-        chances[rows] = 0
-        candidates = rng.choice(n_points, 2 + int(np.log(count)), p=chances / chances.sum())
-        after = np.minimum(squares_from(candidates), nearest)
-        best = after.sum(axis=1).argmin()
+        chances = weights * nearest
+        if not chances.any():
+            chances = 1.0 - np.isin(np.arange(len(weights)), rows)
+        candidates = _drawn(chances, 2 + int(np.log(count)), rng)
+        after = np.minimum(squares[candidates], nearest)
+        best = (after @ weights).argmin()
         rows.append(int(candidates[best]))
         nearest = after[best]
-    return Seeding(np.array(rows), float(nearest.sum()))
+    return np.array(rows)
+
+
+def _drawn(chances: Floats, count: int, rng: np.random.Generator) -> Ints:
+    totals = np.cumsum(chances)
+    return np.searchsorted(totals / totals[-1], rng.random(count), side="right")
 
 
 def best_partition(
-    squares: Floats, count: int, n_starts: int, max_sweeps: int, rng: np.random.Generator
+    squares: Floats,
+    weights: Floats,
+    count: int,
+    n_starts: int,
+    max_sweeps: int,
+    rng: np.random.Generator,
 ) -> Partition:
     """Return the best of several starts, given the symmetric matrix of squared distances."""
 
     def run() -> Partition:
-        seeds = spread_seeds(squares.__getitem__, len(squares), count, rng).rows
+        seeds = spread_seeds(squares, weights, count, rng)
         labels = squares[seeds].argmin(axis=0)
         labels[seeds] = np.arange(count)  # Two seeds may be one point of the manifold.
-        return _improve(_Clusters(squares, labels, count), max_sweeps)
+        return _improve(_Clusters(squares, weights, labels, count), max_sweeps)
 
     return min((run() for _ in range(n_starts)), key=lambda partition: partition.cost)
 
@@ -71,9 +73,9 @@ def best_partition(
 class _Clusters:
     """Labels with running sums, so that a move is priced in O(k) and made in O(n)."""
 
-    def __init__(self, squares: Floats, labels: Ints, count: int) -> None:
-        self.squares, self.labels = squares, labels
-        members = (labels == np.arange(count)[:, None]).astype(float)
+    def __init__(self, squares: Floats, weights: Floats, labels: Ints, count: int) -> None:
+        self.squares, self.weights, self.labels = squares, weights, labels
+        members = (labels == np.arange(count)[:, None]) * weights
         self.sizes = members.sum(axis=1)
         self.sums = members @ squares  # [c, i]: from point i to the members of c.
         self.within = (self.sums * members).sum(axis=1) / 2  # Over the pairs in each cluster.
@@ -81,38 +83,42 @@ class _Clusters:
     def cost(self) -> float:
         return float(np.sum(self.within / self.sizes))
 
-    def changes(self, rows: Ints) -> Floats:
-        """Return the change in cost from moving each row to each cluster: shape (k, len(rows))."""
-        own, columns = self.labels[rows], np.arange(len(rows))
-        excess = self.sums[:, rows] - (self.within / self.sizes)[:, None]
-        alone = self.sizes[own] == 1
-        leaving = np.where(alone, -np.inf, excess[own, columns] / (self.sizes[own] - 1 + alone))
-        changes = excess / (self.sizes + 1)[:, None] - leaving
-        changes[own, columns] = 0
-        return changes
+    def movable(self, least_gain: float) -> Ints:
+        """Return the points that `move` would move now."""
+        own, everyone = self.labels, np.arange(len(self.labels))
+        excess = self.sums - (self.within / self.sizes)[:, None]
+        rest = self.sizes[own] - self.weights
+        alone = rest <= _ALONE * self.weights
+        leaving = np.where(alone, -np.inf, excess[own, everyone] / np.where(alone, 1, rest))
+        joining = excess / (self.sizes[:, None] + self.weights)
+        joining[own, everyone] = np.inf
+        return np.flatnonzero(self.weights * (leaving - joining.min(axis=0)) > least_gain)
 
-    def move(self, row: int, cluster: int) -> None:
-        for which, sign in ((self.labels[row], -1), (cluster, 1)):
-            self.within[which] += sign * self.sums[which, row]
-            self.sums[which] += sign * self.squares[row]
-            self.sizes[which] += sign
-        self.labels[row] = cluster
+    def move(self, row: int, least_gain: float) -> None:
+        """Move a point to its best cluster, if that lowers the cost by more than `least_gain`."""
+        own, weight = self.labels[row], self.weights[row]
+        if (rest := self.sizes[own] - weight) <= _ALONE * weight:
+            return
+        excess = self.sums[:, row] - self.within / self.sizes
+        joining = excess / (self.sizes + weight)
+        joining[own] = np.inf
+        best = joining.argmin()
+        if weight * (excess[own] / rest - joining[best]) > least_gain:
+            for which, change in (own, -weight), (best, weight):
+                self.within[which] += change * self.sums[which, row]
+                self.sums[which] += change * self.squares[row]
+                self.sizes[which] += change
+            self.labels[row] = best
 
 
 def _improve(clusters: _Clusters, max_sweeps: int) -> Partition:
-    everyone, n_sweeps = np.arange(len(clusters.labels)), 0
-    least_gain = _ROUNDING * clusters.cost()
-    while True:
-        movable = np.flatnonzero(clusters.changes(everyone).min(axis=0) < -least_gain)
-        if not len(movable) or n_sweeps == max_sweeps:
-            break
+    n_sweeps, least_gain = 0, _ROUNDING * clusters.cost()
+    while len(movable := clusters.movable(least_gain)) and n_sweeps < max_sweeps:
         n_sweeps += 1
-        for row in movable[:, None]:
-            changes = clusters.changes(row)[:, 0]
-            if changes.min() < -least_gain:
-                clusters.move(row[0], int(changes.argmin()))
+        for row in movable.tolist():
+            clusters.move(row, least_gain)
     count = len(clusters.sizes)
-    exact = _Clusters(clusters.squares, clusters.labels, count)
+    exact = _Clusters(clusters.squares, clusters.weights, clusters.labels, count)
     medoids = np.where(exact.labels == np.arange(count)[:, None], exact.sums, np.inf).argmin(axis=1)
     variances = exact.within / exact.sizes**2
     return Partition(

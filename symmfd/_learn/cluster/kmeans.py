@@ -1,21 +1,26 @@
 """k-means on a manifold."""
 
+import warnings
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from sklearn.base import ClusterMixin
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin
+from sklearn.exceptions import ConvergenceWarning
 
 from symmfd._base.arguments import one_of, whole_number
 from symmfd._base.arrays import Floats, Ints
 from symmfd._base.errors import InputError
 from symmfd._base.progress import progress
 from symmfd._base.threads import blocks
+from symmfd._learn.cluster.coresets import coreset, distinct, importance
 from symmfd._learn.cluster.hartigan import Partition, best_partition, spread_seeds
-from symmfd._learn.cluster.lloyd import Centred, lloyd
+from symmfd._learn.cluster.lloyd import Centred, lloyd, nearest_centres
 from symmfd._learn.estimator import (
     RTOL,
     ManifoldEstimator,
     Seed,
+    checked_weights,
     generator,
     single_threaded_blas,
 )
@@ -26,10 +31,15 @@ from symmfd._manifold.manifold import internals
 # The most points for which "auto" computes all pairwise distances.
 _CLOSED_FORM_POINTS = 2_000
 _SOLVER_POINTS = 800
-_TILE_NUMBERS = 2**20
+_TILE_NUMBERS = 2**22
+# The sample in which the starts of "lloyd" compete: so many points a cluster, within limits.
+_SAMPLED_PER_CLUSTER, _LEAST_SAMPLED = 25, 400
+_SEEDED = 100
+# Each later sample is this many times the one before.
+_GROWTH = 8
 
 
-class KMeans(ClusterMixin, ManifoldEstimator):
+class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, ManifoldEstimator):
     """Cluster points by their squared distances on a manifold.
 
     Parameters
@@ -43,9 +53,11 @@ class KMeans(ClusterMixin, ManifoldEstimator):
         "hartigan" is Aalto and Verma's Algorithm 2. It moves one point at a time to lower
         Σ_clusters Σ_{i, j} ρ(i, j)² / (2 · size), and needs all pairwise distances. "lloyd"
         lowers Σ ρ(point, its centre)², with Fréchet means. On flat space the two costs are equal.
-        "auto" is "hartigan" up to 800 points, or 2,000 if the distance has a closed form.
+        "auto" is "hartigan" up to 800 distinct points, or 2,000 if the distance has a closed form.
     max_iter : int
         The most sweeps over the points in one start.
+    ambient : bool
+        X holds ambient points, such as unit vectors or shares.
     random_state : int, RandomState, Generator or None
     n_jobs : int
         Threads; -1 is every core. The result does not depend on it.
@@ -72,6 +84,7 @@ class KMeans(ClusterMixin, ManifoldEstimator):
     # What the pairwise rule of `predict` needs; None where the centres are enough.
     _members: Floats | None
     _variances: Floats | None
+    _weights: Floats | None = None
 
     def __init__(
         self,
@@ -81,6 +94,7 @@ class KMeans(ClusterMixin, ManifoldEstimator):
         n_init: int = 10,
         algorithm: str = "auto",
         max_iter: int = 300,
+        ambient: bool = False,
         random_state: Seed = None,
         n_jobs: int | None = -1,
         verbose: bool = False,
@@ -90,83 +104,103 @@ class KMeans(ClusterMixin, ManifoldEstimator):
         self.n_init = n_init
         self.algorithm = algorithm
         self.max_iter = max_iter
+        self.ambient = ambient
         self.random_state = random_state
         self.n_jobs = n_jobs
         self.verbose = verbose
 
-    def fit(self, X: Any, y: Any = None) -> "KMeans":
-        """Cluster base points X, shape (n, dim). y is ignored."""
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> "KMeans":
+        """Cluster the points X, one a row. y is ignored.
+
+        A weight of 2 is the point given twice, and a weight of 0 is the point left out.
+        """
         for name in ("n_clusters", "n_init", "max_iter"):
             whole_number(name, getattr(self, name))
         algorithm = one_of("algorithm", self.algorithm, ("auto", "hartigan", "lloyd"))
-        points = self._in_one_period(self._training_points(X))
-        self._require_enough(points)
-        rng = generator(self.random_state)
-        limit = (
-            _CLOSED_FORM_POINTS if internals(self.manifold_).cost < Cost.SOLVER else _SOLVER_POINTS
-        )
+        given = self._in_one_period(self._training_points(X))
+        given_weights = checked_weights(sample_weight, len(given))
+        points, weights, copy_of = distinct(given, given_weights)
+        count = self._cluster_count(len(given), len(points), is_weighted=sample_weight is not None)
+        rng, inner = generator(self.random_state), internals(self.manifold_)
+        limit = _CLOSED_FORM_POINTS if inner.cost < Cost.SOLVER else _SOLVER_POINTS
         if algorithm == "auto":
             algorithm = "hartigan" if len(points) <= limit else "lloyd"
+        self._members = self._variances = self._weights = None
         with single_threaded_blas, self._progress_bars():
-            if algorithm == "hartigan":
-                self._fit_pairwise(points, rng)
+            if algorithm == "lloyd":
+                result = self._by_centres(points, weights, count, limit // 2, rng)
             else:
-                self._fit_centred(points, limit // 2, rng)
-        self.algorithm_ = algorithm
+                best, centres = self._by_pairs(points, weights, count, rng)
+                result = Centred(best.labels, centres, best.cost, best.n_sweeps, best.settled)
+                self._variances = np.pad(best.variances, (0, self.n_clusters - count))
+                if not inner.is_scale_free:
+                    self._members, self._weights = given, given_weights
+        self._keep(replace(result, labels=result.labels[copy_of]), algorithm)
+        if len(unweighted := np.flatnonzero(given_weights == 0)):
+            self.labels_[unweighted] = self._nearest_clusters(given[unweighted])[1]
         return self
 
-    def _require_enough(self, points: Floats) -> None:
-        if self.n_clusters > len(points):
+    def _cluster_count(self, n_points: int, n_distinct: int, *, is_weighted: bool) -> int:
+        if self.n_clusters > n_points:
             raise InputError(
-                f"n_clusters = {self.n_clusters}, but n_samples = {len(points)}: there cannot be "
+                f"n_clusters = {self.n_clusters}, but n_samples = {n_points}: there cannot be "
                 "more clusters than points."
             )
-        if self.n_clusters > (distinct := len(np.unique(points, axis=0))):
-            raise InputError(
-                f"n_clusters = {self.n_clusters}, but only {distinct} of the {len(points)} points "
-                "are distinct: ask for fewer clusters."
+        if self.n_clusters > n_distinct:
+            fault = (
+                f"n_clusters = {self.n_clusters}, but only {n_distinct} of the {n_points} points"
             )
+            if not is_weighted:
+                raise InputError(f"{fault} are distinct: ask for fewer clusters.")
+            # Boosting and bagging make the weights, and scikit-learn requires that any will do.
+            message = f"{fault} are distinct and have a weight: the other clusters stay empty."
+            warnings.warn(message, ConvergenceWarning, stacklevel=3)
+        return min(self.n_clusters, n_distinct)
 
-    def _partition(self, points: Floats, rng: np.random.Generator) -> tuple[Partition, Floats]:
+    def _by_pairs(
+        self, points: Floats, weights: Floats, count: int, rng: np.random.Generator
+    ) -> tuple[Partition, Floats]:
         """Run Algorithm 2, and return its result with the clusters' Fréchet means."""
         squares = self.manifold_.pairwise(points, rtol=RTOL, n_jobs=self.n_jobs)
         np.square(squares, out=squares)
-        best = best_partition(squares, self.n_clusters, self.n_init, self.max_iter, rng)
+        best = best_partition(squares, weights, count, self.n_init, self.max_iter, rng)
         centres = internals(self.manifold_).means(
-            points, best.labels, self.n_clusters, start=points[best.medoids], n_jobs=self.n_jobs
+            points, best.labels, count, points[best.medoids], self.n_jobs, weights=weights
         )
         return best, centres
 
-    def _fit_pairwise(self, points: Floats, rng: np.random.Generator) -> None:
-        best, centres = self._partition(points, rng)
-        self._keep(Centred(best.labels, centres, best.cost, best.n_sweeps, best.settled))
-        flat = internals(self.manifold_).is_scale_free
-        self._members = None if flat else points
-        self._variances = best.variances
+    def _by_centres(
+        self, points: Floats, weights: Floats, count: int, most: int, rng: np.random.Generator
+    ) -> Centred:
+        """Choose among the starts on a small sample, then run Lloyd's steps on ever larger ones."""
+        size = min(max(_SAMPLED_PER_CLUSTER * count, _LEAST_SAMPLED), max(most, 2 * count))
+        if len(points) <= size:
+            centres = self._by_pairs(points, weights, count, rng)[1]
+        else:
+            shares = self._importance(points, weights, count, rng)
+            rows, scaled = coreset(shares, weights, size, rng)
+            centres = self._by_pairs(points[rows], scaled, count, rng)[1]
+            for level in range(int(np.log(len(points) / size / 3) / np.log(_GROWTH)), 0, -1):
+                rows, scaled = coreset(shares, weights, len(points) // _GROWTH**level, rng)
+                sample = points[rows], scaled, centres
+                centres = lloyd(self.manifold_, *sample, self.max_iter, self.n_jobs).centres
+        return lloyd(self.manifold_, points, weights, centres, self.max_iter, self.n_jobs)
 
-    def _fit_centred(self, points: Floats, sample_size: int, rng: np.random.Generator) -> None:
-        """Run Lloyd's steps from two starts: a sample's clusters, and the best seeding of all.
+    def _importance(
+        self, points: Floats, weights: Floats, count: int, rng: np.random.Generator
+    ) -> Floats:
+        """How much each point matters, as seen from seeds among a few of them."""
+        few = rng.choice(len(points), min(len(points), 2 * count + _SEEDED), replace=False)
+        squares = self.manifold_.pairwise(points[few], rtol=RTOL, n_jobs=self.n_jobs) ** 2
+        seeds = points[few[spread_seeds(squares, weights[few], count, rng)]]
+        labels, lengths = nearest_centres(self.manifold_, seeds, points, 1, self.n_jobs)
+        return importance(labels, lengths**2, weights)
 
-        The first knows where the bulk of the points is; the second notices a few far ones.
-        """
-
-        def squares_from(rows: Ints) -> Floats:
-            return self.manifold_.pairwise(points[rows], points, rtol=RTOL, n_jobs=self.n_jobs) ** 2
-
-        seedings = (
-            spread_seeds(squares_from, len(points), self.n_clusters, rng)
-            for _ in range(self.n_init)
-        )
-        seeds = min(seedings, key=lambda seeding: seeding.cost).rows
-        sample = np.union1d(seeds, rng.permutation(len(points))[:sample_size])
-        starts = self._partition(points[sample], rng)[1], points[seeds]
-        runs = [lloyd(self.manifold_, points, at, self.max_iter, self.n_jobs) for at in starts]
-        self._keep(min(runs, key=lambda run: run.cost))
-        self._members = self._variances = None
-
-    def _keep(self, result: Centred) -> None:
+    def _keep(self, result: Centred, algorithm: str) -> None:
         self.labels_, self.inertia_, self.n_iter_ = result.labels, result.cost, result.n_steps
-        self.cluster_centers_ = result.centres
+        # An empty cluster repeats an earlier centre, which wins every tie.
+        self.cluster_centers_ = np.resize(result.centres, (self.n_clusters, self.manifold_.dim))
+        self.algorithm_ = algorithm
         if not result.settled:
             self._warn_unsettled(self.max_iter)
 
@@ -176,28 +210,43 @@ class KMeans(ClusterMixin, ManifoldEstimator):
         For "lloyd" that is the squared distance to the centre. For "hartigan" it is its pairwise
         form: the mean squared distance to the members, less half of that among the members.
         """
-        return self._nearest_clusters(X)[1]
+        return self._nearest_clusters(self._new_points(X))[1]
 
-    def score(self, X: Any, y: Any = None) -> float:
-        """Return minus the cost of X in the fitted clusters: -`inertia_` for the training set."""
-        return -float(self._nearest_clusters(X)[0].sum())
-
-    def _nearest_clusters(self, X: Any) -> tuple[Floats, Ints]:
+    def transform(self, X: Any) -> Floats:
+        """Return the distance from each point to each centre, shape (len(X), n_clusters)."""
         points = self._new_points(X)
+        with self._progress_bars():
+            return self._distances(points, self.cluster_centers_)
+
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+        """Return minus the cost of X in the fitted clusters: -`inertia_` for the training set."""
+        costs = self._nearest_clusters(self._new_points(X))[0]
+        return -float(np.sum(costs * checked_weights(sample_weight, len(costs))))
+
+    @property
+    def _n_features_out(self) -> int:
+        return len(self.cluster_centers_)
+
+    def _distances(self, rows: Floats, columns: Floats) -> Floats:
+        return self.manifold_.pairwise(rows, columns, rtol=RTOL, n_jobs=self.n_jobs)
+
+    def _nearest_clusters(self, points: Floats) -> tuple[Floats, Ints]:
         if self._members is None or self._variances is None:
-            found = self.manifold_.nearest(
-                self.cluster_centers_, points, 1, rtol=RTOL, n_jobs=self.n_jobs
-            )
+            with self._progress_bars():
+                found = self.manifold_.nearest(
+                    self.cluster_centers_, points, 1, rtol=RTOL, n_jobs=self.n_jobs
+                )
             return found[0][:, 0] ** 2, found[1][:, 0]
-        shares = np.eye(len(self.cluster_centers_))[self.labels_] / np.bincount(self.labels_)
+        weights = np.ones(len(self._members)) if self._weights is None else self._weights
+        rows = np.flatnonzero(weights)
+        sizes = np.bincount(self.labels_[rows], weights[rows])
+        shares = np.eye(len(sizes))[self.labels_[rows]] * weights[rows, None] / sizes
         costs, clusters = np.empty(len(points)), np.empty(len(points), dtype=np.int64)
-        tiles = blocks(len(points), max(1, _TILE_NUMBERS // len(self._members)))
+        tiles = blocks(len(points), max(1, _TILE_NUMBERS // len(rows)))
         with single_threaded_blas, progress("Predicting", len(tiles), verbose=self.verbose) as step:
             for tile in tiles:
-                lengths = self.manifold_.pairwise(
-                    points[tile], self._members, rtol=RTOL, n_jobs=self.n_jobs
-                )
-                each = lengths**2 @ shares - self._variances
+                squares = self._distances(points[tile], self._members[rows]) ** 2
+                each = squares @ shares - self._variances[: len(sizes)]
                 costs[tile], clusters[tile] = each.min(axis=1), each.argmin(axis=1)
                 step(1)
         return costs, clusters

@@ -1,9 +1,13 @@
+import pickle
+from unittest.mock import patch
+
 import numpy as np
 import pytest
 from sklearn import neighbors
 
 import symmfd
-from symmfd import InputError, KNeighborsClassifier
+from symmfd import InputError, KNeighborsClassifier, KNeighborsRegressor
+from symmfd._manifold import lower_bounds
 
 
 @pytest.mark.parametrize("name", ["euclidean", "hyperboloid", "helicoid"])
@@ -43,3 +47,32 @@ def test_changing_the_training_array_later_changes_nothing():
     model = KNeighborsClassifier(n_neighbors=1).fit(X, [0, 1])
     X[:] = X[::-1]
     assert model.predict([[0]]).tolist() == [0]
+
+
+@pytest.mark.parametrize("weights", ["uniform", "distance"])
+@pytest.mark.parametrize("shape", [(80,), (80, 1), (80, 3)])
+def test_regression_agrees_with_scikit_learns_haversine(weights, shape):
+    sphere, y = symmfd.load("sphere"), np.random.default_rng(0).normal(size=shape)
+    X = sphere.sample(80, 0)
+    queries = np.vstack([sphere.sample(30, 1), X[:3]])
+    ours = KNeighborsRegressor(sphere, 4, weights=weights).fit(X, y)
+    theirs = neighbors.KNeighborsRegressor(4, weights=weights, metric="haversine").fit(X, y)
+    np.testing.assert_allclose(ours.predict(queries), theirs.predict(queries), strict=True)
+    graphs = (model.kneighbors_graph(mode="distance").toarray() for model in (ours, theirs))
+    np.testing.assert_allclose(*graphs)
+
+
+def test_the_index_is_built_once_for_each_fit_and_is_not_pickled():
+    manifold = symmfd.load("beta_family")
+    X, y = manifold.sample(40, 0), np.arange(40.0)
+    model = KNeighborsRegressor(manifold, 1).fit(X, y)
+    with patch.object(lower_bounds, "_far_apart", wraps=lower_bounds._far_apart) as build:
+        assert model.predict(X[:20]).tolist() + model.predict(X[20:]).tolist() == y.tolist()
+        assert build.call_count == 1
+    assert b"Index" not in pickle.dumps(model)
+    assert model.fit(X[::-1], y).predict(X[:1]) == 39
+
+
+def test_a_missing_target_is_refused_by_row():
+    with pytest.raises(InputError, match=r"y\[1\] is missing"):
+        KNeighborsRegressor().fit([[0], [1]], [0, None])

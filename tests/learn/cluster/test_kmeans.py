@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from sklearn import cluster
 from sklearn.datasets import make_blobs
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import adjusted_rand_score
 
 import symmfd
@@ -68,7 +69,9 @@ def test_many_points_use_lloyds_steps_and_keep_a_small_far_cluster():
 
 
 def test_a_centre_that_nothing_chose_is_moved_to_the_points():
-    result = lloyd(symmfd.load("euclidean"), cloud(), np.array([[0.0, 0], [99, 99]]), 100, 1)
+    result = lloyd(
+        symmfd.load("euclidean"), cloud(), np.ones(60), np.array([[0.0, 0], [99, 99]]), 100, 1
+    )
     assert np.bincount(result.labels).min() > 10
 
 
@@ -86,3 +89,57 @@ def test_duplicates_share_a_cluster_and_cost_nothing(algorithm):
 def test_more_clusters_than_distinct_points_are_refused(X, message):
     with pytest.raises(InputError, match=message):
         KMeans(n_clusters=3).fit(X)
+
+
+@pytest.mark.parametrize("algorithm", ALGORITHMS)
+def test_a_weight_is_the_point_repeated_or_left_out(algorithm, tmp_path):
+    X, weights = cloud(), np.arange(60) % 4
+    model = KMeans("hyperboloid", 3, algorithm=algorithm, random_state=0)
+    symmfd.save_model(model.fit(X, sample_weight=weights), tmp_path / "model")
+    weighted = symmfd.load_model(tmp_path / "model")
+    model.fit(X.repeat(weights, axis=0)[::-1])
+    np.testing.assert_array_equal(weighted.labels_, model.predict(X))
+    np.testing.assert_array_equal(weighted.predict(X), weighted.labels_)
+    assert -weighted.score(X, sample_weight=weights) == pytest.approx(model.inertia_)
+    own = weighted.labels_ == 0
+    mean = model.manifold_.mean(X[own], weights[own])
+    np.testing.assert_allclose(weighted.cluster_centers_[0], mean, atol=1e-4)
+
+
+@pytest.mark.parametrize("algorithm", ALGORITHMS)
+def test_weighted_flat_clusters_are_as_good_as_scikit_learns(algorithm):
+    X, _ = make_blobs(1500, 3, centers=5, cluster_std=2, random_state=0)
+    weights = np.random.default_rng(0).lognormal(0, 1.5, len(X))
+    ours = KMeans(None, 5, algorithm=algorithm, random_state=0).fit(X, sample_weight=weights)
+    theirs = cluster.KMeans(5, n_init=10, random_state=0).fit(X, sample_weight=weights)
+    assert ours.inertia_ <= 1.001 * theirs.inertia_
+    gaps = np.linalg.norm(X[:, None] - ours.cluster_centers_, axis=2)
+    np.testing.assert_allclose(ours.transform(X), gaps)
+    assert ours.inertia_ == pytest.approx(weights @ gaps.min(axis=1) ** 2)
+
+
+@pytest.mark.parametrize(("name", "spread"), [("sphere", 1), ("hyperboloid", 300)])
+def test_bounds_and_short_steps_end_where_lloyds_own_steps_would_stay(name, spread):
+    manifold = symmfd.load(name)
+    X = spread * manifold.sample(12_000, 0)
+    model = KMeans(manifold, 7, random_state=0).fit(X)
+    gaps = manifold.pairwise(X, model.cluster_centers_)
+    np.testing.assert_array_equal(model.labels_, gaps.argmin(axis=1))
+    assert model.inertia_ == pytest.approx(np.sum(gaps.min(axis=1) ** 2))
+    means = [manifold.mean(X[model.labels_ == label]) for label in range(7)]
+    assert np.sum(manifold.pairwise(X, means).min(axis=1) ** 2) > (1 - 1e-4) * model.inertia_
+
+
+def test_weights_that_leave_too_few_points_leave_clusters_empty():
+    with pytest.warns(ConvergenceWarning, match="only 2 of the 4"):
+        model = KMeans("hyperboloid", 3).fit(cloud(4), sample_weight=[1, 0, 0, 2])
+    assert set(model.predict(cloud())) == {0, 1} and model.transform(cloud()).shape == (60, 3)
+
+
+@pytest.mark.parametrize(
+    ("weights", "message"),
+    [([1, -1, 1], r"\[1\] is negative"), ([1, 1, np.nan], r"\[2\] is missing"), ([1], "3 rows")],
+)
+def test_bad_weights_are_refused_by_row(weights, message):
+    with pytest.raises(InputError, match=message):
+        KMeans(n_clusters=1).fit(cloud(3), sample_weight=weights)
