@@ -72,5 +72,5 @@ def _geometry(manifold: Manifold, learned: Sequence[str]) -> tuple[str, dict[str
 
 
 def _title(manifold: Manifold) -> str:
-    values = ", ".join(f"{name} = {value:g}" for name, value in manifold.parameters.items())
+    values = ", ".join(internals(manifold).definition.settings()).replace("=", " = ")
     return f"{manifold.name} ({values})" if values else manifold.name

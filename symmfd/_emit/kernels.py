@@ -8,6 +8,7 @@ from collections.abc import Callable
 
 from symmfd._definition import limits
 from symmfd._derive.formulas import Formulas
+from symmfd._derive.gluings import gluings_of
 from symmfd._emit import branches, enclosure
 from symmfd._emit.graph import (
     Term,
@@ -70,6 +71,15 @@ def inverse(terms: Terms) -> Signature:
     )
 
 
+def gluings(terms: Terms) -> Signature:
+    """(x, v) -> for each gluing, the image of x and then that of v."""
+    along, outputs = dict(zip(terms.x, terms.v, strict=True)), []
+    for formulas in gluings_of(terms.formulas):
+        image = [terms.lower(entry) for entry in formulas]
+        outputs += image + directional(image, along)
+    return terms.x + terms.v, [], outputs
+
+
 def constraints(terms: Terms) -> Signature:
     """(x, v) -> q, each constraint's margin, then the rate of each along v."""
     margins = [terms.lower(margin) for margin in terms.formulas.constraints]
@@ -125,7 +135,7 @@ _KERNELS: dict[str, Callable[[Terms], Signature]] = {
     kernel.__name__: kernel
     for kernel in (
         *(energy, barrier, density, momentum, force),
-        *(embedding, inverse, constraints, distance, distance_column, distance_row),
+        *(embedding, inverse, gluings, constraints, distance, distance_column, distance_row),
         *(*enclosure.KERNELS, *branches.KERNELS),
     )
 }

@@ -39,7 +39,8 @@ class LazyCurves:
     @cached_property
     def _parts(self) -> list[Curves]:
         space, a, b = self.solver.space, self.pairs.a, self.pairs.b
-        if space.program.outline.is_constant and not space.domain.constrained:
+        is_glued = "gluings" in self.solver.program.definition.keys
+        if space.program.outline.is_constant and not (space.domain.constrained or is_glued):
             return [Paths.chords(a, space.domain.difference(a, b))]
         parts = self.solver.solve_generally(self.pairs, self.rtol)
         found = np.concatenate([part.length for part in parts])

@@ -4,16 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import cached_property
-from typing import Any
 
 from symmfd._base.arrays import Floats
 from symmfd._compile.program import Program
 from symmfd._definition.definition import Definition
 from symmfd._geodesics.closed_form import ClosedForm
+from symmfd._geodesics.glued import Glued
 from symmfd._geodesics.reductions import Plane, Product
 from symmfd._geodesics.solution import Solver
 from symmfd._geodesics.spectral.poles import Poles
 from symmfd._geodesics.spectral.solver import Spectral
+from symmfd._geometry import isometries, seams
+from symmfd._geometry.gluings import Gluings
 from symmfd._geometry.invariance import period_gaps
 from symmfd._geometry.space import Space
 
@@ -21,7 +23,15 @@ from symmfd._geometry.space import Space
 class Geometry:
     def __init__(self, program: Program) -> None:
         self.program, self.space = program, Space(program)
-        self.gluings: Any = None
+        self.gluings: Gluings | None = None
+        if "gluings" in program.definition.keys:
+            maps = isometries.declared(self.space)
+            if (definition := seams.opened(self.space, maps)) is not program.definition:
+                self.program = Program(definition, program.backend)
+                self.space = Space(self.program)
+                maps = isometries.declared(self.space)
+            seams.refuse_distortion(self.space, maps)
+            self.gluings = Gluings(self.space, maps)
 
     @classmethod
     def of(cls, definition: Definition, backend: str) -> Geometry:
@@ -51,7 +61,7 @@ class Geometry:
 
     @cached_property
     def spectral(self) -> Spectral:
-        """The general solver, on the manifold as it stands."""
+        """The general solver, on the manifold as it stands but for its gluings."""
         return Spectral(self.space, self.poles)
 
     @cached_property
@@ -61,30 +71,44 @@ class Geometry:
         pieces = structure.factors or ([structure.plane] if structure.plane else [])
         return [Geometry(self.program.on_piece(piece)) for piece in pieces]
 
+    def glued(self, solver: Solver) -> Solver:
+        """A solver for the covering space, made to respect the gluings."""
+        return solver if self.gluings is None else Glued(self.space, self.gluings, solver)
+
     @cached_property
     def general(self) -> Solver:
         """The general solver, on smaller manifolds where the structure allows."""
-        structure = self.program.structure
-        if structure.factors:
-            indices = [piece.indices for piece in structure.factors]
-            return Product(indices, [piece.best for piece in self.pieces])
-        if structure.plane:
-            return Plane(self.pieces[0].general)
-        return self.spectral
+        if self.gluings is not None and self._derived is not None and self._derived.is_plausible:
+            return self.glued(self._derived)
+        return self.glued(self._reduced)
 
     @cached_property
     def closed_form(self) -> ClosedForm | None:
         """The declared formula, or else one that a pass derived."""
-        program = self.program
-        if "distance" not in program.definition.keys:
-            if program.structure.closed_form is None:
-                return None
-            definition = program.definition.replace(distance=program.structure.closed_form)
-            program = Program(definition, program.backend)
-        return ClosedForm(self.space, program, lambda: self.general)
+        if "distance" in self.program.definition.keys:
+            return ClosedForm(self.space, self.program, lambda: self.general)
+        return self._derived if self.gluings is None else None
 
     @property
     def best(self) -> Solver:
         """A formula is used only once it has been tried against the metric."""
         formula = self.closed_form
         return formula if formula is not None and formula.is_plausible else self.general
+
+    # The passes know nothing of gluings, so what they find holds for the covering space.
+
+    @cached_property
+    def _reduced(self) -> Solver:
+        structure = self.program.structure
+        if structure.factors:
+            indices = [piece.indices for piece in structure.factors]
+            return Product(indices, [piece.best for piece in self.pieces])
+        return Plane(self.pieces[0].general) if structure.plane else self.spectral
+
+    @cached_property
+    def _derived(self) -> ClosedForm | None:
+        if (formula := self.program.structure.closed_form) is None:
+            return None
+        definition = self.program.definition.replace(distance=formula, gluings=None)
+        program = Program(definition, self.program.backend)
+        return ClosedForm(self.space, program, lambda: self._reduced)

@@ -36,6 +36,9 @@ def run_checks(geometry: Geometry) -> list[Finding]:
     if len(points) < 2:
         return [Finding("domain", False, "the `sample` box holds no point of the domain. Move it.")]
     findings = [_positive_metric(space, points), *_periods(space, points), *_inverse(space, points)]
+    if geometry.gluings is not None:
+        # One that is no isometry was refused when the manifold was made.
+        findings.append(Finding("gluings", True, "each keeps the metric and the domain"))
     if findings[0].passed:
         findings += _one_to_one(geometry, points[:200])
     # The solver's answers mean nothing on a metric that is not one.
@@ -127,8 +130,8 @@ def _inverse(space: Space, points: Floats) -> Iterator[Finding]:
 
 
 def _distances(geometry: Geometry, pairs: Pairs) -> Iterator[Finding]:
-    space = geometry.space
-    solved = solve_all(geometry.spectral, pairs, _RTOL, -1)
+    space, spectral = geometry.space, geometry.glued(geometry.spectral)
+    solved = solve_all(spectral, pairs, _RTOL, -1)
     joined = solved.status != Status.NO_PATH
     pairs, length, error = pairs.take(joined), solved.length[joined], solved.error[joined]
 
@@ -158,20 +161,20 @@ def _distances(geometry: Geometry, pairs: Pairs) -> Iterator[Finding]:
         "solver", not doubtful, f"{len(pairs) - doubtful} of {len(pairs)} pairs solved to {_RTOL:g}"
     )
     backwards = Pairs(pairs.points, pairs.second, pairs.first)
-    yield solution("symmetry", solve_all(geometry.spectral, backwards, _RTOL, -1), "the way back")
+    yield solution("symmetry", solve_all(spectral, backwards, _RTOL, -1), "the way back")
     if (formula := geometry.closed_form) is not None:
         value, rounding, _ = formula.evaluate(pairs.a, pairs.b)
         yield compared("distance", value, np.nan_to_num(rounding, posinf=0), "the closed form")
-    if geometry.general is not geometry.spectral:
+    if geometry.pieces or (geometry.gluings and geometry.program.structure.closed_form):
         yield solution(
             "reduction", solve_all(geometry.general, pairs, _RTOL, -1), "the reduced problem"
         )
     if space.dim <= _DIMENSIONS_SEARCHED:
         # Collocation cannot follow a boundary or cross a pole, so its failures are no evidence.
-        other = solve_all(
-            BoundaryValue(geometry, True), pairs.take(slice(_PAIRS_FOR_BVP)), _RTOL, 1
-        ).length
-        if (solvable := np.isfinite(other)).any():
+        collocation = geometry.glued(BoundaryValue(geometry, True))
+        found = solve_all(collocation, pairs.take(slice(_PAIRS_FOR_BVP)), _RTOL, 1)
+        other = found.length
+        if (solvable := np.isfinite(other) & (found.status != Status.UNSEARCHED)).any():
             pairs = pairs.take(np.flatnonzero(solvable))
             length, error = length[: len(other)][solvable], error[: len(other)][solvable]
             yield compared("solver agreement", other[solvable], 0 * error, "SciPy's solve_bvp")

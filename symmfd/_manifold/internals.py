@@ -54,7 +54,8 @@ class Internals:
 
     def located(self, values: Any, argument: str) -> Floats:
         """The base points of a user's ambient points, checked in the same way."""
-        return located(self.space, values, argument)
+        points = located(self.space, values, argument)
+        return points if self.geometry.gluings is None else self.wrap(points)
 
     def wrap(self, points: Floats) -> Floats:
         """The copy of each point, under the periods and the gluings, in or near the sample box."""
@@ -125,7 +126,7 @@ def internals_for(geometry: Geometry) -> Internals:
     space, domain = geometry.space, geometry.space.domain
     is_flat = (
         geometry.program.outline.is_constant
-        and not (domain.boundaries or len(domain.periodic))
+        and not (domain.boundaries or len(domain.periodic) or geometry.gluings)
         and space.is_positive(np.zeros((1, space.dim)))[0]
     )
     return FlatInternals(geometry) if is_flat else Internals(geometry)

@@ -23,7 +23,15 @@ from symmfd._manifold.internals import Internals, internals_for
 from symmfd._manifold.measure import Measure
 from symmfd._manifold.nearest import Index
 from symmfd._manifold.pairwise import distance_matrix
-from symmfd._manifold.points import are_inside, as_points, as_table, as_vectors, flattened, paired
+from symmfd._manifold.points import (
+    are_inside,
+    as_points,
+    as_table,
+    as_vectors,
+    flattened,
+    listed,
+    paired,
+)
 from symmfd._manifold.request import Request, generator_from, warn_of
 from symmfd._manifold.typesetting import typeset
 
@@ -90,7 +98,7 @@ class Manifold:
         return ambient_names(self._space)
 
     @property
-    def parameters(self) -> dict[str, float]:
+    def parameters(self) -> dict[str, Any]:
         return dict(self._definition.parameters)
 
     @property
@@ -301,11 +309,11 @@ class Manifold:
         return self
 
     def __repr__(self) -> str:
-        settings = "".join(f", {name}={value:g}" for name, value in self.parameters.items())
-        return f"<Manifold {self.name}({', '.join(self.coordinates)}){settings}>"
+        settings = "".join(f", {setting}" for setting in self._definition.settings())
+        return f"<Manifold {self.name}({listed(self.coordinates)}){settings}>"
 
     def _repr_latex_(self) -> str:
-        return typeset(self.name, self.parameters, self.symbolic)
+        return typeset(self.name, self._definition.settings(), self.symbolic)
 
     def _at_each(self, function: Any, b: Any) -> Floats:
         batch, (points,) = flattened(b=self._points(b, "b"))

@@ -45,10 +45,9 @@ def as_vectors(values: Any, argument: str, names: Sequence[str]) -> Floats:
     if array.shape == (0,) or (array.ndim == 0 and size == 1):
         array = array.reshape((0, size) if array.ndim else (1,))
     if array.shape[-1:] != (size,):
-        listed = ", ".join(names[:6]) + (", ..." if size > 6 else "")
         raise InputError(
             f"{argument} has shape {array.shape}, but its last axis must hold the {size}"
-            f" coordinate(s) {listed}. Give shape ({size},) or (n, {size})."
+            f" coordinate(s) {listed(names)}. Give shape ({size},) or (n, {size})."
         )
     if not np.isfinite(array).all():
         row, column = divmod(int(np.argmin(np.isfinite(array))), size)
@@ -173,6 +172,10 @@ def _common_batch(arrays: dict[str, Floats]) -> tuple[int, ...]:
         raise InputError(
             f"the shapes of {shapes} do not broadcast. Give equally many, or use `pairwise`."
         ) from None
+
+
+def listed(names: Sequence[str]) -> str:
+    return ", ".join(names if len(names) <= 12 else [*names[:3], "...", names[-1]])
 
 
 def shown(space: Space, point: Floats) -> str:

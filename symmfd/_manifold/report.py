@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import numpy as np
+
 from symmfd._geodesics.dispatch import Geometry
 from symmfd._geodesics.solution import is_direct
 from symmfd._geodesics.spectral.solver import MOST_DIMENSIONS
@@ -16,12 +18,13 @@ def describe(manifold: Manifold, latex: bool = False) -> str:
     constraints = definition.keys.get("constraints", [])
     facts = {
         "coordinates": manifold.coordinates,
-        "parameters": [f"{name} = {value:g}" for name, value in manifold.parameters.items()],
+        "parameters": [setting.replace("=", " = ", 1) for setting in definition.settings()],
         "domain": [
             f"{low.text} <= {manifold.coordinates[index]} <= {high.text}"
             for index, (low, high) in definition.bounds.items()
         ],
         "periods": [f"{manifold.coordinates[i]}: {p.text}" for i, p in definition.periods.items()],
+        "gluings": [f"({', '.join(np.ravel(g))})" for g in definition.keys.get("gluings", [])],
         "constraints": [constraints] if isinstance(constraints, str) else constraints,
     }
     lines += [f"{title}: {', '.join(items)}" for title, items in facts.items() if items]
@@ -61,7 +64,9 @@ def _method(manifold: Manifold) -> str:
     if is_direct(geometry.best):
         origin = "declared" if "distance" in manifold._definition.keys else "derived"
         return f"Distances use the {origin} closed form, which fits the metric at the points tried."
-    if geometry.general is not geometry.spectral:
+    if geometry.gluings is not None:
+        return "That is before gluing. Distances are the least over the images under the gluings."
+    if geometry.pieces:
         return "Distances are solved on the smaller manifolds named above."
     search = "and need no" if geometry.spectral.needs_no_search else "with a"
     return f"Distances use the spectral solver, {search} global search."

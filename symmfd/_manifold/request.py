@@ -96,14 +96,13 @@ class Request:
         from_search = self.start == "search"
         match self.method:
             case "spectral":
-                return geometry.spectral
+                return geometry.glued(geometry.spectral)
             case "bvp":
-                return BoundaryValue(geometry, from_search)
+                return geometry.glued(BoundaryValue(geometry, from_search))
             case "sampling":
                 seed = whole_number("random_state", self.random_state, 0, 2**63)
-                return Sampling(
-                    geometry, from_search, int(self.n_points), int(self.n_samples), seed
-                )
+                counts = int(self.n_points), int(self.n_samples)
+                return geometry.glued(Sampling(geometry, from_search, *counts, seed))
         formula = geometry.closed_form
         if formula is not None and "distance" in definition.keys and not formula.is_plausible:
             used = (

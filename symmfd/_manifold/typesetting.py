@@ -10,10 +10,10 @@ if TYPE_CHECKING:
 _LATEX_ESCAPES = {ord(character): " " for character in "\\{}$%#&^~<>"} | {ord("_"): r"}\_\text{"}
 
 
-def typeset(name: str, parameters: dict[str, float], symbolic: Symbolic) -> str:
+def typeset(name: str, settings: list[str], symbolic: Symbolic) -> str:
     from symmfd._derive.display import displayed, latex_name
 
-    settings = [f"{latex_name(n)} = {value:g}" for n, value in parameters.items()]
+    settings = [f"{latex_name(n)} = {value}" for n, value in (s.split("=", 1) for s in settings)]
     rows = [rf"\text{{{name.translate(_LATEX_ESCAPES)}}} &\quad " + r",\ ".join(settings)]
     shown = displayed(symbolic, True, ("embedding", "metric", "scalar_curvature"))
     rows += [rf"\text{{{title}}} &= {text}" for title, text in shown.items() if text]
