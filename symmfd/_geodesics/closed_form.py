@@ -13,8 +13,8 @@ from symmfd._base.arrays import Floats
 from symmfd._base.errors import SymmfdWarning
 from symmfd._base.threads import blocks
 from symmfd._compile.program import Program
+from symmfd._definition.limits import SOLVER_DIMENSION
 from symmfd._geodesics.solution import ROUNDING, Curves, Pairs, Solution, Solver, Status
-from symmfd._geodesics.spectral.solver import MOST_DIMENSIONS
 from symmfd._geometry.paths import Paths
 from symmfd._geometry.space import Space
 
@@ -105,7 +105,7 @@ class ClosedForm:
 
     def _noise(self, pairs: Pairs) -> Floats:
         """The relative error that rounding in the metric would leave the general solver with."""
-        if not len(pairs) or self.space.dim > MOST_DIMENSIONS:
+        if not len(pairs) or self.space.dim > SOLVER_DIMENSION:
             return np.zeros(len(pairs))
         least = np.minimum(*map(self.space.least_eigenvalue, (pairs.a, pairs.b)))
         return np.minimum(ROUNDING / np.maximum(least, ROUNDING), _USELESS)

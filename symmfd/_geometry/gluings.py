@@ -113,14 +113,16 @@ class Gluings:
         def gauge(_: Ints, images: Floats) -> Floats:
             offsets = self._domain.difference((lower + upper) / 2, images)
             outside = np.maximum(np.abs(offsets) - (upper - lower) / 2, 0)
-            return _PREFERENCE_FOR_THE_BOX * self._norm(outside) + self._norm(offsets)
+            outside, offsets = (self._length(images, steps) for steps in (outside, offsets))
+            return _PREFERENCE_FOR_THE_BOX * outside + offsets
 
         found = self.nearest(points.reshape(-1, self._space.dim), gauge)[0]
         return self._domain.wrap(found.points).reshape(points.shape)
 
     def in_coordinates(self, targets: Floats) -> Gauge:
-        """The length of the straight step to each target, as if the metric were constant."""
-        return lambda rows, images: self._norm(self._domain.difference(targets[rows], images))
+        """Roughly the length of the straight step to each target."""
+        difference = self._domain.difference
+        return lambda rows, images: self._length(images, difference(targets[rows], images))
 
     def around(
         self, starts: Images, gauge: Gauge, limits: Floats | None = None
@@ -167,6 +169,12 @@ class Gluings:
 
     def _norm(self, steps: Floats) -> Floats:
         return np.sqrt(np.abs(np.einsum("...i,...i", steps @ self._typical_metric, steps)))
+
+    def _length(self, images: Floats, steps: Floats) -> Floats:
+        """The metric at an image counts too, or the rim of a hyperbolic chart would seem near."""
+        if self._space.program.outline.is_constant:
+            return self._norm(steps)
+        return np.asarray(self._norm(steps) + np.fmax(self._space.speed(images, steps), 0))
 
     def _given(self, points: Floats) -> Images:
         rows, eye = np.arange(len(points)), np.eye(self._space.dim)

@@ -8,11 +8,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from symmfd._base.arrays import Floats
+from symmfd._definition.limits import SOLVER_DIMENSION
 from symmfd._geodesics.batches import solve_all
 from symmfd._geodesics.dispatch import Geometry
 from symmfd._geodesics.methods.bvp import BoundaryValue
 from symmfd._geodesics.solution import Pairs, Solution, Status
-from symmfd._geodesics.spectral.solver import MOST_DIMENSIONS
 from symmfd._geometry.invariance import AGREEMENT, period_fault, period_gaps, relative_gap
 from symmfd._geometry.projection import other_preimages
 from symmfd._geometry.space import Space
@@ -42,7 +42,7 @@ def run_checks(geometry: Geometry) -> list[Finding]:
     if findings[0].passed:
         findings += _one_to_one(geometry, points[:200])
     # The solver's answers mean nothing on a metric that is not one.
-    if findings[0].passed and space.dim <= MOST_DIMENSIONS:
+    if findings[0].passed and space.dim <= SOLVER_DIMENSION:
         count = min(len(points) // 2, max(_PAIRS_FOR_BVP, 8 * _PAIRS // max(8, space.dim**2 // 2)))
         findings += _distances(geometry, Pairs.of(points[:count], points[count : 2 * count]))
     return findings

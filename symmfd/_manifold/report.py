@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
+from symmfd._definition.limits import SOLVER_DIMENSION
 from symmfd._geodesics.dispatch import Geometry
 from symmfd._geodesics.solution import is_direct
-from symmfd._geodesics.spectral.solver import MOST_DIMENSIONS
 from symmfd._manifold.manifold import Manifold
 
 
@@ -48,7 +48,7 @@ def _sources(geometry: Geometry) -> list[str]:
         return [formula.program.source("distance")]
     if pieces := geometry.pieces:
         return [source for piece in pieces for source in _sources(piece)]
-    if program.definition.dim > MOST_DIMENSIONS:
+    if program.definition.dim > SOLVER_DIMENSION:
         return [program.source("density")]
     names = ["energy", *(["barrier"] if geometry.space.domain.boundaries else [])]
     return [program.source(name) for name in names]
