@@ -33,7 +33,7 @@ _CLOSED_FORM_POINTS = 2_000
 _SOLVER_POINTS = 800
 _TILE_NUMBERS = 2**22
 # The sample in which the starts of "lloyd" compete: so many points a cluster, within limits.
-_SAMPLED_PER_CLUSTER, _LEAST_SAMPLED = 25, 400
+_SAMPLED_PER_CLUSTER, _LEAST_SAMPLED = 50, 400
 _SEEDED = 100
 # Each later sample is this many times the one before.
 _GROWTH = 8

@@ -13,6 +13,7 @@ from scipy.sparse import csc_matrix
 from symmfd._base.arrays import Floats, Ints
 from symmfd._base.progress import progress
 from symmfd._base.threads import blocks, in_threads
+from symmfd._geodesics.maps.mean import regular
 from symmfd._geodesics.solution import Pairs
 from symmfd._learn.estimator import RTOL
 from symmfd._manifold.internals import Cost
@@ -22,8 +23,9 @@ from symmfd._manifold.nearest import Index
 from symmfd._manifold.request import Request
 from symmfd._manifold.tangents import stepped
 
-# Among many points a few change sides for a long time, to no purpose.
-_LEAST_GAIN = 1e-5
+# Among many points a few change sides for a long time, to no purpose. So a step must gain this
+# share of the cost for each point, within limits. The upper is near scikit-learn's tolerance.
+_LEAST_GAIN, _GAIN_LIMITS = 1e-9, (1e-5, 1e-4)
 # A centre that keeps its course steps this far past its mean. Below 2, that still lowers the cost.
 _OVERRELAXATION = 1.8
 _NUMBERS_AT_ONCE = 2**21
@@ -53,15 +55,17 @@ def lloyd(
 ) -> Centred:
     """Alternate moving centres to their clusters' means, and points to their nearest centres."""
     clusters, is_close = _Clusters(manifold, points, weights, centres, n_jobs), False
+    least_gain = np.clip(_LEAST_GAIN * len(points), *_GAIN_LIMITS)
+    cost = float(clusters.costs().sum())
     with progress("k-means", max_steps) as advance:
         for n_steps in range(1, max_steps + 1):
-            before, is_exact = clusters.costs().sum(), is_close or n_steps == max_steps
+            before, is_exact = cost, is_close or n_steps == max_steps
             if is_exact:
                 clusters.move_to_means()
             else:
                 clusters.descend()
             n_moved, cost = clusters.assign(), float(clusters.costs().sum())
-            is_close = not n_moved or before - cost < _LEAST_GAIN * cost * (2 if is_exact else 1)
+            is_close = not n_moved or before - cost < least_gain * cost
             advance(1)
             if is_exact and is_close:
                 break
@@ -127,20 +131,22 @@ class _Clusters:
 
     def descend(self) -> None:
         """A step that would raise its cluster's cost is not taken, and the next one is shorter."""
+        geometry = self._inner.geometry
         totals = np.bincount(self.labels, self._weights, len(self.centres))
-        velocities = self._inner.space.raise_index(self.centres, self._pulls / totals[:, None])
+        velocities = geometry.space.raise_index(self.centres, self._pulls / totals[:, None])
         on_course = np.einsum("ki,ki->k", self._pulls, self._steps) > 0
         rates = self._rates * np.where(on_course, _OVERRELAXATION, 1)
         steps = rates[:, None] * velocities
-        trial = stepped(self._inner.geometry, self.centres, steps)
+        trial = regular(geometry, stepped(geometry, self.centres, steps))
         lengths, pulls = self._measured(trial, self._everyone, self.labels, is_trial=True)
-        gains = self.costs() - self.costs(lengths)
+        costs = self.costs()
+        gains = costs - self.costs(lengths)
         if (refused := ~(gains >= 0)).any():
             trial[refused], pulls[refused] = self.centres[refused], self._pulls[refused]
             lengths = np.where(refused[self.labels], self._lengths, lengths)
         # A step of t times the pull gains (2 - h t) t times the pull's square, and 1/h is best.
         promised = np.einsum("ki,ki->k", self._pulls, steps)
-        is_clear = promised > RTOL * self.costs()
+        is_clear = promised > RTOL * costs
         bends = (2 - gains[is_clear] / promised[is_clear]) / rates[is_clear]
         self._rates[is_clear] = 1 / np.clip(
             np.nan_to_num(bends, nan=np.inf), 1, 4 / rates[is_clear]
