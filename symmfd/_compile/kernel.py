@@ -30,6 +30,7 @@ class Kernel:
         self.inputs: int = namespace["INPUTS"]
         self.outputs: int = namespace["OUTPUTS"]
         self.calls: frozenset[str] = frozenset(self._body.__code__.co_names)
+        self.has_arrays = "SHAPES" in namespace
         self._settings: int = namespace["PARAMETERS"]
 
     def __call__(self, *columns: Floats) -> Floats:
@@ -107,7 +108,7 @@ class NativeKernel(Kernel):
 
     @cached_property
     def _address(self) -> int:
-        key = digest(self.source, code_version("_compile"))
+        key = digest(self.source, code_version("_compile", *["_derive", "_emit"] * self.has_arrays))
         return machine.address("kernel", key, self.llvm_module, optimise=not self._is_long)
 
     def _apply(self, settings: Floats, columns: tuple[Floats, ...]) -> Floats:

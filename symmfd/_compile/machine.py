@@ -47,6 +47,11 @@ def assembly(module: str) -> str:
         return str(_target().emit_assembly(_parse(module)))
 
 
+def vector_registers() -> int:
+    """How many values of `LANES` doubles the processor's registers hold."""
+    return 32 if "+avx512f" in _processor()[2] else 8
+
+
 def _file_name(label: str, key: str) -> str:
     return f"{label}-{digest(key, llvmlite.__version__, *_processor())}.o"
 

@@ -3,19 +3,21 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from functools import cache, cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from symmfd._base.arrays import Floats, Ints
 from symmfd._compile.cache import building, cached, code_version, digest
 from symmfd._compile.kernel import Kernel, NativeKernel
 from symmfd._definition.definition import Definition
 from symmfd._definition.facts import Outline, Piece, Structure
 
 if TYPE_CHECKING:
+    from symmfd._compile.arrays.evaluation import Parameters
     from symmfd._derive.formulas import Formulas
     from symmfd._emit.lambdify import Lambdifier
     from symmfd._emit.numpy_geometry import Lambdified
@@ -29,7 +31,7 @@ class Program:
 
     def __init__(self, definition: Definition, backend: str) -> None:
         self.definition, self.backend = definition, backend
-        self._values = np.array(list(definition.real_parameters.values()), dtype=np.float64)
+        self._values = np.array(list(definition.scalars.values()), dtype=np.float64)
         self._key = digest(definition.fingerprint, code_version("_definition", "_derive", "_emit"))
         self._kernels: dict[str, Kernel] = {}
         self.outline = Outline(**self._facts(_outline, self._key))
@@ -48,10 +50,27 @@ class Program:
     def kernel(self, name: str) -> Kernel:
         if name not in self._kernels:
             kernel = Kernel(self.source(name), self._values)
-            if self.backend != "numpy" and not kernel.calls & _ARRAYS_ONLY:
+            is_native = self.backend != "numpy" and not kernel.calls & _ARRAYS_ONLY
+            if kernel.has_arrays:
+                kernel = self._array_kernel(kernel.source, is_native)
+            elif is_native:
                 kernel = NativeKernel(kernel.source, self._values)
             self._kernels[name] = kernel
         return self._kernels[name]
+
+    def pullback(
+        self, name: str, columns: Sequence[Floats], weights: Floats, starts: Ints
+    ) -> dict[str, Floats]:
+        """For each real parameter, the gradient of sum(weights * outputs) over each group of rows.
+
+        `name` is one of `_emit.pullbacks`. Group g is the rows from starts[g] to starts[g + 1].
+        """
+        from symmfd._compile.arrays.pullback import summed_by_group
+
+        if not self.definition.real_parameters:
+            return {}
+        kernel = self.kernel(f"{name}_pullback")
+        return summed_by_group(kernel, self.definition, columns, weights, starts)
 
     def source(self, name: str) -> str:
         return self._derived(f"{name}-{self._key}.py", lambda formulas: _source(formulas, name))
@@ -66,7 +85,9 @@ class Program:
             with building:
                 return self._lambdifier.function(name)
 
-        return Lambdified(self.definition.dim, list(self._values), function)
+        return Lambdified(
+            self.definition.dim, [*self._values, *self.definition.arrays.values()], function
+        )
 
     def numpy_module(self) -> str:
         """The source of `lambdified`, as a module that stands alone."""
@@ -82,6 +103,17 @@ class Program:
         """The surface in coordinates that are regular at the poles on these bounds."""
         key = digest(self._key, str((at_lower, at_upper)))
         return self.on_piece(Piece(**self._facts(_regular_chart, key, at_lower, at_upper)))
+
+    def _array_kernel(self, source: str, is_native: bool) -> Kernel:
+        from symmfd._compile.arrays.kernel import array_kernel
+
+        return array_kernel(source, self._parameters, is_native, self.backend != "numpy")
+
+    @cached_property
+    def _parameters(self) -> Parameters:
+        from symmfd._compile.arrays.evaluation import Parameters
+
+        return Parameters(self._values, list(self.definition.arrays.values()))
 
     @cached_property
     def _lambdifier(self) -> Lambdifier:

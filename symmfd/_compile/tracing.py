@@ -10,8 +10,8 @@ from llvmlite import ir
 
 from symmfd._compile.machine import ENTRY, LANES
 
-_LONG, _DOUBLE, _INDEX = ir.IntType(64), ir.DoubleType(), ir.IntType(32)
-_DOUBLES, _LONGS = ir.VectorType(_DOUBLE, LANES), ir.VectorType(_LONG, LANES)
+LONG, _DOUBLE, _INDEX = ir.IntType(64), ir.DoubleType(), ir.IntType(32)
+DOUBLES, _LONGS = ir.VectorType(_DOUBLE, LANES), ir.VectorType(LONG, LANES)
 
 
 def _operator(instruction: str, reflected: bool = False) -> Callable[..., Traced]:
@@ -73,7 +73,7 @@ class Traced:
 
     def instruction(self, name: str) -> Traced:
         """Apply one of LLVM's own vector functions."""
-        function = self._declare(f"llvm.{name}.v{LANES}f64", _DOUBLES, 1)
+        function = self._declare(f"llvm.{name}.v{LANES}f64", DOUBLES, 1)
         return self.wrap(self.builder.call(function, [self.value]))
 
     def library(self, name: str, *others: Traced) -> Traced:
@@ -92,7 +92,7 @@ class Traced:
     def through(self, name: str, body: Callable[..., Traced], *others: Traced | float) -> Traced:
         """`body(self, *others)`, written once as a function of the module and then called."""
         place, operands = self.meet(*others)
-        function = self._declare(name, _DOUBLES, len(operands))
+        function = self._declare(name, DOUBLES, len(operands))
         if function.is_declaration:
             function.linkage = "internal"
             builder = ir.IRBuilder(function.append_basic_block())
@@ -111,7 +111,7 @@ class Traced:
         any_set = builder.icmp_unsigned("!=", builder.bitcast(self.value, bits), bits(0))
         with builder.if_then(any_set, likely=False):
             rare, end = chosen(), builder.block
-        merged = [builder.phi(_DOUBLES) for _ in usual]
+        merged = [builder.phi(DOUBLES) for _ in usual]
         for node, first, second in zip(merged, usual, rare, strict=True):
             node.add_incoming(first.value, start)
             node.add_incoming(second.value, end)
@@ -120,13 +120,13 @@ class Traced:
     def power_of_two(self) -> Traced:
         """2**self, for whole numbers from -1022 to 1023."""
         bits = self.builder.bitcast((self + (2.0**52 + 1023)).value, _LONGS)
-        return self.wrap(self.builder.bitcast(self.builder.shl(bits, _longs(52)), _DOUBLES))
+        return self.wrap(self.builder.bitcast(self.builder.shl(bits, _longs(52)), DOUBLES))
 
     def exponent(self) -> Traced:
         """floor(log2(self)), for positive normal numbers."""
         biased = self.builder.lshr(self.builder.bitcast(self.value, _LONGS), _longs(52))
         shifted = self.builder.or_(biased, _longs((1023 + 52) << 52))
-        return self.wrap(self.builder.bitcast(shifted, _DOUBLES)) - (2.0**52 + 1023)
+        return self.wrap(self.builder.bitcast(shifted, DOUBLES)) - (2.0**52 + 1023)
 
     def _declare(self, name: str, kind: Any, arity: int) -> Any:
         module = self.builder.module
@@ -136,7 +136,7 @@ class Traced:
 
 
 def _constant(number: float) -> Any:
-    return ir.Constant(_DOUBLES, [_DOUBLE(float(number))] * LANES)
+    return ir.Constant(DOUBLES, [_DOUBLE(float(number))] * LANES)
 
 
 def spread(builder: Any, scalar: Any, kind: Any) -> Any:
@@ -148,7 +148,7 @@ def spread(builder: Any, scalar: Any, kind: Any) -> Any:
 
 
 def _longs(number: int) -> Any:
-    return ir.Constant(_LONGS, [_LONG(number)] * LANES)
+    return ir.Constant(_LONGS, [LONG(number)] * LANES)
 
 
 def trace(
@@ -161,22 +161,20 @@ def trace(
     For each row of parameters, `body` runs on each block of inputs. A block is one register per
     input, and the outputs are laid out as (rows, blocks, outputs, lanes).
     """
-    module = ir.Module()
-    arguments = [_LONG, _LONG, _DOUBLES.as_pointer(), _DOUBLE.as_pointer(), _DOUBLES.as_pointer()]
-    function = ir.Function(module, ir.FunctionType(ir.VoidType(), arguments), ENTRY)
+    function = entry_function()
     rows, blocks, source, settings, target = function.args
     builder = ir.IRBuilder(function.append_basic_block())
 
     def slots(pointer: Any, record: Any, size: int) -> list[Any]:
-        start = builder.gep(pointer, [builder.mul(record, _LONG(size))])
-        return [builder.gep(start, [_LONG(index)]) for index in range(size)]
+        start = builder.gep(pointer, [builder.mul(record, LONG(size))])
+        return [builder.gep(start, [LONG(index)]) for index in range(size)]
 
-    with _loop(builder, rows) as row:
+    with loop(builder, rows) as row:
         before = ir.IRBuilder(builder.block)
         loaded = [builder.load(slot) for slot in slots(settings, row, parameters)]
-        with _loop(builder, blocks) as block:
+        with loop(builder, blocks) as block:
             before.position_before(before.block.terminator)
-            constants = [Traced(before, spread(before, x, _DOUBLES), False) for x in loaded]
+            constants = [Traced(before, spread(before, x, DOUBLES), False) for x in loaded]
             given = [
                 Traced(builder, builder.load(x, align=8), True)
                 for x in slots(source, block, inputs)
@@ -186,20 +184,26 @@ def trace(
             for result, slot in zip(results, slots(target, record, len(results)), strict=True):
                 builder.store(given[0].lift(result).value, slot, align=8)
     builder.ret_void()
-    return str(module)
+    return str(function.module)
+
+
+def entry_function() -> Any:
+    """A kernel's function with no body yet, in a new module."""
+    arguments = [LONG, LONG, DOUBLES.as_pointer(), _DOUBLE.as_pointer(), DOUBLES.as_pointer()]
+    return ir.Function(ir.Module(), ir.FunctionType(ir.VoidType(), arguments), ENTRY)
 
 
 @contextmanager
-def _loop(builder: Any, count: Any) -> Iterator[Any]:
+def loop(builder: Any, count: Any) -> Iterator[Any]:
     before = builder.block
     test, body, after = (builder.append_basic_block() for _ in range(3))
     builder.branch(test)
     builder.position_at_end(test)
-    index = builder.phi(_LONG)
-    index.add_incoming(_LONG(0), before)
+    index = builder.phi(LONG)
+    index.add_incoming(LONG(0), before)
     builder.cbranch(builder.icmp_signed("<", index, count), body, after)
     builder.position_at_end(body)
     yield index
-    index.add_incoming(builder.add(index, _LONG(1)), builder.block)
+    index.add_incoming(builder.add(index, LONG(1)), builder.block)
     builder.branch(test)
     builder.position_at_end(after)

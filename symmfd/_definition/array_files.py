@@ -94,8 +94,7 @@ def _read_npy(stream: IO[bytes]) -> Any:
 
 def _read_table(path: Path) -> Stored:
     """A single row or column is a vector."""
-    from symmfd._io.tables.reading import read_table
+    from symmfd._io.tables.grids import read_grid
 
-    table = read_table(path)
-    values = table.numbers(range(len(table.names)), blanks=True)
-    return Stored(values.ravel() if 1 in values.shape else values)
+    grid = read_grid(path)
+    return Stored(grid.values.ravel() if 1 in grid.values.shape else grid.values, grid.spacing)

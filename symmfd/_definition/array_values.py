@@ -22,6 +22,7 @@ from symmfd._definition.source import Source
 from symmfd._definition.syntax import FormulaError
 from symmfd._definition.yaml_file import read_text
 
+_MOST_ENTRIES_NAMED = 32
 _LISTED = re.compile(r"\s*\[.*\]\s*|[-+\d.eE,\s]+", re.DOTALL)
 _FORMS = "Write a number, a list such as [1, 2], or {file: weights.npz, key: W}."
 
@@ -78,6 +79,27 @@ def replacements(
             with source.at("parameters", name):
                 changed[name] = np.full(shape, value_of(str(given), {}, {}))
     return changed
+
+
+def by_size(parameters: Mapping[str, Any]) -> tuple[dict[str, float], dict[str, Floats]]:
+    """The numbers, with each entry of a small array as one, named "w[0]"; and the other arrays."""
+    numbers, arrays = {}, {}
+    for name, value in parameters.items():
+        if np.size(value) > _MOST_ENTRIES_NAMED:
+            arrays[name] = value
+        else:
+            names = entry_names(name, np.shape(value))
+            numbers |= dict(zip(names, np.ravel(value).tolist(), strict=True))
+    return numbers, arrays
+
+
+def rows_at_once(arrays: Mapping[str, Floats]) -> int:
+    """How many points share one gradient in the parameters, which may be far larger than they."""
+    return 128 if arrays else 1
+
+
+def entry_names(name: str, shape: tuple[int, ...]) -> list[str]:
+    return [f"{name}{list(index)}" for index in np.ndindex(*shape)] if shape else [name]
 
 
 def encoded(array: Floats) -> dict[str, Any]:

@@ -41,11 +41,11 @@ def find(name_or_path: str | os.PathLike[str]) -> Definition:
 
 @cache
 def _builtin(name: str) -> Definition:
-    return _read(_files()[name], f"{name}.yaml")
+    return _read(_files()[name], f"{name}.yaml", is_built_in=True)
 
 
-def _read(path: Path, label: str) -> Definition:
-    keys, source = read_file(path, label)
+def _read(path: Path, label: str, is_built_in: bool = False) -> Definition:
+    keys, source = read_file(path, label, is_built_in)
     definition = Definition({**keys, "name": keys.get("name") or path.stem}, source)
     if int(keys.get("format") or 1) == 1:
         definition.require_format_1()

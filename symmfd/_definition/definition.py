@@ -15,7 +15,7 @@ import numpy as np
 from symmfd._base.errors import suggestion
 from symmfd._definition import limits
 from symmfd._definition.arithmetic import value_of
-from symmfd._definition.array_values import array_of, encoded, is_array, replacements
+from symmfd._definition.array_values import array_of, by_size, encoded, is_array, replacements
 from symmfd._definition.schema import NEWER_KEYS, checked_keys
 from symmfd._definition.source import Place, Source
 from symmfd._definition.syntax import FormulaError, Node, canonical, parse
@@ -123,6 +123,16 @@ class Definition:
             for name, value in self.parameters.items()
             if name not in fixed or np.ndim(value)
         }
+
+    @cached_property
+    def scalars(self) -> dict[str, float]:
+        """The real parameters that are one symbol each, the entries of small arrays among them."""
+        return by_size(self.real_parameters)[0]
+
+    @cached_property
+    def arrays(self) -> dict[str, Any]:
+        """The other real parameters, which kernels loop over."""
+        return by_size(self.real_parameters)[1]
 
     @cached_property
     def array_use(self) -> Place | None:

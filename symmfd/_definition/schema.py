@@ -74,12 +74,19 @@ def checked_keys(given: dict[str, Any], source: Source) -> dict[str, Any]:
 
 
 def _as_text(key: str, value: Any, source: Source) -> Any:
+    if key == "definitions" and isinstance(value, Mapping):
+        return {name: _joined(text) for name, text in as_text(value, (key,), source).items()}
     if key != "parameters" or not isinstance(value, Mapping):
         return as_text(value, (key,), source)
     return {
         str(name): entry if is_array(entry) else as_text(entry, (key, str(name)), source)
         for name, entry in value.items()
     }
+
+
+def _joined(value: Any) -> Any:
+    """A list that YAML has taken apart, as the formula that it was."""
+    return f"[{', '.join(str(_joined(item)) for item in value)}]" if type(value) is list else value
 
 
 def _check_format(version: Any, source: Source) -> None:

@@ -36,7 +36,7 @@ FUNCTIONS = {
 #: The same for the functions of arrays, which came with format 2.
 ARRAY_FUNCTIONS = {
     **dict.fromkeys(("transpose", "trace", "det", "inv", "diag", "eye"), (1, 1)),
-    **dict.fromkeys(("softmax", "logsumexp"), (1, 1)),
+    **dict.fromkeys(("softmax", "logsumexp", "d"), (1, 1)),
     **dict.fromkeys(("solve", "outer"), (2, 2)),
     **dict.fromkeys(("reshape", "concatenate"), (2, _ANY)),
     "interpolate": (2, 4),

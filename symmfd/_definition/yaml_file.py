@@ -21,7 +21,7 @@ _SUBSCRIPT = re.compile(r"(?<=[\w)])(?:\[[^\[\]\n]*\])+")
 _MARKS = re.compile(r"(?:^|(?<=\s))#.*|[(),]|^(?=[^\s#)])", re.MULTILINE)
 
 
-def read_file(path: Path, label: str) -> tuple[dict[str, Any], Source]:
+def read_file(path: Path, label: str, is_built_in: bool = False) -> tuple[dict[str, Any], Source]:
     try:
         with path.open("rb") as file:
             data = file.read(limits.FILE_BYTES + 1)
@@ -32,7 +32,7 @@ def read_file(path: Path, label: str) -> tuple[dict[str, Any], Source]:
             f"{label}: larger than the limit of {limits.FILE_BYTES >> 20} MiB for a manifold file."
             " Is it a data file?"
         )
-    keys, source = read_text(decode(data, label), label)
+    keys, source = read_text(data.decode() if is_built_in else decode(data, label), label)
     return keys, replace(source, folder=path.parent)
 
 

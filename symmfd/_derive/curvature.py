@@ -41,7 +41,7 @@ def is_never_positively_curved(formulas: Formulas) -> bool:
 
 def _assumptions(formulas: Formulas) -> dict[Any, Any]:
     """Each symbol in terms of a positive one, where its sign or a bound allows."""
-    values = formulas.definition.real_parameters
+    values = formulas.definition.scalars
     known = {
         symbol: sp.sign(values[symbol.name]) * sp.Symbol(symbol.name, positive=True)
         for symbol in formulas.parameters

@@ -11,6 +11,7 @@ from symmfd._derive.symbolic import Symbolic
 from symmfd._derive.symmetry import is_short
 
 _MOST_OPERATIONS = 400
+_ESCAPES = str.maketrans({"_": r"\_", "^": "**", "&": r"\&"})
 
 #: For each member of `Symbolic`: its title, and the most dimensions in which it is quick to derive.
 _MEMBERS = {
@@ -29,12 +30,24 @@ def displayed(
 ) -> dict[str, str | None]:
     """Each formula under its title, or None in place of one that is too long."""
     shown: dict[str, str | None] = {}
+    if symbolic._formulas.has_arrays:
+        return _as_written(symbolic._formulas.definition.keys, latex)
     for member in members:
         if symbolic.embedding is not None or member not in ("embedding", "jacobian"):
             formula = _readable(symbolic, member)
             shown[_MEMBERS[member][0]] = (
                 None if formula is None else sp.latex(formula) if latex else _plain(formula)
             )
+    return shown
+
+
+def _as_written(keys: dict[str, Any], latex: bool) -> dict[str, str | None]:
+    """A formula on arrays is shortest as its author wrote it."""
+    given = {key: keys[key] for key in ("embedding", "metric", "line_element") if key in keys}
+    shown: dict[str, str | None] = {}
+    for title, value in (given | keys.get("definitions", {})).items():
+        text = str(value).replace("'", "")
+        shown[title] = rf"\texttt{{{text.translate(_ESCAPES)}}}" if latex else text
     return shown
 
 

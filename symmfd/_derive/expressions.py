@@ -19,8 +19,12 @@ from symmfd._definition.syntax import (
     unknown_name,
 )
 from symmfd._derive import functions
+from symmfd._derive.arrays import language
+from symmfd._derive.arrays.calls import Call, entries_of, packed, shape_of, size_of
+from symmfd._derive.arrays.language import elementwise
+from symmfd._derive.arrays.operations import Gather
 
-#: A SymPy expression, or a list of them for a vector.
+#: A SymPy expression, which may be an array; or a list of them for a short vector.
 Value = Any
 
 _CONSTANTS = {math.pi: sp.pi, math.e: sp.E, math.inf: sp.oo}
@@ -43,6 +47,10 @@ _HIGHEST_POLYGAMMA = 10
 _COMPARISONS = {"greater": sp.Gt, "at_least": sp.Ge}
 
 
+class TooLong(FormulaError):
+    """A formula is past the limit on its operations."""
+
+
 class Scope:
     """The names that a formula may use, and the meaning of each."""
 
@@ -62,20 +70,23 @@ class Scope:
             return self._margins(parse(text))
 
     def _margins(self, node: Node) -> list[Any]:
-        if node.kind in _COMPARISONS:
-            return as_list(_broadcast(lambda a, b: a - b, *map(self._value, node.children)))
         if node.kind == "all":
             return [margin for child in node.children for margin in self._margins(child)]
         if node.kind == "any":
             return [_ELEMENTWISE["Max"](*map(self._margin, node.children))]
-        raise FormulaError("expected an inequality, such as x^2 + y^2 > 1.")
+        return as_list(self._difference(node))
+
+    def _difference(self, node: Node) -> Value:
+        if node.kind not in _COMPARISONS:
+            raise FormulaError("expected an inequality, such as x^2 + y^2 > 1.")
+        return elementwise(lambda a, b: a - b, *map(self._value, node.children))
 
     def _margin(self, node: Node) -> Any:
         return _ELEMENTWISE["Min"](*self._margins(node))
 
     def _value(self, node: Node) -> Value:
         try:
-            return _broadcast(self._bounded, self._build(node))
+            return elementwise(self._bounded, self._build(node))
         except (ArithmeticError, TypeError, ValueError) as error:
             if type(error).__module__.startswith("symmfd"):
                 raise
@@ -90,7 +101,12 @@ class Scope:
             case "call":
                 return self._call(node)
             case "index":
-                return self._subscript(node)
+                array, *parts = node.children
+                return language.subscript(self._value(array), list(map(self._subscript, parts)))
+            case "matmul":
+                return language.matmul(*map(self._value, node.children))
+            case "list":
+                return language.stack(*map(self._value, node.children))
         operations: dict[str, Callable[..., Any]] = {
             "sum": sp.Add,
             "product": sp.Mul,
@@ -100,7 +116,7 @@ class Scope:
         }
         if node.kind not in operations:
             raise FormulaError("expected a number here, not a comparison or a pair.")
-        return _broadcast(operations[node.kind], *map(self._value, node.children))
+        return elementwise(operations[node.kind], *map(self._value, node.children))
 
     def _look_up(self, name: str) -> Value:
         definitions = self._definition.definitions
@@ -113,6 +129,11 @@ class Scope:
             self._expanding.pop()
         if name in self._names:
             return self._names[name]
+        # The components of a vector that is one symbol are made only when they are asked for.
+        for vector, value in self._names.items():
+            place = name.removeprefix(vector).split("_")
+            if isinstance(value, Call) and name.startswith(vector) and "".join(place).isdecimal():
+                return language.subscript(value, list(map(int, place)))
         if name in CONSTANTS:
             return _CONSTANTS[CONSTANTS[name]]
         raise unknown_name(name, list(dict.fromkeys([*self._names, *definitions])))
@@ -126,60 +147,66 @@ class Scope:
         name = function_of(node)
         if name == "Piecewise":
             return self._piecewise(node.children)
-        arguments = [self._value(child) for child in node.children]
-        match name:
-            case "sum":
-                return sp.Add(*as_list(arguments[0]))
-            case "prod":
-                return sp.Mul(*as_list(arguments[0]))
-            case "norm":
-                return sp.sqrt(sp.Add(*(x**2 for x in as_list(arguments[0]))))
-            case "dot":
-                return sp.Add(*as_list(_broadcast(sp.Mul, *arguments)))
-            case "pow":
-                return _broadcast(_power, *arguments)
-            case "Min" | "Max" if len(arguments) == 1:
-                return _ELEMENTWISE[name](*as_list(arguments[0]))
-        return _broadcast(lambda *values: _apply(name, values), *arguments)
+        arguments = [self._value(child) for child in node.children if child.kind != "axis"]
+        if (last := node.children[-1]).kind == "axis":
+            arguments.append(self._whole_number(last.children[0], "an axis"))
+        elif name in ("Min", "Max") and len(arguments) > 1:
+            return elementwise(_ELEMENTWISE[name], *arguments)
+        if name in language.FUNCTIONS:
+            return language.FUNCTIONS[name](*arguments)
+        if name == "dot" and max(len(shape_of(argument)) for argument in arguments) > 1:
+            return language.matmul(*arguments)
+        if name == "dot":
+            return language.total(elementwise(sp.Mul, *arguments))
+        return elementwise(_power if name == "pow" else lambda *x: _apply(name, x), *arguments)
 
     def _piecewise(self, pieces: tuple[Node, ...]) -> Any:
-        cases = []
-        for piece in pieces:
-            if piece.kind != "pair" or isinstance(value := self._value(piece.children[0]), list):
-                raise FormulaError("write it as Piecewise((x, x > 0), (0, True)).")
-            test = piece.children[1]
-            cases.append((value, True if test.value == "True" else self._test(test)))
-        return sp.Piecewise(*cases)
+        if any(piece.kind != "pair" for piece in pieces):
+            raise FormulaError("write it as Piecewise((x, x > 0), (0, True)).")
+        values = [self._value(piece.children[0]) for piece in pieces]
+        # In format 1, a number is chosen where a test holds for all of a vector's components.
+        by_entry = any(map(shape_of, values)) or self._compares_arrays(pieces)
+        tests = [self._test(piece.children[1], by_entry) for piece in pieces]
 
-    def _test(self, node: Node) -> Any:
+        def choose(*parts: Any) -> Any:
+            return sp.Piecewise(*zip(parts[: len(pieces)], parts[len(pieces) :], strict=True))
+
+        return elementwise(choose, *values, *tests)
+
+    def _compares_arrays(self, pieces: tuple[Node, ...]) -> bool:
+        tests = (node for piece in pieces for node in piece.children[1].walk())
+        margins = (self._difference(node) for node in tests if node.kind in _COMPARISONS)
+        return self._definition.array_use is not None and any(map(shape_of, margins))
+
+    def _test(self, node: Node, by_entry: bool) -> Any:
+        if node.value == "True":
+            return sp.true
         if node.kind in ("all", "any"):
-            return (sp.And if node.kind == "all" else sp.Or)(*map(self._test, node.children))
-        margins = self._margins(node)
-        compare = _COMPARISONS[node.kind]
-        return sp.And(*(compare(m, 0, evaluate=m.is_number) for m in margins))
+            join = sp.And if node.kind == "all" else sp.Or
+            return elementwise(join, *(self._test(child, by_entry) for child in node.children))
+        margin = self._difference(node)
 
-    def _subscript(self, node: Node) -> Value:
-        vector = self._value(node.children[0])
-        if not isinstance(vector, list):
-            raise FormulaError("only a vector, declared like {x: 3}, takes a subscript.")
-        part = node.children[1]
-        ends: list[Any] = [
-            None if end.kind == "absent" else self._value(end)
-            for end in (part.children if part.kind == "slice" else [part])
-        ]
-        if not all(end is None or isinstance(end, sp.Integer) for end in ends):
-            raise FormulaError("a subscript must be a whole number.")
-        if part.kind == "slice":
-            return vector[slice(*ends)]
-        if not -len(vector) <= ends[0] < len(vector):
-            raise FormulaError(f"subscript {ends[0]} is outside 0 to {len(vector) - 1}.")
-        return vector[ends[0]]
+        def holds(m: Any) -> Any:
+            return _COMPARISONS[node.kind](m, 0, evaluate=m.is_number)
+
+        return (
+            elementwise(holds, packed(margin)) if by_entry else sp.And(*map(holds, as_list(margin)))
+        )
+
+    def _subscript(self, node: Node) -> int | slice | None:
+        if node.kind == "slice":
+            return slice(*(self._whole_number(end, "a subscript") for end in node.children))
+        return self._whole_number(node, "a subscript")
+
+    def _whole_number(self, node: Node, what: str) -> int | None:
+        is_absent = node.kind == "absent" or node.value in ("None", "newaxis")
+        return None if is_absent else language.whole_number(self._value(node), what)
 
     def _bounded(self, expression: Any) -> Any:
         """The expression, if it is real, finite and of a size that later stages can bear."""
         size, depth = self._extent(expression)
         if size > limits.FORMULA_SIZE or depth > limits.FORMULA_DEPTH:
-            raise FormulaError(
+            raise TooLong(
                 f"with its definitions written out, this is past the limit of"
                 f" {limits.FORMULA_SIZE:,} operations or {limits.FORMULA_DEPTH} levels."
                 " Simplify it."
@@ -204,19 +231,20 @@ class Scope:
 
 
 def as_list(value: Value) -> list[Any]:
-    return value if isinstance(value, list) else [value]
+    """Its entries, row by row."""
+    if (entries := entries_of(value)) is not None:
+        return entries
+    if (size := size_of([value])) > limits.WRITTEN_OUT_DIMENSION:
+        raise FormulaError(
+            f"its {size:,} entries are past the limit of {limits.WRITTEN_OUT_DIMENSION:,} here."
+        )
+    return [Gather(shape_of(value), (), (), k)(value) for k in range(size)]
 
 
-def _broadcast(operation: Callable[..., Any], *operands: Value) -> Value:
-    sizes = {len(operand) for operand in operands if isinstance(operand, list)}
-    if not sizes:
-        return operation(*operands)
-    if len(sizes) > 1:
-        raise FormulaError(f"vectors of sizes {sorted(sizes)} cannot be combined.")
-    return [
-        operation(*(operand[i] if isinstance(operand, list) else operand for operand in operands))
-        for i in range(sizes.pop())
-    ]
+def as_blocks(value: Value) -> list[Any]:
+    """As `as_list`, but an array stays one expression, flattened."""
+    entries = entries_of(value)
+    return [language.flat(value)] if entries is None else entries
 
 
 def _power(base: Any, exponent: Any) -> Any:

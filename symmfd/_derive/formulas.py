@@ -8,13 +8,19 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import Any
 
+import numpy as np
 import sympy as sp
 
-from symmfd._base.errors import suggestion
+from symmfd._base.errors import DefinitionError, suggestion
 from symmfd._definition import limits
+from symmfd._definition.array_values import entry_names
 from symmfd._definition.definition import Axes, Definition
-from symmfd._derive.expressions import Scope, Value, as_list
+from symmfd._derive.arrays import language
+from symmfd._derive.arrays.calls import d, entries_of, has_calls, packed, shape_of, size_of, whole
+from symmfd._derive.arrays.operations import Shape, Stack
+from symmfd._derive.expressions import Scope, TooLong, Value, as_blocks, as_list
 from symmfd._derive.proofs import is_zero, seems_zero
+from symmfd._derive.size import parts
 
 #: The entries of a symmetric matrix that are not plainly zero, on and above the diagonal.
 Entries = dict[tuple[int, int], Any]
@@ -24,7 +30,11 @@ _NAMED_METRICS = {"euclidean": 1, "minkowski": -1}
 
 @dataclass(frozen=True, eq=False)
 class Formulas:
-    """Either `embedding` is empty and `form` is the metric, or `form` is G along the embedding."""
+    """Either `embedding` is empty and `form` is the metric, or `form` is G along the embedding.
+
+    With arrays, a member of a list may be a whole vector, and `form` is by members. Where it is
+    empty, `line_element` gives the metric.
+    """
 
     definition: Definition
     coordinates: list[Any]
@@ -45,6 +55,37 @@ class Formulas:
     names: dict[str, dict[str, Value]]
     #: Makes the scope of some names and the parameters.
     scope: Callable[[dict[str, Value]], Scope]
+    #: The symbols for the arrays that are not written out among `parameters`.
+    arrays: list[Any]
+    #: Of each symbol that stands for an array: a parameter, or a long vector of coordinates.
+    shapes: dict[Any, Shape]
+    #: v^T g v, with v written as differentials.
+    line_element: Any | None
+    #: The array that `line_element` was made from, which only its values can show to be symmetric.
+    square: Any | None
+
+    @cached_property
+    def has_arrays(self) -> bool:
+        """Whether the geometry is closed to SymPy's calculus, and so to the passes."""
+        is_written_out = len(self.coordinates) == self.definition.dim
+        return not is_written_out or has_calls([*self.geometry, *self.constraints])
+
+    @property
+    def geometry(self) -> list[Any]:
+        """All that the metric is made of."""
+        given = [] if self.line_element is None else [self.line_element]
+        return [*self.embedding, *self.form.values(), *given]
+
+    @property
+    def square_of_speed(self) -> Any:
+        """v^T g v in differentials, whichever way the metric was given."""
+        if self.line_element is not None:
+            return self.line_element
+        rates = [d(member) for member in self.embedding or _members(self.coordinates, self.shapes)]
+        entries = self.form.items()
+        return sp.Add(
+            *((2 - (i == j)) * g * language.total(rates[i] * rates[j]) for (i, j), g in entries)
+        )
 
     @cached_property
     def jacobian(self) -> list[dict[int, Any]]:
@@ -77,45 +118,65 @@ def symmetric_matrix(entries: Entries, size: int) -> Any:
 
 @lru_cache(maxsize=64)
 def formulas_of(definition: Definition) -> Formulas:
-    if definition.dim > limits.WRITTEN_OUT_DIMENSION:
-        raise definition.source.error(
-            ("coordinates",),
-            f"{definition.dim} is past the limit of {limits.WRITTEN_OUT_DIMENSION} coordinates.",
-        )
+    """Vectors are written out, which the passes need, unless that makes the formulas too long."""
+    most = limits.SOLVER_DIMENSION if definition.array_use else limits.WRITTEN_OUT_DIMENSION
     try:
-        return _Reader(definition).formulas()
+        try:
+            return _Reader(definition, keeps_vectors=definition.dim > most).formulas()
+        except DefinitionError as error:
+            if not isinstance(error.__context__, TooLong):
+                raise
+            return _Reader(definition, keeps_vectors=True).formulas()
     except RecursionError:
         message = "its definitions are nested too deeply. Simplify them."
         raise definition.source.error(("definitions",), message) from None
 
 
-def _symbols(axes: tuple[Axes, ...], prefix: str = "") -> tuple[list[Any], dict[str, Value]]:
-    """The symbols of some coordinates in order, and the names by which a formula reaches them."""
-    symbols: list[Any] = []
-    names: dict[str, Value] = {}
-    for entry in axes:
-        own = [sp.Symbol(prefix + name, real=True) for name in entry.components]
-        names[prefix + entry.name] = own
-        names |= {symbol.name: symbol for symbol in own}
-        symbols += own
-    return symbols, names
-
-
 class _Reader:
-    def __init__(self, definition: Definition) -> None:
-        self.definition, self.keys, self.error = (
-            definition,
-            definition.keys,
-            definition.source.error,
-        )
-        self.parameters = {
-            name: sp.Symbol(name, real=True)
-            if name in definition.real_parameters
-            else sp.Rational(value)
-            for name, value in definition.parameters.items()
-        }
-        self.coordinates, self.base_names = _symbols(definition.axes)
+    def __init__(self, definition: Definition, keeps_vectors: bool) -> None:
+        self.definition, self.keys = definition, definition.keys
+        self.error, self.keeps_vectors = definition.source.error, keeps_vectors
+        self.shapes: dict[Any, Shape] = {}
+        self.parameters = {name: self.parameter(name) for name in definition.parameters}
+        self.coordinates, self.base_names = self.symbols(definition.axes)
         self.base = self.scope(self.base_names)
+
+    def parameter(self, name: str) -> Value:
+        value = self.definition.parameters[name]
+        if name in self.definition.arrays:
+            return self.array(name, value.shape)[1]
+        if name not in self.definition.real_parameters:
+            return sp.Rational(value)
+        entries = [_symbol(entry) for entry in entry_names(name, np.shape(value))]
+        return language.from_entries(entries, np.shape(value))
+
+    def array(self, name: str, shape: Shape) -> tuple[Any, Value]:
+        symbol = sp.Dummy(name, real=True)
+        self.shapes[symbol] = shape
+        return symbol, whole(symbol, shape)
+
+    def symbols(
+        self, axes: tuple[Axes, ...], prefix: str = ""
+    ) -> tuple[list[Any], dict[str, Value]]:
+        """The symbols of some coordinates in order, and the names by which formulas reach them."""
+        symbols: list[Any] = []
+        names: dict[str, Value] = {}
+        for entry in axes:
+            name, is_whole = prefix + entry.name, self.keeps_vectors and entry.size
+            if is_whole and self.definition.dim > limits.SOLVER_DIMENSION:
+                symbol, names[name] = self.array(name, entry.shape)
+                symbols.append(symbol)
+                continue
+            own = [_symbol(prefix + component) for component in entry.components]
+            names[name] = (
+                # Not the stack itself, which would be written out again.
+                whole(Stack(entry.shape)(*own), entry.shape)
+                if is_whole
+                else language.from_entries(own, entry.shape)
+            )
+            names |= {symbol.name: symbol for symbol in own}
+            symbols += own
+        return symbols, names
 
     def scope(self, names: dict[str, Value]) -> Scope:
         return Scope(self.definition, names | self.parameters)
@@ -123,19 +184,18 @@ class _Reader:
     def formulas(self) -> Formulas:
         definition = self.definition
         embedding = self.spread(self.base, "embedding")
-        ambient, ambient_names = _symbols(definition.ambient_axes)
+        ambient, ambient_names = self.symbols(definition.ambient_axes)
         start, end, pair_names = self.endpoints()
         everything = self.scope(pair_names | ambient_names | self.base_names)
         for name in definition.definitions:
             everything.read(name, "definitions", name)
-        return Formulas(
+        form, line_element, square = self.metric(embedding)
+        formulas = Formulas(
             definition=definition,
             coordinates=self.coordinates,
-            parameters=[self.parameters[name] for name in definition.real_parameters],
+            parameters=list(map(_symbol, definition.scalars)),
             embedding=embedding,
-            form=self.ambient_metric(embedding)
-            if "embedding" in self.keys
-            else self.matrix(self.base, "metric", definition.dim),
+            form=form,
             constraints=[
                 margin
                 for place, text in self.listed("constraints")
@@ -148,10 +208,21 @@ class _Reader:
             inverse=self.inverse(self.scope(ambient_names)),
             start=start,
             end=end,
-            distance=self.distance(self.scope(pair_names)),
+            distance=self.number(self.scope(pair_names), "distance"),
             names={"base": self.base_names, "ends": pair_names, "ambient": ambient_names},
             scope=self.scope,
+            arrays=list(self.shapes)[: len(definition.arrays)],
+            shapes=self.shapes,
+            line_element=line_element,
+            square=square,
         )
+        others = [*embedding, *form.values(), *formulas.constraints, *formulas.inverse]
+        if any(
+            isinstance(part, d)
+            for part in parts([*others, *[formulas.distance] * ("distance" in self.keys)])
+        ):
+            raise self.error((), "a differential d(...) belongs in `line_element`. Remove it.")
+        return formulas
 
     def listed(self, key: str) -> list[tuple[tuple[str | int, ...], str]]:
         value = self.keys.get(key, [])
@@ -161,7 +232,7 @@ class _Reader:
         return [((key, position), text) for position, text in entries]
 
     def spread(self, scope: Scope, key: str) -> list[Any]:
-        return [x for place, text in self.listed(key) for x in as_list(scope.read(text, *place))]
+        return [x for place, text in self.listed(key) for x in as_blocks(scope.read(text, *place))]
 
     def bounds(self, side: int) -> dict[int, Any]:
         return {
@@ -172,53 +243,96 @@ class _Reader:
 
     def endpoints(self) -> tuple[list[Any], list[Any], dict[str, Value]]:
         axes = self.definition.axes
-        (start, start_names), (end, end_names) = _symbols(axes, "a_"), _symbols(axes, "b_")
-        whole = {"a": start, "b": end} if len(axes) == 1 and axes[0].size else {}
+        (start, start_names), (end, end_names) = (self.symbols(axes, end) for end in ("a_", "b_"))
+        is_vector = len(axes) == 1 and axes[0].size
+        vectors = {"a": start_names[f"a_{axes[0].name}"], "b": end_names[f"b_{axes[0].name}"]}
         declared = self.definition.definitions.keys() | self.parameters.keys()
-        names = whole | start_names | end_names
+        names = (vectors if is_vector else {}) | start_names | end_names
         # The endpoints must stay distinct from a parameter that happens to be called a_x.
         clashes = {x: sp.Dummy(x.name, real=True) for x in (*start, *end) if x.name in declared}
         start, end = ([clashes.get(x, x) for x in symbols] for symbols in (start, end))
         return start, end, {name: value for name, value in names.items() if name not in declared}
 
-    def ambient_metric(self, embedding: list[Any]) -> Entries:
-        size, dim = len(embedding), self.definition.dim
+    def metric(self, embedding: list[Any]) -> tuple[Entries, Any, Any]:
+        """The fields `form`, `line_element` and `square`."""
+        if "embedding" not in self.keys:
+            scope, key = self.base, "metric"
+            members = _members(self.coordinates, self.shapes)
+        else:
+            scope = self.scope(self.base_names | self.along(embedding))
+            key, members = "ambient_metric", embedding
+        if "line_element" in self.keys:
+            return {}, self.number(scope, "line_element"), None
+        given = self.keys.get(key, "euclidean")
+        if key == "ambient_metric" and isinstance(given, str) and given.isalpha():
+            if given.lower() in _NAMED_METRICS:
+                return self.named_metric(members, _NAMED_METRICS[given.lower()])
+            if hint := suggestion(given, _NAMED_METRICS):
+                raise self.error((key,), f"unknown metric {given!r}.{hint}")
+        return self.matrix(scope, key, members)
+
+    def along(self, embedding: list[Any]) -> dict[str, Value]:
+        """The ambient coordinates, as formulas of the base point."""
+        size, dim, axes = size_of(embedding), self.definition.dim, self.definition.ambient_axes
         if size < dim:
             raise self.error(
                 ("embedding",),
                 f"it has {size} component(s) for {dim} coordinates, so its metric is degenerate."
                 f" Give at least {dim}.",
             )
-        names: dict[str, Value] = {}
-        used = 0
-        for entry in self.definition.ambient_axes:
-            own = embedding[used : used + len(entry.components)]
-            names |= {entry.name: own} | dict(zip(entry.components, own, strict=False))
-            used += len(entry.components)
-        if used not in (0, size):
+        if (declared := sum(entry.size or 1 for entry in axes)) not in (0, size):
             raise self.error(
-                ("ambient_coordinates",), f"found {used} for an embedding of {size} components."
+                ("ambient_coordinates",), f"found {declared} for an embedding of {size} components."
             )
-        given = self.keys.get("ambient_metric", "euclidean")
-        if isinstance(given, str) and given.lower() in _NAMED_METRICS:
-            signs = [1] * (size - 1) + [_NAMED_METRICS[given.lower()]]
-            return {(k, k): sp.Integer(sign) for k, sign in enumerate(signs)}
-        is_word = isinstance(given, str) and given.isalpha()
-        if is_word and (hint := suggestion(given, _NAMED_METRICS)):
-            raise self.error(("ambient_metric",), f"unknown metric {given!r}.{hint}")
-        return self.matrix(self.scope(self.base_names | names), "ambient_metric", size)
+        names: dict[str, Value] = {}
+        image, used = _joined(embedding) if axes else None, 0
+        for entry in axes:
+            own = language.subscript(image, [slice(used, used := used + (entry.size or 1))])
+            if entry.size:
+                names[entry.name] = language.reshape(own, *map(sp.Integer, entry.shape))
+            if isinstance(own, list) or not entry.size:
+                names |= dict(zip(entry.components, as_list(own), strict=True))
+        return names
 
-    def matrix(self, scope: Scope, key: str, size: int) -> Entries:
+    def named_metric(self, members: list[Any], last_sign: int) -> tuple[Entries, Any, Any]:
+        form = {(k, k): sp.S.One for k in range(len(members))}
+        if last_sign < 0 and shape_of(members[-1]):
+            squares = [d(member) ** 2 for member in members]
+            last = language.subscript(squares[-1], [-1])
+            return {}, sp.Add(*map(language.total, squares)) - 2 * last, None
+        return form | {(len(members) - 1,) * 2: sp.Integer(last_sign)}, None, None
+
+    def matrix(self, scope: Scope, key: str, members: list[Any]) -> tuple[Entries, Any, Any]:
         """A matrix, a diagonal, or one factor for the whole diagonal."""
-        given = self.keys[key]
+        given, size = self.keys[key], size_of(members)
         if isinstance(given, list) and any(isinstance(row, list) for row in given):
-            return self.full_matrix(scope, key, size)
-        if isinstance(given, str) and not isinstance(factor := scope.read(given, key), list):
-            return {(k, k): factor for k in range(size)}
-        diagonal = self.spread(scope, key)
-        if len(diagonal) != size:
-            raise self.error((key,), f"the diagonal has {len(diagonal)} entries. It needs {size}.")
-        return {(k, k): entry for k, entry in enumerate(diagonal)}
+            entries = self.full_matrix(scope, key, size)
+            if size == len(members):
+                return entries, None, None
+            value = Stack((size, size))(*symmetric_matrix(entries, size))
+        else:
+            value = (
+                scope.read(given, key)
+                if isinstance(given, str)
+                else _joined(self.spread(scope, key))
+            )
+        shape, entries = shape_of(value), entries_of(value)
+        if not shape:
+            return {(k, k): value for k in range(len(members))}, None, None
+        if len(shape) == 1 and shape != (size,):
+            raise self.error((key,), f"the diagonal has {shape[0]} entries. It needs {size}.")
+        if shape not in ((size,), (size, size)):
+            raise self.error((key,), f"this has shape {shape}. It needs {(size, size)}.")
+        square = value if len(shape) == 2 else None
+        if entries is not None and size == len(members):
+            if square is None:
+                return {(k, k): entry for k, entry in enumerate(entries)}, None, None
+            pairs = ((i, j) for i in range(size) for j in range(i, size))
+            form = {(i, j): entries[i * size + j] for i, j in pairs}
+            return {place: entry for place, entry in form.items() if entry != 0}, None, square
+        rate = d(packed(_joined(members)))
+        lowered = packed(value) * rate if square is None else language.matmul(value, rate)
+        return {}, language.total(rate * lowered), square
 
     def full_matrix(self, scope: Scope, key: str, size: int) -> Entries:
         rows = [
@@ -230,7 +344,11 @@ class _Reader:
         for i in range(size):
             for j in range(i):
                 gap = rows[i][j] - rows[j][i]
-                if gap != 0 and not seems_zero(gap, 1e-12) and not is_zero(gap):
+                if (
+                    gap != 0
+                    and (has_calls([gap]) or not seems_zero(gap, 1e-12))
+                    and not is_zero(gap)
+                ):
                     raise self.error(
                         (key, i, j), f"differs from {key}[{j}][{i}]. A metric must be symmetric."
                     )
@@ -243,20 +361,37 @@ class _Reader:
             if given.keys() != set(names):
                 raise self.error(("inverse",), f"give one formula for each of {', '.join(names)}.")
             values = [
-                x for name in names for x in as_list(scope.read(given[name], "inverse", name))
+                x for name in names for x in as_blocks(scope.read(given[name], "inverse", name))
             ]
         else:
             values = self.spread(scope, "inverse")
-        if given and len(values) != self.definition.dim:
+        if given and size_of(values) != self.definition.dim:
             raise self.error(
-                ("inverse",), f"found {len(values)} formulas for {self.definition.dim} coordinates."
+                ("inverse",),
+                f"found {size_of(values)} formulas for {self.definition.dim} coordinates.",
             )
         return values
 
-    def distance(self, scope: Scope) -> Any | None:
-        if "distance" not in self.keys:
+    def number(self, scope: Scope, key: str) -> Any | None:
+        if key not in self.keys:
             return None
-        value = scope.read(self.keys["distance"], "distance")
-        if isinstance(value, list):
-            raise self.error(("distance",), "this is a vector. Use norm(...) or dot(...).")
+        value = scope.read(self.keys[key], key)
+        if shape_of(value):
+            raise self.error(
+                (key,), f"this is a vector, of shape {shape_of(value)}. Use norm(...) or dot(...)."
+            )
         return value
+
+
+def _symbol(name: str) -> Any:
+    return sp.Symbol(name, real=True)
+
+
+def _members(symbols: list[Any], shapes: dict[Any, Shape]) -> list[Any]:
+    return [whole(x, shapes[x]) if x in shapes else x for x in symbols]
+
+
+def _joined(members: list[Any]) -> Value:
+    if not any(map(shape_of, members)):
+        return members
+    return members[0] if len(members) == 1 else language.concatenate(*members)

@@ -5,6 +5,7 @@ from typing import Any
 from symmfd._definition.as_text import formula_text
 from symmfd._definition.facts import Outline, Piece, Structure
 from symmfd._derive import closed_forms, pieces, symmetry
+from symmfd._derive.arrays.calls import size_of
 from symmfd._derive.curvature import is_never_positively_curved
 from symmfd._derive.formulas import Formulas
 from symmfd._derive.models.hyperspherical import unit_parameters
@@ -17,19 +18,21 @@ _CLOSED_FORM = "Distances have a closed form, found from the metric."
 
 def outline(formulas: Formulas) -> Outline:
     return Outline(
-        ambient_dim=len(formulas.embedding),
+        ambient_dim=size_of(formulas.embedding),
         constraints=len(formulas.constraints),
         is_euclidean=bool(formulas.embedding)
         and formulas.form == {(k, k): 1 for k in range(len(formulas.embedding))}
         and not may_jump(formulas.embedding),
         is_constant=symmetry.is_constant(formulas),
-        has_creases=has_creases(*formulas.embedding, *formulas.form.values()),
+        has_creases=has_creases(*formulas.geometry),
         may_be_undefined=not is_entire(formulas.embedding),
     )
 
 
 def structure(formulas: Formulas) -> Structure:
-    dim = len(formulas.coordinates)
+    dim = formulas.definition.dim
+    if formulas.has_arrays:
+        return Structure(has_unique_geodesics=dim == 1 or symmetry.is_constant(formulas))
     model, consulted = closed_forms.constant_curvature(formulas), unit_parameters(formulas)
     facts: dict[str, Any] = closed_forms.facts_of(model) if model else {}
     facts |= {"has_unique_geodesics": dim == 1, "consulted": consulted}

@@ -11,18 +11,24 @@ from typing import Any
 
 import sympy as sp
 
+from symmfd._derive.arrays.calls import Call, d
 from symmfd._derive.rewriting import CASES, rewritten
 
 
 class Steps:
-    def __init__(self, inputs: dict[Any, Any]) -> None:
-        """`inputs` gives the symbol that stands in the steps for each symbol of the formulas."""
+    def __init__(self, inputs: dict[Any, Any], velocity: dict[Any, Any] | None = None) -> None:
+        """`inputs` gives what stands in the steps for each symbol of the formulas.
+
+        A differential is taken along `velocity`, which gives the rates of the steps' own symbols.
+        """
         #: Each step's symbol and formula, in the order in which they are computed.
         self.assignments: dict[Any, Any] = {}
-        self._short = dict(inputs)
+        self._short: dict[Any, Any] = {}
+        self._velocity = velocity or {}
         self._symbols: dict[Any, Any] = {}
         self._operands: dict[Any, set[Any]] = {}
         self._slopes: dict[Any, dict[Any, Any]] = {}
+        self._short |= {symbol: self.add(given) for symbol, given in inputs.items()}
 
     def add(self, expression: Any) -> Any:
         """A symbol or a number for the expression's value."""
@@ -51,6 +57,9 @@ class Steps:
         if isinstance(formula, sp.Piecewise):
             # Selected, not multiplied by 0 or 1: the branch not taken may have no value.
             return sp.Piecewise(*((rates.get(value, 0), test) for value, test in formula.args))
+        if isinstance(formula, Call):
+            given = {k: rates[x] for k, x in enumerate(formula.operands) if x in rates}
+            return sp.sympify(formula.operation.rate(given, formula.operands, symbol))
         if isinstance(formula, sp.floor):
             return sp.S.Zero
         if isinstance(formula, sp.tanh):
@@ -72,6 +81,8 @@ class Steps:
     def _shorten(self, expression: Any) -> Any:
         if not expression.args:
             return expression
+        if isinstance(expression, d):
+            return self.rates([self.add(expression.args[0])], self._velocity)[0]
         if expression.is_number:
             return sp.Float(float(expression)) if expression.is_extended_real else sp.nan
         if type(expression) in CASES:

@@ -1,41 +1,68 @@
 """The geometry of a manifold as SymPy objects, each derived on first use."""
 
+from collections.abc import Callable
 from functools import cached_property
-from itertools import product
+from itertools import combinations_with_replacement, product
 from typing import Any
 
+import numpy as np
 import sympy as sp
 
+from symmfd._definition.array_values import entry_names
+from symmfd._derive.arrays.calls import size_of
+from symmfd._derive.arrays.indexed import Indexed, array_symbol, entry_of
 from symmfd._derive.formulas import Formulas, symmetric_matrix
 from symmfd._derive.symmetry import reduced_metric
 
 
 class Symbolic:
-    """Formulas in `coordinates`, `velocities` and `parameters`, which are real symbols."""
+    """Formulas in `coordinates`, `velocities` and `parameters`, which are real symbols.
+
+    An array parameter is a `MatrixSymbol`, and a product with it is a `Sum` over its entries.
+    """
 
     def __init__(self, formulas: Formulas) -> None:
-        self._formulas = formulas
-        self._axes = range(len(formulas.coordinates))
-        self.coordinates = tuple(formulas.coordinates)
-        self.parameters = tuple(formulas.parameters)
+        self._formulas, definition = formulas, formulas.definition
+        self._axes = range(definition.dim)
+        shapes = {name: np.shape(value) for name, value in definition.real_parameters.items()}
+        named = {n: array_symbol(n, s) if s else sp.Symbol(n, real=True) for n, s in shapes.items()}
+        symbols = {x: array_symbol(x.name, shape) for x, shape in formulas.shapes.items()}
+        for name in named.keys() - definition.arrays.keys():
+            for entry, index in zip(
+                entry_names(name, shapes[name]), np.ndindex(*shapes[name]), strict=True
+            ):
+                symbols[sp.Symbol(entry, real=True)] = (
+                    entry_of(named[name], index) if index else named[name]
+                )
+        self.coordinates = tuple(
+            entry for x in formulas.coordinates for entry in symbols.get(x, [x])
+        )
+        self.parameters = tuple(named.values())
         self.velocities = self._dotted("dot")
         self.accelerations = self._dotted("ddot")
+        self._indexed = Indexed(symbols, dict(zip(self.coordinates, self.velocities, strict=True)))
+        self._entries = {x: entry for x, entry in symbols.items() if x != entry}
 
     @cached_property
     def embedding(self) -> Any:
         """The map F as a column. A manifold given by its metric has None."""
-        return sp.ImmutableMatrix(self._formulas.embedding) if self._formulas.embedding else None
+        return self._rows(lambda entry: [entry])
 
     @cached_property
     def jacobian(self) -> Any:
         """The matrix J[k, i] = dF_k/dx_i. A manifold given by its metric has None."""
-        rows = [[row.get(i, 0) for i in self._axes] for row in self._formulas.jacobian]
-        return sp.ImmutableMatrix(rows) if rows else None
+        return self._rows(lambda entry: [entry.diff(x) for x in self.coordinates])
 
     @cached_property
     def metric(self) -> Any:
         """The matrix g = J^T G J."""
-        return symmetric_matrix(reduced_metric(self._formulas), len(self._axes))
+        formulas, v = self._formulas, self.velocities
+        if not formulas.has_arrays:
+            return symmetric_matrix(reduced_metric(formulas), len(v)).xreplace(self._entries)
+        square = self._indexed(formulas.square_of_speed)
+        momenta = [square.diff(rate) / 2 for rate in v]
+        pairs = combinations_with_replacement(self._axes, 2)
+        return symmetric_matrix({(i, j): momenta[i].diff(v[j]) for i, j in pairs}, len(v))
 
     @cached_property
     def christoffel(self) -> Any:
@@ -99,9 +126,21 @@ class Symbolic:
             swept[k, k] = -1 / pivot
         return -swept
 
+    def _rows(self, row_for: Callable[[Any], list[Any]]) -> Any:
+        """A row for each ambient coordinate. Those of a long vector are one formula in an index."""
+        rows, k = [], sp.Dummy("k", integer=True)
+        for member in self._formulas.embedding:
+            if not self._formulas.has_arrays:
+                rows.append(row_for(member.xreplace(self._entries)))
+                continue
+            row = sp.Tuple(*row_for(self._indexed(member, (k,))))
+            rows += [list(row.xreplace({k: sp.Integer(i)})) for i in range(size_of([member]))]
+        return sp.ImmutableMatrix(rows) if rows else None
+
     def _dotted(self, accent: str) -> tuple[Any, ...]:
-        taken = {symbol.name for symbol in (*self.coordinates, *self.parameters)}
-        names = (f"{x.name}{accent}" for x in self.coordinates)
+        definition = self._formulas.definition
+        taken = {*definition.coordinates, *definition.parameters}
+        names = (f"{name}{accent}" for name in definition.coordinates)
         return tuple((sp.Dummy if n in taken else sp.Symbol)(n, real=True) for n in names)
 
 

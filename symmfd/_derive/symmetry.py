@@ -6,6 +6,8 @@ from typing import Any
 import sympy as sp
 
 from symmfd._definition import limits
+from symmfd._derive.arrays.calls import Call, d
+from symmfd._derive.arrays.operations import Contract
 from symmfd._derive.formulas import Entries, Formulas
 from symmfd._derive.proofs import has_creases, is_free_of, is_zero
 from symmfd._derive.size import derivative_operations, operations, symbols_in
@@ -31,7 +33,7 @@ def can_be_examined(formulas: Formulas) -> bool:
 
 def is_short(formulas: Formulas) -> bool:
     """Whether SymPy can write out the metric within the budget."""
-    if len(formulas.coordinates) > limits.SOLVER_DIMENSION:
+    if formulas.has_arrays or len(formulas.coordinates) > limits.SOLVER_DIMENSION:
         return False
     coordinates = set(formulas.coordinates)
     rows = [
@@ -55,8 +57,19 @@ def is_constant(formulas: Formulas) -> bool:
     def is_affine(entry: Any) -> bool:
         varying = [part for part in entry.args if symbols_in(part) & coordinates]
         is_linear = entry.is_Add or (entry.is_Mul and len(varying) == 1)
+        if isinstance(entry, Call):
+            is_product = isinstance(entry.operation, Contract) and len(varying) == 1
+            is_linear = entry.operation.is_linear or is_product
         return not varying or (is_linear and all(map(is_affine, varying)))
 
+    @cache
+    def is_steady(entry: Any) -> bool:
+        if isinstance(entry, d):
+            return is_affine(entry.args[0])
+        return entry not in coordinates and all(map(is_steady, entry.args))
+
+    if formulas.line_element is not None:
+        return is_steady(formulas.line_element)
     varies = any(symbols_in(entry) & coordinates for entry in formulas.form.values())
     return not varies and all(map(is_affine, formulas.embedding))
 

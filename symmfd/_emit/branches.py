@@ -15,7 +15,7 @@ from symmfd._emit.terms import Signature, Terms
 #: The operations that choose between branches by their first operand.
 SWITCHES = ("if_positive", "abs", "floor")
 _STEPS = ("exp", "tanh", "cosh", "sech", "sigmoid", "softplus", "erf", "erfc", "atan", "asinh")
-_POLES = ("/", "sqrt", "log", "cbrt")
+_POLES = ("/", "sqrt", "log", "cbrt", "power")
 
 
 def varying(outputs: Iterable[Term], terms: Terms) -> list[Term]:
@@ -30,7 +30,7 @@ def switches(outputs: Iterable[Term], terms: Terms) -> list[tuple[Term, bool]]:
     steps = varying(outputs, terms)
     moving, found = {*steps, *terms.x}, {}
     for step in steps:
-        if step.operation in SWITCHES and (test := step.operands[0]) in moving:
+        if step.operation in SWITCHES and (test := step.operands[0]) in moving and not test.shape:
             is_floor = step.operation == "floor"
             found.setdefault(test if is_floor else _direction(test), (test, is_floor))
     return list(found.values())
@@ -58,14 +58,13 @@ def _direction(test: Term) -> frozenset[tuple[Term, float]]:
 def _arguments(terms: Terms) -> dict[Term, float]:
     """The arguments of steps and of poles, each with the width of its feature at 0."""
     steps = varying([terms.density()], terms)
-    moving, with_speed = {*steps, *terms.x}, dependents(steps, terms.v)
-    return {
-        step.operands[-1]: float(step.operation in _STEPS)
+    moving = {*steps, *terms.x} - dependents(steps, terms.v)
+    found = {
+        step.operands[0 if step.operation == "power" else -1]: float(step.operation in _STEPS)
         for step in steps
         if step.operation in _STEPS + _POLES
-        and step.operands[-1] in moving
-        and step.operands[-1] not in with_speed
     }
+    return {x: width for x, width in found.items() if x in moving and not x.shape}
 
 
 def creases(terms: Terms) -> Signature:
@@ -101,6 +100,12 @@ def level(terms: Terms) -> Signature:
     return [*terms.x, number], [], [chosen, *slope, *(entry for row in rows for entry in row)]
 
 
+def level_widths(terms: Terms) -> Signature:
+    """x -> 0, then the width of each level's feature: 1 at a step, 0 at a pole, -1 at a crease."""
+    widths = [0.0, *[-1.0] * len(switches([terms.density()], terms)), *_arguments(terms).values()]
+    return terms.x, [], [terms.graph.zero + width for width in widths]
+
+
 def crease_barrier(terms: Terms) -> Signature:
     """(x, v, w) -> as `barrier`, which here keeps a path off the creases too.
 
@@ -117,4 +122,4 @@ def crease_barrier(terms: Terms) -> Signature:
     return [*terms.x, *terms.v, weight], [], terms.record(value, q)
 
 
-KERNELS = (creases, steepest, level, crease_barrier)
+KERNELS = (creases, steepest, level, level_widths, crease_barrier)

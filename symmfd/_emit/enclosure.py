@@ -8,6 +8,9 @@ then carried to the result like an error.
 
 from __future__ import annotations
 
+from symmfd._derive.arrays.operations import Contract, Operation
+from symmfd._derive.arrays.splines import Spline
+from symmfd._emit.array_intervals import enclose_array, spline_sweep, spread
 from symmfd._emit.branches import SWITCHES, switches, varying
 from symmfd._emit.graph import Term, directional
 from symmfd._emit.intervals import Interval, enclose, select, smaller, steepness
@@ -62,7 +65,11 @@ class _Box:
                 waiting += missing
             elif term.operands:
                 operands = [self._tight.get(x, known[x]) for x in term.operands]
-                known[term] = enclose(str(term.operation), operands)
+                known[term] = (
+                    enclose(term.operation, operands)
+                    if isinstance(term.operation, str)
+                    else enclose_array(term, operands)
+                )
             else:
                 known[term] = Interval.point(term)
         return known[wanted]
@@ -80,9 +87,10 @@ class _Box:
         for test, is_floor in tests:
             own = self.tightened(test)
             crossed = 2 * enclose("floor", [own]).radius if is_floor else own.straddles
-            count += select(crossed, crossed, 0.0)
+            count += select(crossed, crossed, 0.0).broadcast(test.shape).summed()
             rate = self.interval(self._rates.get(test, self._graph.zero))
-            monotone += select(crossed, select(rate.least, crossed, 0.0), 0.0)
+            steady = select(crossed, select(rate.least, crossed, 0.0), 0.0)
+            monotone += steady.broadcast(test.shape).summed()
         return [count, monotone]
 
     def _speed(self, term: Term) -> Term:
@@ -93,6 +101,10 @@ class _Box:
         degrees = [self._degrees.get(operand, 0) for operand in operands]
         inherited = [self.hidden(operand) for operand in operands]
         power = max(self._powers.get(operand, 1) for operand in operands)
+        if isinstance(step.operation, Operation):
+            is_product = isinstance(step.operation, Contract)
+            self._degrees[step], self._powers[step] = (sum if is_product else max)(degrees), power
+            return self._hide_array(step, inherited)
         if operation in ("+", "-", *SWITCHES):
             self._degrees[step], self._powers[step] = max(degrees), power
             if operation in SWITCHES:
@@ -113,6 +125,13 @@ class _Box:
             sweep = select(1e-300 - speed, 0.0, speed * steepness(operation, intervals))
         width = 2 * self.interval(step).radius
         return select(self._allowed - sweep, self._carried(step, inherited), width)
+
+    def _hide_array(self, step: Term, inherited: list[Term]) -> Term:
+        carried = spread(step, [self.interval(operand) for operand in step.operands], inherited)
+        if not isinstance(step.operation, Spline):
+            return carried
+        sweep = spline_sweep(step, [self._speed(operand) for operand in step.operands[1:]])
+        return select(self._allowed - sweep, carried, 2 * self.interval(step).radius)
 
     def _hide_switch(self, step: Term, inherited: list[Term]) -> Term:
         test, width = self.tightened(step.operands[0]), 2 * self.interval(step).radius

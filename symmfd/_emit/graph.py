@@ -8,12 +8,27 @@ from __future__ import annotations
 
 import math
 import operator
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import reduce
 
+import numpy as np
+
 from symmfd._definition import limits
+from symmfd._derive.arrays.operations import (
+    Contract,
+    Gather,
+    Operation,
+    Scatter,
+    Shape,
+    Stack,
+    Unfold,
+    applied,
+)
 
 _FOLDED = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv}
+
+
+Label = str | float | Operation
 
 
 class TooLarge(Exception):
@@ -21,12 +36,37 @@ class TooLarge(Exception):
 
 
 class Term:
-    """One value: an input, a constant, or an operation on earlier values."""
+    """One value: an input, a constant, or an operation on earlier values.
 
-    def __init__(self, graph: Graph, operation: str | float, operands: tuple[Term, ...]) -> None:
+    It is a number or an array of some `shape`; a named operation acts on each entry. A derivative
+    may be taken along several `directions` at once, which are one more axis.
+    """
+
+    def __init__(self, graph: Graph, operation: Label, operands: tuple[Term, ...]) -> None:
         self.graph, self.operation, self.operands = graph, operation, operands
         self.index = len(graph.terms)
-        self.constant = None if isinstance(operation, str) else operation
+        self.constant = None if isinstance(operation, str | Operation) else operation
+        self.shape: Shape = ()
+        self.directions = 1
+        if isinstance(operation, Operation):
+            self.shape = operation.shape
+            self.directions = operation.directions([x.directions for x in operands])
+        elif arrays := [x for x in operands if x.shape or x.directions > 1]:
+            self.shape = np.broadcast_shapes(*(x.shape for x in arrays))
+            self.directions = max(x.directions for x in arrays)
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape) * self.directions
+
+    def broadcast(self, shape: Shape) -> Term:
+        """Simplifying may leave a term a smaller shape than was meant, such as 0 for any."""
+        is_whole = self.shape == shape
+        return self if is_whole else self.graph.term(Gather.broadcast(self.shape, shape), self)
+
+    def summed(self) -> Term:
+        """Of its entries."""
+        return self.graph.apply(Scatter.total(self.shape), self) if self.shape else self
 
     def __add__(self, other: Term | float) -> Term:
         return self.graph.apply("+", self, other)
@@ -57,10 +97,10 @@ class Term:
 
 class Graph:
     def __init__(self) -> None:
-        self.terms: dict[tuple[str | float, tuple[Term, ...]], Term] = {}
+        self.terms: dict[tuple[Label, tuple[Term, ...]], Term] = {}
         self.zero, self.one = self.term(0.0), self.term(1.0)
 
-    def term(self, operation: str | float, *operands: Term) -> Term:
+    def term(self, operation: Label, *operands: Term) -> Term:
         key = operation, operands
         if key not in self.terms:
             if len(self.terms) >= limits.KERNEL_SIZE:
@@ -71,8 +111,17 @@ class Graph:
     def inputs(self, prefix: str, count: int) -> list[Term]:
         return [self.term(f"{prefix}{index}") for index in range(count)]
 
-    def apply(self, operation: str, *given: Term | float) -> Term:
+    def arrays(self, prefix: str, shapes: Sequence[Shape], directions: int = 1) -> list[Term]:
+        """Inputs of these shapes."""
+        terms = [self.term(f"{prefix}{index}") for index, _ in enumerate(shapes)]
+        for term, shape in zip(terms, shapes, strict=True):
+            term.shape, term.directions = shape, directions
+        return terms
+
+    def apply(self, operation: str | Operation, *given: Term | float) -> Term:
         operands = [x if isinstance(x, Term) else self.term(float(x)) for x in given]
+        if isinstance(operation, Operation):
+            return self._on_arrays(operation, operands)
         if operation in ("+", "*"):
             operands.sort(key=lambda x: (x.constant is None, x.index))
         if operation in _FOLDED and (simpler := self._simplified(operation, *operands)):
@@ -85,6 +134,22 @@ class Graph:
 
     def total(self, terms: Iterable[Term]) -> Term:
         return reduce(operator.add, terms, self.zero)
+
+    def _on_arrays(self, operation: Operation, operands: list[Term]) -> Term:
+        zeros = [x is self.zero for x in operands]
+        if any(zeros) if isinstance(operation, Contract) else operation.is_linear and all(zeros):
+            return self.zero
+        if isinstance(operation, Gather):
+            (x,) = operands
+            if operation.is_identity or not x.shape:
+                return x
+            if (
+                isinstance(x.operation, Stack)
+                and x.shape == operation.source
+                and not operation.shape
+            ):
+                return x.operands[operation.offset]
+        return self.term(operation, *map(Term.broadcast, operands, operation.sources))
 
     def _simplified(self, operation: str, left: Term, right: Term) -> Term | None:
         if operation == "/" and right is self.zero:
@@ -103,6 +168,11 @@ class Graph:
             inner, rest = right.operands
             return None if inner.constant is None else (left * inner) * rest
         return None
+
+
+@applied.register(Term)
+def _applied(first: Term, operation: Operation, operands: Sequence[Term | float]) -> Term:
+    return first.graph.apply(operation, *operands)
 
 
 def in_order(outputs: Iterable[Term]) -> list[Term]:
@@ -141,16 +211,23 @@ def directional(outputs: Sequence[Term], direction: dict[Term, Term]) -> list[Te
             # Selected, not multiplied by 0 or 1: the branch not taken may be NaN.
             test, *branches = term.operands
             rates[term] = graph.apply("if_positive", test, *(rates.get(x, 0.0) for x in branches))
+        elif moving and isinstance(term.operation, Operation):
+            given = {k: rates[term.operands[k]] for k in moving}
+            rates[term] = graph.zero + term.operation.rate(given, term.operands, term)
         elif moving:
             rates[term] = graph.total(rates[term.operands[k]] * _slope(term, k) for k in moving)
     return [rates.get(term, term.graph.zero) for term in outputs]
 
 
-def sensitivities(output: Term, inputs: Sequence[Term]) -> dict[Term, Term]:
+def sensitivities(
+    output: Term, inputs: Sequence[Term], holds: Callable[[Term], bool] = lambda term: False
+) -> dict[Term, Term]:
     """The derivative of one output in each value that depends on the inputs (reverse mode).
 
     Inside a branch that is not taken a derivative may be NaN, as the values there may. So each is
     found with a flag that is positive where its term is used, and is dropped elsewhere.
+
+    What passes back through a term that `holds` is constant to a later forward mode.
     """
     graph, program = output.graph, in_order([output])
     varying = dependents(program, inputs)
@@ -166,17 +243,48 @@ def sensitivities(output: Term, inputs: Sequence[Term]) -> dict[Term, Term]:
         rate = graph.total(r if u is used else where(u, r) for u, r in arriving[term])
         found[term] = where(used, rate)
         for k, operand in enumerate(term.operands):
-            if operand in varying and term.operation != "if_positive":
-                arriving.setdefault(operand, []).append((used, rate * _slope(term, k)))
-            elif operand in varying and k:
+            if operand not in varying or (term.operation == "if_positive" and not k):
+                continue
+            flag, extent = used, (term.shape, term.directions)
+            if isinstance(term.operation, Operation):
+                # Entries are about to be mixed, so a flag for each can go no further.
+                flag, own = (graph.one, found[term]) if used.size > 1 else (used, rate)
+                passed = graph.zero + term.operation.backward(k, own, term.operands, term)
+                passed = passed.call("held") if holds(term) else passed
+                extent = operand.shape, passed.directions
+            elif term.operation == "if_positive":
                 flag = graph.apply("if_positive", term.operands[0], *[(used, 0), (0, used)][k - 1])
-                arriving.setdefault(operand, []).append((flag, rate))
+                passed = rate
+            else:
+                passed = rate * _slope(term, k)
+            if extent != (operand.shape, operand.directions):
+                flag, passed = (graph.one, where(flag, passed)) if flag.size > 1 else (flag, passed)
+                passed = _folded(passed, extent[0], operand)
+            arriving.setdefault(operand, []).append((flag, passed))
     return found
+
+
+def _folded(rate: Term, shape: Shape, operand: Term) -> Term:
+    """The sum over all that an operand was broadcast along."""
+    if shape != operand.shape:
+        rate = Scatter(Gather.broadcast(operand.shape, shape))(rate)
+    if rate.directions <= operand.directions:
+        return rate
+    if isinstance(rate.operation, Contract) and all(x.directions > 1 for x in rate.operands):
+        left, right = map(unfolded, rate.operands)
+        indices = "{}r,{}r->{}".format(*rate.operation.letters)
+        return rate.graph.apply(Contract(indices, left.shape, right.shape), left, right)
+    whole = unfolded(rate)
+    return rate.graph.apply(Scatter.total(whole.shape, [len(rate.shape)]), whole)
+
+
+def unfolded(term: Term) -> Term:
+    return term.graph.apply(Unfold(term.shape, term.directions), term)
 
 
 def gradient(output: Term, inputs: Sequence[Term]) -> list[Term]:
     found = sensitivities(output, inputs)
-    return [found.get(term, output.graph.zero) for term in inputs]
+    return [found.get(term, output.graph.zero).broadcast(term.shape) for term in inputs]
 
 
 def _slope(y: Term, position: int) -> Term | float:
@@ -231,5 +339,6 @@ def _slope(y: Term, position: int) -> Term | float:
         "LambertW": lambda: (-y).call("exp") / (1 + y),
         "abs": lambda: apply("if_positive", -x, -1, 1),
         "floor": lambda: y.graph.zero,
+        "held": lambda: y.graph.zero,
     }
     return slopes[name]()

@@ -7,9 +7,12 @@ not the number of entries in g or its derivatives.
 from collections.abc import Callable
 
 from symmfd._definition import limits
+from symmfd._definition.array_values import rows_at_once
+from symmfd._derive.arrays.matrices import transposed
+from symmfd._derive.arrays.operations import Contract, Gather, Scatter, Stack
 from symmfd._derive.formulas import Formulas
 from symmfd._derive.gluings import gluings_of
-from symmfd._emit import branches, enclosure
+from symmfd._emit import branches, enclosure, pullbacks
 from symmfd._emit.graph import (
     Term,
     TooLarge,
@@ -21,7 +24,7 @@ from symmfd._emit.graph import (
     substituted,
 )
 from symmfd._emit.printer import source
-from symmfd._emit.terms import Signature, Terms, cost
+from symmfd._emit.terms import Signature, Terms, cost, whole
 
 
 def energy(terms: Terms) -> Signature:
@@ -63,12 +66,15 @@ def embedding(terms: Terms) -> Signature:
 
 def inverse(terms: Terms) -> Signature:
     """An ambient point -> its base point."""
-    point = terms.graph.inputs("s", len(terms.formulas.ambient))
-    return (
-        point,
-        [],
-        list(map(terms.lowering(terms.formulas.ambient, point), terms.formulas.inverse)),
-    )
+    point = terms.like(terms.formulas.ambient, "s")
+    return point, [], whole(terms.lowering(terms.formulas.ambient, point), terms.formulas.inverse)
+
+
+def asymmetry(terms: Terms) -> Signature:
+    """x -> for a metric M that is one array: the sums of |M - M^T| and of |M|."""
+    (square,) = whole(terms.lower, [terms.formulas.square])
+    gap = square - transposed(square.shape)(square)
+    return terms.x, [], [gap.call("abs").summed(), square.call("abs").summed()]
 
 
 def gluings(terms: Terms) -> Signature:
@@ -93,8 +99,16 @@ def distance(terms: Terms) -> Signature:
     slopes = sensitivities(length, ends)
     # Each operation errs by an epsilon of its result, and that reaches the length by its slope.
     rounded = (term for term in slopes if term.operands and not _is_exact(term))
-    error = terms.graph.total(_scaled(slopes[term], term).call("abs") for term in rounded)
-    return ends, [], [length, error, *(slopes.get(end, terms.graph.zero) for end in ends)]
+    errors = (_scaled(slopes[term], _magnitude(term)).call("abs").summed() for term in rounded)
+    found = (slopes.get(end, terms.graph.zero).broadcast(end.shape) for end in ends)
+    return ends, [], [length, terms.graph.total(errors), *found]
+
+
+def _magnitude(term: Term) -> Term:
+    """What its rounding error is a share of. The terms of a sum may be far larger than the sum."""
+    if isinstance(term.operation, Contract | Scatter):
+        return term.graph.apply(term.operation, *(x.call("abs") for x in term.operands))
+    return term
 
 
 def _scaled(slope: Term, value: Term) -> Term:
@@ -106,7 +120,8 @@ def _scaled(slope: Term, value: Term) -> Term:
 
 def _is_exact(term: Term) -> bool:
     scaling = term.operation == "*" and abs(term.operands[0].constant or 0) in (0.5, 1, 2)
-    return scaling or term.operation in ("abs", "floor", "if_positive")
+    is_copy = isinstance(term.operation, Gather | Stack)
+    return scaling or is_copy or term.operation in ("abs", "floor", "if_positive")
 
 
 def distance_column(terms: Terms) -> Signature:
@@ -117,7 +132,7 @@ def distance_column(terms: Terms) -> Signature:
 def distance_row(terms: Terms) -> Signature:
     """The outputs of `distance_column` -> the closed form, with a among the parameters."""
     parts = _parts_in_b(terms)
-    given = terms.graph.inputs("c", len(parts))
+    given = terms.graph.arrays("c", [part.shape for part in parts])
     length = substituted(terms.closed_form(), dict(zip(parts, given, strict=True)))
     return terms.b + given, terms.a, [length]
 
@@ -136,13 +151,15 @@ _KERNELS: dict[str, Callable[[Terms], Signature]] = {
     for kernel in (
         *(energy, barrier, density, momentum, force),
         *(embedding, inverse, gluings, constraints, distance, distance_column, distance_row),
-        *(*enclosure.KERNELS, *branches.KERNELS),
+        *(*enclosure.KERNELS, *branches.KERNELS, *pullbacks.KERNELS, asymmetry),
     )
 }
 
 
 def kernel_source(formulas: Formulas, name: str) -> str:
-    terms = Terms(formulas)
+    terms = Terms(
+        formulas, rows_at_once(formulas.definition.arrays) if name.endswith("_pullback") else 1
+    )
     try:
         inputs, further, outputs = _KERNELS[name](terms)
     except TooLarge:
@@ -151,4 +168,6 @@ def kernel_source(formulas: Formulas, name: str) -> str:
             f"with its derivatives, this is past the limit of {limits.KERNEL_SIZE:,} operations."
             " Simplify it, or give its numbers as array parameters.",
         ) from None
-    return source(f"{name}: {_KERNELS[name].__doc__}", inputs, terms.p + further, outputs)
+    return source(
+        f"{name}: {_KERNELS[name].__doc__}", inputs, terms.p + further, outputs, terms.arrays
+    )

@@ -6,8 +6,11 @@ Nothing here uses the graph that kernels are made from, so each is a check on th
 from __future__ import annotations
 
 import inspect
+import re
+import sys
 from collections.abc import Callable
 from functools import cached_property
+from itertools import islice
 from typing import Any
 
 import numpy
@@ -17,6 +20,9 @@ from sympy.printing.numpy import SciPyPrinter
 
 from symmfd._base import special
 from symmfd._base.errors import InputError
+from symmfd._definition.array_values import encoded
+from symmfd._derive.arrays.calls import call, shape_of, whole
+from symmfd._derive.arrays.operations import Operation, Shape, Stack, Unfold, Unit
 from symmfd._derive.formulas import Formulas
 from symmfd._derive.steps import Steps
 from symmfd._emit import numpy_geometry
@@ -34,6 +40,8 @@ _FUNCTIONS = {
 _PUBLIC = ("embedding", "jacobian", "metric", "christoffel", "acceleration")
 _TERMS_PER_SUM = 100
 _IMPORT = "import numpy\n"
+_ANNOTATIONS = "from __future__ import annotations\n"
+_OUR_IMPORT = re.compile(r"^from (symmfd[\w.]*) import (?:\([^)]*\)|.*)\n", re.MULTILINE)
 
 
 class _Printer(SciPyPrinter):
@@ -61,6 +69,9 @@ class _Printer(SciPyPrinter):
     def _print_Or(self, tests: Any) -> str:
         return f"({' | '.join(map(self._print, tests.args))})"
 
+    def _print_Call(self, call: Any) -> str:
+        return f"{call.operation}({', '.join(map(self._print, call.operands))})"
+
     def _print_special(self, call: Any) -> str:
         return f"{type(call).__name__}({', '.join(map(self._print, call.args))})"
 
@@ -73,11 +84,17 @@ class Lambdifier:
 
     def __init__(self, formulas: Formulas) -> None:
         self._formulas, self._made = formulas, dict[str, Callable[..., Any]]()
-        dim = len(formulas.coordinates)
+        dim = formulas.definition.dim
         self._x, self._v, self._u = (_symbols(prefix, dim) for prefix in "xvu")
-        self._p = _symbols("p", len(formulas.parameters))
-        given = [*formulas.coordinates, *formulas.parameters]
-        self._steps = Steps(dict(zip(given, self._x + self._p, strict=True)))
+        parameters, components = formulas.parameters + formulas.arrays, iter(self._x)
+        self._p = _symbols("p", len(parameters))
+        #: The shape of each member of a list of derivatives along the axes.
+        self._vector = (dim,) if formulas.has_arrays else ()
+        inputs = dict(zip(parameters, self._p, strict=True))
+        for x in formulas.coordinates:
+            shape = formulas.shapes.get(x)
+            inputs[x] = Stack(shape)(*islice(components, shape[0])) if shape else next(components)
+        self._steps = Steps(inputs, dict(zip(self._x, self._v, strict=True)))
 
     def function(self, name: str) -> Callable[..., Any]:
         if name not in self._made:
@@ -85,7 +102,7 @@ class Lambdifier:
             self._made[name] = sp.lambdify(
                 [*[self._x, self._v, self._u][: _FUNCTIONS[name][0]], self._p],
                 outputs,
-                modules=[vars(special) | {"numpy": numpy, "scipy": scipy}],
+                modules=[vars(special) | Operation.KINDS | {"numpy": numpy, "scipy": scipy}],
                 printer=_Printer({"fully_qualified_modules": True, "order": "none"}),
                 cse=lambda given: (self._steps.needed(given), given),
                 docstring_limit=0,
@@ -99,11 +116,14 @@ class Lambdifier:
             name for name in _FUNCTIONS if embedded or name not in ("embedding", "pushforward")
         ]
         public = _PUBLIC[0 if embedded else 2 :]
-        values = definition.real_parameters
+        values = definition.scalars | definition.arrays
         ending = [
             f"# The coordinates x0, x1, ... are {', '.join(definition.coordinates)}.",
             "PARAMETERS = [",
-            *(f"    {value!r},  # p{k}: {name}" for k, (name, value) in enumerate(values.items())),
+            *(
+                f"    {_literal(value)},  # p{k}: {name}"
+                for k, (name, value) in enumerate(values.items())
+            ),
             "]",
             "FUNCTIONS = {",
             *(f'    "{name}": _{name},' for name in names),
@@ -120,7 +140,11 @@ class Lambdifier:
         start = inspect.getsource(numpy_geometry).replace(
             _IMPORT, f"{_IMPORT}import scipy.special\n"
         )
-        parts = [start, *called, *functions, "\n".join(ending)]
+        used = re.findall(r"(\w+)\(", "".join(functions))
+        kinds = [Operation.KINDS[name] for name in used if name in Operation.KINDS]
+        if operations := _sources_of([kind.__module__ for kind in kinds], set()):
+            start = start.replace("import math", f"{_ANNOTATIONS}\nimport base64\nimport math")
+        parts = [start, *operations, *called, *functions, "\n".join(ending)]
         return "\n\n\n".join(part.rstrip() for part in parts) + "\n"
 
     def _source(self, name: str) -> str:
@@ -139,22 +163,38 @@ class Lambdifier:
         return self._steps.rates(outputs, dict(zip(self._x, velocity, strict=True)))
 
     def _lagrangian_slopes(self, variables: list[Any]) -> list[Any]:
+        if self._formulas.has_arrays:
+            # Along all the axes at once, as one vector.
+            dim = len(variables)
+            units = {z: self._steps.add(call(z, Unit(i, dim), ())) for i, z in enumerate(variables)}
+            return [
+                self._steps.add(Unfold((), dim)(self._steps.rates(self._density, units)[0] / 2))
+            ]
         rates = (self._steps.rates(self._density, {z: sp.S.One})[0] for z in variables)
         return [self._steps.add(rate / 2) for rate in rates]
+
+    def _as_ambient(self, members: list[Any]) -> list[Any]:
+        return list(map(self._shaped, members, map(shape_of, self._formulas.embedding)))
+
+    def _shaped(self, value: Any, shape: Shape) -> Any:
+        """A derivative may come out with a smaller shape, such as 0 for any."""
+        return self._steps.add(whole(value, shape)) if shape else value
 
     @cached_property
     def _embedding(self) -> list[Any]:
         if not self._formulas.embedding:
             name = self._formulas.definition.name
             raise InputError(f"this needs an `embedding`, and {name} has only a `metric`.")
-        return [self._steps.add(entry) for entry in self._formulas.embedding]
+        return self._as_ambient([self._steps.add(entry) for entry in self._formulas.embedding])
 
     @cached_property
     def _pushforward(self) -> list[Any]:
-        return self._along(self._embedding, self._v)
+        return self._as_ambient(self._along(self._embedding, self._v))
 
     @cached_property
     def _density(self) -> list[Any]:
+        if self._formulas.has_arrays:
+            return [self._steps.add(self._formulas.square_of_speed)]
         w = self._pushforward if self._formulas.embedding else self._v
         entries = self._formulas.form.items()
         terms = ((2 - (i == j)) * self._steps.add(g) * w[i] * w[j] for (i, j), g in entries)
@@ -166,17 +206,39 @@ class Lambdifier:
 
     @cached_property
     def _momentum_rate(self) -> list[Any]:
-        return self._along(self._momentum, self._u)
+        return [self._shaped(rate, self._vector) for rate in self._along(self._momentum, self._u)]
 
     @cached_property
     def _force(self) -> list[Any]:
         pulls, drifts = self._lagrangian_slopes(self._x), self._along(self._momentum, self._v)
-        return [self._steps.add(pull - drift) for pull, drift in zip(pulls, drifts, strict=True)]
+        forces = (self._steps.add(pull - drift) for pull, drift in zip(pulls, drifts, strict=True))
+        return [self._shaped(force, self._vector) for force in forces]
 
     @cached_property
     def _margins(self) -> list[Any]:
         margins = [self._steps.add(margin) for margin in self._formulas.constraints]
         return margins + self._along(margins, self._v)
+
+
+def _literal(value: Any) -> str:
+    if not numpy.ndim(value):
+        return repr(value)
+    data = f"base64.b64decode({encoded(value)['base64']!r})"
+    return f'numpy.frombuffer({data}, "<f8").reshape({value.shape})'
+
+
+def _sources_of(modules: list[str], seen: set[str]) -> list[str]:
+    """Of some of our modules, each after those that it imports, and without those imports."""
+    sources = []
+    for name in modules:
+        if name not in seen:
+            seen.add(name)
+            source = inspect.getsource(sys.modules[name]).replace(_ANNOTATIONS, "")
+            sources += [
+                *_sources_of(_OUR_IMPORT.findall(source), seen),
+                _OUR_IMPORT.sub("", source),
+            ]
+    return sources
 
 
 def _symbols(prefix: str, count: int) -> list[Any]:

@@ -8,8 +8,9 @@ from typing import Any
 
 import sympy as sp
 
+from symmfd._derive.arrays.calls import Call, d
 from symmfd._derive.rewriting import rewritten
-from symmfd._emit.graph import Graph, Term
+from symmfd._emit.graph import Graph, Term, directional
 
 # Added to a margin, this turns > into >=.
 _TINY = sys.float_info.min
@@ -18,8 +19,11 @@ _TINY = sys.float_info.min
 class Lowering:
     """Calling it lowers an expression, given the term that stands for each symbol."""
 
-    def __init__(self, graph: Graph, symbols: dict[Any, Term]) -> None:
-        self._graph, self._known = graph, dict(symbols)
+    def __init__(
+        self, graph: Graph, symbols: dict[Any, Term], velocity: dict[Term, Term] | None = None
+    ) -> None:
+        """A differential is taken along `velocity`, which gives the rates of some inputs."""
+        self._graph, self._known, self._velocity = graph, dict(symbols), velocity or {}
 
     def __call__(self, expression: Any) -> Term:
         if expression not in self._known:
@@ -28,6 +32,10 @@ class Lowering:
 
     def _lower(self, expression: Any) -> Term:
         graph, parts = self._graph, expression.args
+        if isinstance(expression, Call):
+            return graph.apply(expression.operation, *map(self, expression.operands))
+        if isinstance(expression, d):
+            return directional([self(parts[0])], self._velocity)[0]
         if expression.is_number:
             return graph.term(float(expression) if expression.is_extended_real else math.nan)
         if (better := rewritten(expression)) is not None:

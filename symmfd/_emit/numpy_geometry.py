@@ -4,6 +4,7 @@ Each of those takes coordinates x, velocities v and u, and parameters p. A coord
 with one value for each point.
 """
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -17,7 +18,7 @@ class Lambdified:
         self, dim: int, parameters: Sequence[Any], functions: Callable[[str], Callable[..., Any]]
     ) -> None:
         self._dim, self._functions = dim, functions
-        self._parameters = [numpy.asarray(value, float)[..., None] for value in parameters]
+        self._parameters = [numpy.asarray(value, float)[..., None, None] for value in parameters]
 
     def embedding(self, points: Any) -> Any:
         """F[k]."""
@@ -71,6 +72,7 @@ class Lambdified:
         with numpy.errstate(all="ignore"):
             values = self._functions(name)(*rows, self._parameters)
         blocks = [numpy.atleast_2d(value) for value in values]
+        blocks = [block.reshape(math.prod(block.shape[:-1]), block.shape[-1]) for block in blocks]
         table, row = numpy.empty((sum(map(len, blocks)), rows[0].shape[1])), 0
         for block in blocks:
             table[row : row + len(block)] = block

@@ -1,9 +1,13 @@
 """A manifold's formulas as terms of one graph, from which every kernel is built."""
 
+from symmfd._derive.arrays.calls import shape_of
+from symmfd._derive.arrays.matrices import Triangle
+from symmfd._derive.arrays.operations import Contract
 from symmfd._derive.formulas import Entries, Formulas
 from symmfd._derive.symmetry import can_be_examined, is_small, reduced_metric
 from symmfd._emit import layout
-from symmfd._emit.graph import Graph, Term, directional, gradient, in_order
+from symmfd._emit.graph import Graph, Term, directional, in_order
+from symmfd._emit.hessian import second_order
 from symmfd._emit.lowering import Lowering
 
 #: Inputs, further parameters, and outputs.
@@ -13,32 +17,61 @@ Signature = tuple[list[Term], list[Term], list[Term]]
 class Terms:
     """A manifold's formulas, lowered into one graph."""
 
-    def __init__(self, formulas: Formulas) -> None:
-        self.formulas, self.graph = formulas, Graph()
-        dim = len(formulas.coordinates)
-        self.x, self.v, self.a, self.b = (self.graph.inputs(prefix, dim) for prefix in "xvab")
+    def __init__(self, formulas: Formulas, rows: int = 1) -> None:
+        """With several `rows`, each input holds as many points, on its axis of directions."""
+        self.formulas, self.graph, self.rows = formulas, Graph(), rows
+        self.x, self.v, self.a, self.b = (self.like(formulas.coordinates, name) for name in "xvab")
         self.p = self.graph.inputs("p", len(formulas.parameters))
-        self.lower = self.lowering(formulas.coordinates, self.x)
+        self.arrays = self.graph.arrays("A", [formulas.shapes[A] for A in formulas.arrays])
+        #: Whether derivatives in the parameters will be taken.
+        self.in_parameters = False
+        self.along = dict(zip(self.x, self.v, strict=True))
+        self.lower = self.lowering(formulas.coordinates, self.x, self.along)
 
-    def lowering(self, symbols: list[object], terms: list[Term]) -> Lowering:
-        pairs = zip([*symbols, *self.formulas.parameters], [*terms, *self.p], strict=True)
-        return Lowering(self.graph, dict(pairs))
+    def like(self, symbols: list[object], prefix: str) -> list[Term]:
+        """An input for each symbol."""
+        shapes = [self.formulas.shapes.get(symbol, ()) for symbol in symbols]
+        return self.graph.arrays(prefix, shapes, self.rows)
+
+    def lowering(
+        self, symbols: list[object], terms: list[Term], velocity: dict[Term, Term] | None = None
+    ) -> Lowering:
+        formulas, known = self.formulas, [*terms, *self.p, *self.arrays]
+        pairs = zip([*symbols, *formulas.parameters, *formulas.arrays], known, strict=True)
+        return Lowering(self.graph, dict(pairs), velocity)
 
     def pushed(self) -> tuple[list[Term], list[Term]]:
         """F(x) and J(x) v."""
-        image = [self.lower(entry) for entry in self.formulas.embedding]
-        return image, directional(image, dict(zip(self.x, self.v, strict=True)))
+        image = whole(self.lower, self.formulas.embedding)
+        rates = directional(image, self.along)
+        return image, [rate.broadcast(f.shape) for rate, f in zip(rates, image, strict=True)]
 
     def quadratic(self, entries: Entries, w: list[Term]) -> Term:
         """w^T M w. Equal entries are multiplied once, so a conformal factor costs one product."""
         by_entry: dict[Term, list[Term]] = {}
         for (i, j), entry in entries.items():
-            by_entry.setdefault(self.lower(entry), []).append((2.0 - (i == j)) * (w[i] * w[j]))
+            product = self._square(w[i]) if i == j else 2.0 * (w[i] * w[j])
+            by_entry.setdefault(self.lower(entry), []).append(product)
         return self.graph.total(g * self.graph.total(terms) for g, terms in by_entry.items())
+
+    def _square(self, w: Term) -> Term:
+        """A last layer W enters as its triangular factor, however many outputs it has."""
+        if isinstance(w.operation, Contract) and not self.in_parameters:
+            matrix, u = w.operands
+            indices, is_constant = (
+                w.operation.indices,
+                not set(in_order([matrix])) & {*self.x, *self.v},
+            )
+            if indices == "ij,j->i" and is_constant and matrix.shape[0] >= matrix.shape[1]:
+                factor = Triangle(matrix.shape)
+                w = Contract(indices, factor.shape, u.shape)(factor(matrix), u)
+        return (w * w).summed()
 
     def density(self) -> Term:
         """q, through the embedding or through the reduced metric, whichever takes fewer steps."""
         formulas = self.formulas
+        if formulas.line_element is not None:
+            return self.lower(formulas.line_element)
         forms = [self.quadratic(formulas.form, self.pushed()[1] if formulas.embedding else self.v)]
         if is_small(formulas) and can_be_examined(formulas):
             forms.append(self.quadratic(reduced_metric(formulas), self.v))
@@ -54,18 +87,26 @@ class Terms:
 
     def record(self, integrand: Term, q: Term) -> list[Term]:
         """The integrand to second order, as `layout` places it."""
-        dim, variables = len(self.x), self.x + self.v
-        slope, record = gradient(integrand, variables), [q] * layout.record_size(dim)
+        dim = len(self.x)
+        (slope, rows), record = (
+            second_order(integrand, self.x, self.v),
+            [q] * layout.record_size(dim),
+        )
         record[layout.INTEGRAND], record[layout.DENSITY] = integrand, q
-        for i, z in enumerate(variables):
+        for i, row in enumerate(rows):
             record[layout.GRADIENT + i] = slope[i]
-            for j, entry in enumerate(directional(slope[: i + 1], {z: self.graph.one})):
+            for j, entry in enumerate(row):
                 record[layout.second(dim, i, j)] = entry
         return record
 
     def closed_form(self) -> Term:
         formulas = self.formulas
         return self.lowering(formulas.start + formulas.end, self.a + self.b)(formulas.distance)
+
+
+def whole(lower: Lowering, expressions: list[object]) -> list[Term]:
+    """Each lowered, with its full shape, as an output needs it."""
+    return [lower(entry).broadcast(shape_of(entry)) for entry in expressions]
 
 
 def cost(term: Term) -> int:

@@ -124,7 +124,7 @@ def _axes(formulas: Formulas) -> _Axes | None:
 
 def _in_radians(formulas: Formulas, axes: _Axes) -> tuple[Formulas, list[Any], list[Any]]:
     """The formulas in the coordinates scale * (x - shift), with those scales and shifts."""
-    x, given = formulas.coordinates, formulas.definition.real_parameters
+    x, given = formulas.coordinates, formulas.definition.scalars
     values = {symbol: as_meant(sp.Float(given[symbol.name])) for symbol in axes.units}
 
     def read(expression: Any) -> Any:

@@ -1,0 +1,1 @@
+"""Kernels with arrays: run on NumPy, or as loops over weights in memory."""

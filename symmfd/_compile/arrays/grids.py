@@ -1,0 +1,58 @@
+"""A spline's value and derivatives in vector code, where each lane is in a cell of its own."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cache
+
+from llvmlite import ir
+
+from symmfd._compile.arrays.memory import Array
+from symmfd._compile.machine import LANES
+from symmfd._compile.tracing import LONG, Traced
+from symmfd._derive.arrays.operations import Shape
+from symmfd._derive.arrays.splines import SLACK, cell_weights
+
+
+class Cell:
+    """The coefficients round a place. All the derivatives there share them and their sums."""
+
+    def __init__(self, table: Array, shape: Shape, place: Sequence[Traced]) -> None:
+        self._builder, self._axes = table.builder, len(shape)
+        self._strides, self._shares, self._is_inside = table.strides[:-1], [], []
+        start = place[0].lift(0.0)
+        for x, size, stride in zip(place, shape, self._strides, strict=True):
+            inside = (x < 0).choose(0.0, (x > size - 3).choose(size - 3, x))
+            # Written so that NaN finds a cell too.
+            cell = (inside < size - 4).choose(inside.instruction("floor"), size - 4)
+            self._shares.append(inside - cell)
+            self._is_inside.append(abs(x - inside) < SLACK)
+            start = start + cell * stride
+        offsets = self._builder.fptosi(start.value, ir.VectorType(ir.IntType(32), LANES))
+        self._corners = [
+            self._builder.gep(table.pointer, [self._builder.extract_element(offsets, LONG(lane))])
+            for lane in range(LANES)
+        ]
+        self._any, self._weights, self._sum = start, cache(self._weigh), cache(self._add_up)
+
+    def derivative(self, orders: tuple[int, ...]) -> Traced:
+        return self._sum(orders, 0)
+
+    def _weigh(self, axis: int, order: int) -> list[Traced]:
+        weights = cell_weights(order, self._shares[axis])
+        return [self._is_inside[axis].choose(w, 0.0) for w in weights] if order else weights
+
+    def _add_up(self, orders: tuple[int, ...], offset: int) -> Traced:
+        """Over as many of the last axes as there are orders."""
+        builder, axis = self._builder, self._axes - len(orders)
+        if not orders:
+            value = self._any.value
+            for lane, corner in enumerate(self._corners):
+                entry = builder.load(builder.gep(corner, [LONG(offset)]))
+                value = builder.insert_element(value, entry, LONG(lane))
+            return self._any.wrap(value)
+        first, *rest = (
+            weight * self._sum(orders[1:], offset + k * self._strides[axis])
+            for k, weight in enumerate(self._weights(axis, orders[0]))
+        )
+        return sum(rest, first)

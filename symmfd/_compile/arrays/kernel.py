@@ -1,0 +1,101 @@
+"""A kernel with arrays made callable. Its inputs and outputs are flat, as any kernel's are."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from symmfd._base.arrays import Floats
+from symmfd._base.threads import blocks, checkpoint
+from symmfd._compile.arrays.evaluation import Parameters, evaluated
+from symmfd._compile.arrays.reading import steps_of
+from symmfd._compile.arrays.schedule import has_loops
+from symmfd._compile.kernel import Kernel, NativeKernel
+from symmfd._emit.graph import Term
+
+# The entries of one array over all the points that NumPy takes at once.
+_ENTRIES_AT_ONCE = 1 << 20
+
+
+class ArrayKernel(Kernel):
+    """On NumPy, with a matrix product for each layer."""
+
+    def __init__(self, source: str, values: Parameters, faster: bool = False) -> None:
+        super().__init__(source, values.scalars)
+        self.steps, self._values = steps_of(source, len(values.scalars)), values
+        self._faster = faster
+
+    @cached_property
+    def fixed(self) -> dict[Term, Floats]:
+        return self._values.fixed(self.steps)
+
+    def __call__(self, *columns: Floats) -> Floats:
+        return self._evaluate(np.concatenate([array.T for array in columns]), None).T
+
+    def sweep(self, rows: Floats, points: Floats) -> Floats:
+        """The rows lie along the axis of directions, so that each is worked on alone first."""
+        steps, results = self.steps, np.empty((len(rows), len(points)))
+        for columns in blocks(len(points), self._at_once):
+            known = self.fixed | _given(steps.inputs, points[columns].T)
+            for part in blocks(len(rows), max(1, self._at_once // len(points[columns]))):
+                checkpoint()
+                further = _given(steps.further, rows[part].T)
+                known |= {term: value.swapaxes(-1, -2) for term, value in further.items()}
+                (results[part, columns],) = self._outputs(known)
+        return results
+
+    @cached_property
+    def _at_once(self) -> int:
+        largest = max(term.size for term in (*self.steps.varying, *self.steps.inputs))
+        return max(1, _ENTRIES_AT_ONCE // largest)
+
+    def _outputs(self, known: dict[Term, Any]) -> list[Any]:
+        return evaluated(self.steps.varying, known, self.steps.outputs, self._faster)
+
+    def _evaluate(self, inputs: Any, settings: Any) -> Floats:
+        given = np.asarray(inputs)
+        table = given.reshape(self.inputs, -1)
+        results = np.empty((self.outputs, table.shape[1]))
+        slots = _split(self.steps.outputs, results)
+        for part in blocks(table.shape[1], self._at_once):
+            checkpoint()
+            values = self._outputs(self.fixed | _given(self.steps.inputs, table[:, part]))
+            for slot, value in zip(slots, values, strict=True):
+                slot[..., part] = value
+        return results.reshape(self.outputs, *given.shape[1:])
+
+
+class NativeArrayKernel(NativeKernel, ArrayKernel):
+    """As machine code. Its `parameters` are the addresses of the fixed values, as doubles' bits."""
+
+    def __init__(self, source: str, values: Parameters) -> None:
+        super().__init__(source, values)
+        addresses = [array.ctypes.data for array in self.fixed.values()]
+        self.parameters = np.array(addresses, np.uint64).view(np.float64)
+
+    def llvm_module(self) -> str:
+        from symmfd._compile.arrays.loops import module_of
+
+        return module_of(self.steps, self._is_long)
+
+
+def array_kernel(source: str, values: Parameters, is_native: bool, faster: bool) -> Kernel:
+    if is_native and has_loops(steps_of(source, len(values.scalars))):
+        return NativeArrayKernel(source, values)
+    return ArrayKernel(source, values, faster)
+
+
+def _split(terms: Sequence[Term], table: Floats) -> list[Floats]:
+    """A view of each term's rows of a table (entries, points), in that term's shape."""
+    ends = np.cumsum([term.size for term in terms])
+    return [
+        table[end - term.size : end].reshape(*term.shape, term.directions, table.shape[1])
+        for term, end in zip(terms, ends, strict=True)
+    ]
+
+
+def _given(terms: Sequence[Term], table: Floats) -> dict[Term, Floats]:
+    return dict(zip(terms, _split(terms, table), strict=True))

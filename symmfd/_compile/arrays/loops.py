@@ -1,0 +1,228 @@
+"""Write a kernel with arrays as LLVM IR, whose size does not depend on theirs.
+
+It has the signature of `tracing.trace`. A row of its parameters holds the address of each fixed
+value, then the further parameters.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
+
+from llvmlite import ir
+
+from symmfd._compile import vector_math
+from symmfd._compile.arrays import algebra
+from symmfd._compile.arrays.evaluation import ARITHMETIC
+from symmfd._compile.arrays.grids import Cell
+from symmfd._compile.arrays.memory import Array, Index, copy, entries, lifted
+from symmfd._compile.arrays.reading import Steps
+from symmfd._compile.arrays.schedule import (
+    REDUCTIONS,
+    VIEWS,
+    extent,
+    is_number,
+    schedule_of,
+)
+from symmfd._compile.machine import LANES
+from symmfd._compile.tracing import DOUBLES, LONG, Traced, entry_function, loop
+from symmfd._derive.arrays.matrices import Determinant, Inverse, Triangle
+from symmfd._derive.arrays.operations import Contract, Gather, Scatter, Shape, Stack, strides_of
+from symmfd._derive.arrays.splines import Spline
+from symmfd._emit.graph import Term
+
+_BYTES = 8 * LANES
+_DOUBLE = ir.DoubleType()
+
+
+def module_of(steps: Steps, is_long: bool) -> str:
+    function, schedule = entry_function(), schedule_of(steps)
+    rows, blocks, source, settings, target = function.args
+    builder = ir.IRBuilder(function.append_basic_block())
+    writer = _Writer(builder, vector_math.CALLED if is_long else vector_math.FUNCTIONS)
+    results = Array(builder, target, (_size(steps.outputs), 1))
+
+    allocate = ir.Function(function.module, ir.FunctionType(LONG, [LONG]), "malloc")
+    release = ir.Function(function.module, ir.FunctionType(ir.VoidType(), [LONG]), "free")
+    address = builder.call(allocate, [LONG((schedule.size + 1) * _BYTES)])
+    with builder.if_then(builder.icmp_unsigned("==", address, LONG(0)), likely=False):
+        with loop(builder, builder.mul(builder.mul(rows, blocks), LONG(results.strides[0]))) as k:
+            results[(k,)] = math.nan
+        builder.ret_void()
+    aligned = builder.and_(builder.add(address, LONG(_BYTES - 1)), LONG(-_BYTES))
+    memory = Array(builder, builder.inttoptr(aligned, DOUBLES.as_pointer()), (1,))
+    for term, place in schedule.places.items():
+        writer.arrays[term] = _shaped(memory.moved([place]), term)
+    for k, term in enumerate(steps.fixed):
+        bits = builder.bitcast(builder.load(builder.gep(settings, [LONG(k)])), LONG)
+        writer.arrays[term] = _shaped(
+            replace(memory, pointer=builder.inttoptr(bits, _DOUBLE.as_pointer())), term
+        )
+
+    with loop(builder, rows) as row:
+        own = Array(builder, settings, (len(steps.fixed) + _size(steps.further), 1))
+        for term, given in _parts(own.moved([row, len(steps.fixed)]), steps.further):
+            if term in schedule.places:
+                copy(given, writer.arrays[term], _extent(term))
+            else:
+                writer.arrays[term] = given
+        writer.perform(schedule.per_row)
+        with loop(builder, blocks) as block:
+            inputs = Array(builder, source, (_size(steps.inputs), 1)).moved([block, 0])
+            writer.arrays.update(_parts(inputs, steps.inputs))
+            writer.perform(schedule.per_block)
+            record = results.moved([builder.add(builder.mul(row, blocks), block), 0])
+            for term, slot in _parts(record, steps.outputs):
+                with entries(builder, _extent(term)) as index:
+                    slot[index] = writer.entry(term, index)
+    builder.call(release, [address])
+    builder.ret_void()
+    return str(function.module)
+
+
+def _size(terms: Sequence[Term]) -> int:
+    return sum(term.size for term in terms)
+
+
+def _extent(term: Term) -> Shape:
+    return (*term.shape, term.directions)
+
+
+def _shaped(array: Array, term: Term) -> Array:
+    return replace(array, strides=strides_of(_extent(term)))
+
+
+def _parts(array: Array, terms: Sequence[Term]) -> list[tuple[Term, Array]]:
+    """Terms that lie one after another."""
+    parts, offset = [], 0
+    for term in terms:
+        parts.append((term, _shaped(array.moved([offset], (1,)), term)))
+        offset += term.size
+    return parts
+
+
+class _Writer:
+    def __init__(self, builder: Any, functions: dict[str, Callable[..., Traced]]) -> None:
+        self._builder, self._functions = builder, functions | ARITHMETIC
+        self.arrays: dict[Term, Array] = {}
+        #: The values that are in registers, and the cells of splines that are.
+        self._numbers: dict[Term, Traced] = {}
+        self._cells: dict[tuple[Term, ...], Cell] = {}
+
+    def perform(self, tasks: list[list[Term]]) -> None:
+        for task in tasks:
+            term = task[0]
+            if over := extent(term):
+                self._loop(task, over)
+            elif isinstance(term.operation, str | Spline):
+                self._numbers[term] = self._compute(term, [], self._numbers, self._cells)
+            elif isinstance(term.operation, VIEWS):
+                self._view(term)
+            else:
+                self._whole(term)
+            for done in task:
+                # Its place may be given to another before its last use as a number.
+                if is_number(done) and done not in self._numbers:
+                    self._numbers[done] = self.arrays[done][()]
+
+    def entry(self, term: Term, index: Sequence[Index]) -> Traced | float:
+        if term.constant is not None:
+            return term.constant
+        return self._numbers[term] if term in self._numbers else self.arrays[term][index]
+
+    def _compute(
+        self,
+        term: Term,
+        index: Sequence[Index],
+        known: dict[Term, Any],
+        cells: dict[tuple[Term, ...], Cell],
+    ) -> Traced:
+        operation = term.operation
+        for operand in term.operands[isinstance(operation, Spline) :]:
+            if operand not in known:
+                known[operand] = self.entry(operand, index)
+        if not isinstance(operation, Spline):
+            return self._functions[str(operation)](*map(known.__getitem__, term.operands))
+        table, *place = term.operands
+        if term.operands not in cells:
+            given = [lifted(self._builder, known[x]) for x in place]
+            cells[term.operands] = Cell(self.arrays[table], table.shape, given)
+        return cells[term.operands].derivative(operation.orders)
+
+    def _loop(self, members: list[Term], over: Shape) -> None:
+        reductions = [term for term in members if isinstance(term.operation, REDUCTIONS)]
+        for term in reductions:
+            with entries(self._builder, _extent(term)) as index:
+                self.arrays[term][index] = 0.0 if isinstance(term.operation, Scatter) else -math.inf
+        known: dict[Term, Any] = {}
+        cells: dict[tuple[Term, ...], Cell] = {}
+        with entries(self._builder, over) as index:
+            for term in members:
+                if term in reductions:
+                    (x,) = term.operands
+                    self._reduce(term, index, known[x] if x in known else self.entry(x, index))
+                    continue
+                known[term] = self._compute(term, index, known, cells)
+                if term in self.arrays:
+                    self.arrays[term][index] = known[term]
+
+    def _reduce(self, term: Term, index: Sequence[Index], value: Traced | float) -> None:
+        result = self.arrays[term]
+        if isinstance(term.operation, Scatter):
+            result = _gathered(result, term.operation.gather, term.directions)
+            result[index] = result[index] + value
+        else:
+            result[index] = (result[index] > value).choose(result[index], value)
+
+    def _view(self, term: Term) -> None:
+        (x,) = term.operands
+        if term in self.arrays:
+            source = _shaped(self.arrays[term], x)
+            with entries(self._builder, _extent(x)) as index:
+                source[index] = self.entry(x, index)
+        else:
+            source = self.arrays[x]
+        if isinstance(term.operation, Gather):
+            self.arrays[term] = _gathered(source, term.operation, term.directions)
+        else:
+            self.arrays[term] = replace(source, strides=(*source.strides, 0))
+
+    def _whole(self, term: Term) -> None:
+        operation, result = term.operation, self.arrays[term]
+        if isinstance(operation, Stack):
+            flat = replace(result, strides=(term.directions, 1))
+            with entries(self._builder, [term.directions]) as (direction,):
+                for k, operand in enumerate(term.operands):
+                    flat[k, direction] = self.entry(operand, [direction])
+        elif isinstance(operation, Contract):
+            is_upper = isinstance(term.operands[0].operation, Triangle)
+            arrays = [*map(self.arrays.__getitem__, term.operands), result]
+            algebra.contract(operation, arrays, term.directions, is_upper)
+        else:
+            assert isinstance(operation, Inverse | Determinant)
+            self._eliminate(term)
+
+    def _eliminate(self, term: Term) -> None:
+        """The room after the result holds the working matrix, and then the determinant."""
+        *stacked, size, _ = term.operands[0].shape
+        given, result = self.arrays[term.operands[0]], self.arrays[term]
+        work = replace(result.moved([term.size], (1,)), strides=(2 * size, 1))
+        determinant, inverse = work.moved([size, 0]), work.moved([0, size])
+        with entries(self._builder, stacked) as outer:
+            with entries(self._builder, (size, size)) as (i, j):
+                work[i, j], inverse[i, j] = given[(*outer, i, j, 0)], 0.0
+            with entries(self._builder, (size,)) as (i,):
+                inverse[i, i] = 1.0
+            algebra.invert(work, size, determinant)
+            if isinstance(term.operation, Determinant):
+                result[(*outer, 0)] = determinant[()]
+            else:
+                with entries(self._builder, (size, size)) as (i, j):
+                    result[(*outer, i, j, 0)] = inverse[i, j]
+
+
+def _gathered(array: Array, gather: Gather, directions: int) -> Array:
+    strides = (*(stride * directions for stride in gather.strides), int(directions > 1))
+    return replace(array.moved([gather.offset], (directions,)), strides=strides)

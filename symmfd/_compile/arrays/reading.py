@@ -1,0 +1,70 @@
+"""A kernel's source, read back as the graph that it was printed from."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property, lru_cache, partial
+from typing import Any
+
+import numpy as np
+
+from symmfd._compile import array_math
+from symmfd._compile.cache import digest
+from symmfd._derive.arrays import matrices, splines  # noqa: F401 - They add to Operation.KINDS.
+from symmfd._derive.arrays.operations import Operation
+from symmfd._emit.graph import Graph, Term, dependents, in_order
+
+
+@dataclass(frozen=True)
+class Steps:
+    inputs: list[Term]
+    #: The scalar parameters, then any further ones that `sweep` gives for each row.
+    settings: list[Term]
+    arrays: list[Term]
+    outputs: list[Term]
+    scalars: int
+
+    @property
+    def further(self) -> list[Term]:
+        return self.settings[self.scalars :]
+
+    @cached_property
+    def varying(self) -> list[Term]:
+        """In order, the steps that cannot be taken once and for all."""
+        program = in_order(self.outputs)
+        found = dependents(program, self.inputs + self.further)
+        return [term for term in program if term in found and term.operands]
+
+    @cached_property
+    def fixed(self) -> list[Term]:
+        """The values that those steps and the outputs take from the parameters alone."""
+        used = {*self.outputs, *(operand for term in self.varying for operand in term.operands)}
+        used -= {*self.varying, *self.inputs, *self.further}
+        return sorted((term for term in used if term.constant is None), key=lambda x: x.index)
+
+    @cached_property
+    def keys(self) -> dict[Term, str]:
+        """For each fixed value, a name that is the same in any kernel."""
+        keys: dict[Term, str] = {}
+        for term in in_order(self.fixed):
+            keys[term] = digest(repr(term.operation), *map(keys.__getitem__, term.operands))
+        return keys
+
+
+@lru_cache(maxsize=128)
+def steps_of(source: str, scalars: int) -> Steps:
+    graph = Graph()
+    namespace: dict[str, Any] = {"__builtins__": {}, "inf": np.inf, "nan": np.nan}
+    namespace |= {name: partial(graph.apply, name) for name in array_math.FUNCTIONS}
+    namespace |= {**Operation.KINDS, "held": lambda term: term, "apply": partial(_apply, graph)}
+    exec(source, namespace)
+    shapes, rows = namespace["SHAPES"], namespace["ROWS"]
+    given = graph.arrays("x", shapes[0], rows), *map(graph.arrays, "pA", shapes[1:])
+    outputs = [graph.zero + output for output in namespace["kernel"](*given)]
+    return Steps(*given, outputs, scalars)
+
+
+def _apply(graph: Graph, operation: Operation, *operands: Term | float) -> Term:
+    """As it was written: simplifying again could take an output's shape from it."""
+    terms = (graph.zero + operand for operand in operands)
+    return graph.term(operation, *map(Term.broadcast, terms, operation.sources))

@@ -1,0 +1,1 @@
+"""Formulas on whole arrays, in which a layer of a network stays one operation."""

@@ -1,0 +1,67 @@
+"""How the operations on arrays carry an uncertainty in their operands to their result."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from symmfd._derive.arrays.matrices import Determinant, Inverse
+from symmfd._derive.arrays.operations import Contract, Operation
+from symmfd._derive.arrays.splines import Spline, SplineBound
+from symmfd._emit.graph import Term
+from symmfd._emit.intervals import Interval, magnitude, smaller
+
+
+def enclose_array(term: Term, operands: list[Interval]) -> Interval:
+    """As `intervals.enclose`."""
+    assert isinstance(term.operation, Operation)
+    middle = term.graph.apply(term.operation, *(x.middle for x in operands))
+    if isinstance(term.operation, Contract):
+        left, right = operands
+        by_left = term.operation(left.radius, right.largest)
+        return Interval(middle, by_left + term.operation(magnitude(left.middle), right.radius))
+    radius = spread(term, operands, [x.radius for x in operands])
+    is_enclosed = term.operation.is_sum or isinstance(term.operation, Spline)
+    return Interval(middle if is_enclosed else term, radius)
+
+
+def spread(term: Term, operands: list[Interval], changes: Sequence[Term]) -> Term:
+    """The most that the result changes, when operands in these intervals change by so much.
+
+    For an inverse or a determinant that holds to first order. Other functions of whole matrices
+    are taken as constant, and so is a `Greatest`, which cancels in the functions that use it.
+    """
+    operation, graph = term.operation, term.graph
+    given = {k: change for k, change in enumerate(changes) if change is not graph.zero}
+    if not given or not isinstance(operation, Operation):
+        return graph.zero
+    if operation.is_sum or isinstance(operation, Contract):
+        return graph.zero + operation.rate(given, [x.largest for x in operands], term)
+    if isinstance(operation, Spline):
+        table = term.operands[0]
+        slopes = (bound(table, operation.derivative(k - 1).orders) * given[k] for k in given if k)
+        return smaller(graph.total(slopes), 2 * bound(table, operation.orders))
+    if isinstance(operation, Inverse | Determinant):
+        inverse = magnitude(Inverse(operation.source)(term.operands[0]))
+        if isinstance(operation, Inverse):
+            return magnitude(operation.forward(0, changes[0], [], inverse))
+        return magnitude(term) * operation.trace_of_product(inverse, changes[0])
+    return graph.zero
+
+
+def bound(table: Term, orders: tuple[int, ...]) -> Term:
+    return table.graph.apply(SplineBound(table.shape, orders), table)
+
+
+def spline_sweep(term: Term, speeds: Sequence[Term]) -> Term:
+    """How many of the narrowest features of a spline's grid these speeds cross.
+
+    A wave of width w has a first derivative w^3 times its fourth. None is narrower than a cell.
+    """
+    table, graph = term.operands[0], term.graph
+    axes = [tuple(int(i == k) for i in range(len(speeds))) for k in range(len(speeds))]
+    slope = graph.total(bound(table, axis) for axis in axes) + 1e-300
+    fourths = (bound(table, tuple(4 * n for n in axis)) for axis in axes)
+    return graph.total(
+        speed * smaller((fourth / slope).call("cbrt"), 1.0)
+        for speed, fourth in zip(speeds, fourths, strict=True)
+    )
