@@ -41,7 +41,7 @@ class Program:
         # A proof may rest on the sign of a parameter, and on its size only if it says so.
         key = digest(self._key, str(np.sign(self._values).tolist()))
         found = self._facts(_structure, key)
-        if consulted := [self.definition.parameters[name] for name in found["consulted"]]:
+        if consulted := [self.definition.scalars[name] for name in found["consulted"]]:
             found = self._facts(_structure, digest(key, str(consulted)))
         found["factors"] = [Piece(**piece) for piece in found["factors"]]
         found["plane"] = found["plane"] and Piece(**found["plane"])

@@ -50,8 +50,8 @@ class Terms:
         """w^T M w. Equal entries are multiplied once, so a conformal factor costs one product."""
         by_entry: dict[Term, list[Term]] = {}
         for (i, j), entry in entries.items():
-            product = self._square(w[i]) if i == j else 2.0 * (w[i] * w[j])
-            by_entry.setdefault(self.lower(entry), []).append(product)
+            products = by_entry.setdefault(self.lower(entry), [])
+            products.append(self._square(w[i]) if i == j else 2.0 * (w[i] * w[j]))
         return self.graph.total(g * self.graph.total(terms) for g, terms in by_entry.items())
 
     def _square(self, w: Term) -> Term:

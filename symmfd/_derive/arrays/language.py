@@ -104,7 +104,7 @@ def whole_number(value: Value, what: str) -> int:
 def subscript(value: Value, parts: Sequence[int | slice | None]) -> Value:
     shape = shape_of(value)
     if not shape:
-        raise FormulaError("only an array, or a vector declared like {x: 3}, takes a subscript.")
+        raise FormulaError("only a vector, declared like {x: 3}, or an array takes a subscript.")
     missing = len(shape) - sum(part is not None for part in parts)
     if missing < 0:
         raise FormulaError(f"an array of shape {shape} takes at most {len(shape)} subscript(s).")
