@@ -17,14 +17,18 @@ from symmfd._base.threads import blocks, checkpoint
 from symmfd._geodesics.batches import solve_all
 from symmfd._geodesics.dispatch import Geometry
 from symmfd._geodesics.solution import ROUNDING, Pairs, Solution, Status, is_direct
+from symmfd._geometry import isometries
+from symmfd._geometry.invariance import relative_gap
 from symmfd._manifold.measure import Measure
 from symmfd._manifold.metric_tree import Lengths, smallest
 
 PIVOTS = 8
-#: Beyond this many dimensions of the manifold, a k-d tree visits most of its leaves.
-TREE_DIMENSIONS = 10
 
+# Beyond this many dimensions of the manifold, a k-d tree visits most of its leaves.
+_TREE_DIMENSIONS = 10
 _PIVOT_RTOL = 1e-6
+_SAME_IMAGE = 1e-12
+_TRIED = 16
 _GROWTH = 3
 # The square of an image must be finite too.
 _LARGEST = 1e150
@@ -36,11 +40,26 @@ _QUERIES_TO_SOLVE = 512
 Ranking = Callable[[Ints, int], tuple[Floats, Ints]]
 
 
-def has_chords(geometry: Geometry) -> bool:
-    """Whether there is an embedding in Euclidean space, or a constant metric that gives one."""
-    outline = geometry.program.outline
-    is_unrolled = geometry.gluings is None and not len(geometry.space.domain.periodic)
-    return outline.is_euclidean or (outline.is_constant and is_unrolled)
+def has_chords(measure: Measure, points: Floats) -> bool:
+    """Whether an embedding in Euclidean space, or a constant metric, bounds these distances."""
+    geometry = measure.geometry
+    space, outline = geometry.space, geometry.program.outline
+    if not (outline.is_euclidean or (outline.is_constant and not len(space.domain.periodic))):
+        return False
+    # A gluing may join points whose images lie far apart, and so may a declared distance.
+    if geometry.gluings is not None:
+        images = chord_images(geometry, space.probes)
+        for move in isometries.declared(space):
+            moved = chord_images(geometry, move(space.probes)[0])
+            if not (relative_gap(images, moved) <= _SAME_IMAGE).all():
+                return False
+    elif is_direct(measure.solver):
+        few = np.concatenate([points[:: len(points) // _TRIED + 1], space.probes])
+        pairs = Pairs.of(few, np.roll(few, 1, axis=0))
+        images, lengths = chord_images(geometry, few), measure.lengths(pairs)[0]
+        chords = np.linalg.norm(images - np.roll(images, 1, axis=0), axis=1)
+        return not (chords > (1 + _PIVOT_RTOL) * lengths + _SAME_IMAGE * np.abs(images).max()).any()
+    return True
 
 
 def chord_images(geometry: Geometry, points: Floats) -> Floats:
@@ -85,16 +104,14 @@ def _sure(solved: Solution) -> Floats:
 
 
 class LowerBounds:
-    """The bound is 0 for a point or a query with no image. With `pivots=False` and no chords,
-    none has one.
-    """
+    """The bound is 0 for a point or a query with no image. With neither kind, none has one."""
 
-    def __init__(self, measure: Measure, points: Floats, *, pivots: bool) -> None:
+    def __init__(self, measure: Measure, points: Floats, *, chords: bool, pivots: bool) -> None:
         from scipy.spatial import KDTree
 
         geometry, self._count, self._pivots = measure.geometry, len(points), None
-        self._has_chords = has_chords(geometry)
-        if pivots and not self._has_chords:
+        self._has_chords = chords
+        if pivots:
             self._pivots, images = _far_apart(measure, points)
         else:
             images = self._images(measure, points)
@@ -107,7 +124,7 @@ class LowerBounds:
         sample = images[:: len(images) // 255 + 1]
         self._size = np.median(np.abs(sample).max(axis=1)) if known.any() else 0
         self._tree, self.block = None, max(256, measure.solver.batch)
-        if not self._has_chords or geometry.space.dim <= TREE_DIMENSIONS or not known.any():
+        if not self._has_chords or geometry.space.dim <= _TREE_DIMENSIONS or not known.any():
             self._tree = KDTree(images, 24, compact_nodes=False, balanced_tree=False)
         else:
             # Centred, since the product loses digits in proportion to the squares.

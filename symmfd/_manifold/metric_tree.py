@@ -22,7 +22,7 @@ from symmfd._manifold.measure import Measure
 
 _CHILDREN = 16
 # A visit costs as much as some thousands of operations, so a cheap formula wants large leaves.
-_LEAF_NUMBERS, _LEAF_SIZES = 2048, (96, 1024)
+_LEAF_NUMBERS, _LEAF_SIZES = 2048, (96, 512)
 # Cells are uneven, above all in hyperbolic space, so some branches run deeper than the rest.
 _SPARE_LEVELS = 8
 _ENTRIES_AT_ONCE = 2**17

@@ -13,7 +13,7 @@ from symmfd._base.progress import progress
 from symmfd._base.threads import even_blocks
 from symmfd._geodesics.dispatch import Geometry
 from symmfd._geodesics.solution import Pairs, Status, is_direct
-from symmfd._manifold.lower_bounds import PIVOTS, TREE_DIMENSIONS, LowerBounds, has_chords
+from symmfd._manifold.lower_bounds import PIVOTS, LowerBounds, has_chords
 from symmfd._manifold.measure import Measure
 from symmfd._manifold.metric_tree import MetricTree
 from symmfd._manifold.request import NoPathError, Request, warn_of
@@ -26,8 +26,8 @@ Result = TypeVar("Result")
 
 # What building costs, in queries answered by measuring to every point.
 _KD_TREE_COST, _METRIC_TREE_COST, _PIVOTS_COST = 16, 48, 2 * PIVOTS
-# A formula measures to this many points sooner than a k-d tree is asked.
-_FEW_POINTS = 64
+#: With no more coordinates than this in all, a formula measures sooner than an index chooses.
+FEW_NUMBERS = 256
 _NEIGHBOURS_AT_ONCE = 2**20
 _ROWS_AT_ONCE = 4096
 
@@ -95,18 +95,20 @@ class Index:
     def _filter(self, measure: Measure) -> MetricTree | LowerBounds:
         if self._built is not None:
             return self._built
-        points, chords = self._points, has_chords(self._geometry)
-        if not is_direct(measure.solver):
-            # Pivots cost each query some solves as well, which only enough points repay.
-            if not chords and min(self._asked, len(points) // 2) < _PIVOTS_COST:
-                return LowerBounds(measure, points, pivots=False)
-            self._built = LowerBounds(measure, points, pivots=True)
-        elif self._asked < (_KD_TREE_COST if chords else _METRIC_TREE_COST):
+        points, asked, is_formula = self._points, self._asked, is_direct(measure.solver)
+        if is_formula and (asked < _KD_TREE_COST or points.size <= FEW_NUMBERS):
             return MetricTree(measure, points, split=False)
-        elif chords and (len(points) > _FEW_POINTS or points.shape[1] > TREE_DIMENSIONS):
-            self._built = LowerBounds(measure, points, pivots=False)
-        else:
+        if has_chords(measure, points):
+            self._built = LowerBounds(measure, points, chords=True, pivots=False)
+        elif is_formula:
+            if asked < _METRIC_TREE_COST:
+                return MetricTree(measure, points, split=False)
             self._built = MetricTree(measure, points, split=True)
+        # Pivots cost each query some solves as well, which only enough points repay.
+        elif min(asked, len(points) // 2) < _PIVOTS_COST:
+            return LowerBounds(measure, points, chords=False, pivots=False)
+        else:
+            self._built = LowerBounds(measure, points, chords=False, pivots=True)
         return self._built
 
 

@@ -1,3 +1,5 @@
+import sys
+
 import numpy as np
 import pytest
 from sklearn.cluster import DBSCAN
@@ -7,6 +9,10 @@ import symmfd
 from symmfd._manifold import lower_bounds, metric_tree
 from symmfd._manifold.measure import Measure
 
+OURS = {
+    *(f"symmfd._manifold.{name}" for name in ("nearest", "lower_bounds", "metric_tree", "measure")),
+    *(f"symmfd._learn.cluster.{name}" for name in ("kmeans", "lloyd", "hartigan", "coresets")),
+}
 # Between them: a k-d tree of chords, a product of chords, a metric tree, and pivots.
 SPACES = [
     ("sphere", {}, 3000),
@@ -14,6 +20,7 @@ SPACES = [
     ("hyperboloid", {}, 3000),
     ("poincare_ball", {"dim": 12}, 1500),
     ("flat_torus", {"dim": 3}, 3000),
+    ("projective_plane", {}, 1000),
     ("torus", {}, 80),
     ("beta_family", {}, 68),
 ]
@@ -64,6 +71,47 @@ def test_points_far_out_in_hyperbolic_space_are_found():
     angles, radii = rng.uniform(0, 2 * np.pi, 4000), np.sinh(rng.uniform(0, 14, 4000))
     X = radii[:, None] * np.column_stack([np.cos(angles), np.sin(angles)])
     assert_agrees_with_the_matrix(symmfd.load("hyperboloid"), X[80:], X[:80], 700)
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {"embedding": ["x"], "gluings": [["x + 4"]]},
+        {"metric": 1, "gluings": [["-x"]]},
+        {"embedding": ["cos(x)", "sin(x)"], "gluings": [["x + 2*pi"]]},
+        {"embedding": ["x"], "distance": "abs(b_x - a_x - 3*floor((b_x - a_x)/3 + 1/2))"},
+    ],
+)
+def test_a_chord_bounds_nothing_where_far_images_are_joined(keys):
+    line, X = symmfd.Manifold(["x"], **keys), np.random.default_rng(0).uniform(-5, 5, (320, 1))
+    assert_agrees_with_the_matrix(line, X[20:], X[:20], 3)
+
+
+def test_default_integers_of_32_bits_do_no_harm(monkeypatch):
+    """As on Windows before NumPy 2. 50,000 squared is past their range."""
+
+    def narrowed(function):
+        def call(*arguments, **options):
+            made = function(*arguments, **options)
+            is_default = not options.get("dtype") and not any(a is np.int64 for a in arguments)
+            is_ours = sys._getframe(1).f_globals["__name__"] in OURS
+            return made.astype(np.int32) if is_ours and is_default and made.dtype == int else made
+
+        return call
+
+    sphere, torus = symmfd.load("sphere"), symmfd.load("torus")
+    X = sphere.sample(25_000, 0).repeat(2, axis=0)
+
+    def results():
+        close, few = sphere.within(X, X[:9000], 0.03), X[:60:2]
+        clusters = symmfd.KMeans(sphere, 3, algorithm="lloyd", random_state=0).fit(X[:3000])
+        found = torus.nearest(few, few, 2)[1], torus.pairwise(few[:4])
+        return close.indices, sphere.nearest(X, X[:9000], 40)[1], clusters.labels_, *found
+
+    expected = results()
+    for name in "arange", "indices", "full", "repeat", "cumsum":
+        monkeypatch.setattr(np, name, narrowed(getattr(np, name)))
+    assert all(map(np.array_equal, results(), expected))
 
 
 def test_a_pivot_that_fails_for_some_points_loses_none_of_them(monkeypatch):

@@ -19,7 +19,7 @@ from symmfd._learn.estimator import RTOL
 from symmfd._manifold.internals import Cost
 from symmfd._manifold.manifold import Manifold, internals
 from symmfd._manifold.measure import Measure
-from symmfd._manifold.nearest import Index
+from symmfd._manifold.nearest import FEW_NUMBERS, Index
 from symmfd._manifold.request import Request
 from symmfd._manifold.tangents import stepped
 
@@ -29,8 +29,6 @@ _LEAST_GAIN, _GAIN_LIMITS = 1e-9, (1e-5, 1e-4)
 # A centre that keeps its course steps this far past its mean. Below 2, that still lowers the cost.
 _OVERRELAXATION = 1.8
 _NUMBERS_AT_ONCE = 2**21
-# With centres of no more numbers than this, a formula measures to all sooner than an index chooses.
-_FEW_NUMBERS = 256
 _POINTS_IN_CACHE = 4096
 
 
@@ -79,7 +77,7 @@ def nearest_centres(
 ) -> tuple[Ints, Floats]:
     """Return each point's nearest centre, and its distance to that (`rank` 1) or the next (2)."""
     inner, request = internals(manifold), Request(rtol=RTOL, n_jobs=n_jobs)
-    if inner.cost == Cost.SOLVER or centres.size > _FEW_NUMBERS:
+    if inner.cost == Cost.SOLVER or centres.size > FEW_NUMBERS:
         lengths, nearest = Index(inner.geometry, centres).nearest(points, rank, request)
         return nearest[:, 0].copy(), lengths[:, -1].copy()
     labels, lengths = np.empty(len(points), np.int64), np.empty(len(points))
