@@ -3,6 +3,7 @@
 Modules of commands import the library inside their functions, so that `--help` imports none of it.
 """
 
+import gc
 import sys
 from collections.abc import Sequence
 from typing import Annotated
@@ -12,6 +13,8 @@ import typer
 import symmfd
 from symmfd._cli import classify, cluster, distance, embed, learn, manifolds, plot, reproduce
 from symmfd._cli.outcome import run
+
+_OBJECTS_BETWEEN_SWEEPS = 100_000
 
 app = typer.Typer(
     add_completion=False,
@@ -57,4 +60,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
         with command.make_context("symmfd", words) as context:
             command.invoke(context)
 
-    return run(invoke)
+    if arguments is not None:
+        return run(invoke)
+    # The process is ours. Imports make many objects and no garbage, and a sweep at exit is idle.
+    gc.set_threshold(_OBJECTS_BETWEEN_SWEEPS)
+    status = run(invoke)
+    gc.freeze()
+    return status
