@@ -29,9 +29,11 @@ if _TYPE_CHECKING:
     from symmfd._learn.metric.bound import generalization_bound
     from symmfd._learn.metric.lmnn import LMNN
     from symmfd._learn.metric.mmc import MMC
+    from symmfd._learn.metric.nca import NCA
     from symmfd._manifold.geodesic import Geodesic
     from symmfd._manifold.loading import load
     from symmfd._manifold.manifold import Manifold
+    from symmfd._manifold.product import product
 
 __version__ = "0.1.0"
 
@@ -39,6 +41,7 @@ __all__ = [
     "LMNN",
     "MDS",
     "MMC",
+    "NCA",
     "DefinitionError",
     "Geodesic",
     "InputError",
@@ -56,6 +59,7 @@ __all__ = [
     "graph_dissimilarity",
     "load",
     "load_model",
+    "product",
     "read_graph",
     "save_model",
 ]
@@ -69,6 +73,7 @@ _HOMES = {
     "MDS": "_learn.embed.mds",
     "MMC": "_learn.metric.mmc",
     "Manifold": "_manifold.manifold",
+    "NCA": "_learn.metric.nca",
     "NearestCentroid": "_learn.classify.centroids",
     "Status": "_geodesics.solution",
     "TangentSpace": "_learn.embed.tangent_space",
@@ -76,6 +81,7 @@ _HOMES = {
     "graph_dissimilarity": "_learn.embed.dissimilarity",
     "load": "_manifold.loading",
     "load_model": "_io.models.model_file",
+    "product": "_manifold.product",
     "read_graph": "_io.graphs.reading",
     "save_model": "_io.models.model_file",
 }

@@ -40,8 +40,8 @@ def public(thing):
 def test_the_package_offers_exactly_these_names():
     names = """DefinitionError Geodesic InputError KMeans KNeighborsClassifier LMNN MDS MMC Manifold
         SolverError Status SymmfdError SymmfdWarning generalization_bound graph_dissimilarity load
-        KNeighborsRegressor NearestCentroid TangentSpace
-        load_model read_graph save_model"""
+        KNeighborsRegressor NCA NearestCentroid TangentSpace
+        load_model product read_graph save_model"""
     assert public(symmfd) == set(symmfd.__all__) == set(names.split())
     assert all(callable(getattr(symmfd, name)) for name in symmfd.__all__)
 
@@ -55,7 +55,15 @@ def test_a_manifold_and_its_records_offer_exactly_these_members():
         christoffel arc_length euler_lagrange scalar_curvature"""
     assert public(manifold.symbolic) == set(formulas.split())
     geodesic = manifold.geodesic([0, 0], [1, 1])
-    assert public(geodesic) == {"length", "error", "status", "ok", "path", "gradient"}
+    assert public(geodesic) == {
+        "length",
+        "error",
+        "status",
+        "ok",
+        "path",
+        "gradient",
+        "parameter_gradient",
+    }
     statuses = {"OK": 0, "IMPRECISE": 1, "UNSEARCHED": 2, "FAILED": 3, "NO_PATH": 4}
     assert {status.name: status.value for status in symmfd.Status} == statuses
 

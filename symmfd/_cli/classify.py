@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from symmfd._cli import options
+from symmfd._cli import learning_options, options
 from symmfd._cli.options import Backend, Dissimilarity, word
 
 if TYPE_CHECKING:
@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from symmfd._io.tables.points import DataSpace
     from symmfd._learn.metric.linear_metric import LinearMetric
     from symmfd._learn.selection.evaluation import Classification
+    from symmfd._learn.selection.setup import Setup
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,7 @@ class _Job:
     dissimilarity: Dissimilarity | None
     n_neighbors: int | None
     learn: str | None
+    setup: "Setup"
     seed: int
     jobs: int
 
@@ -31,6 +33,7 @@ class _Job:
             "labels": self.data.labels,
             "n_neighbors": self.n_neighbors,
             "learn": self.learn,
+            "setup": self.setup,
             "random_state": self.seed,
             "n_jobs": self.jobs,
         }
@@ -54,6 +57,11 @@ def classify(
     ] = False,
     model: options.ModelPath = None,
     output: options.Output = None,
+    groups: learning_options.Groups = None,
+    learn_parameters: learning_options.LearnParameters = None,
+    no_linear: learning_options.NoLinear = False,
+    no_validate: learning_options.NoValidate = False,
+    components: learning_options.Components = None,
     columns: options.Columns = None,
     ambient: options.Ambient = False,
     kind: options.As = None,
@@ -74,10 +82,13 @@ def classify(
 
     options.refuse_together({"--learn": learn, "--model": model})
     options.refuse_together({"--tune": tune, "--model": model})
-    report = open_report(output, as_json, [manifold, data, labels, model])
+    report = open_report(output, as_json, [manifold, data, labels, groups, model])
     space, metric = with_model(open_space(manifold, settings, backend, ambient=ambient), model)
-    dataset = open_data(data, space, columns, labels, kind)
-    job = _Job(dataset, space, dissimilarity, n_neighbors, word(learn), seed, jobs)
+    dataset = open_data(data, space, columns, labels, kind, groups)
+    setup = learning_options.setup_of(
+        dataset, learn or tune, learn_parameters, no_linear, no_validate, components
+    )
+    job = _Job(dataset, space, dissimilarity, n_neighbors, word(learn), setup, seed, jobs)
     result, summary = _tuned(job) if tune else _as_given(job, metric)
     write_with(report, dataset, "predicted", result.predicted.tolist())
     report.summary(
@@ -88,6 +99,7 @@ def classify(
             "neighbors": int(result.n_neighbors),
             "folds": result.n_folds,
             "error": result.error,
+            **learning_options.learned_summary(None if model else result.metric),
             **model_summary(model, dataset),
         }
     )
@@ -105,6 +117,7 @@ def _as_given(job: _Job, metric: "LinearMetric | None") -> tuple["Classification
 def _tuned(job: _Job) -> tuple["Classification", dict[str, Any]]:
     from symmfd._cli.data import place, placed
     from symmfd._io.datasets import GraphData
+    from symmfd._learn.embed.lengths import warn_of_unused
     from symmfd._learn.selection.tuning import tune_graph, tune_table
 
     if isinstance(job.data, GraphData):
@@ -116,6 +129,7 @@ def _tuned(job: _Job) -> tuple["Classification", dict[str, Any]]:
             n_components=None if job.space.free_dimension else manifold.dim,
             **job.keywords,
         )
+        warn_of_unused(job.data.graph, str(tuned.kind), job.data.where)
         lazy = tuned.lazy if tuned.kind == Dissimilarity.diffusion else None
         chosen = placed(tuned.manifold, tuned.points, dissimilarity=tuned.kind, lazy=lazy)
     else:

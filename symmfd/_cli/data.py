@@ -26,9 +26,16 @@ class Placed:
 
 
 def open_data(
-    path: str, space: DataSpace, columns: str | None, labels: str | None, kind: DataKind | None
+    path: str,
+    space: DataSpace,
+    columns: str | None,
+    labels: str | None,
+    kind: DataKind | None,
+    groups: str | None = None,
 ) -> Dataset:
-    data = read_dataset(path, space, columns=column_names(columns), labels=labels, kind=word(kind))
+    data = read_dataset(
+        path, space, columns=column_names(columns), labels=labels, groups=groups, kind=word(kind)
+    )
     if isinstance(data, TableData) and not len(data.read.table):
         raise InputError(f"{path}: has a header but no rows. Add some points.")
     if isinstance(data, GraphData) and (columns or space.ambient):
@@ -49,8 +56,10 @@ def place(
         names = read.table.names_of(read.columns)
         return placed(read.manifold, read.points[0], columns=names)
     from symmfd._learn.embed.graphs import embed_graph
+    from symmfd._learn.embed.lengths import default_kind, warn_of_unused
 
-    kind = str(dissimilarity or Dissimilarity.hops)
+    kind = str(dissimilarity or default_kind(data.graph))
+    warn_of_unused(data.graph, kind, data.where)
     found = embed_graph(space.manifold, data.graph, kind=kind, random_state=seed, n_jobs=jobs)
     return placed(
         found.manifold, found.points, dissimilarity=kind, stress=found.stress, scale=found.scale
@@ -84,7 +93,8 @@ def write_with(report: Report, data: Dataset, name: str, values: Column) -> None
         return
     table = data.read.table
     columns: list[Column] = [
-        () if at in data.read.columns else table.text(at) for at in range(len(table.names))
+        () if at in data.read.columns else report.as_given(table, at)
+        for at in range(len(table.names))
     ]
     for position, column in enumerate(data.read.columns):
         columns[column] = data.read.numbers[:, position]

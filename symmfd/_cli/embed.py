@@ -38,11 +38,12 @@ def embed(
     from symmfd._cli.report import open_report
     from symmfd._cli.spaces import open_space
     from symmfd._io.datasets import read_graph_data
+    from symmfd._io.kinds import matrix_unless_graph
 
     report = open_report(output, as_json, [manifold, data])
     space = open_space(manifold, settings, backend)
     nodes: Sequence[str]
-    if (table := _matrix_table(data, kind)) is None:
+    if (table := matrix_unless_graph(data, options.word(kind))) is None:
         graph = read_graph_data(data)
         nodes, found = graph.nodes, place(graph, space, dissimilarity, seed, jobs)
     elif dissimilarity is not None:
@@ -51,15 +52,6 @@ def embed(
         nodes, found = _embed_matrix(table, space.manifold, seed, jobs)
     report.table(["node", *found.manifold.coordinates], [nodes, *found.points.T])
     report.summary(found.summary)
-
-
-def _matrix_table(path: str, kind: RelationKind | None) -> "Table | None":
-    from symmfd._io.kinds import matrix_unless_graph
-    from symmfd._io.tables.reading import read_table
-
-    if kind is None:
-        return matrix_unless_graph(path)
-    return read_table(path) if kind == RelationKind.matrix else None
 
 
 def _embed_matrix(

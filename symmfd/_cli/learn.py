@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from symmfd._cli import options
+from symmfd._cli import learning_options, options
 from symmfd._cli.options import Backend, Learner
 
 
@@ -18,8 +18,13 @@ def learn(
         typer.Option("--output", "-o", metavar="MODEL", readable=False, help="The file to write."),
     ],
     learner: Annotated[
-        Learner, typer.Option("--learn", help="mmc suits clustering, lmnn classification.")
+        Learner, typer.Option("--learn", help="mmc suits clustering, lmnn and nca classification.")
     ] = Learner.mmc,
+    groups: learning_options.Groups = None,
+    learn_parameters: learning_options.LearnParameters = None,
+    no_linear: learning_options.NoLinear = False,
+    no_validate: learning_options.NoValidate = False,
+    components: learning_options.Components = None,
     columns: options.Columns = None,
     ambient: options.Ambient = False,
     kind: options.As = None,
@@ -36,9 +41,12 @@ def learn(
     from symmfd._cli.spaces import open_space
     from symmfd._io.tables.writing import check_writable
 
-    check_writable(output, [manifold, data, labels])
+    check_writable(output, [manifold, data, labels, groups])
     space = open_space(manifold, settings, backend, ambient=ambient)
-    dataset = open_data(data, space, columns, labels, kind)
+    dataset = open_data(data, space, columns, labels, kind, groups)
+    setup = learning_options.setup_of(
+        dataset, learner, learn_parameters, no_linear, no_validate, components
+    )
     placed = place(dataset, space, dissimilarity, seed, jobs)
 
     from symmfd._io.models.model_file import save_model
@@ -46,7 +54,13 @@ def learn(
 
     given = dataset.labels or []
     metric = learn_metric(
-        placed.manifold, placed.points, given, str(learner), random_state=seed, n_jobs=jobs
+        placed.manifold,
+        placed.points,
+        given,
+        str(learner),
+        setup=setup,
+        random_state=seed,
+        n_jobs=jobs,
     )
     save_model(metric, output)
     known = list(filter(None, given))
@@ -57,5 +71,6 @@ def learn(
             "classes": len(set(known)),
             "learn": str(learner),
             "components": metric.components_.tolist(),
+            **learning_options.learned_summary(metric),
         }
     )

@@ -23,12 +23,14 @@ class Backend(_Choice):
 class Learner(_Choice):
     mmc = "mmc"
     lmnn = "lmnn"
+    nca = "nca"
 
 
 class Dissimilarity(_Choice):
     hops = "hops"
     neighbourhood = "neighbourhood"
     diffusion = "diffusion"
+    lengths = "lengths"
 
 
 class Method(_Choice):
@@ -94,7 +96,7 @@ Output = Annotated[
         "-o",
         metavar="FILE",
         readable=False,
-        help="Write the table here (.csv, .tsv or .xlsx), not to standard output.",
+        help="Write the table here (.csv, .tsv, .xlsx, .parquet, .arrow), not to standard output.",
     ),
 ]
 Json = Annotated[
@@ -123,7 +125,10 @@ Ambient = Annotated[
 As = Annotated[DataKind | None, Option("--as", help="What DATA holds, where that is in doubt.")]
 DissimilarityOption = Annotated[
     Dissimilarity | None,
-    Option("--dissimilarity", help="How the nodes of a graph are compared; hops by default."),
+    Option(
+        "--dissimilarity",
+        help="How the nodes of a graph are compared: lengths if its edges have them, else hops.",
+    ),
 ]
 ModelPath = Annotated[
     str | None, Option("--model", metavar="FILE", help="Use a metric saved by 'symmfd learn'.")

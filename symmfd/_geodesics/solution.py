@@ -79,6 +79,17 @@ class Curves(Protocol):
 
 
 @dataclass(frozen=True)
+class CheckedCurves:
+    """A method's own curves, with the general solver's that they were held against."""
+
+    own: Curves
+    reference: Curves
+
+    def at(self, t: Floats) -> Floats:
+        return self.own.at(t)
+
+
+@dataclass(frozen=True)
 class Solution:
     NUMBERS: ClassVar = ("length", "error", "status", "gradient")
 

@@ -7,8 +7,15 @@ one period, [seam, seam + period), and the seam is put where it separates least.
 import numpy as np
 
 from symmfd._base.arrays import Floats, Ints
+from symmfd._geometry.domain import Domain
+from symmfd._geometry.space import Space
 
 _GRID = 2.0**-32
+# In turns. Data goes all round a circle if the gap at the seam is below the first, or is below the
+# second and no wider than chance leaves between so many values.
+_NO_GAP, _WIDEST_GAP = 1 / 20, 1 / 6
+# Of the data's longest extent. A smaller tear does no harm.
+_SMALLEST_TEAR = 0.02
 
 
 def snapped(points: Floats, periods: Floats) -> Floats:
@@ -21,6 +28,12 @@ def snapped(points: Floats, periods: Floats) -> Floats:
         turns = np.round(points[:, axis] / periods[axis] / _GRID) * _GRID
         result[:, axis] = turns % 1 * periods[axis]
     return result
+
+
+def in_one_period(points: Floats, domain: Domain) -> Floats:
+    """Return points that no longer show which period they were given in."""
+    rounded = snapped(points, domain.periods)
+    return np.where(domain.contains(rounded)[:, None], rounded, domain.wrap(points))
 
 
 def choose_seams(points: Floats, periods: Floats, close_pairs: Ints) -> Floats:
@@ -53,3 +66,20 @@ def cut_open(points: Floats, periods: Floats, seams: Floats) -> Floats:
         turns = np.floor((points[:, axis] - seams[axis]) / periods[axis])
         result[:, axis] -= turns * periods[axis]
     return result
+
+
+def torn_axes(space: Space, points: Floats, seams: Floats, matrix: Floats) -> list[int]:
+    """Return the circles that the points go all round, and that L does not close again."""
+    domain, torn = space.domain, []
+    points = cut_open(points, domain.periods, seams)
+    for axis in domain.periodic:
+        period = domain.periods[axis]
+        gap, count = 1 - np.ptp(points[:, axis]) / period, len(np.unique(points[:, axis]))
+        if gap <= np.clip(3 * np.log(count) / count, _NO_GAP, _WIDEST_GAP):
+            turn = matrix[:, axis] * period
+            steps = np.vstack([domain.difference(0 * turn, turn), (matrix * np.ptp(points, 0)).T])
+            at_seam = points[[points[:, axis].argmin()] * len(steps)] @ matrix.T
+            tear, *extents = space.speed(at_seam, steps)
+            if tear > _SMALLEST_TEAR * max(extents):
+                torn.append(int(axis))
+    return torn

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ import numpy as np
 from symmfd._base.arrays import Floats
 from symmfd._base.errors import InputError
 from symmfd._geodesics.solution import Solution, Status
-from symmfd._geometry.domain import Domain
+from symmfd._geometry.space import Space
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +25,8 @@ class Geodesic:
     error : an estimated bound on the absolute error of `length`.
     status : a `symmfd.Status`, or an integer array of them.
     gradient : the gradients of `length` in `a` and in `b`, stacked to shape (2, ..., dim).
+    parameter_gradient : for each real parameter's name, the gradient of `length` in it, with the
+        batch's shape and then the parameter's. It is found on first use, from the same paths.
     """
 
     length: Any
@@ -31,6 +34,11 @@ class Geodesic:
     status: Any
     gradient: Floats
     _at: Callable[[Floats], Floats] = field(repr=False)
+    _in_parameters: Callable[[], dict[str, Any]] = field(repr=False)
+
+    @cached_property
+    def parameter_gradient(self) -> dict[str, Any]:
+        return self._in_parameters()
 
     @property
     def ok(self) -> Any:
@@ -57,12 +65,18 @@ def shaped(values: Any, batch: tuple[int, ...]) -> Any:
     return values.reshape(batch) if batch else values.item()
 
 
-def record(solution: Solution, batch: tuple[int, ...], domain: Domain) -> Geodesic:
+def record(solution: Solution, batch: tuple[int, ...], space: Space) -> Geodesic:
     def at(t: Floats) -> Floats:
         # Rounding alone can put a point of a path just over a boundary.
-        points = domain.project(solution.curves.at(t))
+        points = space.domain.project(solution.curves.at(t))
         points[np.isnan(solution.length)] = np.nan
         return points
+
+    def in_parameters() -> dict[str, Any]:
+        from symmfd._geodesics.sensitivity.gradients import each_gradient
+
+        found = each_gradient(solution, space.program.definition.real_parameters)
+        return {name: each.reshape(batch + each.shape[1:])[()] for name, each in found.items()}
 
     gradient = np.moveaxis(solution.gradient, 1, 0)
     return Geodesic(
@@ -71,4 +85,5 @@ def record(solution: Solution, batch: tuple[int, ...], domain: Domain) -> Geodes
         status=solution.status.reshape(batch) if batch else Status(solution.status.item()),
         gradient=gradient.reshape(2, *batch, gradient.shape[-1]),
         _at=at,
+        _in_parameters=in_parameters,
     )

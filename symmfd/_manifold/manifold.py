@@ -194,7 +194,7 @@ class Manifold:
         """The shortest path, with its error, status and gradient. Options as in `distance`."""
         request = Request.of(method, rtol, n_jobs, errors, method_options)
         batch, solution, _ = self._solve(a, b, request, keep_curves=True)
-        return record(solution, batch, self._domain)
+        return record(solution, batch, self._space)
 
     def pairwise(
         self,

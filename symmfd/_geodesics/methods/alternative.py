@@ -9,7 +9,7 @@ import numpy as np
 
 from symmfd._base.arrays import Floats, Mask
 from symmfd._geodesics.dispatch import Geometry
-from symmfd._geodesics.solution import Curves, Pairs, Solution, Status
+from symmfd._geodesics.solution import CheckedCurves, Curves, Pairs, Solution, Status
 from symmfd._geodesics.spectral.solver import SpectralCurves
 from symmfd._geometry.paths import Paths
 
@@ -61,4 +61,5 @@ class Alternative(ABC):
             momentum = np.einsum("nij,nj->ni", self.formulas.metric(points), velocity)
             speed = self.formulas.speed(points, velocity)
             gradient[wanted, side] = sign * momentum / speed[:, None]
-        return Solution(length, error, status, gradient, own.paths)
+        curves = CheckedCurves(own.paths, reference.curves)
+        return Solution(length, error, status, gradient, curves)

@@ -13,7 +13,7 @@ import numpy as np
 from sklearn.pipeline import Pipeline
 
 from symmfd._base.atomic import replacing
-from symmfd._base.errors import InputError
+from symmfd._base.errors import InputError, unwritable
 from symmfd._definition.catalogue import builtins
 from symmfd._io.files import MAX_FILE_BYTES, damaged, read_bytes
 from symmfd._io.models.fields import Array, Field, Names, Number, Optional, Word, require
@@ -25,6 +25,7 @@ from symmfd._learn.embed.tangent_space import TangentSpace
 from symmfd._learn.estimator import ManifoldEstimator
 from symmfd._learn.metric.lmnn import LMNN
 from symmfd._learn.metric.mmc import MMC
+from symmfd._learn.metric.nca import NCA
 from symmfd._manifold.manifold import Manifold, internals
 
 FORMAT = 1
@@ -33,8 +34,9 @@ _MARK = "symmfd_model"
 _MAX_VALUES = 2_000_000
 
 _LINEAR_METRIC: dict[str, Field] = {
-    "components_": Array(("dim", "dim")),
+    "components_": Array(("components", "dim")),
     "seams_": Array(("dim",)),
+    "kept_": Number(float),
     "n_iter_": Number(int),
 }
 
@@ -43,6 +45,7 @@ _LINEAR_METRIC: dict[str, Field] = {
 _FITTED: dict[type[ManifoldEstimator], dict[str, Field]] = {
     MMC: _LINEAR_METRIC,
     LMNN: _LINEAR_METRIC,
+    NCA: _LINEAR_METRIC,
     KMeans: {
         "cluster_centers_": Array(("clusters", "dim")),
         "labels_": Array(("points",), index_of="clusters"),
@@ -81,6 +84,8 @@ _FITTED: dict[type[ManifoldEstimator], dict[str, Field]] = {
         "n_iter_": Number(int),
     },
 }
+# The attributes that the first release did not store, with what they are in its files.
+_LATER: dict[str, Any] = {"kept": 1.0}
 _COLUMNS = Optional(Names("features"))
 
 
@@ -101,7 +106,7 @@ def save_model(model: Any, path: str | os.PathLike[str]) -> None:
         with replacing(path) as draft:
             draft.write_bytes(data)
     except OSError as error:
-        raise InputError(f"{where}: cannot be written: {error.strerror or error}.") from None
+        raise unwritable(where, error) from None
 
 
 def load_model(path: str | os.PathLike[str]) -> Any:
@@ -155,7 +160,7 @@ def _write(model: Any) -> dict[str, Any]:
     fields = _FITTED[type(model)]
     return {
         "estimator": type(model).__name__,
-        "manifold": internals(model.manifold_).definition.keys,
+        "manifold": internals(model.manifold_).definition.plain_keys,
         "backend": model.manifold_.backend,
         "parameters": _write_parameters(model),
         "n_features": model.n_features_in_,
@@ -166,7 +171,7 @@ def _write(model: Any) -> dict[str, Any]:
 
 def _write_parameters(model: ManifoldEstimator) -> dict[str, Any]:
     parameters = {
-        name: value.item() if isinstance(value, np.generic) else value
+        name: value.tolist() if isinstance(value, np.generic | np.ndarray) else value
         for name, value in model.get_params(deep=False).items()
     }
     if not _needs_no_file(parameters["manifold"]):
@@ -184,6 +189,8 @@ def _needs_no_file(manifold: Any) -> bool:
 
 
 def _is_plain(value: Any) -> bool:
+    if isinstance(value, list | tuple):
+        return all(isinstance(word, str) for word in value)
     return value is None or isinstance(value, str | int | float)
 
 
@@ -200,7 +207,8 @@ def _read(stored: Any) -> Any:
     model = kind(**{"manifold": manifold, **parameters})
     sizes = {"dim": manifold.dim, "features": Number(int).read(stored["n_features"], {})}
     for name, field in _FITTED[kind].items():
-        setattr(model, name, field.read(stored["fitted"].get(name.strip("_")), sizes))
+        setattr(model, name, field.read((_LATER | stored["fitted"]).get(name.strip("_")), sizes))
+    require(sizes.get("components", 0) <= manifold.dim)
     model.manifold_, model.n_features_in_ = manifold, sizes["features"]
     if (columns := _COLUMNS.read(stored["columns"], sizes)) is not None:
         model.feature_names_in_ = columns

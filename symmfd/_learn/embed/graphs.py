@@ -18,6 +18,7 @@ from symmfd._learn.embed.layout.targets import (
     from_matrix,
     nearest_share,
 )
+from symmfd._learn.embed.lengths import default_kind
 from symmfd._learn.embed.mds import sized_manifold, warn_of_unsolved_pairs
 from symmfd._learn.estimator import Seed, generator, single_threaded_blas
 from symmfd._manifold.loading import ManifoldLike
@@ -40,7 +41,7 @@ def embed_graph(
     manifold: ManifoldLike,
     graph: nx.Graph,
     *,
-    kind: str = "hops",
+    kind: str | None = None,
     lazy: bool = True,
     n_components: int | None = None,
     random_state: Seed = None,
@@ -53,6 +54,7 @@ def embed_graph(
     sized = sized_manifold(manifold, n_components)
     rng = generator(random_state)
     edges = edges_of(graph)
+    kind = kind or default_kind(graph)
     n_partners = affordable_partners(sized, edges.n_nodes)
     with single_threaded_blas:
         targets = graph_targets(edges, kind, lazy, n_partners, nearest_share(n_partners), rng)

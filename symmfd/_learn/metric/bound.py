@@ -11,7 +11,8 @@ from symmfd._base.arrays import Floats
 from symmfd._base.errors import InputError
 from symmfd._base.threads import blocks
 from symmfd._learn.estimator import input_errors
-from symmfd._learn.metric.linear_metric import LinearMetric, put_back
+from symmfd._learn.metric.linear_metric import LinearMetric
+from symmfd._learn.metric.regions import put_back
 from symmfd._learn.seams import cut_open
 from symmfd._manifold.loading import ManifoldLike, resolve
 from symmfd._manifold.manifold import Manifold, internals

@@ -26,6 +26,8 @@ class Region:
     inverse_root: Floats
     restore: Callable[[Floats], Floats | None]
     """An allowed matrix near the one given, or None."""
+    least_reach: float = 0.0
+    """Steps are shares of the matrix's size, or of this if it is larger."""
 
     def size(self, step: Floats) -> float:
         return float(np.linalg.norm(step @ self.inverse_root))
@@ -83,7 +85,8 @@ class _InRegion:
         return gradient @ self._region.root.T @ self._region.root
 
     def first_trial(self, here: Iterate, direction: Floats, is_scaled: bool) -> Floats | None:
-        size, reach = self._region.size(direction), self._region.size(here.matrix)
+        size = self._region.size(direction)
+        reach = max(self._region.size(here.matrix), self._region.least_reach)
         if not (0 < size < np.inf and reach > 0):
             return None
         wanted = min(size, _LONGEST_STEP * reach) if is_scaled else _FIRST_STEP * reach

@@ -1,53 +1,99 @@
-"""The learned metric ρ_L(a, b) = ρ(La, Lb): how L is applied, and which L may be learned."""
+"""What MMC, LMNN and NCA share: the metric ρ(La, Lb), and the order in which it is learned."""
 
 import warnings
 from collections.abc import Callable
-from typing import Any
+from dataclasses import replace
+from functools import partial
+from typing import Any, Generic, TypeVar
 
 import numpy as np
-from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 
+from symmfd._base.arguments import real_number, whole_number
 from symmfd._base.arrays import Floats, Ints
-from symmfd._base.errors import InputError, SolverError, SymmfdWarning
-from symmfd._learn.estimator import ManifoldEstimator, encode_classes
-from symmfd._learn.metric.descent import Region
-from symmfd._learn.seams import choose_seams, cut_open
+from symmfd._base.errors import InputError, SymmfdWarning
+from symmfd._base.progress import progress
+from symmfd._learn.estimator import PointTransformer, Seed, generator, single_threaded_blas
+from symmfd._learn.metric.descent import Descent
+from symmfd._learn.metric.families import Family, LinearMaps, ParameterValues
+from symmfd._learn.metric.learned import Learned, discriminants, unlearned
+from symmfd._learn.metric.supervision import Supervision
+from symmfd._learn.metric.validation import N_FOLDS, share_to_keep
+from symmfd._learn.parameters import Parameters, parameter_names
+from symmfd._learn.seams import choose_seams, cut_open, in_one_period, torn_axes
+from symmfd._manifold.loading import resolve
 from symmfd._manifold.manifold import Manifold, internals
 
-_CORRECTIONS = 60
-# Aiming past the boundary makes a finite number of corrections enough.
-_OVERSHOOT = 1.2
-_RIDGE = 1e-10
-_DEEPEST = 0.01
+Advance = Callable[[int], None]
+#: What a learner finds out about the points before it descends, such as their neighbours.
+Plan = TypeVar("Plan")
 
 
 class LeftDomainWarning(SymmfdWarning):
     """L moved new points out of the domain, and they were put back."""
 
 
-class LinearMetric(OneToOneFeatureMixin, TransformerMixin, ManifoldEstimator):
-    """A learner whose result is a linear map of the base space."""
+class SeamWarning(SymmfdWarning):
+    """L parts neighbours across the seam of a circle that the data goes all round."""
+
+
+class LinearMetric(PointTransformer, Generic[Plan]):
+    """A learner whose result is a linear map of the base space, and values for parameters."""
+
+    max_iter: int
+    tol: float
+    regularization: float
+    random_state: Seed
+    n_jobs: int | None
+    # These defaults serve models that were stored without them.
+    n_components: int | None = None
+    learn_parameters: Any = None
+    linear: bool = True
+    validate: bool = False
+    kept_: float = 1.0
 
     components_: Floats
     seams_: Floats
     n_iter_: int
 
-    def transform(self, X: Any) -> Floats:
-        """Return L·b for each base point b in X, shape (n, dim).
+    #: Whether `validate` asks that classes be compact, and not only that neighbours agree.
+    _is_for_clusters = False
 
+    def transform(self, X: Any) -> Floats:
+        """Return L·b for each base point b in X, shape (n, n_components).
+
+        Distances between the results are those of `manifold_`, or Euclidean if L drops dimensions.
         A periodic coordinate is first brought into the period that starts at `seams_`. A point
         that L moves out of the domain is put back just inside, with a warning; this never
         happens to a training point.
         """
-        return self._apply(self._new_points(X))
+        target, moved = self._image(self._new_points(X))
+        return self._as_output(moved) if target is self.manifold_ else moved
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """Return the coordinates' names, or such as lmnn0 and lmnn1 if L drops dimensions."""
+        names = super().get_feature_names_out(input_features)
+        if (count := len(self.components_)) == self.manifold_.dim:
+            return names
+        return np.array([f"{type(self).__name__.lower()}{k}" for k in range(count)], dtype=object)
+
+    def _learned_names(self) -> list[str]:
+        return parameter_names(self.manifold_, self.learn_parameters)
 
     def _apply(self, points: Floats) -> Floats:
-        """Transform points that are already checked."""
-        domain = internals(self.manifold_).domain
-        moved = cut_open(points, domain.periods, self.seams_) @ self.components_.T
-        outside = np.flatnonzero(~domain.contains(moved))
+        """Transform points that are already checked, for a caller that stays on `manifold_`."""
+        target, moved = self._image(points)
+        if target is not self.manifold_:
+            raise InputError(
+                f"This model maps into {target.dim} dimensions, off {self.manifold_.name}: "
+                "learn one without --components."
+            )
+        return moved
+
+    def _image(self, points: Floats) -> tuple[Manifold, Floats]:
+        """Transform points that are already checked, and say on which manifold they then lie."""
+        learned = Learned(self.manifold_, self.components_, self.seams_)
+        moved, outside = learned.moved(points)
         if len(outside):
-            moved[outside] = put_back(self.manifold_, moved[outside])
             warnings.warn(
                 f"The learned map moves {len(outside)} of {len(points)} points out of the domain "
                 f"of {self.manifold_.name}, the first being X[{outside[0]}]; they were put back "
@@ -55,119 +101,121 @@ class LinearMetric(OneToOneFeatureMixin, TransformerMixin, ManifoldEstimator):
                 LeftDomainWarning,
                 stacklevel=4,
             )
-        return moved
+        return learned.target, moved
 
-    def _class_codes(self, y: Any, n_points: int) -> Ints:
-        """Check labels that a metric is to be learned from."""
-        classes, codes = encode_classes(y, n_points)
-        name = type(self).__name__
-        if len(classes) == 1:
-            raise InputError(f"y has only one class: {name} needs points of two or more.")
-        if len(classes) == n_points:
-            raise InputError(f"Every class in y has one member: {name} needs a class with two.")
-        # Numbered by first appearance, so that renaming the classes changes nothing.
-        _, first_rows = np.unique(codes, return_index=True)
-        return np.argsort(np.argsort(first_rows))[codes]
+    def _plan(self, manifold: Manifold, points: Floats, told: Supervision) -> tuple[Plan, Ints]:
+        """Return the plan, and pairs of rows that should stay close."""
+        raise NotImplementedError
 
-    def _cut_open(self, points: Floats, close_pairs: Ints) -> tuple[Floats, Floats]:
-        """Return the points as L will see them, and seams that part few of `close_pairs`."""
-        periods = internals(self.manifold_).domain.periods
-        seams = choose_seams(points, periods, close_pairs)
-        return cut_open(points, periods, seams), seams
+    def _descend(self, family: Family, told: Supervision, plan: Plan, advance: Advance) -> Descent:
+        raise NotImplementedError
 
+    def _fit(self, points: Floats, told: Supervision) -> None:
+        manifold = self.manifold_
+        names, n_rows = self._checked_options(told)
+        descents = (self.linear + bool(names) * (1 + self.linear)) * (1 + N_FOLDS * self.validate)
+        bar = progress(type(self).__name__, descents * self.max_iter, verbose=self.verbose)
+        with single_threaded_blas, bar as advance:
+            learn, share = partial(self._learn, names, n_rows, advance), 1.0
+            if self.validate:
+                rng, is_for_clusters = generator(self.random_state), self._is_for_clusters
+                share = share_to_keep(
+                    learn, manifold, points, told, is_for_clusters, rng, self.n_jobs
+                )
+            learned = learn(points, told).partly(share, points) if share else None
+        if learned is None:
+            learned, share = unlearned(manifold, points, n_rows), 0.0
+        self.manifold_, self.components_ = learned.manifold, learned.matrix
+        self.seams_, self.n_iter_, self.kept_ = learned.seams, learned.n_steps, share
+        if not learned.settled:
+            self._warn_unsettled(self.max_iter)
+        if not learned.is_identity:
+            _warn_of_tears(learned, points)
 
-def put_back(manifold: Manifold, points: Floats) -> Floats:
-    """Move points that are outside the domain to just inside it.
+    def _checked_options(self, told: Supervision) -> tuple[list[str], int]:
+        """Return the parameters to learn, and the number of rows that L will have."""
+        manifold = self.manifold_
+        whole_number("max_iter", self.max_iter)
+        for name in ("regularization", "tol"):
+            real_number(name, getattr(self, name))
+        for name in ("linear", "validate"):
+            if not isinstance(getattr(self, name), bool | np.bool_):
+                raise InputError(f"{name} = {getattr(self, name)!r}: give True or False.")
+        names = self._learned_names()
+        if not (self.linear or names):
+            raise InputError(
+                "With linear=False there is nothing to learn: name some of the manifold's "
+                "parameters in learn_parameters."
+            )
+        if self.validate and told.pairs is not None:
+            raise InputError("validate=True scores held-out rows by their labels: give y.")
+        if self.n_components is None:
+            return names, manifold.dim
+        n_rows = whole_number("n_components", self.n_components, 1, manifold.dim)
+        if n_rows < manifold.dim and (names or not internals(manifold).is_scale_free):
+            raise InputError(
+                f"n_components = {n_rows} is for flat space, without learn_parameters: a map into "
+                f"fewer dimensions would leave {manifold.name} behind. Leave n_components out."
+            )
+        return names, n_rows
 
-    Not onto the boundary, where the metric may be infinite: as far in as they were out, up to a
-    small share of the sample box.
-    """
-    domain = internals(manifold).domain
-    boundary = domain.project(points)
-    share = np.linalg.norm(
-        (boundary - points) / (domain.box[1] - domain.box[0]), axis=1, keepdims=True
-    )
-    inward = (boundary - points) * _DEEPEST / np.maximum(share, _DEEPEST)
-    for _ in range(_CORRECTIONS):
-        if (inside := domain.contains(boundary + inward)).all():
-            break
-        inward[~inside] /= 2
-    return boundary + inward
+    def _learn(
+        self, names: list[str], n_rows: int, advance: Advance, points: Floats, told: Supervision
+    ) -> Learned:
+        """The parameters, then L, then the parameters again where L has put the points."""
+        learned = Learned(self.manifold_, np.eye(self.manifold_.dim), np.zeros(self.manifold_.dim))
+        if names:
+            parameters = Parameters(self.manifold_, names, points)
+            learned = replace(learned, parameters=parameters, u=np.zeros(len(parameters)))
+            learned = self._learn_values(learned, points, told, advance)
+        if self.linear:
+            learned = self._learn_map(learned, n_rows, points, told, advance)
+            periods = (internals(m).domain.periods for m in (self.manifold_, learned.manifold))
+            if names and np.array_equal(*periods):  # The seams rest on the periods.
+                learned = self._learn_values(learned, learned.moved(points)[0], told, advance)
+        return learned
 
+    def _learn_values(
+        self, learned: Learned, points: Floats, told: Supervision, advance: Advance
+    ) -> Learned:
+        assert learned.parameters is not None and learned.u is not None
+        family = ParameterValues(learned.parameters, points, learned.u[:, None], self.n_jobs)
+        plan = self._plan(learned.manifold, points, told)[0]
+        result = self._descend(family, told, plan, advance)
+        manifold = family.at(result.matrix)[0]
+        return _after(result, replace(learned, manifold=manifold, u=result.matrix[:, 0]))
 
-def is_whole_space(manifold: Manifold) -> bool:
-    """Tell whether the base space is all of R^dim: no bound, constraint or period."""
-    return not (internals(manifold).domain.boundaries or internals(manifold).domain.periods.any())
-
-
-def shrunk_angles(manifold: Manifold, region: Region) -> list[Floats]:
-    """Return, for each periodic coordinate, a map that shrinks it: a start for a descent.
-
-    Where points go all round a circle, shrinking it a little parts the neighbours at the seam by
-    as much as it draws the rest together, so a descent from the identity cannot tell that
-    shrinking it a lot would pay.
-    """
-    axes = np.arange(manifold.dim)
-    shrunk = [
-        np.where(axes == axis, 0.3, 1.0)
-        for axis in np.flatnonzero(internals(manifold).domain.periods)
-    ]
-    allowed = [region.restore(np.diag(stretches)) for stretches in shrunk]
-    return [guess for guess in allowed if guess is not None]
-
-
-def search_region(
-    manifold: Manifold,
-    points: Floats,
-    normalize: Callable[[Floats], Floats | None] = np.asarray,
-    *,
-    whiten: bool = True,
-) -> Region:
-    """Return the maps that keep `points` in the domain, and that `normalize` leaves unchanged.
-
-    With `whiten` a step is as long as it moves the points, whatever the coordinates' units.
-    """
-    root = inverse_root = np.eye(manifold.dim)
-    if whiten:
-        origin = points.mean(axis=0) if internals(manifold).is_scale_free else 0.0
-        root, inverse_root = _whitening(points - origin)
-    if not (domain := internals(manifold).domain).boundaries:
-        return Region(root, inverse_root, normalize)
-    levers = points @ root.T @ root
-
-    def restore(candidate: Floats) -> Floats | None:
-        """Motzkin's relaxation: bring back the point that is farthest out, until none is."""
-        for _ in range(_CORRECTIONS):
-            if (matrix := normalize(candidate)) is None:
-                return None
-            moved = points @ matrix.T
-            outside = np.flatnonzero(~domain.contains(moved))
-            if not len(outside):
-                return matrix
-            back = domain.project(moved[outside]) - moved[outside]
-            worst = np.argmax(np.linalg.norm(back, axis=1))
-            point, lever = points[outside[worst]], levers[outside[worst]]
-            candidate = matrix + _OVERSHOOT * np.outer(back[worst], lever) / (lever @ point)
-        return None
-
-    return Region(root, inverse_root, restore)
-
-
-def _whitening(vectors: Floats) -> tuple[Floats, Floats]:
-    """Return W, such that the vectors W·v have unit second moments, and its inverse."""
-    sizes = np.sqrt(np.mean(vectors**2, axis=0))
-    sizes[sizes <= _RIDGE * sizes.max()] = sizes.max() or 1.0
-    scaled = vectors / sizes
-    moments, axes = np.linalg.eigh(scaled.T @ scaled / len(vectors))
-    spreads = np.sqrt(np.where(moments > _RIDGE, moments, 1.0))
-    return (axes / spreads).T / sizes, sizes[:, None] * axes * spreads
+    def _learn_map(
+        self, learned: Learned, n_rows: int, points: Floats, told: Supervision, advance: Advance
+    ) -> Learned:
+        manifold, domain = learned.manifold, internals(learned.manifold).domain
+        points = in_one_period(points, domain)
+        plan, close_pairs = self._plan(manifold, points, told)
+        seams = choose_seams(points, domain.periods, close_pairs)
+        points, start = cut_open(points, domain.periods, seams), np.eye(manifold.dim)
+        if n_rows < manifold.dim:
+            manifold, start = resolve(None, dim=n_rows), discriminants(points, close_pairs, n_rows)
+            plan = self._plan(manifold, points @ start.T, told)[0]
+        result = self._descend(
+            LinearMaps(manifold, points, start, self.n_jobs), told, plan, advance
+        )
+        return _after(result, replace(learned, matrix=result.matrix, seams=seams))
 
 
-def require_solved(lengths: Floats, pairs: Ints) -> None:
-    """Refuse to learn from a pair of training points whose distance is not known."""
-    if len(unsolved := np.flatnonzero(~np.isfinite(lengths))):
-        first, second = pairs[unsolved[0]]
-        raise SolverError(
-            f"No distance could be computed between X[{first}] and X[{second}]: check that the "
-            "domain joins them, and that their coordinates are not too large."
+def _after(descent: Descent, learned: Learned) -> Learned:
+    n_steps, settled = learned.n_steps + descent.n_steps, learned.settled and descent.settled
+    return replace(learned, n_steps=n_steps, settled=settled)
+
+
+def _warn_of_tears(learned: Learned, points: Floats) -> None:
+    manifold = learned.manifold
+    if axes := torn_axes(internals(manifold).space, points, learned.seams, learned.matrix):
+        names = " and ".join(manifold.coordinates[axis] for axis in axes)
+        warnings.warn(
+            f"The data goes all round {names} on {manifold.name}, and the learned map tears it "
+            "open: neighbours on either side of the seam end up apart. Weights tear nothing: build "
+            "the space with symmfd.product, and pass learn_parameters=['weights'] and linear=False "
+            "(--learn-parameters weights --no-linear).",
+            SeamWarning,
+            stacklevel=4,
         )

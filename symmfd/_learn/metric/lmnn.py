@@ -1,6 +1,5 @@
 """LMNN on a manifold: keep each point's neighbours in its class nearer than any other class."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -8,21 +7,22 @@ import numpy as np
 
 from symmfd._base.arguments import one_of, real_number, whole_number
 from symmfd._base.arrays import Floats, Ints
-from symmfd._base.progress import progress
-from symmfd._learn.classify.neighbors import nearest_others
-from symmfd._learn.estimator import Seed, generator, single_threaded_blas
-from symmfd._learn.metric.descent import Descent, Region
-from symmfd._learn.metric.linear_metric import (
-    LinearMetric,
-    require_solved,
-    search_region,
-    shrunk_angles,
-)
-from symmfd._learn.metric.margin_loss import MarginLoss, Survey, minimize, survey, target_pairs
+from symmfd._learn.estimator import Seed, generator
+from symmfd._learn.metric.descent import Descent
+from symmfd._learn.metric.families import Family, LinearMaps, require_solved
+from symmfd._learn.metric.linear_metric import Advance, LinearMetric
+from symmfd._learn.metric.margin_loss import MarginLoss, Survey, minimize, survey
 from symmfd._learn.metric.mmc import rough_map
+from symmfd._learn.metric.supervision import (
+    Supervision,
+    class_codes,
+    group_codes,
+    nearest_in_class,
+    neighbour_pairs,
+)
 from symmfd._manifold.internals import Cost
 from symmfd._manifold.loading import ManifoldLike
-from symmfd._manifold.manifold import internals
+from symmfd._manifold.manifold import Manifold, internals
 
 # Impostors kept: so many for each point, and never fewer than the second figure.
 _CLOSED_FORM_PAIRS = (30, 100_000)
@@ -36,7 +36,7 @@ _FIRST_FLAT_MARGIN = 0.5
 _EARLY_PASS_SLACK = 10
 
 
-class LMNN(LinearMetric):
+class LMNN(LinearMetric[Ints]):
     """Learn L so that under ρ(La, Lb) each point's target neighbours are nearest, by a margin.
 
     The targets j of a point i are its nearest in its own class; l is any point of another class.
@@ -62,6 +62,16 @@ class LMNN(LinearMetric):
     n_passes : int
         Each pass after the first chooses the targets again, by the metric learned so far.
         With more than one, a curved manifold also tries starting from MMC's map.
+    n_components : int or None
+        In flat space, the number of rows of L.
+    learn_parameters : names or None
+        Parameters of the manifold to fit too. The fitted manifold is `manifold_`.
+    linear : bool
+        False keeps L = I.
+    validate : bool
+        Keep what was learned only as far as it helps on held-out rows, or groups.
+    ambient : bool
+        X holds ambient points, and so does the result of `transform`.
     max_iter, tol
         The descent stops after `max_iter` steps, or when a step gains less than `tol`, relative.
     random_state : int, RandomState, Generator or None
@@ -73,10 +83,14 @@ class LMNN(LinearMetric):
 
     Attributes
     ----------
-    components_ : array (dim, dim)
+    components_ : array (n_components, dim)
         L.
+    manifold_ : Manifold
+        With the learned parameters. Give it to whatever measures the transformed points.
     seams_ : array (dim,)
         For a periodic coordinate, the start of the period that L acts on; else 0.
+    kept_ : float
+        The share of the way to the learned metric that `validate` kept, from 0 to 1.
     n_iter_ : int
         Steps taken.
 
@@ -98,6 +112,11 @@ class LMNN(LinearMetric):
         margin: float | None = None,
         regularization: float = 1.0,
         n_passes: int = 2,
+        n_components: int | None = None,
+        learn_parameters: Any = None,
+        linear: bool = True,
+        validate: bool = False,
+        ambient: bool = False,
         max_iter: int = 1000,
         tol: float = 1e-4,
         random_state: Seed = None,
@@ -111,111 +130,103 @@ class LMNN(LinearMetric):
         self.margin = margin
         self.regularization = regularization
         self.n_passes = n_passes
+        self.n_components = n_components
+        self.learn_parameters = learn_parameters
+        self.linear = linear
+        self.validate = validate
+        self.ambient = ambient
         self.max_iter = max_iter
         self.tol = tol
         self.random_state = random_state
         self.n_jobs = n_jobs
         self.verbose = verbose
 
-    def fit(self, X: Any, y: Any) -> "LMNN":
-        """Learn from base points X, shape (n, dim), and their labels y, shape (n,)."""
-        self._check_parameters()
-        points = self._in_one_period(self._training_points(X))
-        codes = self._class_codes(y, len(points))
-        with single_threaded_blas, progress("LMNN", self.max_iter, verbose=self.verbose) as advance:
-            targets = self._targets(points, codes)
-            points, seams = self._cut_open(points, target_pairs(targets))
-            result = self._learn(self._loss(points, codes, targets), advance)
-        self.components_, self.seams_, self.n_iter_ = result.matrix, seams, result.n_steps
-        if not result.settled:
-            self._warn_unsettled(self.max_iter)
-        return self
+    def fit(self, X: Any, y: Any, *, groups: Any = None) -> "LMNN":
+        """Learn from base points X, shape (n, dim), and their labels y, shape (n,).
 
-    def _check_parameters(self) -> None:
+        Rows with the same entry in `groups` are never each other's targets or impostors.
+        """
         one_of("objective", self.objective, ("squared", "paper"))
-        for name in ("n_neighbors", "n_passes", "max_iter"):
+        for name in ("n_neighbors", "n_passes"):
             whole_number(name, getattr(self, name))
-        for name in ("regularization", "tol"):
-            real_number(name, getattr(self, name))
         real_number("push_weight", self.push_weight, positive=True)
         if self.margin is not None:
             real_number("margin", self.margin, positive=True)
+        points = self._training_points(X)
+        codes = class_codes(y, len(points), "LMNN")
+        self._fit(points, Supervision(codes=codes, groups=group_codes(groups, len(points))))
+        return self
 
-    def _targets(self, points: Floats, codes: Ints) -> Ints:
-        """Return each point's nearest in its class. In a small class it fills up with itself."""
-        width = min(self.n_neighbors, np.bincount(codes).max() - 1)
-        targets = np.repeat(np.arange(len(points))[:, None], width, axis=1)
-        for code in np.unique(codes):
-            rows = np.flatnonzero(codes == code)
-            if (k := min(width, len(rows) - 1)) > 0:
-                found = nearest_others(self.manifold_, points[rows], k, self.n_jobs)[1]
-                targets[rows, :k] = rows[found]
-        return targets
+    def _plan(self, manifold: Manifold, points: Floats, told: Supervision) -> tuple[Ints, Ints]:
+        """The targets: each point's nearest in its class, filled up with itself."""
+        assert told.codes is not None
+        k = self.n_neighbors
+        targets = nearest_in_class(manifold, points, told.codes, told.groups, k, self.n_jobs)
+        return targets, neighbour_pairs(targets)
 
-    def _loss(self, points: Floats, codes: Ints, targets: Ints) -> MarginLoss:
-        manifold = self.manifold_
-        each, least = (
-            _CLOSED_FORM_PAIRS if internals(manifold).cost < Cost.SOLVER else _SOLVER_PAIRS
-        )
-        return MarginLoss(
-            manifold=manifold,
-            points=points,
-            codes=codes,
-            targets=targets,
-            squared=self.objective == "squared",
-            margin=self._margin(points, targets),
-            push_weight=self.push_weight,
-            regularization=self.regularization,
-            ranks=generator(self.random_state).permutation(len(points)),
-            pair_limit=max(least, each * len(points)),
-            n_jobs=self.n_jobs,
-        )
-
-    def _margin(self, points: Floats, targets: Ints) -> float:
-        if self.margin is not None:
-            return self.margin
-        if self.objective == "paper" or internals(self.manifold_).is_scale_free:
-            return 1.0
-        return _CURVED_MARGIN * self._typical_distance(points, targets)
-
-    def _first_start(self, loss: MarginLoss, region: Region) -> Survey:
-        manifold, identity = self.manifold_, np.eye(self.manifold_.dim)
-        if internals(manifold).is_scale_free:
-            typical = self._typical_distance(loss.points, loss.targets)
-            growth = loss.margin / (_FIRST_FLAT_MARGIN * typical)
-            return survey(loss, identity * (growth**0.5 if loss.squared else growth))
-        starts = [survey(loss, identity)]
-        if self.n_passes > 1:
-            # The loss has local minima here. Whole classes can show a way that neighbours cannot.
-            rough = rough_map(manifold, loss.points, loss.codes, self.random_state, self.n_jobs)
-            starts += [self._retargeted(loss, L) for L in (rough, *shrunk_angles(manifold, region))]
-        return min(starts, key=lambda start: start.value)
-
-    def _learn(self, loss: MarginLoss, advance: Callable[[int], None]) -> Descent:
-        region = search_region(self.manifold_, loss.points)
-        start = self._first_start(loss, region)
+    def _descend(self, family: Family, told: Supervision, plan: Ints, advance: Advance) -> Descent:
+        loss = self._loss(family, told, plan)
+        start = self._first_start(loss, told)
         n_steps = 0
         for passes_left in reversed(range(self.n_passes)):
             tol = self.tol * (_EARLY_PASS_SLACK if passes_left else 1)
-            result = minimize(start, region, self.max_iter - n_steps, tol, advance)
+            result = minimize(start, family.region, self.max_iter - n_steps, tol, advance)
             n_steps += result.n_steps
             if not (passes_left and result.settled):
                 break
-            start = self._retargeted(loss, result.matrix)
+            start = self._retargeted(loss, told, result.matrix)
         return replace(result, n_steps=n_steps)
 
-    def _retargeted(self, loss: MarginLoss, matrix: Floats) -> Survey:
-        """Choose the targets and the margin again, by the metric that `matrix` gives."""
-        moved = loss.points @ matrix.T
-        targets = self._targets(moved, loss.codes)
-        return survey(replace(loss, targets=targets, margin=self._margin(moved, targets)), matrix)
+    def _loss(self, family: Family, told: Supervision, targets: Ints) -> MarginLoss:
+        assert told.codes is not None
+        is_quick = internals(family.manifold).cost < Cost.SOLVER
+        each, least = _CLOSED_FORM_PAIRS if is_quick else _SOLVER_PAIRS
+        has_groups = told.groups is not None and np.ptp(told.groups) > 0
+        return MarginLoss(
+            family=family,
+            codes=told.codes,
+            groups=told.groups if has_groups else None,
+            targets=targets,
+            squared=self.objective == "squared",
+            margin=self._margin(family, family.start, targets),
+            push_weight=self.push_weight,
+            regularization=self.regularization,
+            ranks=generator(self.random_state).permutation(len(targets)),
+            pair_limit=max(least, each * len(targets)),
+            n_jobs=self.n_jobs,
+        )
 
-    def _typical_distance(self, points: Floats, targets: Ints) -> float:
+    def _margin(self, family: Family, matrix: Floats, targets: Ints) -> float:
+        if self.margin is not None:
+            return self.margin
+        if self.objective == "paper" or family.is_scale_free:
+            return 1.0
+        return _CURVED_MARGIN * self._typical_distance(family, matrix, targets)
+
+    def _first_start(self, loss: MarginLoss, told: Supervision) -> Survey:
+        family = loss.family
+        if family.is_scale_free:
+            typical = self._typical_distance(family, family.start, loss.targets)
+            growth = loss.margin / (_FIRST_FLAT_MARGIN * typical)
+            return survey(loss, family.start * (growth**0.5 if loss.squared else growth))
+        starts = [survey(loss, family.start)]
+        if self.n_passes > 1 and isinstance(family, LinearMaps):
+            # The loss has local minima here. Whole classes can show a way that neighbours cannot.
+            rough = rough_map(family, told, self.random_state, self.n_jobs)
+            starts += [self._retargeted(loss, told, L) for L in (rough, *family.other_starts())]
+        return min(starts, key=lambda start: start.value)
+
+    def _retargeted(self, loss: MarginLoss, told: Supervision, matrix: Floats) -> Survey:
+        """Choose the targets and the margin again, by the metric that `matrix` gives."""
+        targets = self._plan(*loss.family.at(matrix), told)[0]
+        margin = self._margin(loss.family, matrix, targets)
+        return survey(replace(loss, targets=targets, margin=margin), matrix)
+
+    def _typical_distance(self, family: Family, matrix: Floats, targets: Ints) -> float:
         """Return the mean distance to a target, or between rows if all targets are duplicates."""
-        rows = np.arange(len(points))
-        for pairs in (target_pairs(targets), np.column_stack([rows[1:], rows[:-1]])):
-            measure = internals(self.manifold_).squared_lengths(points, pairs, self.n_jobs)
-            squares = measure(np.eye(points.shape[1])).values
+        rows = np.arange(len(targets))
+        for pairs in (neighbour_pairs(targets), np.column_stack([rows[1:], rows[:-1]])):
+            squares = family.squared_lengths(pairs)(matrix).values
             require_solved(squares, pairs)
             if squares.any():
                 return float(np.mean(squares if self.objective == "squared" else squares**0.5))

@@ -8,8 +8,9 @@ import numpy as np
 from symmfd._base.arrays import Floats, Ints
 from symmfd._base.errors import SolverError
 from symmfd._learn.metric.descent import Descent, Objective, Region, descend
+from symmfd._learn.metric.families import Family
 from symmfd._learn.metric.impostors import find_impostors
-from symmfd._manifold.manifold import Manifold, internals
+from symmfd._learn.metric.supervision import neighbour_pairs
 
 # Pairs are kept from a little beyond the margin, so that they serve for several steps.
 _SLACK = 1.15
@@ -34,9 +35,10 @@ class MarginLoss:
     It is measured in margins, and has a penalty on uneven stretching added.
     """
 
-    manifold: Manifold
-    points: Floats
+    family: Family
     codes: Ints
+    groups: Ints | None
+    """A point has no impostors in its own group."""
     targets: Ints
     """Shape (n, k). A point with fewer than k targets fills its row with itself."""
     squared: bool
@@ -52,8 +54,8 @@ class MarginLoss:
         """Return the loss that counts these impostors only, which is at most the whole loss."""
         n, k = self.targets.shape
         real = self.targets != np.arange(n)[:, None]
-        pairs = np.concatenate([target_pairs(self.targets), impostors.pairs])
-        measure = internals(self.manifold).squared_lengths(self.points, pairs, self.n_jobs)
+        pairs = np.concatenate([neighbour_pairs(self.targets), impostors.pairs])
+        measure = self.family.squared_lengths(pairs)
         anchors, n_targets = np.ascontiguousarray(impostors.pairs[:, 0]), real.sum()
         push_weight = self.push_weight * impostors.n_parts
 
@@ -78,55 +80,37 @@ class MarginLoss:
         return evaluate
 
     def _penalty(self, matrix: Floats) -> tuple[float, Floats]:
-        """dim · log(arithmetic / geometric mean of the squared stretches): 0 for an even one.
-
-        Where the size of L matters, a change in it is penalised too, so L cannot collapse to 0.
-        """
         if self.regularization == 0:
             return 0.0, np.zeros_like(matrix)
-        dim, mean_square = len(matrix), np.sum(matrix**2) / len(matrix)
-        sign, log_volume = np.linalg.slogdet(matrix)
-        if sign == 0:
-            return np.inf, np.zeros_like(matrix)
-        value = dim * np.log(mean_square) - 2 * log_volume
-        gradient = 2 * (matrix / mean_square - np.linalg.inv(matrix).T)
-        if not internals(self.manifold).is_scale_free:
-            value += np.log(mean_square) ** 2 / 4
-            gradient += np.log(mean_square) * matrix / (dim * mean_square)
+        value, gradient = self.family.penalty(matrix)
         return self.regularization * value, self.regularization * gradient
 
     def impostors(self, matrix: Floats, n_parts: int) -> Impostors:
         """Return the impostors under L, in at least `n_parts` parts: as many as the limit needs."""
-        rows = target_pairs(self.targets)
-        squares = (
-            internals(self.manifold).squared_lengths(self.points, rows, self.n_jobs)(matrix).values
-        )
-        radii = np.zeros(len(self.points))
+        rows = neighbour_pairs(self.targets)
+        squares = self.family.squared_lengths(rows)(matrix).values
+        radii = np.zeros(len(self.codes))
         np.fmax.at(radii, rows[:, 0], self.margin + (squares if self.squared else np.sqrt(squares)))
         squared_radii = _SLACK * (radii if self.squared else radii**2)
-        moved = self.points @ matrix.T
+        manifold, moved = self.family.at(matrix)
         while True:
             parts = self.ranks % n_parts
             pairs = find_impostors(
-                self.manifold, moved, self.codes, squared_radii, parts, self.pair_limit, self.n_jobs
+                manifold, moved, self.codes, squared_radii, parts, self.pair_limit, self.n_jobs
             )
             if pairs is not None:
+                if self.groups is not None:
+                    pairs = pairs[self.groups[pairs[:, 0]] != self.groups[pairs[:, 1]]]
                 return Impostors(pairs, n_parts)
             n_parts *= 2
 
     def merged(self, old: Impostors, new: Impostors) -> Impostors:
         """Return both sets, in the parts of the new one."""
-        parts, n = self.ranks % new.n_parts, len(self.points)
+        parts, n = self.ranks % new.n_parts, len(self.codes)
         kept = old.pairs[parts[old.pairs[:, 0]] == parts[old.pairs[:, 1]]]
         keys = np.sort(np.concatenate([kept, new.pairs]) @ [n, 1])
         keys = keys[np.diff(keys, prepend=-1) > 0]
         return Impostors(np.column_stack(np.divmod(keys, n)), new.n_parts)
-
-
-def target_pairs(targets: Ints) -> Ints:
-    """Return the pairs (point, target), leaving out the filling."""
-    rows, columns = np.nonzero(targets != np.arange(len(targets))[:, None])
-    return np.column_stack([rows, targets[rows, columns]])
 
 
 @dataclass(frozen=True)

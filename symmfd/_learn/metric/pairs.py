@@ -39,6 +39,13 @@ def pairs_from_labels(
     return sample(np.arange(1, n + 1), class_ends), sample(class_ends, np.full(n, n))
 
 
+def between_groups(sample: PairSample, groups: Ints | None) -> PairSample:
+    """Leave out the pairs that lie within a group, unless all of them do."""
+    if groups is None or not (kept := np.diff(groups[sample.rows])[:, 0] != 0).any():
+        return sample
+    return PairSample(sample.rows[kept], round(sample.total * kept.mean()))
+
+
 def given_pairs(name: str, pairs: Any, n_points: int) -> PairSample:
     """Check a user's pairs of row numbers. None is no pairs."""
     with input_errors():

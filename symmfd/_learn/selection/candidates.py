@@ -10,14 +10,20 @@ from symmfd._base.arrays import Floats, Ints
 from symmfd._base.errors import SolverError, SymmfdWarning
 from symmfd._learn.classify.neighbors import WEIGHTS, vote
 from symmfd._learn.embed.layout.budget import has_quick_distances
+from symmfd._learn.estimator import RTOL
 from symmfd._learn.metric.linear_metric import LinearMetric
+from symmfd._learn.metric.supervision import nearest_elsewhere
+from symmfd._learn.metric.validation import class_losses
 from symmfd._learn.selection.evaluation import (
     UNKNOWN,
     can_learn_from,
+    count_groups,
     fit_learner,
     predict_classes,
     stratified_folds,
+    under,
 )
+from symmfd._learn.selection.setup import PLAIN, Setup
 from symmfd._manifold.manifold import Manifold
 
 NEIGHBOR_COUNTS = (1, 3, 5, 7, 11, 15, 21, 31)
@@ -65,10 +71,17 @@ class Selector:
     most_rows: int
     seed: int
     n_jobs: int | None
+    setup: Setup = PLAIN
 
     def view(self, manifold: Manifold, points: Floats, labelled: Ints) -> View:
         """Find neighbours once, and enough of them that some can be held out later."""
         depth = min(len(labelled), 2 * max(self.neighbor_counts) + 20)
+        if (groups := self.setup.groups_of(labelled)) is not None:
+            found = nearest_elsewhere(manifold, points[labelled], groups, depth, self.n_jobs)
+            found = labelled[found[np.searchsorted(labelled, self.scored)]]
+            rows = points[self.scored, None]
+            distances = manifold.distance(rows, points[found], rtol=RTOL, n_jobs=self.n_jobs)
+            return View(manifold, points, distances, found)
         distances, found = manifold.nearest(
             points[labelled], points[self.scored], depth, n_jobs=self.n_jobs
         )
@@ -77,7 +90,8 @@ class Selector:
     def choose(self, views: Sequence[View], codes: Ints) -> Choice:
         """Choose by the labels in `codes` alone: first the view and the vote, then the learner."""
         votings = self._votings(codes)
-        if np.count_nonzero(codes[self.scored] != UNKNOWN) < 2:
+        groups = None if self.setup.groups is None else self.setup.groups[self.scored]
+        if count_groups(codes[self.scored], groups) < 2:
             return Choice(0, votings[0], None)
         losses = [self._left_out(view, codes, votings) for view in views]
         totals = np.array([_totals(each, votings) for each in losses])
@@ -96,11 +110,9 @@ class Selector:
     def predict(
         self, choice: Choice, view: View, metric: LinearMetric | None, codes: Ints, rows: Ints
     ) -> Ints:
-        moved = view.points if metric is None else metric._apply(view.points)
+        space, moved = under(metric, view.manifold, view.points)
         k, weights = choice.voting.n_neighbors, choice.voting.weights
-        return predict_classes(view.manifold, moved, codes, moved[rows], [k], weights, self.n_jobs)[
-            0
-        ]
+        return predict_classes(space, moved, codes, moved[rows], [k], weights, self.n_jobs)[0]
 
     def _votings(self, codes: Ints) -> list[Voting]:
         """More voters than the largest class has members could only outvote it."""
@@ -113,7 +125,9 @@ class Selector:
         is_seen = codes[self.scored] != UNKNOWN
         rows, neighbors = self.scored[is_seen], view.neighbors[is_seen]
         can_vote = (codes[neighbors] != UNKNOWN) & (neighbors != rows[:, None])
-        order = np.argsort(~can_vote, axis=1, kind="stable")[:, : can_vote.sum(axis=1).min()]
+        order = np.argsort(~can_vote, axis=1, kind="stable")[
+            :, : max(1, can_vote.sum(axis=1).min())
+        ]
         distances = np.take_along_axis(view.distances[is_seen], order, axis=1)
         voters = codes[np.take_along_axis(neighbors, order, axis=1)]
         return _losses(distances, voters, codes[rows], votings)
@@ -143,7 +157,7 @@ class Selector:
 
     def _trial(self, view: View, codes: Ints, learn: str | None, votings: list[Voting]) -> Floats:
         """Return the losses of held-out rows, from as many folds as it takes to have enough."""
-        folds = stratified_folds(codes, _INNER_FOLDS, self.seed)
+        folds = stratified_folds(codes, _INNER_FOLDS, self.seed, self.setup.groups)
         is_quick = has_quick_distances(view.manifold)
         most = _MOST_ROWS_IN_A_TRIAL if is_quick else _MOST_ROWS_IN_A_SOLVED_TRIAL
         losses: list[Floats] = []
@@ -152,9 +166,9 @@ class Selector:
             seen = np.where(folds == fold, UNKNOWN, codes)
             voters = np.flatnonzero(seen != UNKNOWN)
             metric = self._learned(view, seen, learn, min(most, self.most_rows))
-            moved = view.points if metric is None else metric._apply(view.points)
+            space, moved = under(metric, view.manifold, view.points)
             depth = min(votings[-1].n_neighbors, len(voters))
-            distances, found = view.manifold.nearest(
+            distances, found = space.nearest(
                 moved[voters], moved[held_out], depth, n_jobs=self.n_jobs
             )
             losses.append(_losses(distances, codes[voters[found]], codes[held_out], votings))
@@ -172,22 +186,19 @@ class Selector:
         seen[rows[most:]] = UNKNOWN
         if not can_learn_from(seen):
             return None
-        return fit_learner(view.manifold, view.points, seen, learn, self.seed, self.n_jobs)
+        return fit_learner(
+            view.manifold, view.points, seen, learn, self.seed, self.n_jobs, self.setup
+        )
 
 
 def _losses(distances: Floats, voters: Ints, truth: Ints, votings: list[Voting]) -> Floats:
-    """Return each row's loss under each voting: the mean of its error and its Brier score.
-
-    On a hundred rows the count of errors alone is too coarse, and many choices tie on it.
-    """
+    """Return each row's loss under each voting."""
     n_classes = max(voters.max(initial=0), truth.max(initial=0)) + 1
-    rows = np.arange(len(truth))
     losses = np.empty((len(votings), len(truth)))
     for loss, voting in zip(losses, votings, strict=True):
         k = voting.n_neighbors
         shares = vote(distances[:, :k], voters[:, :k], n_classes, voting.weights)
-        brier = np.sum(shares**2, axis=1) - 2 * shares[rows, truth] + 1
-        loss[:] = (brier + (shares.argmax(axis=1) != truth)) / 2
+        loss[:] = class_losses(shares, truth)
     return losses
 
 

@@ -1,7 +1,7 @@
 """Cluster or classify partly labelled points, and score the result on labels it did not learn from.
 
 Everywhere here `labels` has one entry a point; None, NaN and "" mean unknown. `learn` names a
-learner to fit ("mmc" or "lmnn"), and `metric` is one fitted already, such as a loaded model.
+learner to fit ("mmc", "lmnn" or "nca"), and `metric` is one fitted already, such as a loaded model.
 """
 
 import warnings
@@ -20,12 +20,15 @@ from symmfd._base.progress import progress
 from symmfd._learn.classify.neighbors import vote
 from symmfd._learn.cluster.kmeans import KMeans
 from symmfd._learn.estimator import RTOL, Seed, generator
-from symmfd._learn.metric.linear_metric import LeftDomainWarning, LinearMetric
+from symmfd._learn.metric.linear_metric import LeftDomainWarning, LinearMetric, SeamWarning
 from symmfd._learn.metric.lmnn import LMNN
 from symmfd._learn.metric.mmc import MMC
+from symmfd._learn.metric.nca import NCA
+from symmfd._learn.metric.validation import dealt_out
+from symmfd._learn.selection.setup import PLAIN, Setup
 from symmfd._manifold.manifold import Manifold, internals
 
-LEARNERS = {"mmc": MMC, "lmnn": LMNN}
+LEARNERS = {"mmc": MMC, "lmnn": LMNN, "nca": NCA}
 UNKNOWN = -1
 
 
@@ -75,8 +78,17 @@ def _is_unknown(label: Any) -> bool:
     return label is None or label != label or (isinstance(label, str) and not label.strip())
 
 
-def stratified_folds(codes: Ints, n_folds: int, random_state: Seed) -> Ints:
-    """Deal the labelled points of each class out to the folds in turn; the rest get UNKNOWN."""
+def stratified_folds(
+    codes: Ints, n_folds: int, random_state: Seed, groups: Ints | None = None
+) -> Ints:
+    """Deal the labelled points of each class out to the folds in turn; the rest get UNKNOWN.
+
+    With `groups`, whole groups are dealt out.
+    """
+    if groups is not None:
+        folds, known = np.full(len(codes), UNKNOWN), codes != UNKNOWN
+        folds[known] = dealt_out(codes[known], groups[known], n_folds, generator(random_state))
+        return folds
     shuffled = generator(random_state).permutation(np.flatnonzero(codes != UNKNOWN))
     by_class = shuffled[np.argsort(codes[shuffled], kind="stable")]
     folds = np.full(len(codes), UNKNOWN)
@@ -90,25 +102,36 @@ def learn_metric(
     labels: Iterable[Any],
     learn: str,
     *,
+    setup: Setup = PLAIN,
     random_state: Seed = None,
     n_jobs: int | None = -1,
 ) -> LinearMetric:
     """Fit a learner on all the labelled points."""
     points = internals(manifold).points(X, "X")
     _, codes = encode_labels(labels, len(points))
-    return fit_learner(manifold, points, codes, learn, random_state, n_jobs)
+    return fit_learner(manifold, points, codes, learn, random_state, n_jobs, setup)
 
 
 def fit_learner(
-    manifold: Manifold, points: Floats, codes: Ints, learn: str, seed: Seed, n_jobs: int | None
+    manifold: Manifold,
+    points: Floats,
+    codes: Ints,
+    learn: str,
+    seed: Seed,
+    n_jobs: int | None,
+    setup: Setup = PLAIN,
 ) -> LinearMetric:
     learner = LEARNERS[one_of("learn", learn, LEARNERS)]
     known = codes != UNKNOWN
-    return learner(manifold, random_state=seed, n_jobs=n_jobs).fit(points[known], codes[known])
+    model = learner(manifold, random_state=seed, n_jobs=n_jobs, **setup.keywords)
+    return model.fit(points[known], codes[known], groups=setup.groups_of(known))
 
 
-def _moved(points: Floats, metric: LinearMetric | None) -> Floats:
-    return points if metric is None else metric._apply(points)
+def under(
+    metric: LinearMetric | None, manifold: Manifold, points: Floats
+) -> tuple[Manifold, Floats]:
+    """Return the manifold and the points whose distances are those of the learned metric."""
+    return (manifold, points) if metric is None else metric._image(points)
 
 
 def _refuse_two_metrics(learn: str | None, metric: LinearMetric | None) -> None:
@@ -124,6 +147,7 @@ def cluster(
     n_clusters: int | None = None,
     learn: str | None = None,
     metric: LinearMetric | None = None,
+    setup: Setup = PLAIN,
     random_state: Seed = None,
     n_jobs: int | None = -1,
 ) -> Clustering:
@@ -144,16 +168,17 @@ def cluster(
         codes = np.full(len(points), UNKNOWN)
     scored = codes != UNKNOWN
     if learn is not None:
-        scored = stratified_folds(codes, 2, random_state) == 1
+        scored = stratified_folds(codes, 2, random_state, setup.groups) == 1
         seen = np.where(scored, UNKNOWN, codes)
         if not can_learn_from(seen):
             raise InputError(
                 "Too few labels to learn from half and score on the rest: label at least two "
                 "classes, with four points each."
             )
-        metric = fit_learner(manifold, points, seen, learn, random_state, n_jobs)
-    model = KMeans(manifold, n_clusters, random_state=random_state, n_jobs=n_jobs)
-    clusters = model.fit_predict(_moved(points, metric))
+        metric = fit_learner(manifold, points, seen, learn, random_state, n_jobs, setup)
+    space, moved = under(metric, manifold, points)
+    model = KMeans(space, n_clusters, random_state=random_state, n_jobs=n_jobs)
+    clusters = model.fit_predict(moved)
     nmi = ari = None
     if scored.any():
         nmi = float(normalized_mutual_info_score(codes[scored], clusters[scored]))
@@ -164,6 +189,12 @@ def cluster(
 def can_learn_from(codes: Ints) -> bool:
     sizes = np.bincount(codes[codes != UNKNOWN])
     return bool(np.count_nonzero(sizes) >= 2 and sizes.max() >= 2)
+
+
+def count_groups(codes: Ints, groups: Ints | None) -> int:
+    """Return how many parts the labelled points can be held out in."""
+    known = codes != UNKNOWN
+    return int(known.sum()) if groups is None else len(np.unique(groups[known]))
 
 
 def check_voters(n_neighbors: int, n_labelled: int) -> int:
@@ -185,6 +216,7 @@ def classify(
     learn: str | None = None,
     metric: LinearMetric | None = None,
     n_folds: int = 5,
+    setup: Setup = PLAIN,
     random_state: Seed = None,
     n_jobs: int | None = -1,
 ) -> Classification:
@@ -201,21 +233,22 @@ def classify(
     if n_neighbors is None:
         n_neighbors = min(5, int(np.median(np.bincount(codes[known]))))
     check_voters(n_neighbors, n_labelled)
-    n_folds = min(whole_number("n_folds", n_folds, least=2), n_labelled)
+    n_folds = min(whole_number("n_folds", n_folds, least=2), count_groups(codes, setup.groups))
     if learn is not None:
-        metric = fit_learner(manifold, points, codes, learn, random_state, n_jobs)
-    moved = _moved(points, metric)
-    predicted = predict_classes(manifold, moved, codes, moved, [n_neighbors], weights, n_jobs)[0]
+        metric = fit_learner(manifold, points, codes, learn, random_state, n_jobs, setup)
+    space, moved = under(metric, manifold, points)
+    predicted = predict_classes(space, moved, codes, moved, [n_neighbors], weights, n_jobs)[0]
     error = None
     if n_folds >= 2:
         held_out = cross_validate(
-            manifold,
+            space if learn is None else manifold,
             moved if learn is None else points,
             codes,
-            stratified_folds(codes, n_folds, random_state),
+            stratified_folds(codes, n_folds, random_state, setup.groups),
             [n_neighbors],
             weights=weights,
             learn=learn,
+            setup=setup,
             random_state=random_state,
             n_jobs=n_jobs,
         )[0]
@@ -234,6 +267,7 @@ def cross_validate(
     *,
     weights: str = "uniform",
     learn: str | None = None,
+    setup: Setup = PLAIN,
     random_state: Seed = None,
     n_jobs: int | None = -1,
 ) -> Ints:
@@ -248,15 +282,16 @@ def cross_validate(
         for fold in names:
             held_out = folds == fold
             seen = np.where(held_out, UNKNOWN, codes)
-            moved = points
+            space, moved = manifold, points
             if learn is not None and can_learn_from(seen):
-                metric = fit_learner(manifold, points, seen, learn, random_state, n_jobs)
                 with warnings.catch_warnings():
                     # What this does to the predictions is part of the error being measured.
                     warnings.simplefilter("ignore", LeftDomainWarning)
-                    moved = _moved(points, metric)
+                    warnings.simplefilter("ignore", SeamWarning)
+                    metric = fit_learner(manifold, points, seen, learn, random_state, n_jobs, setup)
+                    space, moved = metric._image(points)
             predicted[:, held_out] = predict_classes(
-                manifold, moved, seen, moved[held_out], neighbor_counts, weights, n_jobs
+                space, moved, seen, moved[held_out], neighbor_counts, weights, n_jobs
             )
             advance(1)
     return predicted

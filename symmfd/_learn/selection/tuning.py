@@ -22,6 +22,7 @@ from symmfd._learn.embed.graphs import graph_targets
 from symmfd._learn.embed.layout.budget import affordable_partners, has_quick_distances
 from symmfd._learn.embed.layout.fitting import Effort, classical_layout, lay_out
 from symmfd._learn.embed.layout.targets import N_NEAREST
+from symmfd._learn.embed.lengths import default_kind
 from symmfd._learn.embed.mds import sized_manifold
 from symmfd._learn.estimator import Seed, generator, single_threaded_blas
 from symmfd._learn.selection.candidates import NEIGHBOR_COUNTS, Selector, View
@@ -30,9 +31,11 @@ from symmfd._learn.selection.evaluation import (
     UNKNOWN,
     Classification,
     check_voters,
+    count_groups,
     encode_labels,
     stratified_folds,
 )
+from symmfd._learn.selection.setup import PLAIN, Setup
 from symmfd._manifold.manifold import Manifold, internals
 
 _FOLDS = 5
@@ -46,6 +49,7 @@ _DISSIMILARITIES = (
     ("diffusion", False),
     ("neighbourhood", True),
     ("hops", True),
+    ("lengths", True),
 )
 _FEW_DIMENSIONS, _MANY_DIMENSIONS, _MANY_DIMENSIONS_BY_SOLVER = 4, 16, 8
 _PAIRS, _LEAST_PARTNERS = 40_000, 32
@@ -88,6 +92,7 @@ def tune_table(
     *,
     n_neighbors: int | None = None,
     learn: str | None = None,
+    setup: Setup = PLAIN,
     random_state: Seed = None,
     n_jobs: int | None = -1,
 ) -> Tuned:
@@ -95,7 +100,9 @@ def tune_table(
     points = internals(manifold).points(X, "X")
     classes, codes = _rarest_first(labels, len(points))
     learners = [None, *LEARNERS] if learn is None else [learn]
-    selector = _selector(codes, n_neighbors, learners, len(points), generator(random_state), n_jobs)
+    selector = _selector(
+        codes, n_neighbors, learners, len(points), generator(random_state), n_jobs, setup
+    )
     view = selector.view(manifold, points, np.flatnonzero(codes != UNKNOWN))
     return _tune(selector, [view], classes, codes)[0]
 
@@ -109,6 +116,7 @@ def tune_graph(
     n_components: int | None = None,
     n_neighbors: int | None = None,
     learn: str | None = None,
+    setup: Setup = PLAIN,
     random_state: Seed = None,
     n_jobs: int | None = -1,
 ) -> Tuned:
@@ -120,8 +128,11 @@ def tune_graph(
     classes, codes = _rarest_first(labels, edges.n_nodes)
     rng = generator(random_state)
     learners = [None, "lmnn"] if learn is None else [learn]
-    selector = _selector(codes, n_neighbors, learners, _MOST_NODES_TO_LEARN_FROM, rng, n_jobs)
-    kinds = KINDS if kind is None else [one_of("kind", kind, KINDS)]
+    selector = _selector(
+        codes, n_neighbors, learners, _MOST_NODES_TO_LEARN_FROM, rng, n_jobs, setup
+    )
+    usable = [each for each in KINDS if each != "lengths" or default_kind(graph) == each]
+    kinds = usable if kind is None else [one_of("kind", kind, KINDS)]
     dissimilarities = [entry for entry in _DISSIMILARITIES if entry[0] in kinds]
     spaces = _spaces(manifold, n_components)
     labelled = np.flatnonzero(codes != UNKNOWN)
@@ -184,6 +195,7 @@ def _selector(
     most_rows: int,
     rng: np.random.Generator,
     n_jobs: int | None,
+    setup: Setup,
 ) -> Selector:
     seed = int(rng.integers(2**31))
     labelled = np.flatnonzero(codes != UNKNOWN)
@@ -191,7 +203,9 @@ def _selector(
         one_of("learn", learn, LEARNERS)
     counts = NEIGHBOR_COUNTS if n_neighbors is None else [check_voters(n_neighbors, len(labelled))]
     scored = np.sort(rng.permutation(labelled)[:_MOST_SCORED_ROWS])
-    return Selector(scored, counts, learners, most_rows, seed, n_jobs)
+    # The choosing is itself a check on held-out rows.
+    setup = replace(setup, keywords={**setup.keywords, "validate": False})
+    return Selector(scored, counts, learners, most_rows, seed, n_jobs, setup)
 
 
 def _tune(
@@ -199,7 +213,7 @@ def _tune(
 ) -> tuple[Tuned, int]:
     """Return the result, and which of the views it uses."""
     n_labelled = int(np.count_nonzero(codes != UNKNOWN))
-    n_folds = min(_FOLDS, n_labelled)
+    n_folds = min(_FOLDS, count_groups(codes, selector.setup.groups))
     with progress("Tuning", n_folds + 1) as advance:
         choice = selector.choose(views, codes)
         view = views[choice.view]
@@ -226,7 +240,7 @@ def _nested_error(
     n_folds: int,
     advance: Callable[[int], None],
 ) -> float:
-    folds = stratified_folds(codes, n_folds, selector.seed)
+    folds = stratified_folds(codes, n_folds, selector.seed, selector.setup.groups)
     n_wrong = 0
     for fold in range(n_folds):
         seen = np.where(folds == fold, UNKNOWN, codes)

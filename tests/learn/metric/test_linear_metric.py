@@ -88,7 +88,8 @@ def test_an_angle_that_says_nothing_is_shrunk(learner):
     X = np.column_stack([rng.uniform(0, TURN, 300), rng.normal(0.12 * y + 1, 0.025)])
     torus = symmfd.load("flat_torus")
     assert accuracy(torus, X, y) < 0.7
-    assert accuracy(torus, X, y, learner(torus, random_state=0)) > 0.9
+    with pytest.warns(symmfd.SymmfdWarning, match="all round x0 .* learn_parameters"):
+        assert accuracy(torus, X, y, learner(torus, random_state=0)) > 0.9
 
 
 DOMAINS = {

@@ -10,6 +10,8 @@ from sklearn.pipeline import make_pipeline
 
 import symmfd
 from symmfd import LMNN
+from symmfd._learn.metric.families import LinearMaps
+from symmfd._learn.metric.supervision import Supervision
 
 
 def overlapping(n=45):
@@ -30,8 +32,9 @@ def by_definition(manifold, X, y, matrix, power, k=3):
 
 def loss_of(manifold, X, y, **parameters):
     model = LMNN(manifold, margin=1, random_state=0, **parameters)
-    model.manifold_ = manifold
-    return model._loss(X, y, model._targets(X, y))
+    told = Supervision(codes=y)
+    family = LinearMaps(manifold, X, np.eye(2), 1)
+    return model._loss(family, told, model._plan(manifold, X, told)[0])
 
 
 @pytest.mark.parametrize("name", ["euclidean", "hyperboloid", "helicoid"])

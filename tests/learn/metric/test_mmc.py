@@ -8,7 +8,7 @@ from scipy.optimize import approx_fprime
 
 import symmfd
 from symmfd import MMC, InputError
-from symmfd._learn.metric.mmc import _Ratio
+from symmfd._learn.metric.pair_losses import Ratio
 from symmfd._learn.metric.pairs import pairs_from_labels
 from symmfd._manifold.manifold import internals
 
@@ -86,7 +86,7 @@ def test_the_gradient_agrees_with_finite_differences(manifold, keep_volume):
     measure = internals(symmfd.load(manifold)).squared_lengths(
         cloud(), np.arange(40).reshape(-1, 2), 1
     )
-    loss = _Ratio(n_similar=8, push_weight=0.5, stiffness=0.1, keep_volume=keep_volume)
+    loss = Ratio(n_similar=8, push_weight=0.5, stiffness=0.1, keep_volume=keep_volume, rest=np.eye(2))
     matrix = loss.normalize(np.array([[0.9, 0.2], [-0.1, 0.6]]))
 
     def value(entries):

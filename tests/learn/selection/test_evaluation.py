@@ -40,7 +40,7 @@ def test_clustering_scores_only_rows_that_the_learner_never_saw(plane, monkeypat
     seen = []
 
     class Watched(symmfd.MMC):
-        def fit(self, X, y):
+        def fit(self, X, y, groups):
             seen.extend(X[:, 1])
             return super().fit(X, y)
 

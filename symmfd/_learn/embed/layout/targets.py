@@ -11,6 +11,8 @@ from symmfd._base.errors import InputError
 from symmfd._base.threads import blocks
 
 N_NEAREST = 10
+#: How many of each point's nearest a ranking puts in order, unless more tie for first place.
+N_RANKED = 5
 
 _LANDMARKS = (64, 256)
 _MOST_ENTRIES_IN_ROWS = 30_000_000
@@ -19,17 +21,23 @@ _ROWS_AT_ONCE = 256
 
 @dataclass(frozen=True)
 class TargetPairs:
-    """Pairs of points, by index, and the dissimilarity of each."""
+    """Pairs of points, by index, with the dissimilarity of each and perhaps a weight."""
 
     first: Ints
     second: Ints
     values: Floats
+    weights: Floats | None = None
 
     def __len__(self) -> int:
         return len(self.values)
 
     def __getitem__(self, kept: slice | np.ndarray) -> "TargetPairs":
-        return TargetPairs(self.first[kept], self.second[kept], self.values[kept])
+        weights = None if self.weights is None else self.weights[kept]
+        return TargetPairs(self.first[kept], self.second[kept], self.values[kept], weights)
+
+    def weighted(self, weights: Floats | None) -> "TargetPairs":
+        """With their weights from a matrix."""
+        return self if weights is None else replace(self, weights=weights[self.first, self.second])
 
     def divided_by(self, unit: float) -> "TargetPairs":
         return replace(self, values=self.values / unit)
@@ -144,6 +152,19 @@ def nearest_pairs(matrix: Floats, count: int) -> TargetPairs:
     first, second = np.repeat(np.arange(len(matrix)), columns.shape[1]), columns.ravel()
     pairs = TargetPairs(first, second, matrix[first, second])
     return pairs[(first != second) & ~np.isnan(pairs.values)]
+
+
+def ranked_pairs(matrix: Floats) -> TargetPairs:
+    """Return each point with its few nearest. Points that tie are all taken, or none is."""
+    found = []
+    for part in blocks(len(matrix), _ROWS_AT_ONCE):
+        rows = np.hstack([matrix[part], np.full((part.stop - part.start, N_RANKED), np.inf)])
+        rows[np.isnan(rows)] = rows[np.arange(len(rows)), np.arange(part.start, part.stop)] = np.inf
+        next_one = np.partition(rows, N_RANKED, axis=1)[:, N_RANKED, None]
+        is_near = (rows < next_one) | (rows == rows.min(axis=1, keepdims=True)) & (rows < np.inf)
+        found.append(np.add(np.nonzero(is_near), [[part.start], [0]]))
+    first, second = np.hstack(found)
+    return TargetPairs(first, second, matrix[first, second])
 
 
 def _spanning_pairs(matrix: Floats, known: Mask) -> TargetPairs:

@@ -1,0 +1,82 @@
+"""The options that say how a metric is learned, and what a summary tells of one."""
+
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Option
+
+from symmfd._base.errors import InputError
+from symmfd._cli.options import column_names
+
+if TYPE_CHECKING:
+    from symmfd._io.datasets import Dataset
+    from symmfd._learn.metric.linear_metric import LinearMetric
+    from symmfd._learn.selection.setup import Setup
+
+Groups = Annotated[
+    str | None,
+    Option(
+        "--groups",
+        metavar="SOURCE",
+        help="Like --labels. Rows of one group, such as a week, are held out together.",
+    ),
+]
+LearnParameters = Annotated[
+    str | None,
+    Option(
+        "--learn-parameters",
+        metavar="A,B,...",
+        help="Fit these parameters of the manifold too. A product a * b has 'weights'.",
+    ),
+]
+NoLinear = Annotated[
+    bool, Option("--no-linear", help="Learn only --learn-parameters, and no linear map.")
+]
+NoValidate = Annotated[
+    bool,
+    Option("--no-validate", help="Keep all that is learned, even if it fails on held-out rows."),
+]
+Components = Annotated[
+    int | None,
+    Option("--components", metavar="N", min=1, help="In flat space, learn a map to N dimensions."),
+]
+
+
+def setup_of(
+    data: "Dataset",
+    learn: object,
+    learn_parameters: str | None = None,
+    no_linear: bool = False,
+    no_validate: bool = False,
+    components: int | None = None,
+) -> "Setup":
+    """`learn` is false when no learner will run."""
+    from symmfd._learn.selection.setup import Setup, group_numbers
+
+    given = {
+        "--learn-parameters": learn_parameters,
+        "--no-linear": no_linear,
+        "--no-validate": no_validate,
+        "--components": components,
+    }
+    if not learn and (flag := next((name for name, value in given.items() if value), None)):
+        raise InputError(f"{flag} says how to learn: add --learn nca, lmnn or mmc.")
+    if no_linear and not learn_parameters:
+        raise InputError("With --no-linear there is nothing to learn: add --learn-parameters.")
+    keywords = {
+        "learn_parameters": column_names(learn_parameters) or None,
+        "linear": not no_linear,
+        "validate": not no_validate,
+        "n_components": components,
+    }
+    return Setup(keywords, group_numbers(data.groups, data.labels))
+
+
+def learned_summary(metric: "LinearMetric | None") -> dict[str, Any]:
+    """How much was kept, and the learned parameters that are small enough to show."""
+    if metric is None:
+        return {}
+    import numpy as np
+
+    values = {name: metric.manifold_.parameters[name] for name in metric._learned_names()}
+    shown = {name: np.asarray(x).tolist() for name, x in values.items() if np.size(x) <= 64}
+    return {"kept": metric.kept_, **({"parameters": shown} if shown else {})}

@@ -1,0 +1,191 @@
+"""NCA on a manifold: make each point's target predictable from a soft choice among its nearest."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from symmfd._base.arguments import one_of
+from symmfd._base.arrays import Floats, Ints
+from symmfd._base.errors import InputError
+from symmfd._learn.estimator import Seed, encode_targets, generator
+from symmfd._learn.metric.descent import Descent, descend
+from symmfd._learn.metric.families import Family
+from symmfd._learn.metric.linear_metric import Advance, LinearMetric
+from symmfd._learn.metric.soft_neighbours import SoftNeighbours, soft_neighbours
+from symmfd._learn.metric.supervision import (
+    Supervision,
+    class_codes,
+    group_codes,
+    nearest_in_class,
+    neighbour_pairs,
+)
+from symmfd._manifold.loading import ManifoldLike
+from symmfd._manifold.manifold import Manifold
+
+_TARGETS = ("auto", "classes", "continuous")
+_MOST_CLASSES_IN_FLOATS = 20
+_CLOSE_NEIGHBOURS = 3
+_BINS = 5
+_FIRST_STEPS, _MOST_STEPS = 8, 64
+
+
+class NCA(LinearMetric[None]):
+    """Neighbourhood components analysis: learn a metric under which neighbours predict y.
+
+    Point i picks j as its neighbour with a chance p(i, j) ∝ exp(-ρ(Li, Lj)² / T). For classes
+    this minimises -Σ log p(i), where p(i) is the chance of picking its own class, as Goldberger,
+    Roweis, Hinton and Salakhutdinov do. For numbers it minimises Σ (Σ p(i, j) y(j) - y(i))², as
+    Weinberger and Tesauro do. The temperature T is fitted too.
+
+    Parameters
+    ----------
+    manifold : Manifold, name, path or None
+        None is flat space.
+    n_components : int or None
+        In flat space, the number of rows of L.
+    target : "auto", "classes" or "continuous"
+        "auto" takes floats as continuous, unless they are at most 20 different whole numbers.
+    regularization : float
+        The weight, in points, of a penalty on uneven stretching and on changing parameters.
+    learn_parameters : names or None
+        Parameters of the manifold to fit too. The fitted manifold is `manifold_`.
+    linear : bool
+        False keeps L = I.
+    validate : bool
+        Keep what was learned only as far as it helps on held-out rows, or groups.
+    ambient : bool
+        X holds ambient points, and so does the result of `transform`.
+    max_iter, tol
+        The descent stops after `max_iter` steps, or when a step gains less than `tol` a point.
+    random_state : int, RandomState, Generator or None
+        Chooses the sample of pairs, when there are too many, and the folds.
+    n_jobs : int
+        Threads; -1 is every core. The result does not depend on it.
+    verbose : bool
+        Show a progress bar on long work.
+
+    Attributes
+    ----------
+    components_ : array (n_components, dim)
+        L.
+    manifold_ : Manifold
+        With the learned parameters. Give it to whatever measures the transformed points.
+    seams_ : array (dim,)
+        For a periodic coordinate, the start of the period that L acts on; else 0.
+    kept_ : float
+        The share of the way to the learned metric that `validate` kept, from 0 to 1.
+    n_iter_ : int
+        Steps taken.
+
+    Examples
+    --------
+    >>> X = np.random.default_rng(0).normal(size=(100, 3))
+    >>> L = NCA(n_components=1, random_state=0).fit(X, np.sin(X[:, 2])).components_
+    >>> int(np.abs(L).argmax())
+    2
+    """
+
+    def __init__(
+        self,
+        manifold: ManifoldLike = None,
+        n_components: int | None = None,
+        *,
+        target: str = "auto",
+        regularization: float = 1.0,
+        learn_parameters: Any = None,
+        linear: bool = True,
+        validate: bool = False,
+        ambient: bool = False,
+        max_iter: int = 1000,
+        tol: float = 1e-4,
+        random_state: Seed = None,
+        n_jobs: int | None = -1,
+        verbose: bool = False,
+    ) -> None:
+        self.manifold = manifold
+        self.n_components = n_components
+        self.target = target
+        self.regularization = regularization
+        self.learn_parameters = learn_parameters
+        self.linear = linear
+        self.validate = validate
+        self.ambient = ambient
+        self.max_iter = max_iter
+        self.tol = tol
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    def fit(self, X: Any, y: Any, *, groups: Any = None) -> "NCA":
+        """Learn from base points X, shape (n, dim), and labels or numbers y, shape (n,).
+
+        Numbers may have several columns. Rows with the same entry in `groups` are never each
+        other's neighbours.
+        """
+        points = self._training_points(X)
+        told = self._supervision(y, len(points))
+        self._fit(points, replace(told, groups=group_codes(groups, len(points))))
+        return self
+
+    def _supervision(self, y: Any, n_points: int) -> Supervision:
+        target = one_of("target", self.target, _TARGETS)
+        if target == "classes" or (target == "auto" and not _looks_continuous(y)):
+            return Supervision(codes=class_codes(y, n_points, "NCA"))
+        numbers = encode_targets(y, n_points).reshape(n_points, -1)
+        if n_points < 3 or not (varies := np.ptp(numbers, axis=0) > 0).any():
+            raise InputError(
+                f"y has {n_points} sample(s), and NCA needs three or more that are not all equal."
+            )
+        numbers = numbers[:, varies] / np.abs(numbers[:, varies]).max(axis=0)
+        return Supervision(numbers=(numbers - numbers.mean(axis=0)) / numbers.std(axis=0))
+
+    def _plan(self, manifold: Manifold, points: Floats, told: Supervision) -> tuple[None, Ints]:
+        codes = told.codes
+        if told.numbers is not None:
+            ranks = np.argsort(np.argsort(told.numbers[:, 0], kind="stable"))
+            codes = ranks * min(_BINS, len(ranks) // 2) // len(ranks)
+        assert codes is not None
+        near = nearest_in_class(manifold, points, codes, None, _CLOSE_NEIGHBOURS, self.n_jobs)
+        return None, neighbour_pairs(near)
+
+    def _descend(self, family: Family, told: Supervision, plan: None, advance: Advance) -> Descent:
+        """Alternate a few steps among the present neighbours with a search for new ones."""
+        seed = int(generator(self.random_state).integers(2**63))
+
+        def survey(matrix: Floats) -> SoftNeighbours:
+            return soft_neighbours(family, matrix, told, self.regularization, seed, self.n_jobs)
+
+        starts = [family.start, *family.other_starts(), *_standardising(family)]
+        here = min(map(survey, starts), key=lambda start: start.value)
+        n_steps, stride, tolerance = 0, _FIRST_STEPS, self.tol * here.n_anchors
+        while n_steps < self.max_iter:
+            steps = min(stride, self.max_iter - n_steps)
+            trial = descend(here.objective(), here.matrix, family.region, steps, tolerance, advance)
+            n_steps += trial.n_steps
+            there = survey(trial.matrix)
+            gain = here.value - there.value
+            stride = min(2 * stride, _MOST_STEPS) if gain > 0 else trial.n_steps // 2
+            here = there if gain > 0 else here
+            if stride == 0 or 0 < gain < tolerance * trial.n_steps:
+                return Descent(here.matrix, here.value, n_steps, settled=True)
+        return Descent(here.matrix, here.value, n_steps, settled=False)
+
+
+def _looks_continuous(y: Any) -> bool:
+    values = np.asarray(y)
+    if values.dtype.kind == "O" and all(isinstance(value, float) for value in values.flat):
+        values = values.astype(np.float64)
+    if values.dtype.kind != "f":
+        return False
+    return bool((values != np.round(values)).any()) or len(np.unique(values)) > (
+        _MOST_CLASSES_IN_FLOATS
+    )
+
+
+def _standardising(family: Family) -> list[Floats]:
+    """A start for flat space, whose columns may be in any units."""
+    if not family.is_scale_free or family.start.shape[0] != family.start.shape[1]:
+        return []
+    sizes = family.points.std(axis=0)
+    return [np.diag(1 / np.where(sizes > 0, sizes, sizes.max() or 1.0))]
