@@ -56,14 +56,21 @@ def place(
         names = read.table.names_of(read.columns)
         return placed(read.manifold, read.points[0], columns=names)
     from symmfd._learn.embed.graphs import embed_graph
-    from symmfd._learn.embed.lengths import default_kind, warn_of_unused
 
-    kind = str(dissimilarity or default_kind(data.graph))
-    warn_of_unused(data.graph, kind, data.where)
+    kind = kind_for(data, dissimilarity)
     found = embed_graph(space.manifold, data.graph, kind=kind, random_state=seed, n_jobs=jobs)
     return placed(
         found.manifold, found.points, dissimilarity=kind, stress=found.stress, scale=found.scale
     )
+
+
+def kind_for(data: GraphData, dissimilarity: Dissimilarity | None) -> str:
+    """How a graph's nodes are compared, with a warning if that leaves numbers on edges unused."""
+    from symmfd._learn.embed.lengths import default_kind, warn_of_unused
+
+    kind = str(dissimilarity or default_kind(data.graph))
+    warn_of_unused(data.graph, kind, data.where)
+    return kind
 
 
 def placed(manifold: Manifold, points: Floats, **how: Any) -> Placed:

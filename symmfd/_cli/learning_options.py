@@ -11,6 +11,9 @@ if TYPE_CHECKING:
     from symmfd._io.datasets import Dataset
     from symmfd._learn.metric.linear_metric import LinearMetric
     from symmfd._learn.selection.setup import Setup
+    from symmfd._manifold.manifold import Manifold
+
+_MOST_SHOWN = 64
 
 Groups = Annotated[
     str | None,
@@ -72,11 +75,16 @@ def setup_of(
 
 
 def learned_summary(metric: "LinearMetric | None") -> dict[str, Any]:
-    """How much was kept, and the learned parameters that are small enough to show."""
+    """How much was kept, and the learned parameters."""
     if metric is None:
         return {}
+    return {"kept": metric.kept_, **shown(metric.manifold_, metric._learned_names())}
+
+
+def shown(manifold: "Manifold", names: list[str]) -> dict[str, Any]:
+    """Those of these parameters that are small enough for a summary."""
     import numpy as np
 
-    values = {name: metric.manifold_.parameters[name] for name in metric._learned_names()}
-    shown = {name: np.asarray(x).tolist() for name, x in values.items() if np.size(x) <= 64}
-    return {"kept": metric.kept_, **({"parameters": shown} if shown else {})}
+    values = {name: np.asarray(x) for name, x in manifold.parameters.items() if name in names}
+    small = {name: x.tolist() for name, x in values.items() if x.size <= _MOST_SHOWN}
+    return {"parameters": small} if small else {}

@@ -39,6 +39,10 @@ def product(*factors: ManifoldLike, weights: Any = None) -> Manifold:
     return Manifold._of(definition, whole.backend)
 
 
+def named(manifold: Manifold, name: str) -> Manifold:
+    return Manifold._of(internals(manifold).definition.replace(name=name), manifold.backend)
+
+
 def _checked(weights: Any, n_factors: int) -> np.ndarray:
     try:
         values = np.ones(n_factors) if weights is None else np.array(weights, dtype=np.float64)

@@ -21,6 +21,7 @@ from symmfd._learn.classify.centroids import NearestCentroid
 from symmfd._learn.classify.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from symmfd._learn.cluster.kmeans import KMeans
 from symmfd._learn.embed.mds import MDS
+from symmfd._learn.embed.request import AUTO
 from symmfd._learn.embed.tangent_space import TangentSpace
 from symmfd._learn.estimator import ManifoldEstimator
 from symmfd._learn.metric.lmnn import LMNN
@@ -81,11 +82,12 @@ _FITTED: dict[type[ManifoldEstimator], dict[str, Field]] = {
         "landmarks_": Array(("landmarks",), index_of="features"),
         "scale_": Number(float),
         "stress_": Number(float),
+        "distortion_": Optional(Number(float)),
         "n_iter_": Number(int),
     },
 }
 # The attributes that the first release did not store, with what they are in its files.
-_LATER: dict[str, Any] = {"kept": 1.0}
+_LATER: dict[str, Any] = {"kept": 1.0, "distortion": None}
 _COLUMNS = Optional(Names("features"))
 
 
@@ -185,7 +187,7 @@ def _write_parameters(model: ManifoldEstimator) -> dict[str, Any]:
 
 
 def _needs_no_file(manifold: Any) -> bool:
-    return manifold is None or (isinstance(manifold, str) and manifold in builtins())
+    return manifold is None or (isinstance(manifold, str) and manifold in (*builtins(), AUTO))
 
 
 def _is_plain(value: Any) -> bool:

@@ -1,6 +1,6 @@
 """Multidimensional scaling onto a manifold."""
 
-import warnings
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,10 +9,9 @@ from sklearn.utils import Tags
 
 from symmfd._base.arguments import real_number, whole_number
 from symmfd._base.arrays import Floats, Ints
-from symmfd._base.errors import InputError, SymmfdWarning
+from symmfd._base.errors import InputError
 from symmfd._base.threads import blocks
-from symmfd._learn.embed.layout.budget import affordable_partners
-from symmfd._learn.embed.layout.fitting import Effort, Layout, lay_out
+from symmfd._learn.embed.layout.fitting import Effort
 from symmfd._learn.embed.layout.placement import place
 from symmfd._learn.embed.layout.targets import (
     Targets,
@@ -21,17 +20,19 @@ from symmfd._learn.embed.layout.targets import (
     from_matrix,
     nearest_pairs,
     nearest_share,
+    ranked_pairs,
 )
+from symmfd._learn.embed.request import Request
+from symmfd._learn.embed.scores import matrix_rows, scores_of
 from symmfd._learn.estimator import (
     ManifoldEstimator,
     Seed,
     generator,
+    input_errors,
     single_threaded_blas,
 )
-from symmfd._manifold.loading import ManifoldLike, has_free_dimension, resolve, with_dimension
-from symmfd._manifold.manifold import Manifold
+from symmfd._manifold.loading import ManifoldLike
 
-_DEFAULT_DIMENSION = 2
 _ROWS_AT_ONCE = 256
 # Of the largest entry: wide enough for the rounding of float32, or of five printed digits.
 _ROUNDING = 1e-4
@@ -40,20 +41,27 @@ _ROUNDING = 1e-4
 class MDS(TransformerMixin, ManifoldEstimator):
     """Find base points whose distances on a manifold follow a matrix of dissimilarities.
 
-    Minimises Σ (ρ(b_i, b_j)/s − δ_ij)² over the points and the scale s.
+    Fits the points and a scale s so that ρ(b_i, b_j)/s follows δ_ij.
 
     Parameters
     ----------
-    manifold : Manifold, name, path or None
-        None is flat space.
+    manifold : Manifold, name, path, None or "auto"
+        None is flat space. "auto" chooses a product of hyperbolic, spherical and flat factors,
+        and learns their weights.
     n_components : int or None
         The dimension, for a manifold with a `dim` parameter. By default that of a Manifold, or 2.
+    loss : "stress", "distortion" or "ranking"
+        "stress" is Σ (ρ/s − δ)², and "distortion" the mean of |ρ/s − δ| / δ. "ranking" asks only
+        that each point's nearest come first.
+    learn_parameters : names or None
+        Parameters of the manifold to fit too.
     n_landmarks : int or None
         Embed this many random points first, and fit the rest to them and to their nearest.
         With NaN in the matrix, fit this many known pairs a point instead. By default every pair
         is fitted while that is quick, and beyond that a random sample of pairs.
     max_iter : int
-        The most steps of the descent.
+        The most steps of a descent on the stress. The other losses, and "auto", take many more
+        on sampled pairs, in proportion to this.
     tol : float or None
         Stop when three steps in a row each lower the squared stress by less than this share of it.
         By default 1e-5, or 3e-4 when not every pair is fitted.
@@ -65,9 +73,12 @@ class MDS(TransformerMixin, ManifoldEstimator):
 
     Attributes
     ----------
+    manifold_ : the manifold, as chosen and with the learned parameters.
     embedding_ : (n, dim) base points.
-    scale_ : s. Distances are about s times the dissimilarities. It is 1 in flat space.
+    scale_ : s. Distances are about s times the dissimilarities. It is 1 in flat space, and
+        where learned parameters can take its place.
     stress_ : √(Σ (ρ/s − δ)² / Σ δ²) over the fitted pairs: 0 is a perfect fit.
+    distortion_ : the mean of |ρ/s − δ| / δ over all known pairs, or a large sample of them.
     landmarks_ : the rows that new points are fitted to, besides their nearest.
     n_iter_ : the steps taken.
 
@@ -80,6 +91,11 @@ class MDS(TransformerMixin, ManifoldEstimator):
 
     metric = "precomputed"  # Tells scikit-learn that X holds distances, not a kernel.
 
+    # These defaults serve models that were stored without them.
+    loss: str = "stress"
+    learn_parameters: Any = None
+    distortion_: float | None = None
+
     embedding_: Floats
     landmarks_: Ints
 
@@ -88,6 +104,8 @@ class MDS(TransformerMixin, ManifoldEstimator):
         manifold: ManifoldLike = None,
         n_components: int | None = None,
         *,
+        loss: str = "stress",
+        learn_parameters: Any = None,
         n_landmarks: int | None = None,
         max_iter: int = Effort.max_steps,
         tol: float | None = None,
@@ -97,6 +115,8 @@ class MDS(TransformerMixin, ManifoldEstimator):
     ) -> None:
         self.manifold = manifold
         self.n_components = n_components
+        self.loss = loss
+        self.learn_parameters = learn_parameters
         self.n_landmarks = n_landmarks
         self.max_iter = max_iter
         self.tol = tol
@@ -104,40 +124,54 @@ class MDS(TransformerMixin, ManifoldEstimator):
         self.n_jobs = n_jobs
         self.verbose = verbose
 
-    def fit(self, X: Any, y: Any = None) -> "MDS":
-        """Embed the symmetric matrix X, shape (n, n), in which NaN means not known."""
+    def fit(self, X: Any, y: Any = None, *, weights: Any = None) -> "MDS":
+        """Embed the symmetric matrix X, shape (n, n), in which NaN or a mask means not known.
+
+        `weights`, of the same shape, say how much each pair counts. A weight of 0 is as NaN.
+        """
         tolerance = None if self.tol is None else real_number("tol", self.tol)
         effort = Effort(whole_number("max_iter", self.max_iter), tolerance)
-        manifold = sized_manifold(self.manifold, self.n_components)
-        matrix = symmetric(_nonnegative(self._matrix(X, reset=True)))
-        rng = generator(self.random_state)
+        request = Request.of(
+            self.manifold, self.n_components, self.loss, self.learn_parameters, effort, self.n_jobs
+        )
+        matrix = self._matrix(_unmasked(X), reset=True)
+        if weights is not None and len(matrix) == len(matrix.T):
+            weights = _checked_weights(weights, len(matrix))
+            matrix = np.where(weights > 0, matrix, np.nan)
+        matrix, rng = symmetric(_nonnegative(matrix)), generator(self.random_state)
         with single_threaded_blas, self._progress_bars():
-            targets, landmarks = self._targets(manifold, matrix, rng)
-            layout = lay_out(manifold, targets, effort, rng, self.n_jobs)
-        warn_of_unsolved_pairs(layout)
-        self.manifold_, self.landmarks_ = manifold, landmarks
-        self.embedding_, self.scale_, self.stress_ = layout.points, layout.scale, layout.stress
-        self.n_iter_ = layout.n_steps
+            targets, landmarks = self._targets(request, matrix, weights, rng)
+            known = None if targets.anchored else matrix
+            layout = request.layout(
+                targets, lambda: ranked_pairs(matrix).weighted(weights), rng, known, weights
+            )
+            scores = scores_of(layout, matrix_rows(matrix, weights), rng, self.n_jobs)
+        self.manifold_, self.landmarks_ = layout.manifold, landmarks
+        self.embedding_, self.scale_, self.n_iter_ = layout.points, layout.scale, layout.n_steps
+        self.stress_ = scores.stress if request.is_stochastic else layout.stress
+        self.distortion_, self._precision = scores.distortion, scores.precision
         return self
 
     def _targets(
-        self, manifold: Manifold, matrix: Floats, rng: np.random.Generator
+        self, request: Request, matrix: Floats, weights: Floats | None, rng: np.random.Generator
     ) -> tuple[Targets, Ints]:
         """Return what to fit, and the points that new ones will be fitted to."""
         n_points = len(matrix)
         if self.n_landmarks is None:
-            count = affordable_partners(manifold, n_points)
+            count = request.partners(n_points)
         else:
-            count = whole_number("n_landmarks", self.n_landmarks, least=manifold.dim + 1)
+            count = whole_number("n_landmarks", self.n_landmarks, least=request.manifold.dim + 1)
         landmarks = choose_landmarks(n_points, rng, count)
-        if self.n_landmarks is None or count >= n_points or np.isnan(matrix).any():
-            return from_matrix(matrix, count, rng), landmarks
+        is_uneven = weights is not None or np.isnan(matrix).any()
+        if self.n_landmarks is None or count >= n_points or is_uneven:
+            targets = from_matrix(matrix, count, rng)
+            return replace(targets, pairs=targets.pairs.weighted(weights)), landmarks
         near = nearest_pairs(matrix, nearest_share(count))
         return from_landmarks(matrix[landmarks], landmarks, near, count, rng), landmarks
 
-    def fit_transform(self, X: Any, y: Any = None) -> Floats:
+    def fit_transform(self, X: Any, y: Any = None, *, weights: Any = None) -> Floats:
         """Fit, and return `embedding_`."""
-        return self.fit(X).embedding_.copy()
+        return self.fit(X, weights=weights).embedding_.copy()
 
     def transform(self, X: Any) -> Floats:
         """Place new points from their dissimilarities to the fitted ones, shape (n_new, n).
@@ -145,12 +179,15 @@ class MDS(TransformerMixin, ManifoldEstimator):
         The fitted points stay where they are. NaN means not known.
         """
         self._require_fitted()
-        rows = _nonnegative(self._matrix(X, reset=False))
+        rows = _nonnegative(self._matrix(_unmasked(X), reset=False))
         if len(empty := np.flatnonzero(np.isnan(rows).all(axis=1))):
             raise InputError(f"X[{empty[0]}] is all NaN: a new point needs a known dissimilarity.")
         with single_threaded_blas, self._progress_bars():
             wanted = self.scale_ * rows
-            return place(self.manifold_, self.embedding_, wanted, self.landmarks_, self.n_jobs)
+            is_relative, n_jobs = self.loss != "stress", self.n_jobs
+            return place(
+                self.manifold_, self.embedding_, wanted, self.landmarks_, is_relative, n_jobs
+            )
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """Return the names of the manifold's coordinates."""
@@ -163,30 +200,27 @@ class MDS(TransformerMixin, ManifoldEstimator):
         return tags
 
 
-def sized_manifold(manifold: ManifoldLike, n_components: int | None) -> Manifold:
-    """Return the manifold with `n_components` coordinates, if its dimension is free."""
-    dim = None if n_components is None else whole_number("n_components", n_components)
-    if not isinstance(manifold, Manifold) and has_free_dimension(manifold):
-        return resolve(manifold, dim=dim or _DEFAULT_DIMENSION)
-    resolved = resolve(manifold)
-    if dim is None or dim == resolved.dim:
-        return resolved
-    if "dim" not in resolved.parameters:
-        raise InputError(
-            f"{dim} dimensions were asked for, but {resolved.name} always has {resolved.dim}: "
-            "leave the dimension out."
-        )
-    return with_dimension(resolved, dim)
+def _unmasked(X: Any) -> Any:
+    """What is masked is not known."""
+    if not np.ma.isMaskedArray(X):
+        return X
+    with input_errors():
+        return X.astype(np.float64).filled(np.nan)
 
 
-def warn_of_unsolved_pairs(layout: Layout) -> None:
-    if layout.n_unsolved:
-        warnings.warn(
-            f"No path was found between {layout.n_unsolved} pairs of the embedded points, so they "
-            "were not fitted. Check that the manifold's domain is in one piece.",
-            SymmfdWarning,
-            stacklevel=3,
-        )
+def _checked_weights(weights: Any, n_points: int) -> Floats:
+    """Return each pair's weight, the sum of its two entries, scaled to at most 2."""
+    with input_errors():
+        given = np.array(np.ma.filled(weights, 0), dtype=np.float64)
+    if given.shape != (n_points, n_points):
+        raise InputError(f"weights has shape {given.shape}: give one for each entry of X.")
+    np.fill_diagonal(given, 0.0)  # As in weights=1/X, where it is infinite.
+    given[np.isnan(given)] = 0.0
+    if len(bad := np.argwhere((given < 0) | np.isinf(given))):
+        i, j = bad[0]
+        raise InputError(f"weights[{i}, {j}] = {given[i, j]:g}: give finite weights of 0 or more.")
+    given /= given.max(initial=0.0) or 1.0
+    return given + given.T
 
 
 def _nonnegative(matrix: Floats) -> Floats:

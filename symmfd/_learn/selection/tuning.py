@@ -17,13 +17,13 @@ from symmfd._base.arguments import one_of
 from symmfd._base.arrays import Floats, Ints
 from symmfd._base.errors import SymmfdWarning
 from symmfd._base.progress import progress
-from symmfd._learn.embed.dissimilarity import KINDS, Edges, edges_of
+from symmfd._learn.embed.dissimilarity import KINDS, Edges, edges_of, measure
 from symmfd._learn.embed.graphs import graph_targets
 from symmfd._learn.embed.layout.budget import affordable_partners, has_quick_distances
 from symmfd._learn.embed.layout.fitting import Effort, classical_layout, lay_out
 from symmfd._learn.embed.layout.targets import N_NEAREST
 from symmfd._learn.embed.lengths import default_kind
-from symmfd._learn.embed.mds import sized_manifold
+from symmfd._learn.embed.request import sized_manifold
 from symmfd._learn.estimator import Seed, generator, single_threaded_blas
 from symmfd._learn.selection.candidates import NEIGHBOR_COUNTS, Selector, View
 from symmfd._learn.selection.evaluation import (
@@ -179,7 +179,7 @@ def _embeddings(
     if not has_quick_distances(spaces[0][0]):
         n_partners = affordable_partners(spaces[0][0], edges.n_nodes)
     for kind, lazy in dissimilarities:
-        targets = graph_targets(edges, kind, lazy, n_partners, N_NEAREST, rng)
+        targets = graph_targets(edges, measure(edges, kind, lazy=lazy), n_partners, N_NEAREST, rng)
         for space, relaxed in spaces:
             if relaxed:
                 points = lay_out(space, targets, _EFFORT, rng, n_jobs).points

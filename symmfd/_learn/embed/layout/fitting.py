@@ -11,9 +11,16 @@ from symmfd._learn.embed.layout.budget import affordable_partners, budget_of
 from symmfd._learn.embed.layout.chart import Chart, survey
 from symmfd._learn.embed.layout.jumps import jumped, nudged
 from symmfd._learn.embed.layout.relaxation import Relaxed, relax
-from symmfd._learn.embed.layout.starts import best_sites, classical, lengths_between, on_sites
+from symmfd._learn.embed.layout.starts import (
+    MOST_DIMENSIONS_FOR_SITES,
+    best_sites,
+    classical,
+    lengths_between,
+    on_sites,
+)
 from symmfd._learn.embed.layout.stress import FlatStress, PairStress, Stress
 from symmfd._learn.embed.layout.targets import TargetPairs, Targets, from_matrix
+from symmfd._learn.parameters import Parameters
 from symmfd._manifold.manifold import Manifold, internals
 
 _POINTS_PLACED_FIRST = 48
@@ -22,9 +29,7 @@ _RADII_OF_STARTS = (0.25, 1.0)
 # A trial sees few points, so a start must beat those listed before it by this factor.
 _CLEARLY_BETTER = 0.9
 _SMALLEST_IN_RADII = 1e-3
-# In more dimensions a sample of sites is too thin, and points can get past each other anyway.
-_MOST_DIMENSIONS_FOR_SITES = 4
-# There a few landmarks fit each other best far out, where the rest could not find their places.
+# In more dimensions a few landmarks fit each other best far out, where the rest could not find their places.
 _LANDMARKS_SHARE_OF_REACH = 0.3
 _ROUNDS_OF_JUMPS = 5
 _STEPS_BETWEEN_JUMPS = 25
@@ -49,11 +54,17 @@ class Effort:
 class Layout:
     """Distances between `points` are about `scale` times the dissimilarities."""
 
+    manifold: Manifold
     points: Floats
     scale: float
-    stress: float
-    n_steps: int
-    n_unsolved: int
+    stress: float = 0.0
+    n_steps: int = 0
+    n_unsolved: int = 0
+
+    def in_units_of(self, parameters: Parameters | None) -> "Layout":
+        """With a scale of 1, if the learned parameters can take its place."""
+        scaled = None if parameters is None else parameters.rescaled(self.manifold, 1 / self.scale)
+        return self if scaled is None else replace(self, manifold=scaled, scale=1.0)
 
 
 def lay_out(
@@ -67,7 +78,7 @@ def lay_out(
         return _around_landmarks(manifold, targets, effort, rng, n_jobs)
     unit = float(targets.rows.max())
     if not targets.pairs.values.any():
-        return Layout(np.tile(survey(manifold, rng).centre, (targets.n_points, 1)), 1.0, 0.0, 0, 0)
+        return Layout(manifold, np.tile(survey(manifold, rng).centre, (targets.n_points, 1)), 1.0)
     problem = _Problem(manifold, targets.divided_by(unit), rng, n_jobs)
     with progress("Embedding", effort.max_steps) as advance:
         if internals(manifold).is_scale_free:
@@ -76,7 +87,7 @@ def lay_out(
         else:
             end = problem.improve(*problem.curved_start(unit, effort), effort, advance)
             points, scale = internals(manifold).domain.wrap(end.fit.points), end.fit.scale / unit
-    return Layout(points, scale, float(end.fit.stress), end.n_steps, end.fit.n_unsolved)
+    return Layout(manifold, points, scale, float(end.fit.stress), end.n_steps, end.fit.n_unsolved)
 
 
 def _around_landmarks(
@@ -94,7 +105,7 @@ def _around_landmarks(
     landmarks, n_points = targets.landmarks, targets.n_points
     n_partners = affordable_partners(manifold, len(landmarks))
     among = from_matrix(targets.rows[:, landmarks], n_partners, rng)
-    share = 1.0 if manifold.dim <= _MOST_DIMENSIONS_FOR_SITES else _LANDMARKS_SHARE_OF_REACH
+    share = 1.0 if manifold.dim <= MOST_DIMENSIONS_FOR_SITES else _LANDMARKS_SHARE_OF_REACH
     core = lay_out(manifold, among, replace(effort, share_of_reach=share), rng, n_jobs)
     between = lengths_between(manifold, core.points, None, n_jobs) / core.scale
     start = core.points[best_sites(between, targets.rows)]
@@ -112,7 +123,9 @@ def _around_landmarks(
             manifold, stress, start, effort.max_steps, effort.tolerance_for(targets), advance
         )
     points = internals(manifold).domain.wrap(end.fit.points)
-    return Layout(points, core.scale, float(end.fit.stress), end.n_steps, end.fit.n_unsolved)
+    return Layout(
+        manifold, points, core.scale, float(end.fit.stress), end.n_steps, end.fit.n_unsolved
+    )
 
 
 def classical_layout(manifold: Manifold, targets: Targets, rng: np.random.Generator) -> Floats:
@@ -147,7 +160,7 @@ class _Problem:
             left -= end.n_steps
             return end
 
-        if self.manifold.dim <= _MOST_DIMENSIONS_FOR_SITES:
+        if self.manifold.dim <= MOST_DIMENSIONS_FOR_SITES:
             best = relaxed(start, _STEPS_BETWEEN_JUMPS, _ROUGH_TOLERANCE).fit
             for _ in range(min(_ROUNDS_OF_JUMPS, left // (2 * _STEPS_BETWEEN_JUMPS))):
                 points = jumped(self.manifold, self.targets, best, self.rng, self.n_jobs)
@@ -167,7 +180,7 @@ class _Problem:
         metric = self.manifold.metric(np.zeros(self.manifold.dim))
         factor = np.asarray(np.linalg.cholesky(metric).T, dtype=np.float64)
         start = self._classical() @ np.linalg.pinv(factor).T
-        if targets.has_every_pair:
+        if targets.has_every_pair and targets.pairs.weights is None:
             return start, FlatStress(targets.rows, factor, self.n_jobs)
         return start, self._stress(targets.pairs, targets.n_points, (1.0, 1.0))
 
@@ -187,7 +200,7 @@ class _Problem:
         flat = self._classical()
         sizes = [radii * chart.radius / _spread(flat) for radii in _RADII_OF_STARTS]
         starts = [chart.outwards(flat * size) for size in (*sizes, scale) if size is not None]
-        if self.manifold.dim <= _MOST_DIMENSIONS_FOR_SITES:
+        if self.manifold.dim <= MOST_DIMENSIONS_FOR_SITES:
             placed = on_sites(self.manifold, self.targets, core, self.rng, self.n_jobs)
             starts += [nudged(self.manifold, points, chart.radius, self.rng) for points in placed]
         return starts

@@ -19,12 +19,17 @@ _SETTLED = 1e-10
 
 
 def place(
-    manifold: Manifold, layout: Floats, wanted: Floats, landmarks: Ints, n_jobs: int | None
+    manifold: Manifold,
+    layout: Floats,
+    wanted: Floats,
+    landmarks: Ints,
+    is_relative: bool,
+    n_jobs: int | None,
 ) -> Floats:
     """Return points at about the `wanted` distances from those of `layout`; NaN is no wish.
 
     Each is fitted to the landmarks and to the points nearest to it. A row that wants distance 0
-    from exactly one point is that point.
+    from exactly one point is that point. If `is_relative`, an error counts as a share of its wish.
     """
     is_zero = wanted == 0
     points = layout[is_zero.argmax(axis=1)]
@@ -32,7 +37,9 @@ def place(
     size = max(1, _NUMBERS_AT_ONCE // ((len(landmarks) + N_NEAREST) * manifold.dim))
     with progress("Placing", len(new)) as advance:
         for part in blocks(len(new), size):
-            points[new[part]] = _best_place(manifold, layout, wanted[new[part]], landmarks, n_jobs)
+            points[new[part]] = _best_place(
+                manifold, layout, wanted[new[part]], landmarks, is_relative, n_jobs
+            )
             advance(part.stop - part.start)
     return internals(manifold).domain.wrap(points)
 
@@ -44,13 +51,22 @@ class _Wishes:
     anchors: Floats
     distances: Floats
     counted: Mask
+    #: What each error is multiplied by.
+    factors: Floats
 
     def __getitem__(self, rows: Ints) -> "_Wishes":
-        return _Wishes(self.anchors[rows], self.distances[rows], self.counted[rows])
+        return _Wishes(
+            self.anchors[rows], self.distances[rows], self.counted[rows], self.factors[rows]
+        )
 
 
 def _best_place(
-    manifold: Manifold, layout: Floats, wanted: Floats, landmarks: Ints, n_jobs: int | None
+    manifold: Manifold,
+    layout: Floats,
+    wanted: Floats,
+    landmarks: Ints,
+    is_relative: bool,
+    n_jobs: int | None,
 ) -> Floats:
     nearest = nearest_columns(wanted, N_NEAREST)
     order = np.argsort(np.take_along_axis(wanted, nearest, axis=1), axis=1, kind="stable")
@@ -59,7 +75,13 @@ def _best_place(
     distances = np.take_along_axis(wanted, columns, axis=1)
     counted = ~np.isnan(distances)
     counted[:, : nearest.shape[1]] &= ~np.isin(nearest, landmarks)
-    wishes = _Wishes(layout[columns], np.nan_to_num(distances), counted)
+    distances = np.nan_to_num(distances)
+    factors = np.ones_like(distances)
+    if is_relative:
+        typical = np.where(distances > 0, distances, np.inf).min(axis=1, keepdims=True)
+        np.divide(typical, distances, out=factors, where=distances > 0)
+        factors /= np.sqrt(np.mean(factors**2, axis=1, keepdims=True))
+    wishes = _Wishes(layout[columns], distances, counted, factors)
     ends = [_settle(manifold, wishes, layout[start], n_jobs) for start in nearest.T[:_STARTS]]
     points, residuals = map(np.array, zip(*ends, strict=True))
     return points[residuals.argmin(axis=0), np.arange(len(wanted))]
@@ -103,4 +125,4 @@ def _measure(
     excess, slopes = np.zeros_like(wishes.distances), np.zeros_like(wishes.anchors)
     excess[wishes.counted] = np.nan_to_num(lengths, posinf=0) - wishes.distances[wishes.counted]
     slopes[wishes.counted] = np.nan_to_num(gradients, posinf=0, neginf=0)
-    return excess, slopes
+    return excess * wishes.factors, slopes * wishes.factors[..., None]

@@ -13,6 +13,9 @@ from symmfd._learn.embed.layout.budget import budget_of
 from symmfd._learn.embed.layout.targets import Targets
 from symmfd._manifold.manifold import Manifold
 
+#: In more, a sample of sites is too thin, and points can get past each other anyway.
+MOST_DIMENSIONS_FOR_SITES = 4
+
 _SOLVED_EXACTLY = 150
 _OVERSAMPLING = 12
 _POWER_STEPS = 8

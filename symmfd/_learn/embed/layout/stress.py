@@ -4,8 +4,8 @@ The best s has a closed form, and at it the stress is stationary in s, or s is a
 way the gradient in the points needs no term for s.
 """
 
-from collections.abc import Callable, Sized
-from dataclasses import dataclass
+from collections.abc import Sized
+from dataclasses import dataclass, field, replace
 from typing import Protocol
 
 import numpy as np
@@ -16,12 +16,12 @@ from symmfd._base.arrays import Floats, Ints
 from symmfd._base.threads import blocks, in_threads
 from symmfd._learn.embed.layout.budget import budget_of, has_quick_distances
 from symmfd._learn.embed.layout.targets import TargetPairs
-from symmfd._manifold.manifold import Manifold, internals
+from symmfd._learn.parameters import Parameters
+from symmfd._manifold.manifold import Manifold
+from symmfd._manifold.parameter_lengths import Measured, ParameterTracker
 
 _NUMBERS_AT_ONCE = 2**16
 _BLOCKS_WORTH_THREADS = 8
-
-Tracker = Callable[[Floats, Floats], tuple[Floats, Floats, Floats]]
 
 
 @dataclass(frozen=True)
@@ -34,13 +34,21 @@ class Fit:
     scale: float
     stress: float
     n_unsolved: int = 0
+    #: Where parameters are fitted too: their vector, the gradient in it, and the manifold there.
+    u: Floats = field(default_factory=lambda: np.zeros(0))
+    u_gradient: Floats = field(default_factory=lambda: np.zeros(0))
+    manifold: Manifold | None = None
 
 
 class Stress(Protocol):
     degrees: Floats
-    """The number of pairs that each point is in."""
+    """The number of pairs that each point is in, or the sum of their weights."""
+    total: float
+    """Σ δ², weighted."""
+    parameters: Parameters | None
 
-    def __call__(self, points: Floats) -> Fit: ...
+    def __call__(self, points: Floats, u: Floats) -> Fit:
+        """`u` has an entry for each of `parameters`, and must give a manifold."""
 
     def search_afresh(self) -> bool:
         """Forget the paths that were being followed. Tell whether there were any."""
@@ -49,13 +57,15 @@ class Stress(Protocol):
 class FlatStress:
     """Over every pair in Euclidean space, where the scale is 1 and BLAS does the sums."""
 
+    parameters: Parameters | None = None
+
     def __init__(self, matrix: Floats, factor: Floats, n_jobs: int | None) -> None:
         self._matrix, self._factor, self._n_jobs = matrix, factor, n_jobs
-        self._total = float(np.vdot(matrix, matrix)) / 2
+        self.total = float(np.vdot(matrix, matrix)) / 2
         self._parts = blocks(len(matrix), max(16, _NUMBERS_AT_ONCE // len(matrix)))
         self.degrees = np.full(len(matrix), len(matrix) - 1.0)
 
-    def __call__(self, points: Floats) -> Fit:
+    def __call__(self, points: Floats, u: Floats) -> Fit:
         moved = points @ self._factor.T
         padded = np.column_stack([moved, np.ones(len(moved))])
 
@@ -76,7 +86,7 @@ class FlatStress:
             sums[part] += here
             sums[part.stop :] += later
         gradient = 2 * (sums[:, -1:] * moved - sums[:, :-1]) @ self._factor
-        return Fit(points, residual, gradient, 1.0, np.sqrt(residual / self._total))
+        return Fit(points, residual, gradient, 1.0, np.sqrt(residual / self.total))
 
     def search_afresh(self) -> bool:
         return False
@@ -101,59 +111,79 @@ class PairStress:
         scales: tuple[float, float],
         n_jobs: int | None,
         fixed: Ints | None = None,
+        parameters: Parameters | None = None,
     ) -> None:
+        weights = np.ones(len(pairs)) if pairs.weights is None else pairs.weights
+        pairs = replace(pairs, weights=weights / weights.mean())
+        self.parameters = parameters
         self._fixed = np.empty(0, np.int64) if fixed is None else fixed
         self._manifold, self._scales, self._n_jobs = manifold, scales, n_jobs
         self._is_quick = has_quick_distances(manifold)
         # Adding up a block's gradient touches every point, so a block is not much smaller than n.
         size = max(_NUMBERS_AT_ONCE // manifold.dim, n_points)
         self._blocks = [_Block(pairs[part], n_points) for part in blocks(len(pairs), size)]
-        self._total = float(pairs.values @ pairs.values)
+        self.total = float(weights @ pairs.values**2 / weights.mean())
         ends = np.concatenate([pairs.first, pairs.second])
-        self.degrees = np.maximum(np.bincount(ends, minlength=n_points), 1.0)
+        degrees = np.bincount(ends, np.tile(weights, 2), n_points) / weights.mean()
+        self.degrees = np.where(degrees > 0, degrees, 1.0)
         self.search_afresh()
 
     def search_afresh(self) -> bool:
         # A closed form's blocks go to our threads; the solver's blocks are few, and use its own.
         inner = 1 if self._is_quick else self._n_jobs
         rtol = budget_of(self._manifold).rtol
-        self._tracks = [
-            internals(self._manifold).tracker(rtol=rtol, n_jobs=inner) for _ in self._blocks
-        ]
+        names = [] if self.parameters is None else self.parameters.names
+        self._tracks = [ParameterTracker(names, rtol, inner) for _ in self._blocks]
         return not self._is_quick
 
-    def __call__(self, points: Floats) -> Fit:
+    def __call__(self, points: Floats, u: Floats) -> Fit:
         outer = _jobs(self._blocks, self._n_jobs) if self._is_quick else 1
+        manifold = self._manifold if self.parameters is None else self.parameters.at(u)
+        assert manifold is not None
         tasks = zip(self._blocks, self._tracks, strict=True)
-        lengths, by_length, by_target = [], np.zeros_like(points), np.zeros_like(points)
-        n_unsolved = 0
-        for sums in in_threads(lambda task: task[0].measure(task[1], points), tasks, outer):
-            lengths.append(sums.lengths)
+        parts, by_length, by_target = [], np.zeros_like(points), np.zeros_like(points)
+        for sums in in_threads(
+            lambda task: task[0].measure(task[1], manifold, points), tasks, outer
+        ):
+            parts.append((sums.lengths, sums.measured))
             by_length += sums.by_length
             by_target += sums.by_target
-            n_unsolved += sums.n_unsolved
-        both = [(rho, block.pairs.values) for rho, block in zip(lengths, self._blocks, strict=True)]
-        squares, products = sum(rho @ rho for rho, _ in both), sum(rho @ d for rho, d in both)
+        rows = [
+            (rho, block.pairs.values, block.weights)
+            for (rho, _), block in zip(parts, self._blocks, strict=True)
+        ]
+        squares = sum(rho @ (w * rho) for rho, _, w in rows)
+        products = sum(rho @ (w * d) for rho, d, w in rows)
         scale = float(np.clip(squares / products if products else 0.0, *self._scales))
-        residual = float(sum(np.sum((rho / scale - d) ** 2) for rho, d in both))
+        residual = float(sum(np.sum(w * (rho / scale - d) ** 2) for rho, d, w in rows))
         gradient = 2 * (by_length / scale - by_target) / scale
         gradient[self._fixed] = 0.0
-        return Fit(points, residual, gradient, scale, np.sqrt(residual / self._total), n_unsolved)
+        u_gradient = np.zeros(len(u))
+        if self.parameters is not None:
+            for (rho, d, w), (_, measured) in zip(rows, parts, strict=True):
+                slopes = 2 * w * (rho / scale - d) / scale
+                u_gradient += self.parameters.chain(u, measured.pullback(slopes))
+        n_unsolved = sum(np.count_nonzero(~np.isfinite(found.lengths)) for _, found in parts)
+        stress = float(np.sqrt(residual / self.total))
+        return Fit(
+            points, residual, gradient, scale, stress, int(n_unsolved), u, u_gradient, manifold
+        )
 
 
 @dataclass(frozen=True)
 class _Sums:
-    """A block's lengths ρ, and for each point Σ ρ ∇ρ and Σ δ ∇ρ over its pairs."""
+    """A block's lengths ρ, and for each point Σ w ρ ∇ρ and Σ w δ ∇ρ over its pairs."""
 
     lengths: Floats
     by_length: Floats
     by_target: Floats
-    n_unsolved: int
+    measured: Measured
 
 
 class _Block:
     def __init__(self, pairs: TargetPairs, n_points: int) -> None:
-        self.pairs = pairs
+        assert pairs.weights is not None
+        self.pairs, self.weights = pairs, pairs.weights
         # One column for each pair, with its weight in the row of one of its ends.
         starts = np.arange(len(pairs) + 1)
         self._ends = [
@@ -161,18 +191,18 @@ class _Block:
             for end in (pairs.first, pairs.second)
         ]
 
-    def measure(self, track: Tracker, points: Floats) -> _Sums:
+    def measure(self, track: ParameterTracker, manifold: Manifold, points: Floats) -> _Sums:
         first, second = (points.take(end, axis=0) for end in (self.pairs.first, self.pairs.second))
-        lengths, *gradients = track(first, second)
-        n_unsolved = int(np.count_nonzero(~np.isfinite(lengths)))
+        measured = track(manifold, first, second)
+        lengths, gradients = measured.lengths, list(measured.gradients)
         if not np.isfinite(lengths.sum() + sum(gradient.sum() for gradient in gradients)):
             lengths, *gradients = (
                 np.nan_to_num(x, posinf=0, neginf=0) for x in (lengths, *gradients)
             )
         by_length, by_target = (self._gather(w, gradients) for w in (lengths, self.pairs.values))
-        return _Sums(lengths, by_length, by_target, n_unsolved)
+        return _Sums(lengths, by_length, by_target, measured)
 
-    def _gather(self, weights: Floats, gradients: list[Floats]) -> Floats:
+    def _gather(self, factors: Floats, gradients: list[Floats]) -> Floats:
         for end in self._ends:
-            end.data = weights
+            end.data = self.weights * factors
         return self._ends[0] @ gradients[0] + self._ends[1] @ gradients[1]

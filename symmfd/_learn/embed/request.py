@@ -1,0 +1,121 @@
+"""What an embedding is asked to be, checked once, and the search that suits it."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from symmfd._base.arguments import one_of, whole_number
+from symmfd._base.arrays import Floats
+from symmfd._base.errors import InputError, SymmfdWarning
+from symmfd._learn.embed.layout.budget import affordable_partners
+from symmfd._learn.embed.layout.fitting import Effort, Layout, lay_out
+from symmfd._learn.embed.layout.shaping import lay_out_and_shape
+from symmfd._learn.embed.layout.targets import TargetPairs, Targets
+from symmfd._learn.embed.stochastic.descent import LOSSES
+from symmfd._learn.embed.stochastic.fitting import on_best_product, on_given_manifold
+from symmfd._learn.embed.stochastic.known import known_from
+from symmfd._learn.parameters import parameter_names
+from symmfd._manifold.loading import ManifoldLike, has_free_dimension, resolve, with_dimension
+from symmfd._manifold.manifold import Manifold
+
+#: In place of a manifold: choose a product of model spaces.
+AUTO = "auto"
+
+_DEFAULT_DIMENSION = 2
+_MOST_DIMENSIONS_TO_CHOOSE = 128
+# The list of pairs only stands in for sparse rows, and for a start.
+_PARTNERS_OF_A_DESCENT = 200
+
+
+@dataclass(frozen=True)
+class Request:
+    #: Flat space of the right dimension, if a product is to be chosen.
+    manifold: Manifold
+    is_auto: bool
+    loss: str
+    names: list[str]
+    effort: Effort
+    n_jobs: int | None
+
+    @classmethod
+    def of(
+        cls,
+        manifold: ManifoldLike,
+        n_components: int | None,
+        loss: str,
+        learn_parameters: Any,
+        effort: Effort,
+        n_jobs: int | None,
+    ) -> Request:
+        one_of("loss", loss, LOSSES)
+        if not (isinstance(manifold, str) and manifold == AUTO):
+            sized = sized_manifold(manifold, n_components)
+            return cls(sized, False, loss, parameter_names(sized, learn_parameters), effort, n_jobs)
+        if n_components is not None:
+            whole_number("n_components", n_components, 1, _MOST_DIMENSIONS_TO_CHOOSE)
+        if set(np.ravel(learn_parameters if learn_parameters is not None else [])) - {"weights"}:
+            raise InputError(
+                "'auto' has only weights, and learns them: leave learn_parameters out."
+            )
+        return cls(sized_manifold(None, n_components), True, loss, [], effort, n_jobs)
+
+    @property
+    def is_stochastic(self) -> bool:
+        return self.is_auto or self.loss != "stress"
+
+    def partners(self, n_points: int) -> int:
+        """How many pairs to list for each point."""
+        count = affordable_partners(self.manifold, n_points)
+        return min(count, _PARTNERS_OF_A_DESCENT) if self.is_stochastic else count
+
+    def layout(
+        self,
+        targets: Targets,
+        near: Callable[[], TargetPairs],
+        rng: np.random.Generator,
+        matrix: Floats | None = None,
+        weights: Floats | None = None,
+    ) -> Layout:
+        """`near` gives the pairs to rank. Without a `matrix`, only the targets' rows are known."""
+        manifold, effort, n_jobs = self.manifold, self.effort, self.n_jobs
+        if not targets.pairs.values.any() or not (self.is_stochastic or self.names):
+            layout = lay_out(manifold, targets, effort, rng, n_jobs)
+        elif not self.is_stochastic:
+            layout = lay_out_and_shape(manifold, targets, self.names, effort, rng, n_jobs)
+        else:
+            ranked = near() if self.loss == "ranking" else targets.pairs[:0]
+            known = known_from(targets, matrix, weights, ranked, manifold.dim, rng)
+            if self.is_auto:
+                return on_best_product(known, self.loss, effort, rng, n_jobs)
+            return on_given_manifold(
+                manifold, known, targets, self.loss, self.names, effort, rng, n_jobs
+            )
+        if layout.n_unsolved:
+            warnings.warn(
+                f"No path was found between {layout.n_unsolved} pairs of the embedded points, so "
+                "they were not fitted. Check that the manifold's domain is in one piece.",
+                SymmfdWarning,
+                stacklevel=3,
+            )
+        return layout
+
+
+def sized_manifold(manifold: ManifoldLike, n_components: int | None) -> Manifold:
+    """Return the manifold with `n_components` coordinates, if its dimension is free."""
+    dim = None if n_components is None else whole_number("n_components", n_components)
+    if not isinstance(manifold, Manifold) and has_free_dimension(manifold):
+        return resolve(manifold, dim=dim or _DEFAULT_DIMENSION)
+    resolved = resolve(manifold)
+    if dim is None or dim == resolved.dim:
+        return resolved
+    if "dim" not in resolved.parameters:
+        raise InputError(
+            f"{dim} dimensions were asked for, but {resolved.name} always has {resolved.dim}: "
+            "leave the dimension out."
+        )
+    return with_dimension(resolved, dim)

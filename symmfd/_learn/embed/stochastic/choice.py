@@ -1,0 +1,81 @@
+"""Choose a product of model spaces by successive halving: short trials of many, then of few."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from symmfd._base.progress import progress
+from symmfd._base.threads import in_threads
+from symmfd._learn.embed.stochastic.descent import Schedule, descend
+from symmfd._learn.embed.stochastic.known import Known
+from symmfd._learn.embed.stochastic.model_product import Factor, ModelProduct
+
+# Each round of trials: its schedule, the most points that it sees, and how many candidates go on.
+_ROUNDS = ((Schedule(400, 32), 1200, 4), (Schedule(1500, 48), 5000, 1))
+_FINAL = Schedule(10_000, 48)
+# The ranking is met long before the distortion stops falling.
+_RANKING_SHARE = 0.3
+# For each further factor a loss counts this much more, so that a tie goes to the simpler space.
+_COST_OF_A_FACTOR = 0.005
+# The signs of the factors' curvatures. A factor that should be flat gets there by its weight.
+_SIGNS = (
+    *((0,), (-1,), (1,), (-1, -1), (-1, 1), (1, 1), (-1, 0), (1, 0)),
+    *((-1, -1, -1), (-1, -1, 1), (-1, 1, 1), (-1, -1, 1, 1), (-1, -1, -1, -1, -1)),
+)
+
+
+def candidates(dim: int) -> list[tuple[Factor, ...]]:
+    """Products with `dim` dimensions in all, shared about evenly, or 3 to 2 between two kinds."""
+    found = []
+    for signs in _SIGNS:
+        sizes = [len(part) for part in np.array_split(range(dim), len(signs))]
+        splits = [sizes, [dim - 2 * dim // 5, 2 * dim // 5]] if signs == (-1, 1) else [sizes]
+        found += [tuple(map(Factor, signs, split)) for split in splits]
+    # A hyperbolic line is a flat one.
+    usable = (each for each in found if all(f.dim > (f.sign < 0) for f in each))
+    return list(dict.fromkeys(usable))
+
+
+def best_product(
+    known: Known, loss: str, effort: float, rng: np.random.Generator, n_jobs: int | None
+) -> tuple[ModelProduct, int]:
+    """Return the points on the chosen product, and the steps of their descent."""
+    products = candidates(known.flat.shape[1])
+    effort *= _RANKING_SHARE if loss == "ranking" else 1
+    rounds = [(plan.scaled(effort), min(most, known.n_points), few) for plan, most, few in _ROUNDS]
+    final, counts = _FINAL.scaled(effort), [len(products), *(few for _, _, few in rounds)]
+    work = sum(plan.n_steps * n * k for (plan, n, _), k in zip(rounds, counts, strict=False))
+    with progress("Embedding", work + final.n_steps * known.n_points) as advance:
+        for schedule, n_points, n_kept in rounds:
+            losses = _trials(products, known, n_points, loss, schedule, rng, n_jobs, advance)
+            products = [products[k] for k in np.argsort(losses, kind="stable")[:n_kept]]
+        placement = ModelProduct(products[0], known.flat)
+        descend(placement, known, loss, final, rng, lambda steps: advance(steps * known.n_points))
+    return placement, final.n_steps
+
+
+def _trials(
+    products: list[tuple[Factor, ...]],
+    known: Known,
+    n_points: int,
+    loss: str,
+    schedule: Schedule,
+    rng: np.random.Generator,
+    n_jobs: int | None,
+    advance: Callable[[int], None],
+) -> list[float]:
+    if n_points < known.n_points:
+        # Among a sample few points still have their nearest, so there is no ranking to try.
+        known, loss = known.thinned(n_points, rng), loss.replace("ranking", "distortion")
+    seed = rng.integers(2**63)
+
+    def trial(factors: tuple[Factor, ...]) -> float:
+        placement, own = ModelProduct(factors, known.flat), np.random.default_rng(seed)
+        value = descend(placement, known, loss, schedule, own, lambda steps: None).value(placement)
+        return value * (1 + _COST_OF_A_FACTOR * len(factors))
+
+    losses = []
+    for value in in_threads(trial, products, n_jobs):
+        losses.append(value)
+        advance(schedule.n_steps * n_points)
+    return losses

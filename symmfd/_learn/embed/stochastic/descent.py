@@ -1,0 +1,69 @@
+"""The schedule of a stochastic descent."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from symmfd._learn.embed.stochastic.adam import Placement
+from symmfd._learn.embed.stochastic.known import Known
+from symmfd._learn.embed.stochastic.pair_loss import PairLoss
+from symmfd._learn.embed.stochastic.ranking import RankingLoss
+
+LOSSES = ("stress", "distortion", "ranking")
+
+# The first steps' length: in mean dissimilarities, and for the ranking in those to the nearest.
+_STEP, _RANKING_STEP = 0.15, 0.5
+# How far the log of a weight or a scale could go in a whole descent, twice over. Curvature that
+# comes quickly locks the points into their first order.
+_GROWTH, _FASTEST_GROWTH = 24.0, 0.05
+_WARM_UP = 20
+# A descent on the ranking begins on the distortion, for this share of its steps.
+_BEFORE_RANKING = 0.5
+
+
+@dataclass(frozen=True)
+class Schedule:
+    n_steps: int
+    #: The partners of each point in a step.
+    n_sources: int
+    #: Below 1 for a start that is already good.
+    boldness: float = 1.0
+
+    def scaled(self, share: float) -> "Schedule":
+        return replace(self, n_steps=max(2, round(share * self.n_steps)))
+
+
+def descend(
+    placement: Placement,
+    known: Known,
+    loss: str,
+    schedule: Schedule,
+    rng: np.random.Generator,
+    advance: Callable[[int], None],
+) -> PairLoss | RankingLoss:
+    """Move the points. Return the loss, for its `value`."""
+    by_pairs = PairLoss(known, loss != "stress", schedule.n_sources, rng)
+    n_steps, boldness = schedule.n_steps, schedule.boldness
+    n_first = round(_BEFORE_RANKING * n_steps) if loss == "ranking" else n_steps
+    _run(placement, by_pairs, n_first, boldness * _STEP, boldness, advance)
+    if loss != "ranking":
+        return by_pairs
+    ranking = RankingLoss(known, rng)
+    _run(placement, ranking, n_steps - n_first, _RANKING_STEP * ranking.spacing, 0.1, advance)
+    return ranking
+
+
+def _run(
+    placement: Placement,
+    loss: PairLoss | RankingLoss,
+    n_steps: int,
+    length: float,
+    boldness: float,
+    advance: Callable[[int], None],
+) -> None:
+    for step in range(n_steps):
+        loss.pull(placement, step / n_steps)
+        share = min(1, (step + 1) / _WARM_UP) * (1 - step / n_steps)
+        placement.step(share * length, share * boldness * min(_GROWTH / n_steps, _FASTEST_GROWTH))
+        advance(1)
