@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from symmfd._base.errors import InputError
-from symmfd._cli import options
+from symmfd._cli import learning_options, options
 from symmfd._cli.options import Backend, word
 
 
@@ -20,6 +20,11 @@ def cluster(
     ] = None,
     labels: options.OptionalLabels = None,
     learn: options.Learn = None,
+    groups: learning_options.Groups = None,
+    learn_parameters: learning_options.LearnParameters = None,
+    no_linear: learning_options.NoLinear = False,
+    no_validate: learning_options.NoValidate = False,
+    components: learning_options.Components = None,
     model: options.ModelPath = None,
     output: options.Output = None,
     columns: options.Columns = None,
@@ -45,9 +50,12 @@ def cluster(
         raise InputError("--learn needs labels to learn from: add --labels.")
     if labels is None and n_clusters is None:
         raise InputError("Give the number of clusters with -k, or --labels to count them from.")
-    report = open_report(output, as_json, [manifold, data, labels, model])
+    report = open_report(output, as_json, [manifold, data, labels, groups, model])
     space, metric = with_model(open_space(manifold, settings, backend, ambient=ambient), model)
-    dataset = open_data(data, space, columns, labels, kind)
+    dataset = open_data(data, space, columns, labels, kind, groups)
+    setup = learning_options.setup_of(
+        dataset, learn, learn_parameters, no_linear, no_validate, components
+    )
     placed = place(dataset, space, dissimilarity, seed, jobs)
 
     from symmfd._learn.selection import evaluation
@@ -59,6 +67,7 @@ def cluster(
         n_clusters=n_clusters,
         learn=word(learn),
         metric=metric,
+        setup=setup,
         random_state=seed,
         n_jobs=jobs,
     )
@@ -66,5 +75,6 @@ def cluster(
     if labels is not None:
         summary |= {"learn": word(learn), "scored": int(result.scored.sum())}
         summary |= {"nmi": result.nmi, "ari": result.ari}
+    summary |= learning_options.learned_summary(None if model else result.metric)
     write_with(report, dataset, "cluster", result.clusters)
     report.summary(summary | model_summary(model, dataset))

@@ -32,9 +32,17 @@ def open_data(
     labels: str | None,
     kind: DataKind | None,
     groups: str | None = None,
+    *,
+    numbers: bool = False,
 ) -> Dataset:
     data = read_dataset(
-        path, space, columns=column_names(columns), labels=labels, groups=groups, kind=word(kind)
+        path,
+        space,
+        columns=column_names(columns),
+        labels=labels,
+        groups=groups,
+        kind=word(kind),
+        numbers=numbers,
     )
     if isinstance(data, TableData) and not len(data.read.table):
         raise InputError(f"{path}: has a header but no rows. Add some points.")

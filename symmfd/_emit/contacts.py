@@ -1,12 +1,17 @@
-"""Kernels that find the force with which a boundary holds a path."""
+"""Kernels that find the force with which a boundary or a crease holds a path."""
 
+import math
+
+from symmfd._emit.branches import switches
 from symmfd._emit.graph import Term, gradient
 from symmfd._emit.terms import Signature, Terms
 
 
 def contact_functions(terms: Terms) -> list[Term]:
-    """Functions of x that are 0 where a path may be held."""
-    return terms.margins()
+    """Functions of x that are 0 where a path may be held: at a boundary, or at a crease."""
+    tests = switches([terms.density()], terms)
+    creases = [(math.pi * test).call("sin") if is_floor else test for test, is_floor in tests]
+    return terms.margins() + creases or [terms.graph.one]
 
 
 def contacts(terms: Terms) -> Signature:

@@ -12,7 +12,7 @@ from symmfd._derive.arrays.matrices import transposed
 from symmfd._derive.arrays.operations import Contract, Gather, Scatter, Stack
 from symmfd._derive.formulas import Formulas
 from symmfd._derive.gluings import gluings_of
-from symmfd._emit import branches, enclosure, pullbacks
+from symmfd._emit import branches, contacts, enclosure, pullbacks
 from symmfd._emit.graph import (
     Term,
     TooLarge,
@@ -151,7 +151,7 @@ _KERNELS: dict[str, Callable[[Terms], Signature]] = {
     for kernel in (
         *(energy, barrier, density, momentum, force),
         *(embedding, inverse, gluings, constraints, distance, distance_column, distance_row),
-        *(*enclosure.KERNELS, *branches.KERNELS, *pullbacks.KERNELS, asymmetry),
+        *(*enclosure.KERNELS, *branches.KERNELS, *contacts.KERNELS, *pullbacks.KERNELS, asymmetry),
     )
 }
 

@@ -6,6 +6,7 @@ parameters and then in the arrays. It is summed over the rows that the inputs ho
 
 from collections.abc import Callable
 
+from symmfd._emit.contacts import contact_functions
 from symmfd._emit.graph import Term, gradient
 from symmfd._emit.terms import Signature, Terms
 
@@ -28,9 +29,9 @@ def distance_pullback(terms: Terms) -> Signature:
     return _pulled_back(terms, terms.a + terms.b, lambda: [terms.closed_form()])
 
 
-def margins_pullback(terms: Terms) -> Signature:
-    """(x, weights): of the margins of the lower bounds, the upper bounds and the constraints."""
-    return _pulled_back(terms, terms.x, terms.margins)
+def contacts_pullback(terms: Terms) -> Signature:
+    """(x, weights): of the functions that are 0 at the boundaries and the creases."""
+    return _pulled_back(terms, terms.x, lambda: contact_functions(terms))
 
 
 def periods_pullback(terms: Terms) -> Signature:
@@ -39,4 +40,4 @@ def periods_pullback(terms: Terms) -> Signature:
     return _pulled_back(terms, terms.x, lambda: [terms.lower(periods[i]) for i in sorted(periods)])
 
 
-KERNELS = (density_pullback, distance_pullback, margins_pullback, periods_pullback)
+KERNELS = (density_pullback, distance_pullback, contacts_pullback, periods_pullback)

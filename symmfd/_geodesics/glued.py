@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from symmfd._base.arrays import Floats, Ints, Mask
+from symmfd._compile.program import Program
 from symmfd._geodesics.batches import solve_all
 from symmfd._geodesics.solution import Curves, Pairs, Solution, Solver, Status
 from symmfd._geometry.gluings import Gauge, Gluings, Images
@@ -27,6 +28,9 @@ class GluedCurves:
     solver: Solver
     lifted: Pairs
     rtol: float
+    #: What the images are of, and whose gluings made them.
+    b: Floats
+    program: Program
 
     @cached_property
     def cover(self) -> Curves:
@@ -58,7 +62,8 @@ class Glued:
         best.status[unsure] = np.maximum(best.status[unsure], Status.UNSEARCHED)
         for end, images in enumerate([home.images, chosen]):
             best.gradient[:, end] = np.einsum("nij,nj->ni", images.slopes, best.gradient[:, end])
-        curves = GluedCurves(self.cover, Pairs.of(given.a, home.undone(chosen).points), rtol)
+        lifted = Pairs.of(given.a, home.undone(chosen).points)
+        curves = GluedCurves(self.cover, lifted, rtol, given.b, self._space.program)
         return Solution(best.length, best.error, best.status, best.gradient, curves)
 
     def _solved(self, pairs: Pairs, images: Images, rtol: float) -> Solution:

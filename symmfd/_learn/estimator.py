@@ -20,7 +20,7 @@ from threadpoolctl import ThreadpoolController
 from symmfd._base.arrays import Floats, Ints
 from symmfd._base.errors import InputError, SymmfdError, SymmfdWarning
 from symmfd._base.progress import showing_progress
-from symmfd._learn.seams import snapped
+from symmfd._learn.seams import in_one_period
 from symmfd._manifold.loading import ManifoldLike, resolve
 from symmfd._manifold.manifold import Manifold, internals
 
@@ -211,9 +211,7 @@ class ManifoldEstimator(BaseEstimator):
 
     def _in_one_period(self, points: Floats) -> Floats:
         """Return training points that no longer show which period they were given in."""
-        domain = internals(self.manifold_).domain
-        rounded = snapped(points, domain.periods)
-        return np.where(domain.contains(rounded)[:, None], rounded, domain.wrap(points))
+        return in_one_period(points, internals(self.manifold_).domain)
 
     def _progress_bars(self) -> AbstractContextManager[None]:
         """Show the bars of the work inside the block, if `verbose`."""

@@ -9,6 +9,7 @@ import numpy as np
 from symmfd._base.arrays import Floats, Ints
 from symmfd._geometry.domain import Domain
 from symmfd._geometry.space import Space
+from symmfd._manifold.manifold import Manifold, internals
 
 _GRID = 2.0**-32
 # In turns. Data goes all round a circle if the gap at the seam is below the first, or is below the
@@ -16,6 +17,8 @@ _GRID = 2.0**-32
 _NO_GAP, _WIDEST_GAP = 1 / 20, 1 / 6
 # Of the data's longest extent. A smaller tear does no harm.
 _SMALLEST_TEAR = 0.02
+# Under gluings: the points whose neighbours are looked at, and the factor that counts as far.
+_PROBED, _NEIGHBOURS, _FAR = 200, 4, 3.0
 
 
 def snapped(points: Floats, periods: Floats) -> Floats:
@@ -28,6 +31,12 @@ def snapped(points: Floats, periods: Floats) -> Floats:
         turns = np.round(points[:, axis] / periods[axis] / _GRID) * _GRID
         result[:, axis] = turns % 1 * periods[axis]
     return result
+
+
+def in_one_copy(manifold: Manifold, points: Floats) -> Floats:
+    """Under gluings, the copy of each point in the sample box, whose sides are then the seams."""
+    has_gluings = internals(manifold).geometry.gluings is not None
+    return internals(manifold).wrap(points) if has_gluings else points
 
 
 def in_one_period(points: Floats, domain: Domain) -> Floats:
@@ -83,3 +92,19 @@ def torn_axes(space: Space, points: Floats, seams: Floats, matrix: Floats) -> li
             if tear > _SMALLEST_TEAR * max(extents):
                 torn.append(int(axis))
     return torn
+
+
+def torn_by_gluings(manifold: Manifold, points: Floats, moved: Floats) -> list[int]:
+    """Return the coordinate that jumps most between neighbours whom a gluing joins and L parts."""
+    if internals(manifold).geometry.gluings is None:
+        return []
+    space, rows = internals(manifold).space, np.arange(0, len(points), 1 + len(points) // _PROBED)
+    before, near = manifold.nearest(points, points[rows], min(_NEIGHBOURS, len(points)), rtol=1e-4)
+    first, second = rows.repeat(near.shape[1]), near.ravel()
+    steps = space.domain.difference(points[first], points[second])
+    across = space.speed(points[first], steps) > _FAR * before.ravel()
+    if across.all() or not across.any():
+        return []
+    after = manifold.distance(moved[first], moved[second], rtol=1e-4, errors="nan")
+    is_torn = np.nanmedian(after[across]) > _FAR * np.nanmean(after[~across])
+    return [int(np.abs(steps[across]).mean(axis=0).argmax())] if is_torn else []

@@ -1,5 +1,6 @@
 """Score Algorithm 2 without and with MMC, on the same rows, which learning did not see."""
 
+import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -10,6 +11,7 @@ from sklearn.metrics import adjusted_rand_score, normalized_mutual_info_score
 from symmfd._base.arrays import Floats, Ints, Mask
 from symmfd._learn.cluster.hartigan import best_partition
 from symmfd._learn.estimator import single_threaded_blas
+from symmfd._learn.metric.linear_metric import SeamWarning
 from symmfd._learn.metric.mmc import MMC
 from symmfd._learn.selection.evaluation import encode_labels, stratified_folds
 from symmfd._manifold.manifold import Manifold
@@ -42,7 +44,10 @@ class Trial:
     def both(self, name: str, manifold: Manifold, points: Floats) -> dict[str, Outcome]:
         """The outcome under `name`, and that after MMC under `name`_mmc."""
         metric = MMC(manifold, random_state=self._seed, n_jobs=self._n_jobs)
-        metric.fit(points[~self._scored], self._codes[~self._scored])
+        with warnings.catch_warnings():
+            # The paper's method is a linear map, seam or no seam.
+            warnings.simplefilter("ignore", SeamWarning)
+            metric.fit(points[~self._scored], self._codes[~self._scored])
         return {
             name: self._cluster(manifold, points),
             f"{name}_mmc": self._cluster(manifold, metric.transform(points)),

@@ -5,16 +5,19 @@ The parts give gradients of the energy ρ²/2, because that adds over the factor
 
 from collections.abc import Iterable, Iterator, Mapping
 from functools import singledispatch
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
 from symmfd._base.arrays import Floats, Ints
-from symmfd._geodesics.batches import JoinedCurves
+from symmfd._geodesics.batches import JoinedCurves, solve_all
 from symmfd._geodesics.closed_form import LazyCurves
+from symmfd._geodesics.glued import GluedCurves
 from symmfd._geodesics.reductions import PlaneCurves, ProductCurves
+from symmfd._geodesics.sensitivity.images import through_the_gluings
 from symmfd._geodesics.sensitivity.path_integrals import through_the_contacts, through_the_metric
-from symmfd._geodesics.sensitivity.sums import Gradients, Summands
+from symmfd._geodesics.sensitivity.sums import Explicit, Gradients, Summands
 from symmfd._geodesics.solution import CheckedCurves, Solution
 from symmfd._geodesics.spectral.curves import SpectralCurves
 
@@ -22,7 +25,7 @@ from symmfd._geodesics.spectral.curves import SpectralCurves
 _WORST_FORMULA = 1e-6
 
 #: How many pairs some curves have, and their summands.
-Parts = tuple[int, Iterable[Summands]]
+Parts = tuple[int, Iterable[Summands | Explicit]]
 
 
 def each_gradient(solution: Solution, parameters: Mapping[str, Any]) -> Gradients:
@@ -49,8 +52,7 @@ def _summed(
     lengths = solution.length
     factors = np.divide(weights, lengths, out=np.zeros(len(lengths)), where=lengths > 0)
     for summands in parts_of(solution.curves)[1] if parameters else ():
-        if summands.program.definition.real_parameters:
-            summands.add_to(gradients, factors, groups)
+        summands.add_to(gradients, factors, groups)
     return gradients
 
 
@@ -91,11 +93,18 @@ def _(curves: CheckedCurves) -> Parts:
 
 
 @parts_of.register
+def _(curves: GluedCurves) -> Parts:
+    solution = solve_all(curves.solver, curves.lifted, curves.rtol, 1, keep_curves=True)
+    pulls = solution.gradient[:, 1] * solution.length[:, None]
+    return len(pulls), chain(parts_of(solution.curves)[1], through_the_gluings(curves, pulls))
+
+
+@parts_of.register
 def _(curves: LazyCurves) -> Parts:
     return len(curves.pairs), _of_a_formula(curves)
 
 
-def _of_a_formula(curves: LazyCurves) -> Iterator[Summands]:
+def _of_a_formula(curves: LazyCurves) -> Iterator[Summands | Explicit]:
     formula, pairs = curves.solver, curves.pairs
     length, error, gradient = formula.evaluate(pairs.a, pairs.b)
     trusted = (error <= _WORST_FORMULA * length) & np.isfinite(gradient).all(axis=(1, 2))
@@ -117,7 +126,7 @@ def _(curves: SpectralCurves) -> Parts:
     return len(curves.pairs), _of_paths(curves)
 
 
-def _of_paths(curves: SpectralCurves) -> Iterator[Summands]:
+def _of_paths(curves: SpectralCurves) -> Iterator[Summands | Explicit]:
     space, best, polar = curves.space, curves.incumbents, curves.polar
     if polar is not None:
         found = through_the_metric(polar.poles.chart, polar.paths, best.length[polar.rows])
@@ -126,7 +135,7 @@ def _of_paths(curves: SpectralCurves) -> Iterator[Summands]:
         return
     paths, lengths = curves.paths.take(rows), best.length[rows]
     yield from (each.of_pairs(rows) for each in through_the_metric(space, paths, lengths))
-    if (held := best.on_boundary[rows]).any():
+    if (held := best.on_boundary[rows] | space.program.outline.has_creases).any():
         found = through_the_contacts(space, paths.take(held), lengths[held])
         yield from (summands.of_pairs(rows[held]) for summands in found)
     if len(axes := space.domain.periodic):

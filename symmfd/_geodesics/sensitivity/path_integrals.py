@@ -4,7 +4,7 @@ The path is stationary, so its own change costs nothing to first order. What is 
 
     ∫ ∂q/∂θ / (2√q) dt  −  Σ λ ∂m/∂θ,
 
-where m = 0 is a boundary that holds the path with the force λ ∇m.
+where m = 0 is a boundary or a crease that holds the path with the force λ ∇m.
 """
 
 from collections.abc import Iterator
@@ -60,7 +60,7 @@ def through_the_contacts(space: Space, paths: Paths, lengths: Floats) -> Iterato
     multipliers = (reach @ np.linalg.solve(system, (forces / units[:, None])[..., None]))[..., 0]
     weights = -multipliers / np.where(usable, sizes, 1.0) * lengths[paths.owners, None, None]
     rows = points.reshape(-1, space.dim), weights.reshape(-1, weights.shape[-1])
-    yield Summands(space.program, "margins", rows[:1], rows[1], paths.owners.repeat(len(s)))
+    yield Summands(space.program, "contacts", rows[:1], rows[1], paths.owners.repeat(len(s)))
 
 
 def _quadrature(space: Space, paths: Paths) -> tuple[Floats, Floats, Floats]:

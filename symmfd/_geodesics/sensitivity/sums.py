@@ -43,3 +43,21 @@ class Summands:
         )
         for name in gradients.keys() & sums.keys():
             gradients[name][groups[owners[starts[:-1]]]] += sums[name]
+
+
+@dataclass(frozen=True)
+class Explicit:
+    """A part of each pair's gradient in one parameter, already worked out."""
+
+    name: str
+    rates: Floats
+    owners: Ints
+
+    def of_pairs(self, pairs: Ints) -> Explicit:
+        return replace(self, owners=pairs[self.owners])
+
+    def add_to(self, gradients: Gradients, factors: Floats, groups: Ints) -> None:
+        if self.name in gradients:
+            rows = np.flatnonzero(factors[self.owners])
+            weighted = (self.rates[rows].T * factors[self.owners[rows]]).T
+            np.add.at(gradients[self.name], groups[self.owners[rows]], weighted)

@@ -29,7 +29,7 @@ from symmfd._learn.metric.mmc import MMC
 from symmfd._learn.metric.nca import NCA
 from symmfd._manifold.manifold import Manifold, internals
 
-FORMAT = 1
+FORMAT = 2
 _MARK = "symmfd_model"
 # Arrays are single strings, so only a file made to exhaust memory has this many JSON values.
 _MAX_VALUES = 2_000_000

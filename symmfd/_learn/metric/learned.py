@@ -9,7 +9,7 @@ import numpy as np
 from symmfd._base.arrays import Floats, Ints
 from symmfd._learn.metric.regions import put_back
 from symmfd._learn.parameters import Parameters
-from symmfd._learn.seams import cut_open
+from symmfd._learn.seams import cut_open, in_one_copy
 from symmfd._manifold.loading import resolve
 from symmfd._manifold.manifold import Manifold, internals
 
@@ -43,7 +43,7 @@ class Learned:
         if self.is_identity:
             return points.copy(), np.empty(0, np.int64)
         periods = internals(self.manifold).domain.periods
-        moved = cut_open(points, periods, self.seams) @ self.matrix.T
+        moved = cut_open(in_one_copy(self.manifold, points), periods, self.seams) @ self.matrix.T
         outside = np.flatnonzero(~internals(self.target).domain.contains(moved))
         if len(outside):
             moved[outside] = put_back(self.manifold, moved[outside])

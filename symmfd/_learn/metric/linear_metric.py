@@ -19,7 +19,14 @@ from symmfd._learn.metric.learned import Learned, discriminants, unlearned
 from symmfd._learn.metric.supervision import Supervision
 from symmfd._learn.metric.validation import N_FOLDS, share_to_keep
 from symmfd._learn.parameters import Parameters, parameter_names
-from symmfd._learn.seams import choose_seams, cut_open, in_one_period, torn_axes
+from symmfd._learn.seams import (
+    choose_seams,
+    cut_open,
+    in_one_copy,
+    in_one_period,
+    torn_axes,
+    torn_by_gluings,
+)
 from symmfd._manifold.loading import resolve
 from symmfd._manifold.manifold import Manifold, internals
 
@@ -189,7 +196,7 @@ class LinearMetric(PointTransformer, Generic[Plan]):
         self, learned: Learned, n_rows: int, points: Floats, told: Supervision, advance: Advance
     ) -> Learned:
         manifold, domain = learned.manifold, internals(learned.manifold).domain
-        points = in_one_period(points, domain)
+        points = in_one_period(in_one_copy(manifold, points), domain)
         plan, close_pairs = self._plan(manifold, points, told)
         seams = choose_seams(points, domain.periods, close_pairs)
         points, start = cut_open(points, domain.periods, seams), np.eye(manifold.dim)
@@ -209,7 +216,9 @@ def _after(descent: Descent, learned: Learned) -> Learned:
 
 def _warn_of_tears(learned: Learned, points: Floats) -> None:
     manifold = learned.manifold
-    if axes := torn_axes(internals(manifold).space, points, learned.seams, learned.matrix):
+    points = in_one_copy(manifold, points)
+    axes = torn_axes(internals(manifold).space, points, learned.seams, learned.matrix)
+    if axes := axes or torn_by_gluings(manifold, points, learned.moved(points)[0]):
         names = " and ".join(manifold.coordinates[axis] for axis in axes)
         warnings.warn(
             f"The data goes all round {names} on {manifold.name}, and the learned map tears it "

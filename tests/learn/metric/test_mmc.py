@@ -86,7 +86,9 @@ def test_the_gradient_agrees_with_finite_differences(manifold, keep_volume):
     measure = internals(symmfd.load(manifold)).squared_lengths(
         cloud(), np.arange(40).reshape(-1, 2), 1
     )
-    loss = Ratio(n_similar=8, push_weight=0.5, stiffness=0.1, keep_volume=keep_volume, rest=np.eye(2))
+    loss = Ratio(
+        n_similar=8, push_weight=0.5, stiffness=0.1, keep_volume=keep_volume, rest=np.eye(2)
+    )
     matrix = loss.normalize(np.array([[0.9, 0.2], [-0.1, 0.6]]))
 
     def value(entries):

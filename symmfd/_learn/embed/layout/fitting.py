@@ -29,7 +29,7 @@ _RADII_OF_STARTS = (0.25, 1.0)
 # A trial sees few points, so a start must beat those listed before it by this factor.
 _CLEARLY_BETTER = 0.9
 _SMALLEST_IN_RADII = 1e-3
-# In more dimensions a few landmarks fit each other best far out, where the rest could not find their places.
+# In many dimensions a few landmarks fit each other best far out, where the rest find no places.
 _LANDMARKS_SHARE_OF_REACH = 0.3
 _ROUNDS_OF_JUMPS = 5
 _STEPS_BETWEEN_JUMPS = 25
@@ -86,7 +86,7 @@ def lay_out(
             points, scale = unit * (end.fit.points - end.fit.points.mean(axis=0)), 1.0
         else:
             end = problem.improve(*problem.curved_start(unit, effort), effort, advance)
-            points, scale = internals(manifold).domain.wrap(end.fit.points), end.fit.scale / unit
+            points, scale = internals(manifold).wrap(end.fit.points), end.fit.scale / unit
     return Layout(manifold, points, scale, float(end.fit.stress), end.n_steps, end.fit.n_unsolved)
 
 
@@ -122,7 +122,7 @@ def _around_landmarks(
         end = relax(
             manifold, stress, start, effort.max_steps, effort.tolerance_for(targets), advance
         )
-    points = internals(manifold).domain.wrap(end.fit.points)
+    points = internals(manifold).wrap(end.fit.points)
     return Layout(
         manifold, points, core.scale, float(end.fit.stress), end.n_steps, end.fit.n_unsolved
     )

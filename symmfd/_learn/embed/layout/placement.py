@@ -41,7 +41,7 @@ def place(
                 manifold, layout, wanted[new[part]], landmarks, is_relative, n_jobs
             )
             advance(part.stop - part.start)
-    return internals(manifold).domain.wrap(points)
+    return internals(manifold).wrap(points)
 
 
 @dataclass(frozen=True)

@@ -47,7 +47,7 @@ def lay_out_and_shape(
             stress = PairStress(manifold, pairs, targets.n_points, scales, n_jobs, None, parameters)
             end = relax(manifold, stress, rough.points, effort.max_steps, tolerance, advance)
             fit, manifold = end.fit, end.fit.manifold or manifold
-            points = internals(manifold).domain.wrap(fit.points)
+            points = internals(manifold).wrap(fit.points)
             layout = Layout(
                 manifold, points, fit.scale / unit, fit.stress, end.n_steps, fit.n_unsolved
             )

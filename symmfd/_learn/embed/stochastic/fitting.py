@@ -64,7 +64,7 @@ def on_given_manifold(
         root = np.linalg.cholesky(manifold.metric(np.zeros(manifold.dim)))
         points = unit * placement.flat_points() @ np.linalg.inv(root)
         return Layout(manifold, points - points.mean(axis=0), 1.0, n_steps=schedule.n_steps)
-    points = internals(placement.manifold).domain.wrap(placement.points)
+    points = internals(placement.manifold).wrap(placement.points)
     layout = Layout(placement.manifold, points, placement.scale / unit, n_steps=schedule.n_steps)
     return layout.in_units_of(placement.parameters)
 
