@@ -143,8 +143,8 @@ def test_a_model_too_large_to_open_is_not_written(path, monkeypatch):
 
 
 def test_a_newer_format_says_to_upgrade(path):
-    path.write_text('{"symmfd_model": 2, "anything": []}')
-    with pytest.raises(InputError, match=r"format 2.*Upgrade"):
+    path.write_text('{"symmfd_model": 3, "anything": []}')
+    with pytest.raises(InputError, match=r"format 3.*Upgrade"):
         load_model(path)
 
 

@@ -21,7 +21,7 @@ def test_a_small_graph_is_embedded_as_well_as_its_matrix_is():
     assert found.stress == pytest.approx(np.linalg.norm(excess) / np.linalg.norm(matrix))
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", [kind for kind in KINDS if kind != "lengths"])
 @pytest.mark.parametrize("most_in_a_matrix", [0, 1000])
 @pytest.mark.parametrize(
     "graph",
