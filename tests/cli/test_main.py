@@ -51,7 +51,7 @@ def test_the_choices_on_offer_are_those_of_the_library():
     from symmfd._learn.embed.dissimilarity import KINDS
     from symmfd._learn.selection.evaluation import LEARNERS
 
-    assert set(map(str, options.Dissimilarity)) <= set(KINDS)
+    assert set(map(str, options.Dissimilarity)) == set(KINDS)
     assert set(map(str, options.Learner)) == set(LEARNERS)
 
 
