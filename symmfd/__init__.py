@@ -90,7 +90,7 @@ _HOMES = {
 def __getattr__(name: str) -> object:
     if name in _HOMES:
         return getattr(_import_module(f"symmfd.{_HOMES[name]}"), name)
-    if name in ("plot", "testing"):
+    if name in ("plot", "testing", "torch", "jax"):
         return _import_module(f"symmfd.{name}")
     raise AttributeError(f"module 'symmfd' has no attribute {name!r}")
 

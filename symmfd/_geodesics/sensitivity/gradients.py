@@ -31,7 +31,7 @@ Parts = tuple[int, Iterable[Summands | Explicit]]
 def each_gradient(solution: Solution, parameters: Mapping[str, Any]) -> Gradients:
     """The gradient of every length in these parameters. It is NaN where the length is."""
     count = len(solution.length)
-    gradients = _summed(solution, parameters, np.ones(count), np.arange(count), count)
+    gradients = grouped_gradients(solution, parameters, np.ones(count), np.arange(count), count)
     for gradient in gradients.values():
         gradient[np.isnan(solution.length)] = np.nan
     return gradients
@@ -41,13 +41,16 @@ def weighted_gradient(
     solution: Solution, parameters: Mapping[str, Any], weights: Floats
 ) -> Gradients:
     """The gradient of Σ weight · length, without any one pair's. Unsolved pairs add nothing."""
-    gradients = _summed(solution, parameters, weights, np.zeros(len(weights), np.int64), 1)
+    gradients = grouped_gradients(
+        solution, parameters, weights, np.zeros(len(weights), np.int64), 1
+    )
     return {name: gradient[0] for name, gradient in gradients.items()}
 
 
-def _summed(
+def grouped_gradients(
     solution: Solution, parameters: Mapping[str, Any], weights: Floats, groups: Ints, count: int
 ) -> Gradients:
+    """As `weighted_gradient`, for each of `count` groups of consecutive pairs."""
     gradients = {name: np.zeros((count, *np.shape(value))) for name, value in parameters.items()}
     lengths = solution.length
     factors = np.divide(weights, lengths, out=np.zeros(len(lengths)), where=lengths > 0)
