@@ -18,6 +18,9 @@ class Outline:
     may_be_undefined: bool
     #: Whether a formula holds `abs`, `max` or the like, so that the metric may jump.
     has_creases: bool
+    #: For a Fisher metric by quadrature: the `keys` of a definition whose embedding is the log
+    #: density and the scores, and the `nodes` and `weights` of a finer rule, to measure the error.
+    integrand: dict[str, Any] | None = None
 
 
 @dataclass(frozen=True)

@@ -34,7 +34,7 @@ def flat_distance(formulas: Formulas, metric: Entries) -> Any | None:
 
 def constant_curvature(formulas: Formulas) -> Model | None:
     """The model that this metric is."""
-    for recognise in _MODELS if len(formulas.coordinates) > 1 else ():
+    for recognise in _MODELS if len(formulas.coordinates) > 1 and not formulas.integrand else ():
         model = recognise(formulas)
         # With a constant of the wrong sign, the same formula is another space's metric.
         if model and not any(sp.sympify(x).has(sp.I) for x in (model.distance, *model.scales)):

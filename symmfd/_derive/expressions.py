@@ -35,6 +35,10 @@ _ELEMENTWISE: dict[str, Callable[..., Any]] = {
     "hypot": lambda x, y: sp.sqrt(x**2 + y**2),
     "beta": lambda x, y: sp.beta(x, y).evalf(20) if (x + y).is_number else sp.beta(x, y),
     "exp": lambda x: sp.exp(_exact_constant(x)),
+    "factorial": lambda n: sp.gamma(_inexact(n + 1)),
+    "binomial": lambda n, k: (
+        _apply("factorial", (n,)) / (_apply("factorial", (k,)) * _apply("factorial", (n - k,)))
+    ),
     "relu": lambda x: sp.Max(x, 0, evaluate=False),
     **{name: getattr(functions, name) for name in ("cbrt", "sigmoid", "softplus")},
     **{name: getattr(functions, name) for name in ("besselj", "besseli", "loggamma")},

@@ -19,6 +19,7 @@ from symmfd._derive.arrays import language
 from symmfd._derive.arrays.calls import d, entries_of, has_calls, packed, shape_of, size_of, whole
 from symmfd._derive.arrays.operations import Shape, Stack
 from symmfd._derive.expressions import Scope, TooLong, Value, as_blocks, as_list
+from symmfd._derive.families.fisher import fisher_metric
 from symmfd._derive.proofs import is_zero, seems_zero
 from symmfd._derive.size import parts
 
@@ -63,6 +64,8 @@ class Formulas:
     line_element: Any | None
     #: The array that `line_element` was made from, which only its values can show to be symmetric.
     square: Any | None
+    #: See `Outline`.
+    integrand: dict[str, Any] | None
 
     @cached_property
     def has_arrays(self) -> bool:
@@ -186,21 +189,29 @@ class _Reader:
         embedding = self.spread(self.base, "embedding")
         ambient, ambient_names = self.symbols(definition.ambient_axes)
         start, end, pair_names = self.endpoints()
-        everything = self.scope(pair_names | ambient_names | self.base_names)
+        drawn = {name: _symbol(name) for name in self.keys.get("support", {})}
+        everything = self.scope(drawn | pair_names | ambient_names | self.base_names)
         for name in definition.definitions:
             everything.read(name, "definitions", name)
-        form, line_element, square = self.metric(embedding)
+        constraints = [
+            margin
+            for place, text in self.listed("constraints")
+            for margin in self.base.margins(text, *place)
+        ]
+        line_element = square = integrand = None
+        if drawn:
+            scope = self.scope(drawn | self.base_names)
+            form, integrand = fisher_metric(definition, scope, self.coordinates, constraints)
+        else:
+            form, line_element, square = self.metric(embedding)
         formulas = Formulas(
             definition=definition,
             coordinates=self.coordinates,
             parameters=list(map(_symbol, definition.scalars)),
             embedding=embedding,
             form=form,
-            constraints=[
-                margin
-                for place, text in self.listed("constraints")
-                for margin in self.base.margins(text, *place)
-            ],
+            constraints=constraints,
+            integrand=integrand,
             lower=self.bounds(0),
             upper=self.bounds(1),
             periods={i: self.base.read(p.text, "periodic") for i, p in definition.periods.items()},

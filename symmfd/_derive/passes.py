@@ -18,6 +18,7 @@ _CLOSED_FORM = "Distances have a closed form, found from the metric."
 
 def outline(formulas: Formulas) -> Outline:
     return Outline(
+        integrand=formulas.integrand,
         ambient_dim=size_of(formulas.embedding),
         constraints=len(formulas.constraints),
         is_euclidean=bool(formulas.embedding)

@@ -16,6 +16,7 @@ from symmfd._base.threads import checked_jobs
 from symmfd._geodesics.dispatch import Geometry
 from symmfd._geodesics.methods.algorithm_1 import Sampling
 from symmfd._geodesics.methods.bvp import BoundaryValue
+from symmfd._geodesics.quadrature import with_quadrature_error
 from symmfd._geodesics.solution import Pairs, Solver, Status
 from symmfd._geometry.invariance import AGREEMENT, period_fault
 from symmfd._geometry.space import Space
@@ -89,6 +90,9 @@ class Request:
             )
 
     def solver(self, geometry: Geometry) -> Solver:
+        return with_quadrature_error(self._method(geometry), geometry.space)
+
+    def _method(self, geometry: Geometry) -> Solver:
         space, definition = geometry.space, geometry.program.definition
         if not space.is_ever_positive:
             raise not_positive(space, space.probes[0])
@@ -111,7 +115,7 @@ class Request:
                 else "The solver is used instead"
             )
             message = f"this formula does not fit the metric. {used}. Run `symmfd check`."
-            warnings.warn(str(definition.source.error(("distance",), message)), SymmfdWarning, 4)
+            warnings.warn(str(definition.source.error(("distance",), message)), SymmfdWarning, 5)
             return formula if self.method == "closed_form" else geometry.general
         if self.method == "closed_form" and geometry.best is not formula:
             raise InputError(
@@ -152,7 +156,11 @@ def warn_of(counts: Ints) -> None:
 
 def not_positive(space: Space, point: Floats) -> Exception:
     definition = space.program.definition
-    key = next(key for key in ("metric", "ambient_metric", "embedding") if key in definition.keys)
+    key = next(
+        key
+        for key in ("density", "metric", "ambient_metric", "embedding")
+        if key in definition.keys
+    )
     has_value = np.isfinite(space.least_eigenvalue(point[None])[0])
     fault = (
         "is not positive definite" if has_value else "has no finite value, so it is not positive,"

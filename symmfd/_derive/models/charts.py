@@ -11,11 +11,11 @@ from typing import Any
 
 import sympy as sp
 
+from symmfd._derive.constants import as_meant
 from symmfd._derive.formulas import Formulas
 from symmfd._derive.models.matching import (
     MOST_DIMENSIONS_BY_ENTRY,
     Model,
-    as_meant,
     common,
     constant,
     metric_of,

@@ -11,12 +11,12 @@ from typing import Any
 
 import sympy as sp
 
+from symmfd._derive.constants import as_meant
 from symmfd._derive.formulas import Formulas
 from symmfd._derive.models.matching import (
     MOST_OPERATIONS,
     Model,
     arguments_of_sines,
-    as_meant,
     common,
     either_root,
     is_identity,

@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from fractions import Fraction
-from functools import lru_cache
 from typing import Any
 
 import sympy as sp
 
+from symmfd._derive.constants import ROUNDING, as_meant
 from symmfd._derive.formulas import Entries, Formulas
 from symmfd._derive.proofs import is_zero
 from symmfd._derive.size import operations, parts, symbols_in
@@ -20,9 +18,6 @@ from symmfd._derive.symmetry import can_be_examined, reduced_metric
 MOST_OPERATIONS = 150
 #: For a metric whose entries are compared one by one.
 MOST_DIMENSIONS_BY_ENTRY = 16
-# Two constants this close differ by rounding, or by pi written with fifteen digits.
-_ROUNDING = 2e-15
-_LARGEST_DENOMINATOR = 200_000
 _CIRCULAR, _HYPERBOLIC = (sp.sin, sp.cos), (sp.sinh, sp.cosh)
 
 
@@ -45,25 +40,6 @@ def step_of(formulas: Formulas) -> list[Any]:
     for index, period in formulas.periods.items():
         step[index] -= period * sp.floor(step[index] / period + sp.S.Half, evaluate=False)
     return step
-
-
-@lru_cache(maxsize=4096)
-def as_meant(expression: Any) -> Any:
-    """With each float as the simple number that rounds to it: 0.017453292519943295 is pi/180."""
-    floats = (part for part in parts([expression]) if part.is_Float and 0 < abs(part) < 1e300)
-    meant = {number: _simplest(float(number)) for number in floats}
-    return expression.xreplace(meant) if meant else expression
-
-
-def _simplest(number: float) -> Any:
-    for most in 1000, _LARGEST_DENOMINATOR:
-        for power in 0, 1, -1, 2:
-            fraction = Fraction(number / math.pi**power).limit_denominator(most)
-            # A plain fraction may be a shift, and then only its last digit is in doubt.
-            allowed = _ROUNDING if power else _ROUNDING / 8
-            if math.isclose(fraction * math.pi**power, number, rel_tol=allowed):
-                return sp.Rational(fraction) * sp.pi**power
-    return sp.Rational(number)
 
 
 def metric_of(formulas: Formulas) -> Entries:
@@ -105,7 +81,7 @@ def common(constants: Sequence[Any]) -> Any | None:
         return None
     for other in others:
         ratio = other / first
-        if not (abs(ratio.evalf(20) - 1) <= _ROUNDING if ratio.is_number else is_zero(ratio - 1)):
+        if not (abs(ratio.evalf(20) - 1) <= ROUNDING if ratio.is_number else is_zero(ratio - 1)):
             return None
     return first
 

@@ -8,7 +8,8 @@ from typing import Any
 
 import sympy as sp
 
-from symmfd._derive.models.matching import MOST_OPERATIONS, as_meant, is_number
+from symmfd._derive.constants import as_meant
+from symmfd._derive.models.matching import MOST_OPERATIONS, is_number
 from symmfd._derive.size import operations, parts, symbols_in
 
 _MOST_CANDIDATES = 3

@@ -17,11 +17,9 @@ _recognised: WeakKeyDictionary[Geometry, FlatMaps | ModelMaps | None] = WeakKeyD
 
 def formula(geometry: Geometry, name: str) -> Callable[..., Floats] | None:
     """It takes arrays (n, dim), of which the first may have one row for all."""
-    if declared := geometry.declared(name):
-        return declared
     if geometry not in _recognised:
         _recognised[geometry] = _recognise(geometry)
-    return getattr(_recognised[geometry], name, None)
+    return getattr(_recognised[geometry], name, None) or geometry.declared(name)
 
 
 def factors(geometry: Geometry) -> list[tuple[list[int], Geometry]]:
@@ -49,5 +47,8 @@ def _recognise(geometry: Geometry) -> FlatMaps | ModelMaps | None:
     space, structure = geometry.space, geometry.program.structure
     if geometry.gluings is not None:
         return None
-    is_flat = structure.model is not None and structure.model["chart"] == "flat"
+    is_open = not (space.domain.constrained or len(space.domain.periodic))
+    is_flat = structure.model == {"chart": "flat"} or (
+        space.program.outline.is_constant and is_open
+    )
     return FlatMaps(space) if is_flat else ModelMaps.of(space)

@@ -1,0 +1,1 @@
+"""The Fisher metric of a family of distributions, from its `density` and `support`."""
