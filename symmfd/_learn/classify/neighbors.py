@@ -176,10 +176,8 @@ class KNeighborsRegressor(MultiOutputMixin, RegressorMixin, _KNeighbors):
     def predict(self, X: Any) -> Floats:
         """Return the target of each point, shaped as y was."""
         distances, indices = self._neighbors_of(X)
-        votes = _votes(distances, self.weights)
-        shares = votes / votes.sum(axis=1, keepdims=True)
-        means = np.einsum("nk,nko->no", shares, self._targets[indices])
-        return np.asarray(means[:, 0] if self._target_axes == 1 else means)
+        means = average(distances, self._targets[indices], self.weights)
+        return means[:, 0] if self._target_axes == 1 else means
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_targets")
@@ -191,6 +189,12 @@ def vote(distances: Floats, codes: Ints, n_classes: int, weights: str) -> Floats
     totals = np.bincount(cells.ravel(), _votes(distances, weights).ravel(), len(codes) * n_classes)
     shares = totals.reshape(len(codes), n_classes)
     return np.asarray(shares / shares.sum(axis=1, keepdims=True))
+
+
+def average(distances: Floats, targets: Floats, weights: str) -> Floats:
+    """Return the mean of each row of neighbours' targets, from their sorted distances."""
+    votes = _votes(distances, weights)
+    return np.asarray(np.einsum("nk,nk...->n...", votes / votes.sum(axis=1)[:, None], targets))
 
 
 def _votes(distances: Floats, weights: str) -> Floats:
