@@ -7,6 +7,7 @@ into SciPy's k-d tree, or in many dimensions into a matrix product.
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
@@ -25,7 +26,7 @@ from symmfd._manifold.metric_tree import Lengths, smallest
 PIVOTS = 8
 
 # Beyond this many dimensions of the manifold, a k-d tree visits most of its leaves.
-_TREE_DIMENSIONS = 10
+_TREE_DIMENSIONS = 8
 _PIVOT_RTOL = 1e-6
 _SAME_IMAGE = 1e-12
 _TRIED = 16
@@ -33,7 +34,7 @@ _GROWTH = 3
 # The square of an image must be finite too.
 _LARGEST = 1e150
 _ENTRIES_AT_ONCE = 2**20
-_PRODUCTS_AT_ONCE = 2**23
+_PRODUCTS_AT_ONCE = 2**22
 _QUERIES_TO_SOLVE = 512
 
 #: For some rows of the queries, their lowest bounds in order, and the points: each (rows, width).
@@ -129,9 +130,9 @@ class LowerBounds:
         else:
             # Centred, since the product loses digits in proportion to the squares.
             self._centre = np.median(sample, axis=0)
-            self._centred = images - self._centre
-            self._squares = np.einsum("ij,ij->i", self._centred, self._centred)
-            self.block = max(16, min(self.block, _PRODUCTS_AT_ONCE // len(points)))
+            centred, squares = self._centred(images)
+            self._factor = np.column_stack([-2 * centred, np.ones(len(images)), squares])
+            self.block = max(64, min(self.block, _PRODUCTS_AT_ONCE // len(points)))
         if not is_direct(measure.solver):
             expected = 8 if known.any() else len(points)
             self.block = int(np.clip(4 * measure.solver.batch // expected, 1, _QUERIES_TO_SOLVE))
@@ -228,19 +229,35 @@ class LowerBounds:
         return ranked
 
     def _squared_bounds(self, images: Floats) -> Floats:
-        """|a|² + |b|² - 2 a·b, less the most that rounding can have added."""
+        """|a|² + |b|² - 2 a·b, as one product."""
+        centred, squares = self._centred(images)
+        return np.asarray(np.column_stack([centred, squares, np.ones(len(images))]) @ self._factor.T)
+
+    def _centred(self, images: Floats) -> tuple[Floats, Floats]:
+        """With their squares, less the most that rounding can add to the product."""
         centred, shrink = images - self._centre, 1 - ROUNDING * (8 + images.shape[1]) / 4
-        squares = (-2 * centred) @ self._centred.T
-        squares += shrink * self._squares
-        squares += shrink * np.einsum("ij,ij->i", centred, centred)[:, None]
-        return np.asarray(squares)
+        return centred, shrink * np.einsum("ij,ij->i", centred, centred)
 
 
 def _lowest(squares: Floats, count: int) -> tuple[Floats, Ints]:
-    """The roots of the `count` least in each row, in order, and their columns."""
-    at = np.argpartition(squares, count - 1, axis=1)[:, :count]
-    at = np.take_along_axis(at, np.take_along_axis(squares, at, axis=1).argsort(axis=1), axis=1)
-    return np.sqrt(np.maximum(np.take_along_axis(squares, at, axis=1), 0)), at
+    """The roots of the `count` least in each row, in order, and their columns.
+
+    The columns are dealt into groups, and only the groups with the least minima are looked into.
+    """
+    rows, size = squares.shape
+    depth = math.isqrt(size // count) // 2
+    if depth < 2:
+        at, values = np.broadcast_to(np.arange(size), squares.shape), squares
+    else:
+        groups = size // depth
+        minima = squares[:, : depth * groups].reshape(rows, depth, groups).min(axis=1)
+        best = np.argpartition(minima, count - 1, axis=1)[:, :count]
+        members = (best[:, :, None] + groups * np.arange(depth)).reshape(rows, -1)
+        at = np.hstack([members, np.tile(np.arange(depth * groups, size), (rows, 1))])
+        values = np.take_along_axis(squares, at, axis=1)
+    least = np.argsort(values, axis=1)[:, :count]
+    values, at = (np.take_along_axis(each, least, axis=1) for each in (values, at))
+    return np.sqrt(np.maximum(values, 0)), at
 
 
 def _every_pair(first: Ints, second: Ints) -> Ints:

@@ -5,6 +5,7 @@ paper's own derivation has it. A point goes to its best cluster, where the print
 updates its minimum. And starts are k-means++ seeds, not random labels.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -30,16 +31,19 @@ class Partition:
     settled: bool
 
 
-def spread_seeds(squares: Floats, weights: Floats, count: int, rng: np.random.Generator) -> Ints:
-    """Greedy k-means++, given the symmetric matrix of squared distances."""
+def spread_seeds(
+    squares_from: Callable[[Ints], Floats], weights: Floats, count: int, rng: np.random.Generator
+) -> Ints:
+    """Greedy k-means++. `squares_from(rows)` gives squared distances from rows to every point."""
     rows = [int(_drawn(weights, 1, rng)[0])]
-    nearest = squares[rows[0]]
+    nearest = squares_from(np.array(rows))[0]
     while len(rows) < count:
         chances = weights * nearest
+        chances[rows] = 0
         if not chances.any():
             chances = 1.0 - np.isin(np.arange(len(weights)), rows)
         candidates = _drawn(chances, 2 + int(np.log(count)), rng)
-        after = np.minimum(squares[candidates], nearest)
+        after = np.minimum(squares_from(candidates), nearest)
         best = (after @ weights).argmin()
         rows.append(int(candidates[best]))
         nearest = after[best]
@@ -62,7 +66,7 @@ def best_partition(
     """Return the best of several starts, given the symmetric matrix of squared distances."""
 
     def run() -> Partition:
-        seeds = spread_seeds(squares, weights, count, rng)
+        seeds = spread_seeds(squares.__getitem__, weights, count, rng)
         labels = squares[seeds].argmin(axis=0)
         labels[seeds] = np.arange(count)  # Two seeds may be one point of the manifold.
         return _improve(_Clusters(squares, weights, labels, count), max_sweeps)

@@ -34,6 +34,7 @@ _SOLVER_POINTS = 800
 _TILE_NUMBERS = 2**22
 # The sample in which the starts of "lloyd" compete: so many points a cluster, within limits.
 _SAMPLED_PER_CLUSTER, _LEAST_SAMPLED = 50, 400
+_THINNEST = 10
 _SEEDED = 100
 # Each later sample is this many times the one before.
 _GROWTH = 8
@@ -173,17 +174,22 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ma
         self, points: Floats, weights: Floats, count: int, most: int, rng: np.random.Generator
     ) -> Centred:
         """Choose among the starts on a small sample, then run Lloyd's steps on ever larger ones."""
-        size = min(max(_SAMPLED_PER_CLUSTER * count, _LEAST_SAMPLED), max(most, 2 * count))
-        if len(points) <= size:
-            centres = self._by_pairs(points, weights, count, rng)[1]
-        else:
+        size = max(_SAMPLED_PER_CLUSTER * count, _LEAST_SAMPLED)
+        is_thin = _THINNEST * count > most  # No matrix that we can afford would tell starts apart.
+        size = size if is_thin else min(size, most)
+        sample, levels = (points, weights), int(np.log(len(points) / size / 3) / np.log(_GROWTH))
+        if len(points) > size:
             shares = self._importance(points, weights, count, rng)
             rows, scaled = coreset(shares, weights, size, rng)
-            centres = self._by_pairs(points[rows], scaled, count, rng)[1]
-            for level in range(int(np.log(len(points) / size / 3) / np.log(_GROWTH)), 0, -1):
-                rows, scaled = coreset(shares, weights, len(points) // _GROWTH**level, rng)
-                sample = points[rows], scaled, centres
-                centres = lloyd(self.manifold_, *sample, self.max_iter, self.n_jobs).centres
+            sample = points[rows], scaled
+        if is_thin and len(points) > most:
+            centres = self._seeds(*sample, count, rng)
+        else:
+            centres = self._by_pairs(*sample, count, rng)[1]
+        for level in range(levels, 0, -1):
+            rows, scaled = coreset(shares, weights, len(points) // _GROWTH**level, rng)
+            start = points[rows], scaled, centres
+            centres = lloyd(self.manifold_, *start, self.max_iter, self.n_jobs).centres
         return lloyd(self.manifold_, points, weights, centres, self.max_iter, self.n_jobs)
 
     def _importance(
@@ -191,10 +197,17 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ma
     ) -> Floats:
         """How much each point matters, as seen from seeds among a few of them."""
         few = rng.choice(len(points), min(len(points), 2 * count + _SEEDED), replace=False)
-        squares = self.manifold_.pairwise(points[few], rtol=RTOL, n_jobs=self.n_jobs) ** 2
-        seeds = points[few[spread_seeds(squares, weights[few], count, rng)]]
+        seeds = self._seeds(points[few], weights[few], count, rng)
         labels, lengths = nearest_centres(self.manifold_, seeds, points, 1, self.n_jobs)
         return importance(labels, lengths**2, weights)
+
+    def _seeds(
+        self, points: Floats, weights: Floats, count: int, rng: np.random.Generator
+    ) -> Floats:
+        def squares_from(rows: Ints) -> Floats:
+            return self._distances(points[rows], points) ** 2
+
+        return points[spread_seeds(squares_from, weights, count, rng)]
 
     def _keep(self, result: Centred, algorithm: str) -> None:
         self.labels_, self.inertia_, self.n_iter_ = result.labels, result.cost, result.n_steps
