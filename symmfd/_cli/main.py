@@ -11,7 +11,17 @@ from typing import Annotated
 import typer
 
 import symmfd
-from symmfd._cli import classify, cluster, distance, embed, learn, manifolds, plot, reproduce
+from symmfd._cli import (
+    classify,
+    cluster,
+    distance,
+    embed,
+    learn,
+    manifolds,
+    plot,
+    regress,
+    reproduce,
+)
 from symmfd._cli.outcome import run
 
 _OBJECTS_BETWEEN_SWEEPS = 100_000
@@ -29,6 +39,7 @@ app.command()(embed.embed)
 app.command()(learn.learn)
 app.command()(cluster.cluster)
 app.command()(classify.classify)
+app.command()(regress.regress)
 app.command()(plot.plot)
 app.command()(reproduce.reproduce)
 

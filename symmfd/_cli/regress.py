@@ -27,7 +27,8 @@ def regress(
     ] = None,
     learn: options.Learn = None,
     tune: Annotated[
-        bool, typer.Option("--tune", help="Choose k, unless given, and whether the nearer weigh more.")
+        bool,
+        typer.Option("--tune", help="Choose k, unless given, and whether the nearer weigh more."),
     ] = False,
     model: options.ModelPath = None,
     output: options.Output = None,

@@ -34,6 +34,7 @@ _GROWTH = 3
 # The square of an image must be finite too.
 _LARGEST = 1e150
 _ENTRIES_AT_ONCE = 2**20
+_NUMBERS_IN_CACHE = 2**15
 _PRODUCTS_AT_ONCE = 2**22
 _QUERIES_TO_SOLVE = 512
 
@@ -65,7 +66,8 @@ def has_chords(measure: Measure, points: Floats) -> bool:
 
 def chord_images(geometry: Geometry, points: Floats) -> Floats:
     if geometry.program.outline.is_euclidean:
-        return np.ascontiguousarray(geometry.space.embed(points))
+        parts = blocks(len(points), _NUMBERS_IN_CACHE // points.shape[1] + 8)
+        return np.concatenate([geometry.space.embed(points[part]) for part in parts])
     return points @ np.linalg.cholesky(geometry.space.metric(points[:1])[0])
 
 
@@ -231,7 +233,9 @@ class LowerBounds:
     def _squared_bounds(self, images: Floats) -> Floats:
         """|a|² + |b|² - 2 a·b, as one product."""
         centred, squares = self._centred(images)
-        return np.asarray(np.column_stack([centred, squares, np.ones(len(images))]) @ self._factor.T)
+        return np.asarray(
+            np.column_stack([centred, squares, np.ones(len(images))]) @ self._factor.T
+        )
 
     def _centred(self, images: Floats) -> tuple[Floats, Floats]:
         """With their squares, less the most that rounding can add to the product."""

@@ -11,6 +11,7 @@ from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 from sklearn.utils.estimator_checks import parametrize_with_checks
 from threadpoolctl import threadpool_info, threadpool_limits
 
@@ -26,8 +27,8 @@ from symmfd import (
     TangentSpace,
 )
 
-OWN_AMBIENT = [KMeans, KNeighborsClassifier, KNeighborsRegressor, NearestCentroid, TangentSpace]
-ESTIMATORS = [MMC, LMNN, *OWN_AMBIENT]
+PLAIN = [KMeans, KNeighborsClassifier, KNeighborsRegressor, NearestCentroid, TangentSpace]
+ESTIMATORS = [MMC, LMNN, *PLAIN]
 
 
 def blobs(n=60, dim=2, spread=0.4):
@@ -126,7 +127,7 @@ def test_a_frames_own_order_is_recorded_and_kept_for_its_values(kind, tmp_path):
         np.testing.assert_array_equal(output(model, frame.values), expected)
 
 
-@pytest.mark.parametrize("kind", OWN_AMBIENT)
+@pytest.mark.parametrize("kind", PLAIN)
 def test_ambient_points_give_what_their_base_points_give(kind, tmp_path):
     X, y = blobs(dim=3)
     ambient = symmfd.load("hyperboloid", dim=3).embed(X)
@@ -137,6 +138,26 @@ def test_ambient_points_give_what_their_base_points_give(kind, tmp_path):
     np.testing.assert_allclose(found, output(kind("hyperboloid", random_state=0).fit(X, y), X))
     with pytest.raises(InputError, match="only a `metric`"):
         kind("half_plane", ambient=True).fit(X[:, :2], y)
+
+
+@pytest.mark.parametrize("kind", [MMC, LMNN, symmfd.NCA])
+def test_a_learner_gives_ambient_points_for_ambient_points(kind):
+    X, y = blobs(30)
+    embed = symmfd.load("hyperboloid").embed
+    model = kind("hyperboloid", ambient=True, random_state=0).fit(embed(X), y)
+    expected = embed(kind("hyperboloid", random_state=0).fit_transform(X, y))
+    np.testing.assert_allclose(model.transform(embed(X)), expected, atol=1e-6)
+
+
+def test_a_learners_columns_are_named_in_the_order_that_they_come_out():
+    X, y = blobs(30)
+    frame = pd.DataFrame(X[:, ::-1], columns=["x1", "x0"])
+    pipeline = make_pipeline(
+        FunctionTransformer(feature_names_out="one-to-one"), MMC("hyperboloid", random_state=0)
+    )
+    moved = pipeline.set_output(transform="pandas").fit_transform(frame, y)
+    assert pipeline.get_feature_names_out().tolist() == list(moved) == ["x0", "x1"]
+    np.testing.assert_array_equal(moved, MMC("hyperboloid", random_state=0).fit_transform(X, y))
 
 
 def test_a_masked_entry_is_refused_by_row():
