@@ -104,7 +104,8 @@ class NativeKernel(Kernel):
     @property
     def _is_long(self) -> bool:
         """LLVM's time to optimise grows as the square of the code: minutes for 2,000 sines."""
-        return self.source.count("\n") + _STEPS_PER_CALL * self.source.count("(") > _MOST_OPTIMISED
+        calls = sum("(" in line and "apply(" not in line for line in self.source.splitlines())
+        return self.source.count("\n") + _STEPS_PER_CALL * calls > _MOST_OPTIMISED
 
     @cached_property
     def _address(self) -> int:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from symmfd._derive.arrays.operations import Contract, Gather, Unit
+from symmfd._derive.arrays.operations import Contract, Gather, Stack, Unit
 from symmfd._emit.graph import (
     Term,
     dependents,
@@ -14,19 +14,20 @@ from symmfd._emit.graph import (
 )
 
 
-def second_order(output: Term, x: list[Term], v: list[Term]) -> tuple[list[Term], list[list[Term]]]:
-    """The gradient in (x, v), and the rows of the Hessian's lower triangle."""
+def second_order(output: Term, x: list[Term], v: list[Term]) -> tuple[list[Term], list[Term]]:
+    """The gradient in (x, v), and the Hessian's lower triangle in pieces, row by row."""
     variables = x + v
     varying = dependents(in_order([output]), variables)
     if any(term.shape for term in varying):
         return _through_layers(output, x, v, varying)
     slope, one = gradient(output, variables), output.graph.one
-    return slope, [directional(slope[: i + 1], {z: one}) for i, z in enumerate(variables)]
+    rows = (directional(slope[: i + 1], {z: one}) for i, z in enumerate(variables))
+    return slope, [entry for row in rows for entry in row]
 
 
 def _through_layers(
     output: Term, x: list[Term], v: list[Term], varying: set[Term]
-) -> tuple[list[Term], list[list[Term]]]:
+) -> tuple[list[Term], list[Term]]:
     """Forward over reverse, along all the axes at once, and with no way back through a layer.
 
     A layer y = W h is linear, so it adds no curvature. With the gradient that passes back through
@@ -45,20 +46,20 @@ def _through_layers(
     seeds = [{z: graph.apply(Unit(i, dim)) for i, z in enumerate(part)} for part in (x, v)]
     moves = [directional(layers, seed) for seed in seeds]
     changes = [directional([slopes[layer] for layer in layers], seed) for seed in seeds]
-    direct = [directional(slope, seed) for seed in seeds]
+    halves = [graph.apply(Stack((dim,)), *slope[k : k + dim]) for k in (0, dim)]
 
     def block(row: int, column: int) -> Term:
         parts = zip(layers, moves[row], changes[column], strict=True)
-        return graph.total(_inner(layer, move, change, dim) for layer, move, change in parts)
+        (direct,) = directional([halves[row]], seeds[column])
+        return unfolded(direct) + graph.total(_inner(*part, dim) for part in parts)
 
-    blocks = {place: block(*place) for place in ((0, 0), (1, 0), (1, 1))}
+    def start_of_row(matrix: Term, i: int, count: int) -> Term:
+        return graph.apply(Gather((dim, dim), (count,), (1,), i * dim), matrix).broadcast((count,))
 
-    def entry(i: int, j: int) -> Term:
-        (row, k), (column, m) = divmod(i, dim), divmod(j, dim)
-        from_layers = graph.apply(Gather((dim, dim), (), (), k * dim + m), blocks[row, column])
-        return from_layers + graph.apply(Gather((dim,), (), (), m), unfolded(direct[column][i]))
-
-    return slope, [[entry(i, j) for j in range(i + 1)] for i in range(2 * dim)]
+    xx, vx, vv = block(0, 0), block(1, 0), block(1, 1)
+    upper = [start_of_row(xx, i, i + 1) for i in range(dim)]
+    lower = ((start_of_row(vx, i, dim), start_of_row(vv, i, i + 1)) for i in range(dim))
+    return slope, upper + [part for row in lower for part in row]
 
 
 def _inner(layer: Term, first: Term, second: Term, dim: int) -> Term:

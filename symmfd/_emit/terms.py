@@ -5,7 +5,6 @@ from symmfd._derive.arrays.matrices import Triangle
 from symmfd._derive.arrays.operations import Contract
 from symmfd._derive.formulas import Entries, Formulas
 from symmfd._derive.symmetry import can_be_examined, is_small, reduced_metric
-from symmfd._emit import layout
 from symmfd._emit.graph import Graph, Term, directional, in_order
 from symmfd._emit.hessian import second_order
 from symmfd._emit.lowering import Lowering
@@ -87,17 +86,8 @@ class Terms:
 
     def record(self, integrand: Term, q: Term) -> list[Term]:
         """The integrand to second order, as `layout` places it."""
-        dim = len(self.x)
-        (slope, rows), record = (
-            second_order(integrand, self.x, self.v),
-            [q] * layout.record_size(dim),
-        )
-        record[layout.INTEGRAND], record[layout.DENSITY] = integrand, q
-        for i, row in enumerate(rows):
-            record[layout.GRADIENT + i] = slope[i]
-            for j, entry in enumerate(row):
-                record[layout.second(dim, i, j)] = entry
-        return record
+        slope, triangle = second_order(integrand, self.x, self.v)
+        return [integrand, q, *slope, *triangle]
 
     def closed_form(self) -> Term:
         formulas = self.formulas
