@@ -50,6 +50,12 @@ def momentum(terms: Terms) -> Signature:
     return terms.x + terms.v, [], [0.5 * slope for slope in gradient(terms.density(), terms.v)]
 
 
+def slopes(terms: Terms) -> Signature:
+    """(x, v) -> q, and its gradient in (x, v)."""
+    q = terms.density()
+    return terms.x + terms.v, [], [q, *gradient(q, terms.x + terms.v)]
+
+
 def force(terms: Terms) -> Signature:
     """(x, v) -> g x'' along a geodesic, by the Euler-Lagrange equations."""
     q, along = terms.density(), dict(zip(terms.x, terms.v, strict=True))
@@ -149,7 +155,7 @@ def _parts_in_b(terms: Terms) -> list[Term]:
 _KERNELS: dict[str, Callable[[Terms], Signature]] = {
     kernel.__name__: kernel
     for kernel in (
-        *(energy, barrier, density, momentum, force),
+        *(energy, barrier, density, momentum, slopes, force),
         *(embedding, inverse, gluings, constraints, distance, distance_column, distance_row),
         *(*enclosure.KERNELS, *branches.KERNELS, *contacts.KERNELS, *pullbacks.KERNELS, asymmetry),
     )

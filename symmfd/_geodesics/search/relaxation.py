@@ -1,0 +1,174 @@
+"""Let polylines come to rest by L-BFGS, which needs no second derivative of the metric.
+
+Through the layers of a network, a gradient of the energy costs four passes and a Hessian about as
+many for each dimension. The unknowns are a polyline's steps, each measured at its middle.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from symmfd._base.arrays import Floats, Ints, Mask
+from symmfd._base.threads import checkpoint
+from symmfd._geometry.paths import Paths
+from symmfd._geometry.space import Space
+
+_MOST_ITERATIONS = 60
+_MEMORY = 4
+# The share of the gain promised by the slope that a move must make.
+_ARMIJO = 1e-3
+# No point is moved by more than this share of the polyline's length at once.
+_LONGEST_MOVE = 0.25
+
+
+@dataclass(frozen=True)
+class Polylines:
+    """All of one number of steps, which take equal times."""
+
+    origins: Floats
+    #: Of shape (polylines, steps, dim).
+    steps: Floats
+
+    @classmethod
+    def along(cls, paths: Paths, count: int) -> Polylines:
+        offsets = replace(paths, origins=0 * paths.origins).at(np.linspace(0, 1, count + 1))
+        return cls(paths.origins, np.diff(offsets, axis=1))
+
+    def __len__(self) -> int:
+        return len(self.origins)
+
+    def take(self, which: Ints | Mask) -> Polylines:
+        return Polylines(self.origins[which], self.steps[which])
+
+    @property
+    def middles(self) -> Floats:
+        count = self.steps.shape[1]
+        return np.asarray(self.origins[:, None] + (np.tri(count) - np.eye(count) / 2) @ self.steps)
+
+    def as_paths(self, whole_steps: Floats) -> Paths:
+        """Ending exactly this far from their origins, whatever rounding has done."""
+        offsets = np.concatenate([0 * self.steps[:, :1], self.steps.cumsum(axis=1)], axis=1)
+        offsets[:, -1] = whole_steps
+        return replace(Paths.polylines(offsets), origins=np.ascontiguousarray(self.origins))
+
+
+@dataclass(frozen=True)
+class Stiffness:
+    """The Hessian of the energy if the metric stayed as it is at each step's middle."""
+
+    metrics: Floats
+    inverses: Floats
+    #: How the steps share a change of their sum most cheaply.
+    shares: Floats
+
+    @classmethod
+    def of(cls, space: Space, lines: Polylines) -> Stiffness:
+        count, dim = lines.steps.shape[1:]
+        metrics = space.metric(lines.middles.reshape(-1, dim)).reshape(-1, count, dim, dim)
+        metrics[~np.isfinite(metrics).all(axis=(2, 3))] = np.eye(dim)
+        # Blended with the polyline's mean, as a step may move to where the metric is far larger.
+        metrics = metrics + 0.1 * metrics.mean(axis=1, keepdims=True)
+        diagonal = np.einsum("...ii->...i", metrics)
+        diagonal += 1e-9 * np.abs(diagonal) + 1e-290
+        inverses = np.linalg.inv(metrics)
+        return cls(metrics, inverses, inverses @ np.linalg.inv(inverses.sum(axis=1))[:, None])
+
+    def take(self, which: Ints | Mask) -> Stiffness:
+        return Stiffness(self.metrics[which], self.inverses[which], self.shares[which])
+
+    def solve(self, gradient: Floats) -> Floats:
+        """The Newton move of the steps that keeps their sum."""
+        free = np.einsum("pnij,pnj->pni", self.inverses, gradient)
+        return np.asarray(free - np.einsum("pnij,pj->pni", self.shares, free.sum(axis=1))) / 2
+
+    def gaps(self, changes: Floats) -> Floats:
+        """How far these changes of the steps move a point at most."""
+        moves = changes.cumsum(axis=1)
+        squares = (np.einsum("pnij,pnj->pni", self.metrics, moves) * moves).sum(axis=2)
+        return np.sqrt(np.abs(squares).max(axis=1))
+
+
+def relaxed(
+    space: Space,
+    lines: Polylines,
+    stiffness: Stiffness,
+    tolerance: float,
+    is_needless: Callable[[Ints, Polylines, Stiffness], Mask] | None = None,
+) -> tuple[Polylines, Floats]:
+    """The polylines at rest to this share of their energy, and their lengths.
+
+    The length is infinite for one that `is_needless` stopped, given its number; NaN for one that
+    did not come to rest.
+    """
+    origins, result, lengths = lines.origins, lines.steps.copy(), np.full(len(lines), np.nan)
+    rows, count = np.arange(len(lines)), lines.steps.shape[1]
+    energy, gradient = _energy(space, lines)
+    history: list[tuple[Floats, Floats, Floats]] = []
+    share = np.ones(len(lines))
+    for _ in range(_MOST_ITERATIONS):
+        checkpoint()
+        move = _direction(gradient, history, stiffness)
+        gain = _dot(move, gradient)
+        is_at_rest = np.abs(gain) <= 2 * tolerance * energy
+        done = is_at_rest | ~np.isfinite(gain)
+        lengths[rows[is_at_rest]] = np.sqrt(count * energy[is_at_rest])
+        if is_needless is not None and (stopped := is_needless(rows, lines, stiffness)).any():
+            lengths[rows[stopped]], done = np.inf, done | stopped
+        result[rows] = lines.steps - is_at_rest[:, None, None] * move
+        if done.all():
+            break
+        if done.any():
+            rows, energy, gradient, move, gain, share = (
+                x[~done] for x in (rows, energy, gradient, move, gain, share)
+            )
+            history = [(s[~done], y[~done], weight[~done]) for s, y, weight in history]
+            lines, stiffness = lines.take(~done), stiffness.take(~done)
+
+        share = np.minimum(share, _LONGEST_MOVE * np.sqrt(count * energy) / stiffness.gaps(move))
+        change = -share[:, None, None] * move
+        new_energy, new_gradient = _energy(space, replace(lines, steps=lines.steps + change))
+        accepted = new_energy <= energy - _ARMIJO * share * gain
+        turn = np.nan_to_num(new_gradient - gradient, posinf=0, neginf=0)
+        # A move that failed has still measured the curvature along itself.
+        curvature = _dot(change, turn)
+        weight = np.where(curvature > 0.01 * share**2 * gain, 1 / curvature, 0)
+        history = [*history[1 - _MEMORY :], (change, turn, weight)]
+        lines = replace(lines, steps=lines.steps + accepted[:, None, None] * change)
+        energy = np.where(accepted, new_energy, energy)
+        gradient = np.where(accepted[:, None, None], new_gradient, gradient)
+        share = np.where(accepted, np.minimum(3 * share, 1), share / 2)
+    return Polylines(origins, result), lengths
+
+
+def _energy(space: Space, lines: Polylines) -> tuple[Floats, Floats]:
+    """The sum of the squares of the steps' lengths, and its gradient in the steps."""
+    count, dim = lines.steps.shape[1:]
+    kernel = space.program.kernel("slopes")
+    found = kernel(lines.middles.reshape(-1, dim), lines.steps.reshape(-1, dim))
+    found = found.reshape(len(lines), count, -1)
+    squares, pulls, momenta = found[..., 0], found[..., 1 : 1 + dim], found[..., 1 + dim :]
+    energy = np.where(squares >= 0, squares, np.nan).sum(axis=1)
+    return energy, momenta + (np.tri(count) - np.eye(count) / 2).T @ pulls
+
+
+def _direction(
+    gradient: Floats,
+    history: list[tuple[Floats, Floats, Floats]],
+    stiffness: Stiffness,
+) -> Floats:
+    """Nocedal's two loops."""
+    parts = []
+    for change, turn, weight in reversed(history):
+        parts.append(weight * _dot(change, gradient))
+        gradient = gradient - parts[-1][:, None, None] * turn
+    move = stiffness.solve(gradient)
+    for change, turn, weight in history:
+        move += (parts.pop() - weight * _dot(turn, move))[:, None, None] * change
+    return move
+
+
+def _dot(first: Floats, second: Floats) -> Floats:
+    return np.asarray(np.einsum("pnd,pnd->p", first, second))
