@@ -22,6 +22,9 @@ _MOST_OPTIMISED = 16_000
 class Kernel:
     """The reference back end: the source runs as it is, on NumPy arrays."""
 
+    #: How many entries of arrays it computes at each point: a measure of its cost.
+    entries = 0
+
     def __init__(self, source: str, parameters: Floats) -> None:
         self.source, self.parameters = source, parameters
         self._code = compile(source, "<symmfd kernel>", "exec")

@@ -26,7 +26,7 @@ class ArrayKernel(Kernel):
     def __init__(self, source: str, values: Parameters, faster: bool = False) -> None:
         super().__init__(source, values.scalars)
         self.steps, self._values = steps_of(source, len(values.scalars)), values
-        self._faster = faster
+        self._faster, self.entries = faster, self.steps.entries
 
     @cached_property
     def fixed(self) -> dict[Term, Floats]:

@@ -36,6 +36,10 @@ class Steps:
         return [term for term in program if term in found and term.operands]
 
     @cached_property
+    def entries(self) -> int:
+        return sum(term.size for term in self.varying if term.size > 1)
+
+    @cached_property
     def fixed(self) -> list[Term]:
         """The values that those steps and the outputs take from the parameters alone."""
         used = {*self.outputs, *(operand for term in self.varying for operand in term.operands)}

@@ -1,0 +1,132 @@
+"""Where the metric is costly, settle by cheap polylines which starts deserve a Newton solve."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from symmfd._base.arrays import Floats, Ints, Mask
+from symmfd._geodesics.search.relaxation import Polylines, Stiffness, relaxed
+from symmfd._geodesics.search.routes import Routes
+from symmfd._geodesics.spectral.curves import DEGREE
+from symmfd._geometry.measuring import element_lengths
+from symmfd._geometry.paths import Paths
+from symmfd._geometry.space import Space
+
+# Array entries in one evaluation of the metric, from which it is costly.
+_COSTLY = 200
+# The numbers of steps that a polyline may have, and the one that finds how many it needs.
+_COUNTS = np.array([8, 12, 16, 24, 32, 48, 64, 96, 128])
+_TRIAL = 12
+# The share of a polyline's length by which the middles of its steps may misjudge them.
+_MISJUDGED = 0.004
+_STEPS_PER_ELEMENT = 4
+# Of the energy: for a route, and for a restart whose length tells it from the others.
+_ROUGH, _FINE = 2e-4, 1e-6
+# Shares of the length: a polyline that is longer by this has lost, and one this near is the same.
+_LOST = 0.02
+_SAME = 0.03
+_TIMES = np.linspace(0, 1, 9)[1:-1]
+
+
+def is_worth_screening(space: Space) -> bool:
+    """Across a crease the energy of a polyline jumps."""
+    program = space.program
+    return program.kernel("density").entries > _COSTLY and not program.outline.has_creases
+
+
+def screened(space: Space, routes: Routes) -> tuple[Routes, Paths]:
+    """The routes that could still be the shortest, and for each a smooth path to start from.
+
+    A polyline at rest tends to hide length between its middles. So it is only dropped for a path
+    that is shorter when measured in full, and only trusted as a start if that agrees with it.
+    """
+    parts, order, rough = [], [], np.empty(len(routes.pairs))
+    for rows, lines in _by_count(space, routes.lines):
+        rested, rough[rows] = relaxed(space, lines, Stiffness.of(space, lines), _ROUGH)
+        parts.append(_smoothed(rested, routes.lines.steps[rows]))
+        order.append(rows)
+    starts = Paths.joined(parts).take(np.argsort(np.concatenate(order)))
+    if space.domain.boundaries:
+        rough[space.domain.leaves(starts)] = np.nan
+
+    ranked = np.lexsort((rough, routes.pairs))
+    leaders = ranked[np.unique(routes.pairs[ranked], return_index=True)[1]]
+    leader = leaders[np.searchsorted(routes.pairs[leaders], routes.pairs)]
+    length = np.full(len(rough), np.nan)
+    length[leaders] = _lengths(space, starts.take(leaders))
+    is_sound = np.abs(length - rough) < _LOST * length
+    kept = ~(is_sound[leader] & (rough > (1 + _LOST) * length[leader]))
+    others = np.flatnonzero(kept & (leader != np.arange(len(rough))) & np.isfinite(rough))
+    gaps = _gaps(space, starts.take(leader[others]), starts.take(others))
+    kept[others[is_sound[leader[others]] & (gaps < _SAME * length[leader[others]])]] = False
+    others = others[kept[others]]
+    is_sound[others] = np.abs(_lengths(space, starts.take(others)) / rough[others] - 1) < _LOST
+
+    sound, unsound = np.flatnonzero(kept & is_sound), np.flatnonzero(kept & ~is_sound)
+    as_found = [routes.take(unsound).smoothed(DEGREE)] if len(unsound) else []
+    return routes.take(np.r_[sound, unsound]), Paths.joined([starts.take(sound), *as_found])
+
+
+def rested_copies(space: Space, bent: Paths, copies: int) -> tuple[Paths, Floats, Mask]:
+    """Each run of `copies` polylines is a geodesic and then bent copies of it.
+
+    Returns them at rest; and by run, their lengths and which did not fall back onto the first.
+    """
+    lengths, parts, order = np.empty((len(bent) // copies, copies)), [], []
+    for runs, lines in _by_count(space, bent.take(np.arange(0, len(bent), copies))):
+        stiffness = Stiffness.of(space, lines)
+        homes, lengths[runs, 0] = relaxed(space, lines, stiffness, _FINE)
+        owners = np.arange(len(runs)).repeat(copies - 1)
+        firsts, rows = runs * copies, (runs[:, None] * copies + np.arange(1, copies)).ravel()
+
+        def falls_back(
+            chosen: Ints,
+            now: Polylines,
+            own: Stiffness,
+            steps: Floats = homes.steps[owners],
+            reach: Floats = _SAME * lengths[runs, 0][owners],
+        ) -> Mask:
+            return np.asarray(own.gaps(now.steps - steps[chosen]) < reach[chosen])
+
+        starts = Polylines.along(bent.take(rows), lines.steps.shape[1])
+        rested, found = relaxed(space, starts, stiffness.take(owners), _FINE, falls_back)
+        lengths[runs, 1:] = found.reshape(len(runs), -1)
+        parts += [homes.as_paths(bent.steps[firsts]), rested.as_paths(bent.steps[rows])]
+        order += [firsts, rows]
+    paths = Paths.joined(parts).take(np.argsort(np.concatenate(order)))
+    return paths, lengths, ~np.isinf(lengths) & (np.arange(copies) > 0)
+
+
+def _by_count(space: Space, paths: Paths) -> Iterator[tuple[Ints, Polylines]]:
+    """The paths as polylines, in groups by the steps that each needs."""
+    trial = Polylines.along(paths, _TRIAL)
+    steps = trial.steps.reshape(-1, space.dim)
+    starts = trial.middles.reshape(steps.shape) - steps / 2
+    by_one, by_two = (space.segment_lengths(starts, steps, n).reshape(-1, _TRIAL) for n in (1, 2))
+    # The error of the midpoint rule falls as the square of the step.
+    needed = _TRIAL * np.sqrt(np.abs(by_one - by_two).sum(axis=1) / by_two.sum(axis=1) / _MISJUDGED)
+    counts = _COUNTS[np.searchsorted(_COUNTS, needed).clip(max=len(_COUNTS) - 1)]
+    for count in np.unique(counts):
+        rows = np.flatnonzero(counts == count)
+        yield rows, Polylines.along(paths.take(rows), count)
+
+
+def _smoothed(lines: Polylines, whole_steps: Floats) -> Paths:
+    counts = np.full(len(lines), lines.steps.shape[1] // _STEPS_PER_ELEMENT)
+    return lines.as_paths(whole_steps).fitted(counts, DEGREE)
+
+
+def _lengths(space: Space, paths: Paths) -> Floats:
+    return paths.total(element_lengths(space, paths, _LOST / 10)) if len(paths) else np.empty(0)
+
+
+def _gaps(space: Space, first: Paths, second: Paths) -> Floats:
+    """How far apart they are at most, at equal times. Paths to different images are far apart."""
+    if not len(first):
+        return np.empty(0)
+    points = first.at(_TIMES).reshape(-1, space.dim)
+    apart = space.speed(points, second.at(_TIMES).reshape(points.shape) - points)
+    is_one_image = np.isclose(first.steps, second.steps).all(axis=1)
+    return np.where(is_one_image, apart.reshape(len(first), -1).max(axis=1), np.inf)
