@@ -24,7 +24,7 @@ def solver(decoder: Callable[[Any], Any]) -> Callable[[Any, Any], Any]:
         return jacobian.T @ jacobian
 
     def square(x: Any, step: Any) -> Any:
-        return step @ metric(x) @ step
+        return (jax.jvp(decoder, (x,), (step,))[1] ** 2).sum()
 
     def energy(path: Any) -> Any:
         return jax.vmap(square)(path[:-1], jnp.diff(path, axis=0)).sum()
@@ -32,8 +32,7 @@ def solver(decoder: Callable[[Any], Any]) -> Callable[[Any, Any], Any]:
     def linearised(path: Any) -> tuple[Any, Any, Any]:
         """The metrics, the pulls on the points with the steps held, and the energy's gradient."""
         steps = jnp.diff(path, axis=0)
-        metrics, pull_back = jax.vjp(jax.vmap(metric), path[:-1])
-        (pulls,) = pull_back(steps[:, :, None] * steps[:, None, :])
+        metrics, pulls = jax.vmap(metric)(path[:-1]), jax.vmap(jax.grad(square))(path[:-1], steps)
         momenta = 2 * jnp.einsum("tij,tj->ti", metrics, steps)
         return metrics, pulls, pulls[1:] - jnp.diff(momenta, axis=0)
 

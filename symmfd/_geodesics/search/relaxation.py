@@ -59,10 +59,10 @@ class Polylines:
 class Stiffness:
     """The Hessian of the energy if the metric stayed as it is at each step's middle."""
 
-    metrics: Floats
     inverses: Floats
-    #: How the steps share a change of their sum most cheaply.
-    shares: Floats
+    #: The inverse of their sum, and the mean of the metrics.
+    in_series: Floats
+    mean: Floats
 
     @classmethod
     def of(cls, space: Space, lines: Polylines) -> Stiffness:
@@ -70,25 +70,40 @@ class Stiffness:
         metrics = space.metric(lines.middles.reshape(-1, dim)).reshape(-1, count, dim, dim)
         metrics[~np.isfinite(metrics).all(axis=(2, 3))] = np.eye(dim)
         # Blended with the polyline's mean, as a step may move to where the metric is far larger.
-        metrics = metrics + 0.1 * metrics.mean(axis=1, keepdims=True)
+        mean = metrics.mean(axis=1)
+        metrics = metrics + 0.1 * mean[:, None]
         diagonal = np.einsum("...ii->...i", metrics)
         diagonal += 1e-9 * np.abs(diagonal) + 1e-290
         inverses = np.linalg.inv(metrics)
-        return cls(metrics, inverses, inverses @ np.linalg.inv(inverses.sum(axis=1))[:, None])
+        return cls(inverses, np.linalg.inv(inverses.sum(axis=1)), mean)
 
     def take(self, which: Ints | Mask) -> Stiffness:
-        return Stiffness(self.metrics[which], self.inverses[which], self.shares[which])
+        return Stiffness(self.inverses[which], self.in_series[which], self.mean[which])
 
     def solve(self, gradient: Floats) -> Floats:
         """The Newton move of the steps that keeps their sum."""
-        free = np.einsum("pnij,pnj->pni", self.inverses, gradient)
-        return np.asarray(free - np.einsum("pnij,pj->pni", self.shares, free.sum(axis=1))) / 2
+        count, dim = gradient.shape[1:]
+        columns = self.inverses.reshape(-1, count * dim, dim)
+        tension = gradient.reshape(-1, 1, count * dim) @ columns @ self.in_series
+        return np.asarray(np.einsum("pnij,pnj->pni", self.inverses, gradient - tension)) / 2
 
     def gaps(self, changes: Floats) -> Floats:
         """How far these changes of the steps move a point at most."""
-        moves = changes.cumsum(axis=1)
-        squares = (np.einsum("pnij,pnj->pni", self.metrics, moves) * moves).sum(axis=2)
+        moves = np.tri(changes.shape[1]) @ changes
+        squares = np.einsum("pni,pni->pn", moves @ self.mean, moves)
         return np.sqrt(np.abs(squares).max(axis=1))
+
+
+@dataclass(frozen=True)
+class Progress:
+    """The polylines that are still moving, and their numbers among all."""
+
+    rows: Ints
+    lines: Polylines
+    stiffness: Stiffness
+    lengths: Floats
+    #: The share of its length that the next move of each promises to save.
+    gains: Floats
 
 
 def relaxed(
@@ -96,11 +111,11 @@ def relaxed(
     lines: Polylines,
     stiffness: Stiffness,
     tolerance: float,
-    is_needless: Callable[[Ints, Polylines, Stiffness], Mask] | None = None,
+    is_needless: Callable[[Progress], Mask] = lambda now: now.rows < 0,
 ) -> tuple[Polylines, Floats]:
     """The polylines at rest to this share of their energy, and their lengths.
 
-    The length is infinite for one that `is_needless` stopped, given its number; NaN for one that
+    The length is infinite for one that `is_needless` stopped; NaN for one that
     did not come to rest.
     """
     origins, result, lengths = lines.origins, lines.steps.copy(), np.full(len(lines), np.nan)
@@ -115,9 +130,10 @@ def relaxed(
         is_at_rest = np.abs(gain) <= 2 * tolerance * energy
         done = is_at_rest | ~np.isfinite(gain)
         lengths[rows[is_at_rest]] = np.sqrt(count * energy[is_at_rest])
-        if is_needless is not None and (stopped := is_needless(rows, lines, stiffness)).any():
-            lengths[rows[stopped]], done = np.inf, done | stopped
-        result[rows] = lines.steps - is_at_rest[:, None, None] * move
+        now = Progress(rows, lines, stiffness, np.sqrt(count * energy), gain / energy / 4)
+        stopped = is_needless(now)
+        lengths[rows[stopped]], done = np.inf, done | stopped
+        result[rows[done]] = lines.steps[done] - is_at_rest[done, None, None] * move[done]
         if done.all():
             break
         if done.any():

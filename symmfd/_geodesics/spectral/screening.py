@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 
 from symmfd._base.arrays import Floats, Ints, Mask
-from symmfd._geodesics.search.relaxation import Polylines, Stiffness, relaxed
+from symmfd._geodesics.search.relaxation import Polylines, Progress, Stiffness, relaxed
 from symmfd._geodesics.search.routes import Routes
 from symmfd._geodesics.spectral.curves import DEGREE
 from symmfd._geometry.measuring import element_lengths
@@ -23,7 +24,7 @@ _TRIAL = 12
 _MISJUDGED = 0.004
 _STEPS_PER_ELEMENT = 4
 # Of the energy: for a route, and for a restart whose length tells it from the others.
-_ROUGH, _FINE = 2e-4, 1e-6
+_ROUGH, _FINE = 1e-3, 1e-6
 # Shares of the length: a polyline that is longer by this has lost, and one this near is the same.
 _LOST = 0.02
 _SAME = 0.03
@@ -81,15 +82,7 @@ def rested_copies(space: Space, bent: Paths, copies: int) -> tuple[Paths, Floats
         owners = np.arange(len(runs)).repeat(copies - 1)
         firsts, rows = runs * copies, (runs[:, None] * copies + np.arange(1, copies)).ravel()
 
-        def falls_back(
-            chosen: Ints,
-            now: Polylines,
-            own: Stiffness,
-            steps: Floats = homes.steps[owners],
-            reach: Floats = _SAME * lengths[runs, 0][owners],
-        ) -> Mask:
-            return np.asarray(own.gaps(now.steps - steps[chosen]) < reach[chosen])
-
+        falls_back = partial(_is_near, homes.steps[owners])
         starts = Polylines.along(bent.take(rows), lines.steps.shape[1])
         rested, found = relaxed(space, starts, stiffness.take(owners), _FINE, falls_back)
         lengths[runs, 1:] = found.reshape(len(runs), -1)
@@ -97,6 +90,11 @@ def rested_copies(space: Space, bent: Paths, copies: int) -> tuple[Paths, Floats
         order += [firsts, rows]
     paths = Paths.joined(parts).take(np.argsort(np.concatenate(order)))
     return paths, lengths, ~np.isinf(lengths) & (np.arange(copies) > 0)
+
+
+def _is_near(homes: Floats, now: Progress) -> Mask:
+    gaps = now.stiffness.gaps(now.lines.steps - homes[now.rows])
+    return np.asarray(gaps < _SAME * now.lengths)
 
 
 def _by_count(space: Space, paths: Paths) -> Iterator[tuple[Ints, Polylines]]:
