@@ -28,6 +28,8 @@ _ROUGH, _FINE = 1e-3, 1e-6
 # Shares of the length: a polyline that is longer by this has lost, and one this near is the same.
 _LOST = 0.02
 _SAME = 0.03
+# A polyline is taken to save at most this many times what its next move promises.
+_PROMISES = 8
 _TIMES = np.linspace(0, 1, 9)[1:-1]
 
 
@@ -43,9 +45,20 @@ def screened(space: Space, routes: Routes) -> tuple[Routes, Paths]:
     A polyline at rest tends to hide length between its middles. So it is only dropped for a path
     that is shorter when measured in full, and only trusted as a start if that agrees with it.
     """
+    has_rivals = np.bincount(routes.pairs)[routes.pairs] > 1
+    parts = [_screened(space, routes.take(np.flatnonzero(has_rivals)))] if has_rivals.any() else []
+    if not has_rivals.all():
+        alone = routes.take(np.flatnonzero(~has_rivals))
+        parts.append((alone, alone.smoothed(DEGREE)))
+    return Routes.joined([kept for kept, _ in parts]), Paths.joined([paths for _, paths in parts])
+
+
+def _screened(space: Space, routes: Routes) -> tuple[Routes, Paths]:
     parts, order, rough = [], [], np.empty(len(routes.pairs))
+    shortest = np.full(routes.pairs.max() + 1, np.inf)
     for rows, lines in _by_count(space, routes.lines):
-        rested, rough[rows] = relaxed(space, lines, Stiffness.of(space, lines), _ROUGH)
+        has_lost = partial(_has_lost, shortest, routes.pairs[rows])
+        rested, rough[rows] = relaxed(space, lines, Stiffness.of(space, lines), _ROUGH, has_lost)
         parts.append(_smoothed(rested, routes.lines.steps[rows]))
         order.append(rows)
     starts = Paths.joined(parts).take(np.argsort(np.concatenate(order)))
@@ -90,6 +103,12 @@ def rested_copies(space: Space, bent: Paths, copies: int) -> tuple[Paths, Floats
         order += [firsts, rows]
     paths = Paths.joined(parts).take(np.argsort(np.concatenate(order)))
     return paths, lengths, ~np.isinf(lengths) & (np.arange(copies) > 0)
+
+
+def _has_lost(shortest: Floats, pairs: Ints, now: Progress) -> Mask:
+    """Lowers each pair's `shortest`, and finds the polylines that are too far above it."""
+    np.fmin.at(shortest, pairs[now.rows], now.lengths)
+    return np.asarray(now.lengths * (1 - _PROMISES * now.gains - _LOST) > shortest[pairs[now.rows]])
 
 
 def _is_near(homes: Floats, now: Progress) -> Mask:
