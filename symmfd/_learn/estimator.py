@@ -235,6 +235,25 @@ class ManifoldEstimator(BaseEstimator):
         return any(name.endswith("_") and name not in from_checks for name in vars(self))
 
 
+class MeanEstimator(ManifoldEstimator):
+    """An estimator that only takes Fréchet means, and so has just the arguments that all share."""
+
+    def __init__(
+        self,
+        manifold: ManifoldLike = None,
+        *,
+        ambient: bool = False,
+        random_state: Seed = None,
+        n_jobs: int | None = -1,
+        verbose: bool = False,
+    ) -> None:
+        self.manifold = manifold
+        self.ambient = ambient
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+
 def _same_names(columns: Any, names: list[str]) -> bool:
     return len(columns) == len(names) and set(columns) == set(names)
 

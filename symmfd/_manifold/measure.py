@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import Any
@@ -12,7 +13,7 @@ from symmfd._base.arrays import Floats, Ints
 from symmfd._base.progress import progress
 from symmfd._base.threads import even_blocks
 from symmfd._definition.definition import Definition
-from symmfd._geodesics.batches import solve_all
+from symmfd._geodesics.batches import JoinedCurves, solve_all
 from symmfd._geodesics.dispatch import Geometry
 from symmfd._geodesics.solution import Curves, Pairs, Solution, Status, is_direct
 from symmfd._manifold.request import Request
@@ -43,7 +44,8 @@ class Measure:
                 parts.append(part)
                 advance(len(part[0]))
         length, error, status, gradient = map(np.concatenate, zip(*parts, strict=True))
-        return Solution(length, error, status, gradient, _CurvesAtHome(self, pairs))
+        curves = JoinedCurves(pairs.points.shape[1], _CurvesAtHome(self, pairs))
+        return Solution(length, error, status, gradient, curves)
 
     def tile(self, ends: tuple[Floats, Floats | None]) -> tuple[Floats, Ints]:
         """Rows by columns, and the count of each status. A tile on the diagonal has rows alone."""
@@ -78,7 +80,7 @@ class Measure:
 
 
 @dataclass(frozen=True)
-class _CurvesAtHome:
+class _CurvesAtHome(Sequence[Curves]):
     """Paths are too large to send back from a cluster, so they are solved again when asked for."""
 
     measure: Measure
@@ -89,8 +91,11 @@ class _CurvesAtHome:
         solver, request = self.measure.solver, self.measure.request
         return solve_all(solver, self.pairs, request.rtol, request.n_jobs, keep_curves=True).curves
 
-    def at(self, t: Floats) -> Floats:
-        return self._curves.at(t)
+    def __len__(self) -> int:
+        return 1
+
+    def __getitem__(self, index: Any) -> Any:
+        return [self._curves][index]
 
 
 def _taken_up(keys: dict[str, Any], backend: str, request: Request) -> Measure:

@@ -51,6 +51,7 @@ def calls():
     return [
         lambda: torus.distance(X[:5, None], X),
         lambda: torus.geodesic(X[:2], X[2:4]).path([0.5]),
+        lambda: torus.geodesic(X[:2], X[2:4]).parameter_gradient["R"],
         lambda: torus.pairwise(X[:9]),
         lambda: np.hstack(hyperboloid.nearest(many, many, 3)),
         lambda: torus.within(X, X, 2).toarray(),

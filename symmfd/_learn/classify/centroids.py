@@ -9,15 +9,13 @@ from sklearn.base import ClassifierMixin
 from symmfd._base.arrays import Floats
 from symmfd._learn.estimator import (
     RTOL,
-    ManifoldEstimator,
-    Seed,
+    MeanEstimator,
     encode_classes,
     single_threaded_blas,
 )
-from symmfd._manifold.loading import ManifoldLike
 
 
-class NearestCentroid(ClassifierMixin, ManifoldEstimator):
+class NearestCentroid(ClassifierMixin, MeanEstimator):
     """Predict the class whose Fréchet mean is nearest: "minimum distance to mean".
 
     Parameters
@@ -47,21 +45,6 @@ class NearestCentroid(ClassifierMixin, ManifoldEstimator):
     >>> model.predict([[5.0]]).tolist()
     ['a']
     """
-
-    def __init__(
-        self,
-        manifold: ManifoldLike = None,
-        *,
-        ambient: bool = False,
-        random_state: Seed = None,
-        n_jobs: int | None = -1,
-        verbose: bool = False,
-    ) -> None:
-        self.manifold = manifold
-        self.ambient = ambient
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.verbose = verbose
 
     def fit(self, X: Any, y: Any) -> "NearestCentroid":
         """Find the mean of each class, from the points X, one a row, and their labels y."""

@@ -9,14 +9,13 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from symmfd._base.arrays import Floats
 from symmfd._base.errors import InputError, SolverError
 from symmfd._base.threads import even_blocks
-from symmfd._learn.estimator import ManifoldEstimator, Seed, single_threaded_blas
-from symmfd._manifold.loading import ManifoldLike
+from symmfd._learn.estimator import MeanEstimator, single_threaded_blas
 from symmfd._manifold.manifold import Manifold, internals
 from symmfd._manifold.points import as_vectors
 from symmfd._manifold.workers import share_out
 
 
-class TangentSpace(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ManifoldEstimator):
+class TangentSpace(ClassNamePrefixFeaturesOutMixin, TransformerMixin, MeanEstimator):
     """Map each point to its logarithm at the data's Fréchet mean, in an orthonormal frame.
 
     The result suits any flat estimator. The norm of a row is its point's distance from the mean.
@@ -44,21 +43,6 @@ class TangentSpace(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ManifoldEs
     >>> TangentSpace("circle").fit_transform([[0.1], [-0.3 + 2 * np.pi]]).round(6).tolist()
     [[0.2], [-0.2]]
     """
-
-    def __init__(
-        self,
-        manifold: ManifoldLike = None,
-        *,
-        ambient: bool = False,
-        random_state: Seed = None,
-        n_jobs: int | None = -1,
-        verbose: bool = False,
-    ) -> None:
-        self.manifold = manifold
-        self.ambient = ambient
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.verbose = verbose
 
     def fit(self, X: Any, y: Any = None) -> "TangentSpace":
         """Find the mean of the points X, one a row. y is ignored."""
