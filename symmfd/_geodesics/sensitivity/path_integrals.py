@@ -7,12 +7,12 @@ The path is stationary, so its own change costs nothing to first order. What is 
 where m = 0 is a boundary or a crease that holds the path with the force λ ∇m.
 """
 
-from collections.abc import Iterator
-
 import numpy as np
 
 from symmfd._base.arrays import Floats, Ints
 from symmfd._geodesics.sensitivity.sums import Summands
+from symmfd._geodesics.spectral.barrier import BOUNDARY_TOLERANCE
+from symmfd._geodesics.spectral.newton import newton_solve
 from symmfd._geometry.basis import basis, gauss
 from symmfd._geometry.paths import Paths
 from symmfd._geometry.space import Space
@@ -23,17 +23,19 @@ _EXTRA_NODES = 6
 # one takes it all, and of two the nearer takes most.
 _CONTACT = 0.1
 _NEAREST = 1e-6
+_PIECES, _ENOUGH_ELEMENTS = 3, 64
+_BARRIERS = (1e-9, 1e-10, 1e-11, 1e-12)
 
 
-def through_the_metric(space: Space, paths: Paths, lengths: Floats) -> Iterator[Summands]:
+def through_the_metric(space: Space, paths: Paths, lengths: Floats) -> Summands:
     points, rates, weights = _quadrature(space, paths)
     owners = paths.owners.repeat(weights.shape[1])
     columns = points.reshape(-1, space.dim), rates.reshape(-1, space.dim)
     weights = (weights.ravel() * lengths[owners])[:, None]
-    yield Summands(space.program, "density", columns, weights, owners)
+    return Summands(space.program, "density", columns, weights, owners)
 
 
-def through_the_contacts(space: Space, paths: Paths, lengths: Floats) -> Iterator[Summands]:
+def through_the_contacts(space: Space, paths: Paths, lengths: Floats) -> Summands:
     """The multipliers λ are the normal parts of the length's gradient in the path's own nodes."""
     s = (1 - np.cos(np.linspace(0, np.pi, paths.degree + 1))) / 2
     points = paths.motion(np.arange(len(paths.spans)), s)[0]
@@ -60,7 +62,30 @@ def through_the_contacts(space: Space, paths: Paths, lengths: Floats) -> Iterato
     multipliers = (reach @ np.linalg.solve(system, (forces / units[:, None])[..., None]))[..., 0]
     weights = -multipliers / np.where(usable, sizes, 1.0) * lengths[paths.owners, None, None]
     rows = points.reshape(-1, space.dim), weights.reshape(-1, weights.shape[-1])
-    yield Summands(space.program, "contacts", rows[:1], rows[1], paths.owners.repeat(len(s)))
+    return Summands(space.program, "contacts", rows[:1], rows[1], paths.owners.repeat(len(s)))
+
+
+def moves_contacts(space: Space, points: Floats) -> bool:
+    """Whether some boundary or crease depends on a parameter, as seen at these points."""
+    count = space.program.kernel("contacts").outputs // (1 + space.dim)
+    weights = np.random.default_rng(0).uniform(1, 2, (len(points), count))
+    rates = space.program.pullback("contacts", [points], weights, np.array([0, len(points)]))
+    return any(rate.any() for rate in rates.values())
+
+
+def pressed(space: Space, paths: Paths, lengths: Floats) -> Paths:
+    """The same paths, taken a few Newton steps nearer to the boundaries that hold them.
+
+    A barrier of weight w errs by w in the length, but by w^(2/3) in the multipliers.
+    """
+    finer = paths.split(np.full(len(paths.spans), _PIECES))
+    finer = finer.split(np.where(finer.counts < _ENOUGH_ELEMENTS, _PIECES, 1)[finer.owners])
+    for weight in _BARRIERS:
+        barriers = (weight * lengths**2)[finer.owners]
+        found = newton_solve(space.program.kernel("barrier"), finer, weight, barriers=barriers)
+        finer = found.paths
+    is_sound = np.abs(found.length - lengths) <= BOUNDARY_TOLERANCE * lengths
+    return Paths.joined([paths, finer]).take(np.arange(len(paths)) + len(paths) * is_sound)
 
 
 def _quadrature(space: Space, paths: Paths) -> tuple[Floats, Floats, Floats]:

@@ -34,6 +34,8 @@ _CURVED_MARGIN = 4.0
 _FIRST_FLAT_MARGIN = 0.5
 # A pass that only serves to choose better targets need not be as exact as the last.
 _EARLY_PASS_SLACK = 10
+# Targets are near in every factor at first, so each pass can only begin to switch one off.
+_MORE_PASSES_FOR_PARAMETERS = 6
 
 
 class LMNN(LinearMetric[Ints]):
@@ -168,7 +170,10 @@ class LMNN(LinearMetric[Ints]):
         loss = self._loss(family, told, plan)
         start = self._first_start(loss, told)
         n_steps = 0
-        for passes_left in reversed(range(self.n_passes)):
+        n_passes = self.n_passes
+        if not isinstance(family, LinearMaps):
+            n_passes += _MORE_PASSES_FOR_PARAMETERS * (n_passes - 1)
+        for passes_left in reversed(range(n_passes)):
             tol = self.tol * (_EARLY_PASS_SLACK if passes_left else 1)
             result = minimize(start, family.region, self.max_iter - n_steps, tol, advance)
             n_steps += result.n_steps
