@@ -8,6 +8,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
+from contextlib import AbstractContextManager, ExitStack
 from itertools import chain, islice
 from numbers import Integral
 from typing import TypeVar
@@ -20,6 +21,26 @@ Result = TypeVar("Result")
 _TASKS_AHEAD_PER_THREAD = 3
 
 _worker = threading.local()
+
+
+class SharedContext:
+    """A setting of the whole process, made by the first thread in and undone by the last out."""
+
+    def __init__(self, setting: Callable[[], AbstractContextManager[object]]) -> None:
+        self._setting, self._lock, self._made = setting, threading.Lock(), ExitStack()
+        self._inside = 0
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if self._inside == 0:
+                self._made.enter_context(self._setting())
+            self._inside += 1
+
+    def __exit__(self, *error: object) -> None:
+        with self._lock:
+            self._inside -= 1
+            if self._inside == 0:
+                self._made.close()
 
 
 def checkpoint() -> None:

@@ -2,10 +2,9 @@
 
 import math
 import re
-import threading
 import warnings
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache
 from typing import Any
 
@@ -20,6 +19,7 @@ from threadpoolctl import ThreadpoolController
 from symmfd._base.arrays import Floats, Ints
 from symmfd._base.errors import InputError, SymmfdError, SymmfdWarning
 from symmfd._base.progress import showing_progress
+from symmfd._base.threads import SharedContext
 from symmfd._learn.seams import in_one_period
 from symmfd._manifold.loading import ManifoldLike, resolve
 from symmfd._manifold.manifold import Manifold, internals
@@ -280,33 +280,11 @@ class PointTransformer(OneToOneFeatureMixin, TransformerMixin, ManifoldEstimator
         return self.manifold_.embed(points).reshape(len(points), -1) if self.ambient else points
 
 
-class _SingleThreadedBlas:
-    """Holds BLAS to one thread while any fit runs: its rounding depends on its thread count.
-
-    threadpoolctl has no hold on Apple's Accelerate, which keeps its own count.
-    """
-
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._fits = 0
-        self._limit = ExitStack()
-
-    def __enter__(self) -> None:
-        with self._lock:
-            if self._fits == 0:
-                self._limit.enter_context(_thread_pools().limit(limits=1, user_api="blas"))
-            self._fits += 1
-
-    def __exit__(self, *error: object) -> None:
-        with self._lock:
-            self._fits -= 1
-            if self._fits == 0:
-                self._limit.close()
-
-
 @cache
 def _thread_pools() -> ThreadpoolController:
     return ThreadpoolController()
 
 
-single_threaded_blas = _SingleThreadedBlas()
+#: Holds BLAS to one thread while any fit runs: its rounding depends on its thread count.
+#: threadpoolctl has no hold on Apple's Accelerate, which keeps its own count.
+single_threaded_blas = SharedContext(lambda: _thread_pools().limit(limits=1, user_api="blas"))

@@ -260,8 +260,8 @@ def _lowest(squares: Floats, count: int) -> tuple[Floats, Ints]:
         at = np.hstack([members, np.tile(np.arange(depth * groups, size), (rows, 1))])
         values = np.take_along_axis(squares, at, axis=1)
     least = np.argsort(values, axis=1)[:, :count]
-    values, at = (np.take_along_axis(each, least, axis=1) for each in (values, at))
-    return np.sqrt(np.maximum(values, 0)), at
+    roots = np.sqrt(np.maximum(np.take_along_axis(values, least, axis=1), 0))
+    return roots, np.take_along_axis(at, least, axis=1)
 
 
 def _every_pair(first: Ints, second: Ints) -> Ints:

@@ -4,14 +4,17 @@ from __future__ import annotations
 
 import pickle
 import sys
+import threading
 import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from functools import lru_cache, partial
 from itertools import islice
 from typing import Any, TypeVar
 
-from symmfd._base.threads import configured_jobs, in_threads
+from symmfd._base.errors import SymmfdWarning
+from symmfd._base.threads import SharedContext, configured_jobs, in_threads
 
 Shared = TypeVar("Shared")
 Task = TypeVar("Task")
@@ -42,8 +45,15 @@ def share_out(
         return in_threads(partial(work, shared), tasks, n_jobs)
     job, pickled = pickle.dumps((work, shared)), map(pickle.dumps, tasks)
     if hasattr(backend, "client"):
-        return _on_dask(backend, job, pickled)
-    return _on_joblib(job, pickled, n_jobs)
+        return _relayed(_on_dask(backend, job, pickled))
+    return _relayed(_on_joblib(job, pickled, n_jobs))
+
+
+def _relayed(outcomes: Iterator[tuple[Any, list[Warning]]]) -> Iterator[Any]:
+    for result, doubts in outcomes:
+        for doubt in doubts:
+            warnings.warn(doubt, stacklevel=2)
+        yield result
 
 
 def _backend() -> Any:
@@ -102,9 +112,34 @@ def _on_joblib(job: bytes, tasks: Iterator[bytes], n_jobs: int | None) -> Iterat
             yield from parallel(delayed(_on_a_worker)(job, task) for task in wave)
 
 
-def _on_a_worker(job: bytes, task: bytes) -> Any:
+def _on_a_worker(job: bytes, task: bytes) -> tuple[Any, list[Warning]]:
+    """The result, and our warnings, which the user would not see in the worker's log."""
     work, shared = _opened(job)
-    return work(shared, pickle.loads(task))
+    with _listening:
+        _task.doubts = []
+        try:
+            return work(shared, pickle.loads(task)), _task.doubts
+        finally:
+            del _task.doubts
+
+
+@contextmanager
+def _doubts_to_their_tasks() -> Iterator[None]:
+    with warnings.catch_warnings():
+        show = warnings.showwarning
+
+        def keep(message: Any, *place: Any, **options: Any) -> None:
+            if isinstance(message, SymmfdWarning) and hasattr(_task, "doubts"):
+                _task.doubts.append(message)
+            else:
+                show(message, *place, **options)
+
+        warnings.showwarning = keep  # type: ignore[assignment]
+        warnings.simplefilter("always", SymmfdWarning)
+        yield
+
+
+_task, _listening = threading.local(), SharedContext(_doubts_to_their_tasks)
 
 
 @lru_cache(maxsize=1)

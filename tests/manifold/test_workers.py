@@ -1,11 +1,13 @@
 import os
 import signal
+import warnings
 
 import joblib
 import numpy as np
 import pytest
 
 import symmfd
+from symmfd._manifold.workers import share_out
 
 distributed = pytest.importorskip("distributed")
 
@@ -72,6 +74,11 @@ def test_an_error_on_a_worker_arrives_as_itself(cluster):
     line = symmfd.Manifold(["x"], metric=1, constraints=["x^2 > 1"])
     with joblib.parallel_config(backend="dask"), pytest.raises(symmfd.SolverError, match="no path"):
         line.pairwise([[-2], [2]])
+
+
+def test_a_warning_on_a_worker_reaches_the_caller(cluster):
+    with joblib.parallel_config(backend="dask"), pytest.warns(symmfd.SymmfdWarning, match="doubt"):
+        list(share_out(warnings.warn, "in doubt", [symmfd.SymmfdWarning], -1))
 
 
 def test_a_task_on_the_cluster_does_its_own_measuring(cluster):

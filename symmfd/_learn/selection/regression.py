@@ -101,8 +101,8 @@ class Regressor:
         """The predictions from the `seen` targets alone, their k and weights, and their metric."""
         metric = self.metric
         if self.learn and self._can_learn_from(seen):
-            common = {"random_state": self.random_state, "n_jobs": self.n_jobs}
-            learner = NCA(self.manifold, target="continuous", **common, **self.setup.keywords)
+            learner = NCA(self.manifold, target="continuous", **self.setup.keywords)
+            learner.set_params(random_state=self.random_state, n_jobs=self.n_jobs)
             groups = self.setup.groups_of(seen)
             metric = learner.fit(self.points[seen], self.targets[seen], groups=groups)
         view = under(metric, self.manifold, self.points)
