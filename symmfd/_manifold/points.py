@@ -11,6 +11,7 @@ import numpy as np
 from symmfd._base.arrays import Floats, Mask
 from symmfd._base.errors import InputError, SymmfdWarning
 from symmfd._geodesics.solution import Pairs
+from symmfd._geometry.interior import all_clear
 from symmfd._geometry.space import Space
 
 # Single precision's rounding, in the units of `Domain.clearance`.
@@ -79,6 +80,8 @@ def as_points(space: Space, values: Any, argument: str) -> Floats:
 def _inside(space: Space, points: Floats, argument: str) -> Floats:
     """The points, with any that rounding has put just over a boundary moved onto it."""
     domain, flat = space.domain, points.reshape(-1, space.dim)
+    if all_clear(space, flat):
+        return points
     clearance = domain.clearance(flat)
     near = np.flatnonzero(~(clearance > 1).all(axis=1))
     if not len(near):

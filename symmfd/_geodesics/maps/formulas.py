@@ -10,6 +10,7 @@ import numpy as np
 from symmfd._base.arrays import Floats, Ints
 from symmfd._geodesics.dispatch import Geometry
 from symmfd._geodesics.maps.models import FlatMaps, ModelMaps
+from symmfd._geometry.interior import all_clear
 from symmfd._geometry.space import Space
 
 _recognised: WeakKeyDictionary[Geometry, FlatMaps | ModelMaps | None] = WeakKeyDictionary()
@@ -38,9 +39,10 @@ def without_value(vectors: Floats) -> Ints:
 
 def astray(space: Space, ends: Floats) -> Ints:
     """The rows that a formula for exp has not left inside the domain."""
-    if space.domain.boundaries:
+    rows = without_value(ends)
+    if space.domain.boundaries and (len(rows) or not all_clear(space, ends)):
         return np.flatnonzero(~space.domain.contains(ends))
-    return without_value(ends)
+    return rows
 
 
 def _recognise(geometry: Geometry) -> FlatMaps | ModelMaps | None:

@@ -10,13 +10,12 @@ import numpy as np
 from symmfd._base.arrays import Floats, Mask
 from symmfd._base.errors import InputError
 from symmfd._compile.kernel import Kernel, NativeKernel
+from symmfd._compile.rows import by_rows
 from symmfd._emit.charts import CHARTS, map_source
 from symmfd._geometry.space import Space
 
 # In radians: this close to a pole is at it.
 _AT_A_POLE = 1e-12
-# Rows go through a kernel in blocks that stay in the processor's cache.
-_ENTRIES_AT_ONCE = 1 << 14
 
 _source = cache(map_source)
 
@@ -103,9 +102,4 @@ class ModelMaps:
             kind: Any = Kernel if self._space.program.backend == "numpy" else NativeKernel
             source = _source(self._chart, self._order, self._latitudes, name)
             self._kernels[name] = kind(source, self._numbers)
-        given = np.broadcast_arrays(*columns)
-        results, size = np.empty(given[0].shape), max(8, _ENTRIES_AT_ONCE // len(self._order))
-        for start in range(0, len(results), size):
-            part = slice(start, start + size)
-            results[part] = self._kernels[name](*(array[part] for array in given))
-        return results
+        return by_rows(self._kernels[name], *columns)

@@ -13,7 +13,7 @@ from symmfd._geometry.space import Space
 #: Shooting magnifies an error in the direction, so it is solved for more finely than a distance.
 RTOL = 1e-11
 #: For `turned`, which shoots nothing.
-TURNING_RTOL = 1e-8
+TURNING_RTOL = 1e-9
 _ARRIVED = 1e-6
 _NEWTON_STEPS, _DIFFERENCE, _SETTLED = 4, 1e-5, 1e-9
 _FIRST_TIMES = np.array([1e-3, 2e-3])

@@ -7,6 +7,7 @@ import pytest
 
 import symmfd
 from symmfd import Manifold
+from symmfd._geodesics.maps import formulas
 
 PI = np.pi
 PAIRS = {
@@ -51,8 +52,11 @@ def three_sphere():
     )
 
 
+@pytest.mark.parametrize("way", ["model", "general"])
 @pytest.mark.parametrize("case", PAIRS)
-def test_the_maps_agree_with_great_circles_in_three_dimensions(case):
+def test_the_maps_agree_with_great_circles_in_three_dimensions(case, way, monkeypatch):
+    if way == "general":
+        monkeypatch.setattr(formulas, "_recognised", {three_sphere()._geometry: None})
     sphere, (a, b), w = three_sphere(), np.array(PAIRS[case]), np.array([0.3, -0.3, 0.8])
     start, end, velocity = image(a), image(b), sphere.log(a, b)
     angle = np.arccos(start @ end)
