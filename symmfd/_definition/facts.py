@@ -46,6 +46,8 @@ class Structure:
     conserved: list[int] = field(default_factory=list)
     #: With constraints ignored and periods unrolled, two points have one geodesic.
     has_unique_geodesics: bool = False
+    #: It is the graph of a height that is read from a grid, over a box.
+    is_landscape: bool = False
     #: The model space that this is: its `chart`, and the `order` and `numbers` that lead to it.
     model: dict[str, Any] | None = None
     #: Parameters, such as the size of a degree, on whose present values these findings rest.

@@ -5,12 +5,13 @@ from typing import Any
 from symmfd._definition.as_text import formula_text
 from symmfd._definition.facts import Outline, Piece, Structure
 from symmfd._derive import closed_forms, pieces, symmetry
-from symmfd._derive.arrays.calls import size_of
+from symmfd._derive.arrays.calls import Call, size_of
+from symmfd._derive.arrays.splines import Spline
 from symmfd._derive.curvature import is_never_positively_curved
 from symmfd._derive.formulas import Formulas
 from symmfd._derive.models.hyperspherical import unit_parameters
 from symmfd._derive.proofs import has_creases, is_entire, may_jump
-from symmfd._derive.size import symbols_in
+from symmfd._derive.size import parts, symbols_in
 
 _MODEL = "The curvature is constant: this is {}."
 _CLOSED_FORM = "Distances have a closed form, found from the metric."
@@ -33,7 +34,8 @@ def outline(formulas: Formulas) -> Outline:
 def structure(formulas: Formulas) -> Structure:
     dim = formulas.definition.dim
     if formulas.has_arrays:
-        return Structure(has_unique_geodesics=dim == 1 or symmetry.is_constant(formulas))
+        is_unique = dim == 1 or symmetry.is_constant(formulas)
+        return Structure(has_unique_geodesics=is_unique, is_landscape=_is_landscape(formulas))
     model, consulted = closed_forms.constant_curvature(formulas), unit_parameters(formulas)
     facts: dict[str, Any] = closed_forms.facts_of(model) if model else {}
     facts |= {"has_unique_geodesics": dim == 1, "consulted": consulted}
@@ -74,6 +76,16 @@ def structure(formulas: Formulas) -> Structure:
             facts["has_unique_geodesics"] = True
     coupled = {index for i, j in metric if i != j for index in (i, j)}
     return Structure(findings, conserved=[i for i in conserved if i not in coupled], **facts)
+
+
+def _is_landscape(formulas: Formulas) -> bool:
+    plan, heights, facts = formulas.embedding[:2], formulas.embedding[2:], outline(formulas)
+    calls = (part for part in parts(heights) if isinstance(part, Call))
+    return (
+        (plan == formulas.coordinates and facts.ambient_dim == 3 and facts.is_euclidean)
+        and not (formulas.constraints or formulas.periods or facts.has_creases)
+        and any(isinstance(call.operation, Spline) for call in calls)
+    )
 
 
 def _names(formulas: Formulas, indices: list[int]) -> str:

@@ -13,7 +13,7 @@ from symmfd._derive.arrays.splines import Spline
 from symmfd._emit.array_intervals import enclose_array, spline_sweep, spread
 from symmfd._emit.branches import SWITCHES, switches, varying
 from symmfd._emit.graph import Term, directional
-from symmfd._emit.intervals import Interval, enclose, select, smaller, steepness
+from symmfd._emit.intervals import Interval, enclose, larger, magnitude, select, smaller, steepness
 from symmfd._emit.terms import Signature, Terms
 
 # A polynomial of a higher degree in the coordinates can have narrow features of its own.
@@ -185,4 +185,14 @@ def constraint_enclosure(terms: Terms) -> Signature:
     return box.inputs, [], [room, hidden, *box.crossings([(margin, False) for margin in margins])]
 
 
-KERNELS = (enclosure, constraint_enclosure)
+def grid_sweep(terms: Terms) -> Signature:
+    """(x, v) -> how many of the narrowest features of its grids the step v crosses, at most."""
+    most = terms.graph.zero
+    for step in varying([terms.density()], terms):
+        if isinstance(step.operation, Spline):
+            speeds = [magnitude(rate) for rate in directional(step.operands[1:], terms.along)]
+            most = larger(most, spline_sweep(step, speeds).summed())
+    return terms.x + terms.v, [], [most]
+
+
+KERNELS = (grid_sweep, enclosure, constraint_enclosure)

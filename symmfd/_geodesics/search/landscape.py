@@ -1,0 +1,122 @@
+"""The search on a rugged elevation grid, where there is a valley for every way round every knoll.
+
+No roadmap can list those, nor tell which is shortest. But a path over moderate slopes advances along
+its chord all the way, so dynamic programming across the chord finds the best of them all at once.
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from symmfd._base.arrays import Floats, Ints, Mask
+from symmfd._geodesics.search.loops.marching_signature import LENGTH, MARCH, STEEPEST, Marching
+from symmfd._geodesics.search.routes import Routes
+from symmfd._geodesics.solution import Pairs
+from symmfd._geometry.paths import Paths
+from symmfd._geometry.space import Space
+
+# A landscape is rugged from this many features across it.
+_RUGGED = 64
+_FEWEST_COLUMNS, _MOST_COLUMNS = 8, 6000
+# Nodes of a column in the distance between two columns.
+_NODES_PER_STEP = 4
+# The slopes against the chord up to which a path is followed, tried in turn.
+_OBLIQUENESS = (1.0, 2.0, 4.0)
+# Below this tolerance there are two columns to a feature.
+_TIGHT = 3e-5
+_FEATURES_PER_ELEMENT = 4
+
+
+class Landscape:
+    def __init__(self, space: Space) -> None:
+        self._space, self._domain = space, space.domain
+
+    @cached_property
+    def is_rugged(self) -> bool:
+        if not self._space.program.structure.is_landscape:
+            return False
+        lower, upper = self._domain.box
+        return bool(self._features(lower, upper - lower) >= _RUGGED)
+
+    def routes(self, pairs: Pairs, rows: Ints, rtol: float) -> tuple[Routes, Mask]:
+        """One for each of these pairs; and where the slopes were mild enough to vouch for it."""
+        lines, needs, is_sure = [], [], np.zeros(len(rows), bool)
+        for k, (a, b) in enumerate(zip(pairs.a[rows], pairs.b[rows], strict=True)):
+            features = self._features(a, b - a)
+            wanted = features * (1 + (rtol < _TIGHT))
+            columns = int(np.clip(wanted, _FEWEST_COLUMNS, _MOST_COLUMNS))
+            offsets, is_sure[k] = self._best_way(a, b - a, columns)
+            is_sure[k] &= features <= 2 * _MOST_COLUMNS
+            lines.append(replace(Paths.polylines(offsets[None]), origins=a[None]))
+            needs.append(np.full(columns, min(features / _FEATURES_PER_ELEMENT / columns, 1)))
+        paths = Paths.joined(lines)
+        starts, ends = paths.coefficients[:, 0], paths.coefficients[:, 1]
+        lengths = self._space.segment_lengths(paths.origins[paths.owners] + starts, ends - starts, 2)
+        return Routes(paths.timed_by(lengths), rows, np.concatenate(needs)), is_sure
+
+    def _features(self, start: Floats, step: Floats) -> float:
+        """How many of the narrowest would lie along a step of this length, the worst way."""
+        points = start + np.linspace(0, 1, 5).repeat(2)[:, None] * step
+        steps = np.tile(np.hypot(*step) * np.eye(2), (5, 1))
+        return float(np.nan_to_num(self._space.program.kernel("grid_sweep")(points, steps)).max())
+
+    def _best_way(self, start: Floats, step: Floats, columns: int) -> tuple[Floats, bool]:
+        """The vertices, as offsets from the start."""
+        along = step / columns
+        across = np.array([-along[1], along[0]]) / _NODES_PER_STEP
+        found = self._march(start, along, across, columns, half=0, reach=0, ceiling=math.inf)
+        aside, is_sure = np.zeros(columns + 1), False
+        for obliqueness in _OBLIQUENESS:
+            # A shorter path lies within the ellipse that has the ends for its foci.
+            ceiling = float(found.results[LENGTH]) * (1 + 1e-3)
+            if not math.isfinite(ceiling):
+                break
+            width = min(math.sqrt((ceiling / np.hypot(*step)) ** 2 - 1), obliqueness) / 2
+            reach = int(obliqueness * _NODES_PER_STEP)
+            half = int(width * columns * _NODES_PER_STEP) + reach
+            found = self._march(start, along, across, columns, half, reach, ceiling)
+            if math.isfinite(found.results[LENGTH]):
+                aside = found.offsets
+                is_free = np.abs(np.diff(aside)).max() < reach - 0.5
+                if is_sure := bool(is_free and found.results[STEEPEST] < 1.25 * obliqueness):
+                    break
+        offsets = np.outer(np.arange(columns + 1), along) + np.outer(aside, across)
+        offsets = np.clip(offsets, self._domain.lower - start, self._domain.upper - start)
+        offsets[0], offsets[-1] = 0, step
+        return offsets, is_sure
+
+    def _march(
+        self,
+        start: Floats,
+        along: Floats,
+        across: Floats,
+        columns: int,
+        half: int,
+        reach: int,
+        ceiling: float,
+    ) -> Marching:
+        found: list[Marching] = []
+
+        def run(address: int, parameters: Floats) -> int:
+            job = MARCH(
+                kernel=address,
+                parameters=parameters,
+                origin=np.ascontiguousarray(start),
+                along=along,
+                across=across,
+                lower=self._domain.lower,
+                upper=self._domain.upper,
+                columns=columns,
+                half=half,
+                reach=reach,
+                ceiling=ceiling,
+            )
+            found.append(job)
+            return 0
+
+        self._space.program.kernel("embedding").lend(run)
+        return found[0]
