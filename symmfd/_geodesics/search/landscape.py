@@ -1,6 +1,6 @@
 """The search on a rugged elevation grid, where there is a valley for every way round every knoll.
 
-No roadmap can list those, nor tell which is shortest. But a path over moderate slopes advances along
+No roadmap can list those or tell which is shortest. But over moderate slopes a path advances along
 its chord all the way, so dynamic programming across the chord finds the best of them all at once.
 """
 
@@ -55,7 +55,9 @@ class Landscape:
             needs.append(np.full(columns, min(features / _FEATURES_PER_ELEMENT / columns, 1)))
         paths = Paths.joined(lines)
         starts, ends = paths.coefficients[:, 0], paths.coefficients[:, 1]
-        lengths = self._space.segment_lengths(paths.origins[paths.owners] + starts, ends - starts, 2)
+        lengths = self._space.segment_lengths(
+            paths.origins[paths.owners] + starts, ends - starts, 2
+        )
         return Routes(paths.timed_by(lengths), rows, np.concatenate(needs)), is_sure
 
     def _features(self, start: Floats, step: Floats) -> float:

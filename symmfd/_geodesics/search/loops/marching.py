@@ -87,7 +87,8 @@ def _choose(job: Marching, column: int, node: int, run: float) -> float:
     move = float(best - job.reach)
     if 0 < best < 2 * job.reach:
         left, right = options[(best - 1) * job.width], options[(best + 1) * job.width]
-        if 0.0 < (bend := left + right - 2 * length) < math.inf:
+        bend = left + right - 2 * length
+        if 0.0 < bend < math.inf:
             move += 0.5 * (left - right) / bend
             length -= 0.125 * (left - right) ** 2 / bend
     job.moves[(column - 1) * job.width + node] = move
@@ -109,6 +110,9 @@ def _trace_back(job: Marching) -> None:
         share = place - node
         left, right = moves[node], moves[node + 1] if share > 0.0 else moves[node]
         # Two moves that differ much lead into different valleys, with no way between them.
-        share = share if abs(left - right) < 1.5 else math.floor(share + 0.5)
-        place = min(max(place + left + share * (right - left), 0.0), job.width - 1.0)
+        if abs(left - right) < 1.5:
+            place += left + share * (right - left)
+        else:
+            place = node + left if share < 0.5 else node + 1 + right
+        place = min(max(place, 0.0), job.width - 1.0)
     job.offsets[0] = 0.0
