@@ -228,7 +228,7 @@ def polygamma(order: float, x: Traced) -> Traced:
         derivative = Polynomial([0, math.pi])
         for _ in range(n):
             derivative = derivative.deriv() * Polynomial([-math.pi, 0, -math.pi])
-        cotangent = _polynomial(cosine / sine, derivative.coef.tolist())
+        cotangent = _polynomial(cosine / sine, derivative.coef.real.tolist())
         return (-1) ** n * _polygamma_of_positive(n, 1 - x) - cotangent
 
     usual = _polygamma_of_positive(n, x)

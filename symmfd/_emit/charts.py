@@ -9,6 +9,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from symmfd._emit import model_spaces as spaces
 from symmfd._emit.graph import Graph, Term, directional, gradient, in_order
@@ -107,7 +108,7 @@ CHARTS = {
 class _Graph(Graph):
     """Folds sines and cosines of 0, and of a quarter turn more than a latitude."""
 
-    def apply(self, operation: str, *given: Term | float) -> Term:
+    def apply(self, operation: Any, *given: Term | float) -> Term:
         if operation in ("sin", "cos") and isinstance(angle := given[0], Term):
             if angle is self.zero:
                 return self.zero if operation == "sin" else self.one

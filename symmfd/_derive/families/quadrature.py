@@ -55,7 +55,7 @@ class Integrand:
     def inner(self) -> set[Any]:
         """The coordinates that change the distribution's shape, and the variable."""
         family = self.family
-        return symbols_in(self.logarithm) & {*family.coordinates} | {family.support.variable}
+        return {*symbols_in(self.logarithm)} & {*family.coordinates} | {family.support.variable}
 
     @cached_property
     def _functions(self) -> list[Any]:
@@ -77,9 +77,9 @@ class Integrand:
 
     def chosen(self, tolerance: float, most: int) -> tuple[Scheme, float, bool]:
         """The scheme and the step with the fewest nodes, and whether they meet the tolerance."""
-        tried = []
+        tried: list[tuple[float, int, int, float]] = []
+        truth = self.terms(self.schemes[-1](_FINEST_STEP)).sum(axis=2)
         for index, scheme in enumerate(self.schemes):
-            truth = self.terms(self.schemes[-1](_FINEST_STEP)).sum(axis=2)
             for step in _STEPS:
                 rule = self.trimmed(scheme(step), tolerance / 1e4)
                 if len(rule.nodes) > most and tried:
@@ -126,7 +126,7 @@ def by_quadrature(integrand: Integrand) -> tuple[Any, dict[str, Any] | None] | N
 
     dim = len(scores)
     metric = sp.Matrix(dim, dim, lambda i, j: entry(i, j) if i <= j else 0)
-    return metric, finer and _facts(integrand, finer)
+    return metric, _facts(integrand, finer) if finer else None
 
 
 def _by_coefficient(terms: dict[Any, Any], outer: set[Any]) -> dict[Any, Any]:

@@ -10,6 +10,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -38,7 +39,7 @@ class Rule:
 Scheme = Callable[[float], Rule]
 
 
-def _after(change: Callable[[Floats], Floats], reach: float, start: float = 0.0) -> Scheme:
+def _after(change: Callable[[Any], Any], reach: float, start: float = 0.0) -> Scheme:
     def rule(step: float) -> Rule:
         t = (np.arange(math.floor(start / step), math.ceil(reach / step)) + 0.5) * step
         # A complex step gives the slope to full precision.

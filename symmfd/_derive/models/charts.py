@@ -121,7 +121,7 @@ def half_space(formulas: Formulas) -> Model | None:
         return None
     bound = as_meant(bound)
     point = dict.fromkeys(x, sp.S.Zero) | {x[k]: bound + sign}
-    c = [constant(metric[i, i] * (x[k] - bound) ** 2, point) for i in range(len(x))]
+    c: list[Any] = [constant(metric[i, i] * (x[k] - bound) ** 2, point) for i in range(len(x))]
     if None in c:
         return None
     square = sp.Add(*(weight * part**2 for weight, part in zip(c, step_of(formulas), strict=True)))

@@ -87,7 +87,7 @@ def _advance(space: Space, rows: Ints, **job: Any) -> None:
     job |= {"has_creases": int(program.outline.has_creases)}
 
     def borrow(waiting: list[str]) -> None:
-        def lent(address: int, parameters: Floats) -> None:
+        def lent(address: int, parameters: Floats) -> Any:
             job.update({waiting[0]: address, f"{waiting[0]}_parameters": parameters})
             borrow(waiting[1:])
 

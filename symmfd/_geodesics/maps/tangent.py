@@ -138,7 +138,7 @@ def carried(geometry: Geometry, a: Floats, b: Floats, velocity: Floats, vectors:
 
 def _logarithm(geometry: Geometry, a: Floats, b: Floats) -> Floats:
     pairs, found = Pairs.of(a, b), np.full(a.shape, np.nan)
-    if (known := np.isfinite(a + b).all(axis=1)).any():
+    if len(known := np.flatnonzero(np.isfinite(a + b).all(axis=1))):
         pairs = pairs.take(known)
         found[known] = velocities(geometry, pairs, solve_all(geometry.best, pairs, RTOL, 1))
     return found

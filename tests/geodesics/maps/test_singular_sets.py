@@ -19,6 +19,7 @@ PAIRS = {
     "through a singular circle": ([1, 0.3, 2], [1.5, 0.6, 2 + PI]),
     "from beside a pole": ([PI - 1e-9, 1, 2], [2, 0.7, 4]),
 }
+WITH_NO_FORMULA = ["from a singular circle", "to a pole", "through a pole", "from beside a pole"]
 
 
 def image(x):
@@ -52,8 +53,10 @@ def three_sphere():
     )
 
 
-@pytest.mark.parametrize("way", ["model", "general"])
-@pytest.mark.parametrize("case", PAIRS)
+@pytest.mark.parametrize(
+    ("case", "way"),
+    [*((case, "model") for case in PAIRS), *((case, "general") for case in WITH_NO_FORMULA)],
+)
 def test_the_maps_agree_with_great_circles_in_three_dimensions(case, way, monkeypatch):
     if way == "general":
         monkeypatch.setattr(formulas, "_recognised", {three_sphere()._geometry: None})

@@ -1,7 +1,7 @@
 """Whether a step of the flow leaves the domain."""
 
 from symmfd._compile.lanes import Lanes, choose, greater, root, run_kernel, spread
-from symmfd._compile.numba_support import compiled, inlined
+from symmfd._compile.numba_support import compiled
 from symmfd._geodesics.maps.loops.signatures import Flow
 
 #: The verdicts on a step, from best to worst.
@@ -10,7 +10,7 @@ INSIDE, MAY_DIP, OUTSIDE = 0.0, 1.0, 2.0
 _STRAYING = 1e-12
 
 
-@inlined
+@compiled
 def verdict(job: Flow, step: Lanes) -> Lanes:
     dim, state, trial, worst = job.dim, job.state, job.trial, spread(INSIDE)
     for i in range(dim):

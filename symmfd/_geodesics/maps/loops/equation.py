@@ -1,12 +1,12 @@
 """The equations of a geodesic and of parallel transport, in every lane at once."""
 
 from symmfd._compile.lanes import Lanes, choose, lesser, root, run_kernel, spread
-from symmfd._compile.numba_support import beyond, inlined
+from symmfd._compile.numba_support import beyond, compiled, inlined
 from symmfd._compile.signature import Registers
 from symmfd._geodesics.maps.loops.signatures import Flow
 
 
-@inlined
+@compiled
 def differentiate(job: Flow, rates: Registers) -> Lanes:
     """The rates of the trial state. Returns the metric's least pivot, relative to its diagonal."""
     dim, state, inputs = job.dim, job.trial, job.inputs

@@ -1,7 +1,7 @@
 """Whether a step of the flow could pass over a narrow feature, by the kernel `enclosure`."""
 
 from symmfd._compile.lanes import Lanes, choose, greater, run_kernel, spread
-from symmfd._compile.numba_support import inlined
+from symmfd._compile.numba_support import compiled
 from symmfd._geodesics.maps.loops.signatures import Flow
 
 # How many of its own widths a nonlinear function may sweep in one step.
@@ -11,7 +11,7 @@ _SWEEP = 5.0
 _SHORTEST, _SHORTEST_IN_DOUBT = 1e-9, 1e-4
 
 
-@inlined
+@compiled
 def may_hide(job: Flow, step: Lanes, allowed: Lanes) -> Lanes:
     dim, box, found = job.dim, job.box, job.enclosed
     for i in range(dim):

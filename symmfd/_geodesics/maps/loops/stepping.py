@@ -7,6 +7,7 @@ as its geodesic stops.
 from symmfd._compile.lanes import Lanes, by_lane, choose, greater, lesser, root, spread
 from symmfd._compile.machine import LANES
 from symmfd._compile.numba_support import beyond, compiled, inlined
+from symmfd._compile.signature import Float64s, Registers
 from symmfd._geodesics.maps.loops.boundaries import INSIDE, MAY_DIP, verdict
 from symmfd._geodesics.maps.loops.equation import differentiate
 from symmfd._geodesics.maps.loops.features import may_hide
@@ -128,8 +129,10 @@ def _try(job: Flow, step: Lanes) -> Lanes:
     """Leave the step's end in `trial`. Returns the metric's least relative pivot at its start."""
     condition = spread(1.0)
     for stage in range(STAGES):
+        weights = beyond(job.tableau, stage * STAGES)
         for k in range(job.size):
-            job.trial[k] = job.state[k] + step * _combined(job, stage, stage, k)
+            slope = _combined(weights, beyond(job.rates, k), stage, job.size)
+            job.trial[k] = job.state[k] + step * slope
         least = differentiate(job, beyond(job.rates, stage * job.size))
         if stage == 0:
             condition = least
@@ -145,17 +148,18 @@ def _error(job: Flow, step: Lanes) -> Lanes:
     for part in range(job.parts):
         for i in range(job.dim):
             k, scale = part * job.dim + i, step * root(job.diagonal[i]) / job.sizes[part]
-            fifth = scale * _combined(job, STAGES, STAGES, k)
-            third = scale * _combined(job, STAGES + 1, STAGES, k)
+            rates, weights = beyond(job.rates, k), beyond(job.tableau, STAGES * STAGES)
+            fifth = scale * _combined(weights, rates, STAGES, job.size)
+            third = scale * _combined(beyond(weights, STAGES), rates, STAGES, job.size)
             slip = fifth * fifth / (root(fifth * fifth + 0.01 * third * third) + 1e-300)
             worst = greater(slip, worst)
             finite += 0.0 * (slip + job.trial[k])
     return worst + finite
 
 
-@inlined
-def _combined(job: Flow, row: int, stages: int, k: int) -> Lanes:
+@compiled
+def _combined(weights: Float64s, rates: Registers, stages: int, stride: int) -> Lanes:
     total = spread(0.0)
     for stage in range(stages):
-        total += job.tableau[row * STAGES + stage] * job.rates[stage * job.size + k]
+        total += weights[stage] * rates[stage * stride]
     return total
