@@ -15,6 +15,7 @@ from symmfd._compile.cache import code_version, digest
 from symmfd._compile.machine import LANES
 
 _PROTOTYPE = ctypes.CFUNCTYPE(None, *[ctypes.c_int64] * 2, *[ctypes.c_void_p] * 3)
+_COSTLY = 64
 _STEPS_PER_CALL = 25
 _MOST_OPTIMISED = 16_000
 
@@ -35,6 +36,11 @@ class Kernel:
         self.calls: frozenset[str] = frozenset(self._body.__code__.co_names)
         self.has_arrays = "SHAPES" in namespace
         self._settings: int = namespace["PARAMETERS"]
+
+    @property
+    def is_costly(self) -> bool:
+        """Whether a point takes so long that searches should go by fewer evaluations."""
+        return self.entries > _COSTLY
 
     def __call__(self, *columns: Floats) -> Floats:
         """Outputs (n, outputs) from arrays (n, ...) whose columns, side by side, are the inputs."""

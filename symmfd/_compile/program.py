@@ -26,6 +26,10 @@ if TYPE_CHECKING:
 _ARRAYS_ONLY = frozenset({"besselj", "bessely", "besseli", "besselk", "LambertW"})
 
 
+# Of a metric that is one array: the points that it is tried at, and what single precision excuses.
+_PROBES, _ASYMMETRY = 16, 1e-6
+
+
 class Program:
     """SymPy is imported only when something is missing from the cache."""
 
@@ -35,6 +39,8 @@ class Program:
         self._key = digest(definition.fingerprint, code_version("_definition", "_derive", "_emit"))
         self._kernels: dict[str, Kernel] = {}
         self.outline = Outline(**self._facts(_outline, self._key))
+        if self.outline.may_be_asymmetric:
+            self._require_symmetry()
 
     @cached_property
     def structure(self) -> Structure:
@@ -107,7 +113,20 @@ class Program:
     def _array_kernel(self, source: str, is_native: bool) -> Kernel:
         from symmfd._compile.arrays.kernel import array_kernel
 
-        return array_kernel(source, self._parameters, is_native, self.backend != "numpy")
+        with self.definition.source.at():
+            return array_kernel(source, self._parameters, is_native, self.backend != "numpy")
+
+    def _require_symmetry(self) -> None:
+        definition = self.definition
+        points = np.random.default_rng(0).uniform(-2, 2, (_PROBES, definition.dim))
+        for index, (lower, upper) in (definition.bounds | definition.sample).items():
+            points[:, index] = np.clip(points[:, index], lower.value, upper.value)
+        gap, size = self.kernel("asymmetry")(points).T
+        if (gap > _ASYMMETRY * size).any():
+            key = "ambient_metric" if "embedding" in definition.keys else "metric"
+            raise definition.source.error(
+                (key,), "differs from its transpose. A metric must be symmetric."
+            )
 
     @cached_property
     def _parameters(self) -> Parameters:

@@ -18,6 +18,8 @@ class Outline:
     may_be_undefined: bool
     #: Whether a formula holds `abs`, `max` or the like, so that the metric may jump.
     has_creases: bool
+    #: Whether the metric is one array, which only its values can show to be symmetric.
+    may_be_asymmetric: bool = False
     #: For a Fisher metric by quadrature: the `keys` of a definition whose embedding is the log
     #: density and the scores, and the `nodes` and `weights` of a finer rule, to measure the error.
     integrand: dict[str, Any] | None = None
@@ -46,6 +48,8 @@ class Structure:
     conserved: list[int] = field(default_factory=list)
     #: With constraints ignored and periods unrolled, two points have one geodesic.
     has_unique_geodesics: bool = False
+    #: A crease acts on every entry of an array, as `relu` does on a layer.
+    has_creased_arrays: bool = False
     #: It is the graph of a height that is read from a grid, over a box.
     is_landscape: bool = False
     #: The model space that this is: its `chart`, and the `order` and `numbers` that lead to it.

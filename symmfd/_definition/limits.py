@@ -19,8 +19,8 @@ WRITTEN_OUT_DIMENSION = 1024
 ARRAY_SIZE = 1 << 25
 ARRAYS_IN_ALL = 1 << 26
 ARRAY_AXES = 6
-#: The entries of the arrays that a kernel computes at one point, derivatives included.
-KERNEL_MEMORY = 1 << 25
+#: The entries of the largest array that a kernel computes at one point, derivatives included.
+KERNEL_MEMORY = 1 << 22
 #: For the general solver, and so for the passes that serve it.
 SOLVER_DIMENSION = 64
 #: Operations in a kernel: the formulas, and the derivatives that it needs.

@@ -17,6 +17,9 @@ from symmfd._definition import limits
 CONSTANTS = {"pi": math.pi, "π": math.pi, "e": math.e, "E": math.e}
 CONSTANTS |= dict.fromkeys(("inf", "oo", "infinity", "Inf"), math.inf)
 
+#: With a parameter of this name, the metric's creases are rounded off over that width.
+ROUNDING_WIDTH = "_rounding_width"
+
 _CIRCULAR = ("sin", "cos", "tan", "sinh", "cosh", "tanh")
 _ANY = 1000
 

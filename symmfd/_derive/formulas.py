@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from typing import Any
 
@@ -15,9 +15,11 @@ from symmfd._base.errors import DefinitionError, suggestion
 from symmfd._definition import limits
 from symmfd._definition.array_values import entry_names
 from symmfd._definition.definition import Axes, Definition
+from symmfd._definition.syntax import ROUNDING_WIDTH
 from symmfd._derive.arrays import language
 from symmfd._derive.arrays.calls import d, entries_of, has_calls, packed, shape_of, size_of, whole
 from symmfd._derive.arrays.operations import Shape, Stack
+from symmfd._derive.arrays.rounding import rounded
 from symmfd._derive.expressions import Scope, TooLong, Value, as_blocks, as_list
 from symmfd._derive.families.fisher import fisher_metric
 from symmfd._derive.proofs import is_zero, seems_zero
@@ -227,6 +229,13 @@ class _Reader:
             line_element=line_element,
             square=square,
         )
+        if width := self.parameters.get(ROUNDING_WIDTH):
+            formulas = replace(
+                formulas,
+                embedding=[rounded(member, width) for member in embedding],
+                form={place: rounded(entry, width) for place, entry in form.items()},
+                line_element=line_element and rounded(line_element, width),
+            )
         others = [*embedding, *form.values(), *formulas.constraints, *formulas.inverse]
         if any(
             isinstance(part, d)

@@ -6,6 +6,7 @@ from symmfd._definition.as_text import formula_text
 from symmfd._definition.facts import Outline, Piece, Structure
 from symmfd._derive import closed_forms, pieces, symmetry
 from symmfd._derive.arrays.calls import Call, size_of
+from symmfd._derive.arrays.rounding import has_creased_arrays
 from symmfd._derive.arrays.splines import Spline
 from symmfd._derive.curvature import is_never_positively_curved
 from symmfd._derive.formulas import Formulas
@@ -27,6 +28,7 @@ def outline(formulas: Formulas) -> Outline:
         and not may_jump(formulas.embedding),
         is_constant=symmetry.is_constant(formulas),
         has_creases=has_creases(*formulas.geometry),
+        may_be_asymmetric=formulas.square is not None,
         may_be_undefined=not is_entire(formulas.embedding),
     )
 
@@ -35,7 +37,11 @@ def structure(formulas: Formulas) -> Structure:
     dim = formulas.definition.dim
     if formulas.has_arrays:
         is_unique = dim == 1 or symmetry.is_constant(formulas)
-        return Structure(has_unique_geodesics=is_unique, is_landscape=_is_landscape(formulas))
+        return Structure(
+            has_unique_geodesics=is_unique,
+            has_creased_arrays=has_creased_arrays(formulas.geometry),
+            is_landscape=_is_landscape(formulas),
+        )
     model, consulted = closed_forms.constant_curvature(formulas), unit_parameters(formulas)
     facts: dict[str, Any] = closed_forms.facts_of(model) if model else {}
     facts |= {"has_unique_geodesics": dim == 1, "consulted": consulted}

@@ -8,7 +8,7 @@ from symmfd._derive.arrays.matrices import Determinant, Inverse
 from symmfd._derive.arrays.operations import Contract, Operation
 from symmfd._derive.arrays.splines import Spline, SplineBound
 from symmfd._emit.graph import Term
-from symmfd._emit.intervals import Interval, magnitude, smaller
+from symmfd._emit.intervals import Interval, larger, magnitude, smaller
 
 
 def enclose_array(term: Term, operands: list[Interval]) -> Interval:
@@ -17,8 +17,10 @@ def enclose_array(term: Term, operands: list[Interval]) -> Interval:
     middle = term.graph.apply(term.operation, *(x.middle for x in operands))
     if isinstance(term.operation, Contract):
         left, right = operands
-        by_left = term.operation(left.radius, right.largest)
-        return Interval(middle, by_left + term.operation(magnitude(left.middle), right.radius))
+        if not (left.is_point or right.is_point):
+            by_left = term.operation(left.radius, right.largest)
+            return Interval(middle, by_left + term.operation(magnitude(left.middle), right.radius))
+        return Interval(middle, spread(term, operands, [left.radius, right.radius]))
     radius = spread(term, operands, [x.radius for x in operands])
     is_enclosed = term.operation.is_sum or isinstance(term.operation, Spline)
     return Interval(middle if is_enclosed else term, radius)
@@ -34,6 +36,10 @@ def spread(term: Term, operands: list[Interval], changes: Sequence[Term]) -> Ter
     given = {k: change for k, change in enumerate(changes) if change is not graph.zero}
     if not given or not isinstance(operation, Operation):
         return graph.zero
+    if isinstance(operation, Contract) and len(given) == 1:
+        ((k, change),) = given.items()
+        if operands[1 - k].is_point:
+            return _through_a_layer(operation, k, change, operands[1 - k].middle)
     if operation.is_sum or isinstance(operation, Contract):
         return graph.zero + operation.rate(given, [x.largest for x in operands], term)
     if isinstance(operation, Spline):
@@ -46,6 +52,19 @@ def spread(term: Term, operands: list[Interval], changes: Sequence[Term]) -> Ter
             return magnitude(operation.forward(0, changes[0], [], inverse))
         return magnitude(term) * operation.trace_of_product(inverse, changes[0])
     return graph.zero
+
+
+def _through_a_layer(layer: Contract, k: int, change: Term, weights: Term) -> Term:
+    """The larger of what changes come to with unrelated signs, and with all the same sign.
+
+    That is exact for one change alone, which is how a narrow feature passes through. The true bound
+    has every sign against us at each layer, and is too large by about the layers' widths together.
+    """
+    squares, together = (
+        layer.forward(k, rate, [factor, factor], change)
+        for rate, factor in ((change * change, weights * weights), (change, weights))
+    )
+    return larger(squares.call("sqrt"), magnitude(together))
 
 
 def bound(table: Term, orders: tuple[int, ...]) -> Term:

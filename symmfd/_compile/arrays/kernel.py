@@ -14,6 +14,8 @@ from symmfd._compile.arrays.evaluation import Parameters, evaluated
 from symmfd._compile.arrays.reading import steps_of
 from symmfd._compile.arrays.schedule import has_loops
 from symmfd._compile.kernel import Kernel, NativeKernel
+from symmfd._definition import limits
+from symmfd._definition.syntax import FormulaError
 from symmfd._emit.graph import Term
 
 # The entries of one array over all the points that NumPy takes at once.
@@ -83,7 +85,15 @@ class NativeArrayKernel(NativeKernel, ArrayKernel):
 
 
 def array_kernel(source: str, values: Parameters, is_native: bool, faster: bool) -> Kernel:
-    if is_native and has_loops(steps_of(source, len(values.scalars))):
+    steps = steps_of(source, len(values.scalars))
+    largest = max(steps.varying + steps.inputs, key=lambda term: term.size)
+    # A gradient in the parameters has their own size, and is never held for many points at once.
+    if largest.size > limits.KERNEL_MEMORY and steps.inputs[0].directions == 1:
+        raise FormulaError(
+            f"with its derivatives, this needs an array of {largest.size:,} entries at each point,"
+            f" past the limit of {limits.KERNEL_MEMORY:,}. Use fewer or smaller arrays."
+        )
+    if is_native and has_loops(steps):
         return NativeArrayKernel(source, values)
     return ArrayKernel(source, values, faster)
 

@@ -32,8 +32,8 @@ from symmfd._derive.size import operations
 
 Value = Any
 
-# The most entries in a result that is written out, and the most operations in its operands.
-_MOST_ENTRIES = 32
+# The most entries in a result that is written out, or in a product; and operations in its operands.
+_MOST_ENTRIES, _MOST_PRODUCTS = 32, 9
 _MOST_OPERATIONS = 120
 _STACKED = "abcdef"
 _LEAST_NODES = 4
@@ -50,7 +50,8 @@ def apply(operation: Operation, *values: Value) -> Value:
         for own, value in zip(entries, values, strict=True)
     ]
     spent = sum(operations(entry) for array in arrays for entry in array.flat)
-    if spent > _MOST_OPERATIONS and not isinstance(operation, Gather):
+    is_layer = isinstance(operation, Contract) and math.prod(operation.shape) > _MOST_PRODUCTS
+    if is_layer or (spent > _MOST_OPERATIONS and not isinstance(operation, Gather)):
         return operation(*map(packed, values))
     return from_entries([sp.sympify(x) for x in operation(*arrays).flat], operation.shape)
 
@@ -88,7 +89,7 @@ def _common_shape(shapes: Sequence[Shape]) -> Shape:
 
 
 def _check_size(shape: Shape) -> None:
-    if len(shape) > limits.ARRAY_AXES or math.prod(shape) > 2 * limits.ARRAY_SIZE:
+    if len(shape) > limits.ARRAY_AXES or math.prod(shape) > limits.ARRAY_SIZE:
         raise FormulaError(
             f"an array of shape {shape} is past the limits of {limits.ARRAY_AXES} axes and"
             f" {limits.ARRAY_SIZE:,} entries."

@@ -15,8 +15,6 @@ from symmfd._geometry.measuring import element_lengths
 from symmfd._geometry.paths import Paths
 from symmfd._geometry.space import Space
 
-# Array entries in one evaluation of the metric, from which it is costly.
-_COSTLY = 200
 # The numbers of steps that a polyline may have, and the one that finds how many it needs.
 _COUNTS = np.array([8, 12, 16, 24, 32, 48, 64, 96, 128])
 _TRIAL = 12
@@ -36,7 +34,7 @@ _TIMES = np.linspace(0, 1, 9)[1:-1]
 def is_worth_screening(space: Space) -> bool:
     """Across a crease the energy of a polyline jumps."""
     program = space.program
-    return program.kernel("density").entries > _COSTLY and not program.outline.has_creases
+    return program.kernel("density").is_costly and not program.outline.has_creases
 
 
 def screened(space: Space, routes: Routes) -> tuple[Routes, Paths]:
