@@ -13,6 +13,9 @@ from symmfd._compile.kernel import Kernel
 from symmfd._geometry.basis import basis, gauss
 from symmfd._geometry.paths import Paths, ranks
 
+#: Middles and radii.
+Box = tuple[Floats, Floats]
+
 #: How many of its own widths a nonlinear step may sweep in one element. The nodes that measure an
 #: element are then under two widths apart, so that they see every feature.
 SEEN = 16.0
@@ -67,16 +70,10 @@ class Pieces:
 
 
 def over_boxes(
-    kernel: Kernel,
-    points: tuple[Floats, Floats],
-    rates: tuple[Floats, Floats],
-    velocities: tuple[Floats, Floats],
-    *,
-    sweep: float,
-    along_a_curve: bool,
-    jumps: bool,
+    kernel: Kernel, *boxes: Box, sweep: float, along_a_curve: bool, jumps: bool
 ) -> Floats:
-    """Run a kernel of `_emit.enclosure`. Each box is given by its middles and its radii."""
+    """Run a kernel of `_emit.enclosure` over boxes of points, of rates and of velocities."""
+    points, rates, velocities = boxes
     settings = [sweep, 0 if along_a_curve else np.inf, jumps]
     return kernel(*points, *rates, *velocities, np.broadcast_to(settings, (len(points[0]), 3))).T
 

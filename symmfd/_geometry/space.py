@@ -9,7 +9,7 @@ from symmfd._compile.program import Program
 from symmfd._geometry.basis import gauss
 from symmfd._geometry.domain import Domain
 from symmfd._geometry.paths import Paths
-from symmfd._geometry.resolution import over_boxes
+from symmfd._geometry.resolution import Box, over_boxes
 
 _PROBES = 24
 # The least eigenvalue of a metric with unit diagonal that rounding cannot account for.
@@ -36,6 +36,12 @@ class Space:
     def in_own_chart(self, paths: Paths) -> Paths:
         """The paths in the coordinates that the kernels take."""
         return paths
+
+    def enclosed(self, kernel: str, *boxes: Box, sweep: float, jumps: bool) -> Floats:
+        """Run a kernel of `_emit.enclosure` over boxes of points, of rates and of velocities."""
+        return over_boxes(
+            self.program.kernel(kernel), *boxes, sweep=sweep, along_a_curve=False, jumps=jumps
+        )
 
     @cached_property
     def is_plain(self) -> bool:

@@ -1,19 +1,27 @@
-"""A roadmap's nodes: the cells of a grid, merged into larger ones where the metric is plain."""
+"""A roadmap's nodes: a grid's cells, merged where the metric is plain and halved at its detail."""
 
 from __future__ import annotations
 
 import itertools
 import math
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 
 from symmfd._base.arrays import Floats, Ints, Mask
+from symmfd._geodesics.search.detail import hides_boundary, hides_metric
 from symmfd._geodesics.search.grid import Grid
-from symmfd._geometry.domain import Domain
+from symmfd._geometry.paths import Paths
+from symmfd._geometry.space import Space
 
 # By dimension: how many cells a step to a neighbour may span.
 _RADIUS = {1: 1, 2: 3, 3: 2, 4: 1}
+_UNIT, _LEAST = 1 << 20, 1 << 4
+# How many of its own widths a nonlinear step may sweep in a cell, and the cells that this may take.
+# The second pair serves where the first is too dear.
+_SWEEPS, _MOST_CELLS = (1.0, 3.0), (30_000, 160_000)
+_SINGULAR_BAND = 3
 
 
 @cache
@@ -28,61 +36,178 @@ def stencil(dim: int) -> Ints:
 
 
 class Cells:
-    """A cell of size n is n of the grid's own along each axis. They are numbered row by row."""
+    """Places and sizes are whole numbers, with `_UNIT` to a cell of the grid's own.
 
-    def __init__(self, domain: Domain, grid: Grid) -> None:
-        self._domain, self._grid = domain, grid
-        sizes = _merged(grid.largest_cells).ravel()
-        own = np.indices(grid.shape).reshape(len(grid.shape), -1).T
-        first = own & -sizes[:, None]
-        last = np.minimum(first + sizes[:, None], grid.shape) - 1
-        middles = np.ravel_multi_index(tuple((first + last).T >> 1), grid.shape)
-        is_middle = middles == np.arange(len(own))
-        self._owners = (np.cumsum(is_middle) - 1)[middles]
-        #: Per cell: its size, and the indices on the grid of its two corners.
-        self.sizes, self.first, self.last = sizes[is_middle], first[is_middle], last[is_middle]
-        self.stretches = grid.stretches.ravel()[is_middle]
-        ends = list(zip(grid.axes, self.first.T, self.last.T, strict=True))
-        self.centres = np.stack([(axis[i] + axis[j]) / 2 for axis, i, j in ends], axis=1)
-        self.widths = np.stack([np.gradient(axis)[i] * self.sizes for axis, i, _ in ends], axis=1)
+    Cells are numbered row by row. On a surface or a curve, those that may hide a feature are
+    halved until none does. Where that takes too many, the rest are `unresolved`.
+    """
+
+    def __init__(self, space: Space, grid: Grid) -> None:
+        self._domain, self.grid = space.domain, grid
+        self._ends = np.array(grid.shape) * _UNIT
+        first, sizes, hides, exempt = self._coarse(space)
+        #: Whether an edge may pass over something that its few nodes miss.
+        self.has_detail = bool(hides.any())
+        for sweep, most in zip(_SWEEPS, _MOST_CELLS, strict=True):
+            tree = self._halved(space, first, sizes, hides & (space.dim <= 2), exempt, sweep, most)
+            if not tree.unresolved.any():
+                break
+        self._tree, leaves = tree, np.flatnonzero(tree.children < 0)
+        self._middles = self._middles_of(tree.first[leaves], tree.sizes[leaves])
+        order = np.lexsort(self._middles.T[::-1])
+        leaves, self._middles = leaves[order], self._middles[order]
+        self._numbers = np.empty(len(tree.sizes), np.int64)
+        self._numbers[leaves] = np.arange(len(leaves))
+
+        self._sizes, first = tree.sizes[leaves], tree.first[leaves]
+        self.centres, self.widths = self._boxes(first, self._sizes)
+        self.unresolved = tree.unresolved[leaves]
+        #: Per cell: how many of the grid's own it spans, and if it lies on each face of the grid.
+        self.spans = self._sizes / _UNIT
+        self.on_faces = first == 0, first + self._sizes[:, None] >= self._ends
+        self.stretches = grid.stretches[tuple(self._middles.T // _UNIT)]
 
     def __len__(self) -> int:
-        return len(self.sizes)
+        return len(self._sizes)
 
     def neighbours(self, steps: Ints) -> tuple[Ints, Mask]:
         """The cell at each step from each cell, in its own size, and whether there is one."""
-        return self._shifted((self.first + self.last) >> 1, self.sizes, steps)
+        return self._shifted(self._middles, self._sizes, steps)
 
     def around(self, points: Floats, side: int) -> tuple[Ints, Mask]:
         """A block of `side` cells per axis round each point, and which of them exist."""
         places, dim = self._places(points), points.shape[1]
-        sizes = self.sizes[self._at(places)]
+        sizes = self._sizes[self._at(list(places.T))]
         steps = np.indices([side] * dim).reshape(dim, -1).T - side // 2
         return self._shifted(places + (sizes[:, None] >> 1), sizes, steps)
 
     def containing(self, points: Floats) -> Ints:
-        return self._at(self._places(points))
+        return self._at(list(self._places(points).T))
+
+    def holds(self, chords: Paths) -> Mask:
+        """The metric barely changes over a cell, so within one there is a single geodesic."""
+        cells = self.containing(chords.origins + chords.steps / 2)
+        fits = (np.abs(chords.steps) <= self.widths[cells]).all(axis=1)
+        return np.asarray(fits & ~self.unresolved[cells])
+
+    def _coarse(self, space: Space) -> tuple[Ints, Ints, Mask, Mask]:
+        """The grid's cells, merged only where that hides nothing.
+
+        Per cell: its first corner, its size, whether it may hide a feature, and whether it lies by
+        a boundary where the metric is singular, which no grid resolves.
+        """
+        shape, largest = self.grid.shape, self.grid.largest_cells
+        own = np.indices(shape).reshape(len(shape), -1).T
+        while True:
+            spans = _merged(largest).ravel()
+            corners = own & -spans[:, None]
+            is_first = (corners == own).all(axis=1)
+            self._roots = (np.cumsum(is_first) - 1)[np.ravel_multi_index(tuple(corners.T), shape)]
+            first, sizes = own[is_first] * _UNIT, spans[is_first] * _UNIT
+            centres, widths = self._boxes(first, sizes)
+            hides, unbounded = hides_metric(space, centres, widths, _SWEEPS[space.dim > 2])
+            tangled, outside = hides_boundary(space, centres, widths)
+            outside |= (centres - widths <= self._domain.lower).any(axis=1)
+            outside |= (centres + widths >= self._domain.upper).any(axis=1)
+            singular = unbounded & (outside | ~np.isfinite(space.scales(centres)).all(axis=1))
+            exempt = _dilated(singular[self._roots].reshape(shape)).ravel()[is_first]
+            hides = (hides & ~exempt) | tangled
+            if not (too_large := hides & (sizes > _UNIT)).any():
+                return first, sizes, hides, exempt
+            largest = np.where(too_large[self._roots], spans // 2, largest.ravel()).reshape(shape)
+
+    def _halved(
+        self,
+        space: Space,
+        first: Ints,
+        sizes: Ints,
+        hides: Mask,
+        exempt: Mask,
+        sweep: float,
+        most: int,
+    ) -> _Tree:
+        """At the least size what still hides is a point, such as a corner or a cone's apex."""
+        corners = np.indices([2] * space.dim).reshape(space.dim, -1).T
+        layers, total = [(first, sizes, hides)], len(sizes)
+        while hides.any() and total <= most and sizes[hides][0] > _LEAST:
+            size = sizes[hides][0] // 2
+            first = (first[hides, None] + size * corners).reshape(-1, space.dim)
+            sizes, exempt = np.full(len(first), size), exempt[hides].repeat(len(corners))
+            boxes = self._boxes(first, sizes)
+            hides = hides_metric(space, *boxes, sweep)[0] & ~exempt
+            hides |= hides_boundary(space, *boxes)[0]
+            layers.append((first, sizes, hides))
+            total += len(sizes)
+        is_resolved = not hides.any() or total <= most
+        # Finer cells are of little use if they do not finish the job.
+        while not is_resolved and len(layers) > 1 and total > most / 8:
+            total -= len(layers.pop()[1])
+        first, sizes, hides = map(np.concatenate, zip(*layers, strict=True))
+        is_split = hides & (np.arange(total) < total - len(layers[-1][1]))
+        children = len(layers[0][1]) + (np.cumsum(is_split) - 1) * len(corners)
+        return _Tree(first, sizes, np.where(is_split, children, -1), hides & (not is_resolved))
+
+    def _middles_of(self, first: Ints, sizes: Ints) -> Ints:
+        """A merged cell at the far end may be cut short."""
+        return (first + np.minimum(first + sizes[:, None], self._ends)) >> 1
+
+    def _boxes(self, first: Ints, sizes: Ints) -> tuple[Floats, Floats]:
+        lower, upper = np.empty((2, *first.shape))
+        for axis, edges in enumerate(self.grid.edges):
+            places = np.arange(len(edges)) * _UNIT
+            lower[:, axis] = np.interp(first[:, axis], places, edges)
+            upper[:, axis] = np.interp(first[:, axis] + sizes, places, edges)
+        return (lower + upper) / 2, upper - lower
 
     def _places(self, points: Floats) -> Ints:
-        """Along each axis, the index of the first of the grid's nodes that is past each point."""
-        columns = zip(self._grid.axes, self._domain.wrap(points).T, strict=True)
-        return np.stack([np.searchsorted(*both) for both in columns], axis=1)
+        columns = zip(self._domain.wrap(points).T, self.grid.edges, strict=True)
+        places = [np.interp(x, edges, np.arange(len(edges)) * _UNIT) for x, edges in columns]
+        return np.minimum(np.stack(places, axis=1).astype(np.int64), self._ends - 1)
 
-    def _at(self, places: Ints) -> Ints:
-        return self._owners[np.ravel_multi_index(tuple(places.T), self._grid.shape, mode="clip")]
+    def _at(self, places: list[Ints]) -> Ints:
+        tree, own = self._tree, tuple(index // _UNIT for index in places)
+        nodes = self._roots[np.ravel_multi_index(own, self.grid.shape)]
+        flat = nodes.reshape(-1)
+        rows = np.flatnonzero(tree.children[flat] >= 0)
+        while len(rows):
+            parents, corner = flat[rows], 0
+            for index in places:
+                corner = 2 * corner + (index.ravel()[rows] & (tree.sizes[parents] >> 1) > 0)
+            flat[rows] = tree.children[parents] + corner
+            rows = rows[tree.children[flat[rows]] >= 0]
+        return self._numbers[nodes]
 
     def _shifted(self, places: Ints, sizes: Ints, steps: Ints) -> tuple[Ints, Mask]:
-        flat, exists = np.zeros((len(places), len(steps)), np.int64), np.ones((1, 1), bool)
-        for axis, count in enumerate(self._grid.shape):
+        indices, exists = [], np.ones((len(places), len(steps)), bool)
+        for axis, end in enumerate(self._ends):
             index = places[:, axis, None] + sizes[:, None] * steps[:, axis]
             if self._domain.periods[axis]:
-                index %= count
+                index %= end
             else:
                 # A merged cell at the far end may be cut short of where a step into it lands.
-                exists = exists & (index >= 0) & (index < count + (-count & sizes[:, None] - 1))
-                index = np.minimum(np.maximum(index, 0), count - 1)
-            flat = flat * count + index
-        return self._owners[flat], np.broadcast_to(exists, flat.shape)
+                exists &= (index >= 0) & (index < end + (-end & sizes[:, None] - 1))
+                index = np.minimum(np.maximum(index, 0), end - 1)
+            indices.append(index)
+        return self._at(indices), exists
+
+
+class _Tree(NamedTuple):
+    """Cells of every generation. `children` is the first of a cell's own, or -1."""
+
+    first: Ints
+    sizes: Ints
+    children: Ints
+    unresolved: Mask
+
+
+def _dilated(marked: Mask) -> Mask:
+    for axis in range(marked.ndim):
+        along = np.moveaxis(marked, axis, 0)
+        for _ in range(_SINGULAR_BAND):
+            both = along[1:] | along[:-1]
+            along[1:] |= both
+            along[:-1] |= both
+    return marked
 
 
 def _merged(largest: Ints) -> Ints:

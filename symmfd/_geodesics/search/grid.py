@@ -8,10 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from symmfd._base.arrays import Floats, Ints, Mask
+from symmfd._geodesics.search.windows import Window
 from symmfd._geometry.space import Space
-
-#: A box in base space, as (lower, upper). A tuple, so that it can key a cache.
-Window = tuple[tuple[float, ...], tuple[float, ...]]
 
 # By dimension: probes along each axis; the fewest nodes (with and without constraints); the most.
 _PROBES = {1: 512, 2: 96, 3: 24, 4: 11}
@@ -27,7 +25,6 @@ _PADDING = 0.25
 _MILD_STRETCH = 2.0
 _NEIGHBOURHOOD = 32
 _NUDGES = 64
-_NARROWEST = 1e-7
 
 
 @dataclass(frozen=True)
@@ -36,9 +33,12 @@ class Grid:
 
     lower: Floats
     upper: Floats
-    axes: list[Floats]
+    #: Along each axis, where the cells begin and end.
+    edges: list[Floats]
     #: The least length of a unit step along each axis, anywhere in the window.
     cheapest: Floats
+    #: Its usual length.
+    scales: Floats
     #: By how much the cells are too wide for the metric's finest detail, and for its usual detail.
     worst_coarseness: float
     usual_coarseness: float
@@ -50,26 +50,10 @@ class Grid:
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return tuple(map(len, self.axes))
+        return tuple(len(edges) - 1 for edges in self.edges)
 
 
-def window_round(space: Space, points: Floats) -> Window:
-    """The points' bounding box, rounded outwards so that similar batches share one roadmap."""
-    domain = space.domain
-    lower, upper = points.min(axis=0), points.max(axis=0)
-    # Never so narrow that rounding could merge its nodes.
-    width = np.maximum(upper - lower, _NARROWEST * np.maximum(np.abs(lower), np.abs(upper)))
-    unit = 2.0 ** np.floor(np.log2(np.maximum(width / 6, 1e-100)))
-    lower = (np.floor(lower / unit) * unit).clip(domain.lower, domain.upper)
-    upper = ((np.ceil(upper / unit) + (upper - lower < unit)) * unit).clip(
-        domain.lower, domain.upper
-    )
-    lower[domain.periodic] = domain.box[0][domain.periodic]
-    upper[domain.periodic] = (domain.box[0] + domain.periods)[domain.periodic]
-    return tuple(lower.tolist()), tuple(upper.tolist())
-
-
-def lattice(axes: list[Floats]) -> Floats:
+def nodes_of(axes: list[Floats]) -> Floats:
     return np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1).reshape(-1, len(axes))
 
 
@@ -80,7 +64,7 @@ def grid_over(space: Space, window: Window, growth: float, finest: bool) -> Grid
     # Unevenly spaced, so that no ripple can look level by keeping step with the probes.
     fractions = (np.arange(count) + 0.5 + 0.2 * np.sin(np.arange(count) ** 2.0)) / count
     probed = [low + (high - low) * fractions for low, high in zip(lower, upper, strict=True)]
-    probes = lattice(probed)
+    probes = nodes_of(probed)
     metric = space.metric(probes)
     scales = np.sqrt(np.abs(np.einsum("nii->ni", metric)))
     valid = np.isfinite(metric).all(axis=(1, 2)) & space.domain.contains(probes)
@@ -107,11 +91,12 @@ def grid_over(space: Space, window: Window, growth: float, finest: bool) -> Grid
     counts = np.maximum(np.ceil(across * lengths / lengths.max()), _FEWEST_PER_AXIS[dim])
     while counts.prod() > 1.5 * _MOST_NODES[dim]:
         counts[counts.argmax()] = np.ceil(counts.max() * 0.8)
-    axes = []
+    edges = []
     for density, cells, low, high in zip(densities, counts, lower, upper, strict=True):
         so_far = np.concatenate([[0], np.cumsum(density)]) / density.sum()
-        centres = (np.arange(cells) + 0.5) / cells
-        axes.append(np.interp(centres, so_far, np.linspace(low, high, count + 1)))
+        shares = np.linspace(0, 1, int(cells) + 1)
+        edges.append(np.interp(shares, so_far, np.linspace(low, high, count + 1)))
+    axes = [(own[1:] + own[:-1]) / 2 for own in edges]
     width = float((lengths / counts).max()) / _CHANGE_PER_CELL
     # A cell that is merely thin, as on a thin tube, has no more directions to miss.
     squeeze = (lengths / counts).max() / max((lengths / counts).min(), 1e-300)
@@ -128,7 +113,10 @@ def grid_over(space: Space, window: Window, growth: float, finest: bool) -> Grid
         largest = (1 / coarseness.clip(1 / spare, 1)).astype(np.int64)
     coarsenesses = max(worst, usual) * width, usual * width
     cheapest = scales[valid].min(axis=0)
-    return Grid(lower, upper, axes, cheapest, *coarsenesses, anisotropy, stretches, largest)
+    per_unit = lengths / (upper - lower)
+    return Grid(
+        lower, upper, edges, cheapest, per_unit, *coarsenesses, anisotropy, stretches, largest
+    )
 
 
 def _stretches(metric: Floats, valid: Mask, cell: Floats) -> Floats:
@@ -147,7 +135,7 @@ def _stretches(metric: Floats, valid: Mask, cell: Floats) -> Floats:
 def _padded(space: Space, window: Window, share: float) -> tuple[Floats, Floats]:
     """The window with the same length added on each open side."""
     domain, (lower, upper) = space.domain, np.array(window)
-    scales = space.scales(lattice(list(np.linspace(lower, upper, 9)[1::2].T)))
+    scales = space.scales(nodes_of(list(np.linspace(lower, upper, 9)[1::2].T)))
     known = scales[np.isfinite(scales).all(axis=1)]
     typical = np.median(known, axis=0) if len(known) else np.ones(space.dim)
     typical[typical < 1e-14 * typical.max()] = typical.max()

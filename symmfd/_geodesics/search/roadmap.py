@@ -11,10 +11,11 @@ from symmfd._base.threads import blocks, checkpoint
 from symmfd._compile.machine import WIDE_LANES
 from symmfd._compile.signature import WideRegisters, allocate
 from symmfd._geodesics.search.cells import Cells, stencil
-from symmfd._geodesics.search.grid import Grid
 from symmfd._geodesics.search.loops.signatures import DRAW, FIND, SPREAD
 from symmfd._geodesics.solution import Pairs
+from symmfd._geometry.measuring import element_lengths
 from symmfd._geometry.paths import Paths, offsets
+from symmfd._geometry.resolution import hidden_length
 from symmfd._geometry.space import Space
 
 # By dimension: the nodes per axis that a point is linked to.
@@ -29,6 +30,7 @@ _ISOTROPIC = 2.5
 _MOST_ROUTES = {1: 4, 2: 64, 3: 24, 4: 24}
 _FIELD_ENTRIES = 1 << 22
 _EDGES_AT_ONCE = 1 << 15
+_ROUGH = 0.02
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,8 @@ class GraphRoutes:
     cells: Floats
     #: Per pair: whether a path that leaves the window could be shorter.
     may_leave: Mask
+    #: Per pair: whether a path through an unresolved cell could be shorter.
+    may_miss: Mask
 
 
 def _upstream_blocks(neighbours: np.ndarray) -> tuple[Ints, np.ndarray]:
@@ -51,9 +55,9 @@ def _upstream_blocks(neighbours: np.ndarray) -> tuple[Ints, np.ndarray]:
 
 
 class Roadmap:
-    def __init__(self, space: Space, grid: Grid) -> None:
-        self._space, self.grid = space, grid
-        self._cells = cells = Cells(space.domain, grid)
+    def __init__(self, space: Space, cells: Cells, cheapest: Floats) -> None:
+        """`cheapest` is the least length of a unit step along each axis, in or near the grid."""
+        self._space, self._cells, self._cheapest, grid = space, cells, cheapest, cells.grid
         steps = stencil(space.dim)
         self._close = int((np.abs(steps).max(axis=1) <= _COVER).sum()) // 2
         neighbours, exists = cells.neighbours(steps)
@@ -66,7 +70,9 @@ class Roadmap:
         np.copyto(self._neighbours[: len(cells)], neighbours, where=exists)
         self._weights = np.full(self._neighbours.shape, np.inf, np.float32)
         # No edge is free, even at a pole: a route is traced by going strictly downhill.
-        self._weights[: len(cells)] = np.maximum(lengths / self._unit, 1e-3)
+        least = max(1e-6 * float(grid.scales @ (grid.upper - grid.lower)) / self._unit, 1e-6)
+        floor = np.maximum(1e-3 * cells.spans.clip(0, 1), min(least, 1e-2))
+        self._weights[: len(cells)] = np.maximum(lengths / self._unit, floor[:, None])
         self._upstream = _upstream_blocks(self._neighbours)
 
         # Stretched cells leave wider angles between a node's edges, and routes zigzag across them.
@@ -80,16 +86,11 @@ class Roadmap:
         self._open_faces = []
         for axis in np.flatnonzero(space.domain.periods == 0):
             if grid.lower[axis] > space.domain.lower[axis]:
-                face = np.flatnonzero(cells.first[:, axis] == 0)
+                face = np.flatnonzero(cells.on_faces[0][:, axis])
                 self._open_faces.append((axis, cells.centres[face, axis].max(), face))
             if grid.upper[axis] < space.domain.upper[axis]:
-                face = np.flatnonzero(cells.last[:, axis] == grid.shape[axis] - 1)
+                face = np.flatnonzero(cells.on_faces[1][:, axis])
                 self._open_faces.append((axis, cells.centres[face, axis].min(), face))
-
-    def fits_a_cell(self, chords: Paths) -> Mask:
-        """The metric barely changes over a cell, so within one there is a single geodesic."""
-        widths = self._cells.widths[self._cells.containing(chords.origins + chords.steps / 2)]
-        return np.asarray((np.abs(chords.steps) <= widths).all(axis=1))
 
     def routes(self, pairs: Pairs) -> GraphRoutes:
         """Each point's distances are found once, however many pairs it is in."""
@@ -105,6 +106,7 @@ class Roadmap:
                 np.concatenate([early.pairs, late.pairs + middle]),
                 np.concatenate([early.cells, late.cells]),
                 np.concatenate([early.may_leave, late.may_leave]),
+                np.concatenate([early.may_miss, late.may_miss]),
             )
         # Sources that share a register settle sooner when they lie close together.
         order = np.argsort(self._cells.containing(pairs.points[used]), kind="stable")
@@ -131,34 +133,49 @@ class Roadmap:
             pairs.take(owners), starts, found.route_nodes, found.progress
         )
         fields, best = fields.reshape(len(used), -1), found.best * (1 - self.margin)
-        return GraphRoutes(
-            paths, owners, cells, self._may_leave(pairs, fields, sources, targets, best)
-        )
+        may_leave = self._may_leave(pairs, fields, sources, targets, best)
+        to_doubt = fields[:, np.flatnonzero(self._cells.unresolved)].min(axis=1, initial=np.inf)
+        may_miss = to_doubt[sources] + to_doubt[targets] < found.best * (1 + self.margin)
+        return GraphRoutes(paths, owners, cells, may_leave, may_miss)
 
     def _edge_lengths(self, neighbours: Ints, exists: Mask) -> Floats:
         """An edge is measured once if its two ends list each other, as cells of one size do."""
-        centres, sizes, half = self._cells.centres, self._cells.sizes, neighbours.shape[1] // 2
+        centres, sizes, half = (
+            self._cells.centres,
+            self._cells.spans.clip(1),
+            neighbours.shape[1] // 2,
+        )
         later, slots = neighbours[:, half:], np.arange(half)
         mutual = (neighbours[later, slots] == np.arange(len(sizes))[:, None]) & exists[later, slots]
         mutual &= exists[:, half:]
         wanted, lengths = exists.copy(), np.full(neighbours.shape, np.inf)
         wanted[:, half:] &= ~mutual
+        is_near = np.abs(stencil(self._space.dim)).max(axis=1) == 1
         # Larger cells get more quadrature: an edge from one may run on over finer ones.
         for size in np.unique(sizes):
             node, slot = np.nonzero(wanted & (sizes == size)[:, None])
             for part in blocks(len(node), _EDGES_AT_ONCE):
                 edge = node[part], slot[part]
                 ends = centres.take(edge[0], axis=0), centres.take(neighbours[edge], axis=0)
-                lengths[edge] = self._link(*ends, nodes=3 * min(int(size), 4))
+                lengths[edge] = self._link(*ends, 3 * min(int(size), 4), is_near[edge[1]])
         np.copyto(lengths[:, half:], lengths[later, slots], where=mutual)
         return lengths
 
-    def _link(self, starts: Floats, ends: Floats, nodes: int) -> Floats:
-        """The lengths of straight segments; infinite for one that cannot be travelled."""
+    def _link(self, starts: Floats, ends: Floats, nodes: int, needed: Mask | bool) -> Floats:
+        """The lengths of straight segments; infinite for one that cannot be travelled.
+
+        One that these nodes do not resolve is measured with care if it is `needed`, else dropped.
+        """
         checkpoint()
         domain = self._space.domain
         steps = domain.difference(starts, ends)
         lengths = self._space.segment_lengths(starts, steps, nodes)
+        if self._cells.has_detail and not self._space.is_plain:
+            kernel, chords = self._space.program.kernel("enclosure"), Paths.chords(starts, steps)
+            hidden = hidden_length(kernel, self._space.in_own_chart(chords), nodes + 1, jumps=True)
+            rows = np.flatnonzero((rough := hidden > _ROUGH * lengths) & needed)
+            lengths[rough] = np.inf
+            lengths[rows] = element_lengths(self._space, chords.take(rows), _ROUGH)
         if domain.constrained:
             lengths[domain.blocked(Paths.chords(starts, steps), max(4, nodes + 1))] = np.inf
         return np.where(lengths >= 0, lengths, np.inf)
@@ -167,7 +184,7 @@ class Roadmap:
         """For each point, its distance to every node."""
         seeds, exists = self._cells.around(points, _LINKED[self._space.dim])
         starts, ends = points.repeat(seeds.shape[1], axis=0), self._cells.centres[seeds.ravel()]
-        lengths = self._link(starts, ends, nodes=2 if self._cells.sizes.max() == 1 else 4)
+        lengths = self._link(starts, ends, 2 if self._cells.spans.max() == 1 else 4, True)
         lengths = np.where(exists.ravel(), lengths / self._unit, np.inf).astype(np.float32)
         return SPREAD(
             neighbours=self._neighbours,
@@ -201,7 +218,7 @@ class Roadmap:
         It must reach an open face from both ends, and also cover the way along that face, which
         is charged at the cheapest rate that the metric has anywhere in the window.
         """
-        cheapest = self.grid.cheapest / self._unit
+        cheapest = self._cheapest / self._unit
         squares = (self._space.domain.difference(pairs.a, pairs.b) * cheapest) ** 2
         may_leave = np.zeros(len(pairs), bool)
         for axis, level, face in self._open_faces:

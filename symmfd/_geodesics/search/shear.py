@@ -7,8 +7,10 @@ from dataclasses import replace
 import numpy as np
 
 from symmfd._base.arrays import Floats
+from symmfd._geodesics.search.lattice import Lattice
 from symmfd._geometry.domain import Domain
 from symmfd._geometry.paths import Paths
+from symmfd._geometry.resolution import Box
 from symmfd._geometry.space import Space
 
 # The cosine of the angle between two axes above which a shear is worth making.
@@ -29,6 +31,14 @@ class _ShearedSpace(Space):
     def metric(self, points: Floats) -> Floats:
         return np.asarray(self._matrix @ self._plain.metric(points @ self._matrix) @ self._matrix.T)
 
+    def in_own_chart(self, paths: Paths) -> Paths:
+        origins, coefficients = paths.origins @ self._matrix, paths.coefficients @ self._matrix
+        return replace(paths, origins=origins, coefficients=coefficients)
+
+    def enclosed(self, kernel: str, *boxes: Box, sweep: float, jumps: bool) -> Floats:
+        own = ((middles @ self._matrix, radii @ np.abs(self._matrix)) for middles, radii in boxes)
+        return self._plain.enclosed(kernel, *own, sweep=sweep, jumps=jumps)
+
     def scales(self, points: Floats) -> Floats:
         return np.sqrt(np.einsum("nii->ni", self.metric(points)))
 
@@ -42,21 +52,36 @@ class _ShearedDomain(Domain):
         return super().margins(points @ self._matrix, directions @ self._matrix)
 
 
+def usual_metric(space: Space) -> Floats | None:
+    """The mean over the probes, with each at the same size, so that a steep one does not rule."""
+    metrics = space.metric(space.probes[space.is_positive(space.probes)])
+    if not len(metrics):
+        return None
+    units = np.sqrt(np.median(np.einsum("nii->ni", metrics), axis=0))
+    sizes = np.einsum("nii,i->n", metrics, units**-2.0)
+    return np.asarray(np.median(sizes) * (metrics / sizes[:, None, None]).mean(axis=0))
+
+
 class Shear:
-    """x = y @ matrix. Only coordinates without bounds or periods take a share of another."""
+    """x = y @ matrix. Bounds and periods stay as they are: a free coordinate takes a share of
+    another, and periodic ones go over to a reduced basis of their lattice.
+    """
 
     def __init__(self, space: Space, matrix: Floats) -> None:
         self.space: Space = _ShearedSpace(space, matrix)
-        self._matrix = matrix
+        self._matrix, self._inverse = matrix, np.linalg.inv(matrix)
 
     @classmethod
     def of(cls, space: Space) -> Shear | None:
         """The shear that makes the average metric's axes orthogonal, if they are far from it."""
         domain, matrix = space.domain, np.eye(space.dim)
-        metrics = space.metric(space.probes[space.is_positive(space.probes)])
-        if not len(metrics):
+        if (usual := usual_metric(space)) is None:
             return None
-        usual = (metrics / np.linalg.det(metrics)[:, None, None] ** (1 / space.dim)).mean(axis=0)
+        if len(turning := np.setdiff1d(domain.periodic, space.program.structure.conserved)) > 1:
+            block, periods = np.ix_(turning, turning), domain.periods[turning]
+            basis = Lattice(usual[block] * np.outer(periods, periods)).basis
+            if (np.count_nonzero(basis, axis=1) > 1).any():
+                matrix[block] = basis * periods / periods[:, None]
         free = np.isinf(domain.lower) & np.isinf(domain.upper) & (domain.periods == 0)
         others = set(np.flatnonzero(domain.periods == 0))
         for i in np.flatnonzero(free):
@@ -68,7 +93,7 @@ class Shear:
         return cls(space, matrix) if (matrix != np.eye(space.dim)).any() else None
 
     def into(self, points: Floats) -> Floats:
-        return np.asarray(points @ np.linalg.inv(self._matrix))
+        return np.asarray((points[:, :, None] * self._inverse).sum(axis=1))
 
     def out_of(self, points: Floats) -> Floats:
         return points @ self._matrix

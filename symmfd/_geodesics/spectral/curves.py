@@ -32,7 +32,7 @@ class SpectralCurves:
     pairs: Pairs
     incumbents: Incumbents
     #: The polylines that `incumbents.route` numbers.
-    lines: Paths
+    lines: tuple[Paths, ...]
     space: Space
     polar: PolarPaths | None
 
@@ -48,7 +48,10 @@ class SpectralCurves:
     def routes(self) -> Paths:
         """The polyline that each best path was refined from."""
         solved = np.flatnonzero(self.incumbents.route >= 0)
-        return self._completed(solved, self.lines.take(self.incumbents.route[solved]), 1)
+        routes = self.incumbents.route[solved]
+        return self._completed(
+            solved, Paths.joined(self.lines).take(routes) if len(solved) else None, 1
+        )
 
     def at(self, t: Floats) -> Floats:
         points = self.paths.at(t)

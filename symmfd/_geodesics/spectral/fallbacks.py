@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from symmfd._base.arrays import Ints, Mask
+from symmfd._base.arrays import Floats, Ints, Mask
 from symmfd._geodesics.search.routes import Routes
 from symmfd._geodesics.spectral.adaptivity import Fate, Outcome
 from symmfd._geodesics.spectral.barrier import off_the_bounds, refine_behind_barrier
@@ -24,25 +24,48 @@ from symmfd._geometry.space import Space
 _TAUT = 0.95
 
 
+@dataclass(frozen=True)
+class Found:
+    """All that a solve has found so far."""
+
+    best: Incumbents
+    #: The routes that `best.route` numbers, end to end.
+    lines: tuple[Paths, ...] = ()
+    #: The candidates that came near a pole.
+    polar: tuple[Candidates, ...] = ()
+
+    @classmethod
+    def nothing(cls, lengths: Floats, dim: int) -> Found:
+        return cls(Incumbents.none(lengths, dim))
+
+
 def refine_routes(
-    problem: Problem, best: Incumbents, routes: Routes
-) -> tuple[Incumbents, list[Candidates]]:
-    """Returns the new incumbents, and the candidates that came near a pole."""
-    space, count = problem.space, len(routes.pairs)
-    lines = Candidates(routes.lines, routes.pairs, np.arange(count))
-    state = _Progress(lines, Outcome(best, np.full(count, Fate.NARROW), np.zeros(count), []))
+    problem: Problem, found: Found, routes: Routes, starts: Paths | None = None, insist: bool = True
+) -> Found:
+    """`starts` are smooth paths to try first. Unless told to `insist`, a route that finds no
+    geodesic inside the domain is dropped without casting doubt.
+    """
+    space, count, first = problem.space, len(routes.pairs), sum(map(len, found.lines))
+    if not count:
+        return found
+    lines = Candidates(routes.lines, routes.pairs, first + np.arange(count))
+    state = _Progress(lines, Outcome(found.best, np.full(count, Fate.NARROW), np.zeros(count), []))
     creased = space.program.outline.has_creases
     sliding = replace(problem, sliding=True, find_modes=False)
 
     def again(way: Problem, rows: Ints, start: Callable[[Space, Paths], Paths]) -> _Progress:
         if not len(rows):
             return state
-        starts = replace(lines.take(rows), paths=start(space, lines.paths.take(rows)))
-        return state.after(rows, refine_freely(way, state.best, starts))
+        chosen = lines.take(rows)
+        return state.after(
+            rows, refine_freely(way, state.best, replace(chosen, paths=start(space, chosen.paths)))
+        )
 
     if not creased:
-        smooth = replace(lines, paths=routes.smoothed(DEGREE))
-        state = state.after(slice(None), refine_freely(problem, best, smooth, leave_narrow=True))
+        smooth = replace(lines, paths=routes.smoothed(DEGREE) if starts is None else starts)
+        state = state.after(
+            slice(None), refine_freely(problem, state.best, smooth, leave_narrow=True)
+        )
     narrow = state.outcome.fate == Fate.NARROW
     state = again(problem, state.open(Fate.DIVERGED), polyline_start)
     if not space.is_plain:
@@ -54,17 +77,17 @@ def refine_routes(
 
     # Off a boundary; and off a crease, which a path may follow on its cheaper side.
     held = (Fate.OUTSIDE, Fate.DIVERGED, *([Fate.STALLED] if creased else []))
-    if space.domain.boundaries or creased:
+    if insist and (space.domain.boundaries or creased):
         for way, own in (problem, ~narrow), (sliding, narrow):
             if len(rows := state.open(*held, among=own)):
                 state = state.after(rows, _behind_barrier(way, state.best, lines.take(rows)))
 
     best = state.outcome.in_doubt(lines)
-    if len(rows := state.open(Fate.OUTSIDE, Fate.DIVERGED, Fate.NARROW)):
+    if insist and len(rows := state.open(Fate.OUTSIDE, Fate.DIVERGED, Fate.NARROW)):
         lost = lines.paths.take(rows)
         lengths = np.nan_to_num(lost.total(element_lengths(space, lost, 1e-3)), nan=np.inf)
         best = best.doubting(lines.pairs[rows], _TAUT * lengths)
-    return best, state.outcome.polar
+    return Found(best, (*found.lines, routes.lines), (*found.polar, *state.outcome.polar))
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from symmfd._base.arrays import Floats, Ints, Mask
+from symmfd._geometry.features import level_at
 from symmfd._geometry.measuring import element_lengths, resolved_pieces
 from symmfd._geometry.paths import Paths
 from symmfd._geometry.resolution import SEEN, hidden_length, integrals
@@ -49,7 +50,7 @@ def jointed(space: Space, paths: Paths, rtol: float) -> tuple[Paths, Joints]:
     joints = Joints(np.full(len(paths.spans), -1), np.zeros(len(paths.spans)))
 
     rate, levels = space.program.kernel("steepest")(points, before + after).T
-    values, normals = _level(space, points, levels)
+    values, normals, _ = level_at(space, points, levels)
     sines = _sines(space, points, normals, before, after)
     pinned = (rate * _NEAR > 2) & (sines[0] * sines[1] > 0) & (np.abs(sines).min(0) > _TRANSVERSAL)
     joints.levels[rows[pinned]], joints.values[rows[pinned]] = levels[pinned], values[pinned]
@@ -59,7 +60,7 @@ def jointed(space: Space, paths: Paths, rtol: float) -> tuple[Paths, Joints]:
         crosses = np.abs(sides[rows] - sides[rows - 1]) > 0
         on, levels = np.flatnonzero(crosses.any(axis=1)), crosses.argmax(axis=1)
         rows, points, levels = rows[on], points[on], levels[on]
-        normals = _level(space, points, levels)[1]
+        normals = level_at(space, points, levels)[1]
         sines = _sines(space, points, normals, before[on], after[on])
         # On the side where the path is more nearly level: it may run along the crease there.
         low, high = np.sort([sides[rows - 1, levels], sides[rows, levels]], axis=0)
@@ -77,7 +78,7 @@ def reflected(space: Space, paths: Paths, joints: Joints) -> Mask:
     """The elements that start at a pinned joint where the path turns back from its level."""
     rows, points, before, after = _at_joints(paths)
     levels, turned = joints.levels[rows], np.zeros(len(paths.spans), bool)
-    sines = _sines(space, points, _level(space, points, levels)[1], before, after)
+    sines = _sines(space, points, level_at(space, points, levels)[1], before, after)
     turned[rows] = (levels >= 0) & ~(sines[0] * sines[1] > 0)
     if space.program.outline.has_creases:
         sides = _sides(space, _middles(paths))[0]
@@ -135,11 +136,6 @@ def _sides(space: Space, points: Floats) -> Floats:
     """Sides, tests and whether each is a floor's: each of shape (points, creases)."""
     kernel = space.program.kernel("creases")
     return np.moveaxis(kernel(points).reshape(len(points), kernel.outputs // 3, 3), 2, 0)
-
-
-def _level(space: Space, points: Floats, levels: Ints) -> tuple[Floats, Floats]:
-    found = space.program.kernel("level")(points, levels[:, None].astype(float))
-    return found[:, 0], found[:, 1 : 1 + space.dim]
 
 
 def _sines(space: Space, points: Floats, normals: Floats, *velocities: Floats) -> Floats:

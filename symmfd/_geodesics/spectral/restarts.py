@@ -5,43 +5,43 @@ from dataclasses import replace
 import numpy as np
 
 from symmfd._base.arrays import Floats, Ints
-from symmfd._geodesics.spectral.candidates import Candidates, Incumbents
-from symmfd._geodesics.spectral.newton import newton_solve
+from symmfd._geodesics.search.routes import Routes
+from symmfd._geodesics.spectral.candidates import Candidates
+from symmfd._geodesics.spectral.fallbacks import Found, refine_routes
 from symmfd._geodesics.spectral.problem import Problem
 from symmfd._geodesics.spectral.unconstrained import refine_freely
+from symmfd._geometry import features
+from symmfd._geometry.measuring import element_lengths
 from symmfd._geometry.paths import Paths
-from symmfd._geometry.space import Space
 
 # Near a conjugate point a valley forks into two, closer together than a grid can see. A path whose
 # second variation is below this is pushed each way, by these shares of its length.
-_SOFT = 0.3
+SOFT = 0.3
 _PUSHES = np.array([0.06, -0.06, 0.2, -0.2])
 
 # Below this the valley's floor is nearly level, and Newton's method must go on for longer.
 _LEVEL = 0.01
 STRICTNESS = 1e-4
 
-# Each round of basin hopping bends a path once by each of these shares of its length.
-_BENDS = np.geomspace(0.08, 0.6, 15)
-_MOST_ROUNDS = 8
-_ROUGH_DEGREE = 2
-_ROUGH_ELEMENTS = 2, 12
-_ROUGH_RTOL = 1e-6
-# How far apart two unit directions may be: for two rough paths, and for a rough and a fine one.
-_SAME_REST = 3e-3
-_NEAR_ITS_ORIGINAL = 0.05
-_TIMES = np.linspace(0, 1, 25)
-_WAVES = np.sin(np.pi * np.outer(_TIMES, [1, 2, 3])) / [1, 1.5, 2.5]
+_TIMES = np.linspace(0, 1, 11)
+# The share of the way to a feature that each vertex goes: along it all, along a half of it,
+# through it, and past it.
+_PULLS = np.array(
+    [
+        [0, 1, 1, 1, 1, 1, 1, 1, 1, 1, 0],
+        [0, 1, 1, 1, 1, 1, 0.8, 0.6, 0.4, 0.2, 0],
+        [0, 0.2, 0.4, 0.6, 0.8, 1, 1, 1, 1, 1, 0],
+    ]
+)
+# A route with corners is this much longer than its geodesic at most.
+_CORNERS = 1.45
+_MOST_GUIDED_ROUNDS = 4
 
 
-#: The incumbents after the restarts, and the restarts that came near a pole.
-Restarted = tuple[Incumbents, list[Candidates]]
-
-
-def push_sideways(problem: Problem, best: Incumbents, rows: Ints) -> Restarted:
+def push_sideways(problem: Problem, found: Found, rows: Ints) -> Found:
     """On a surface, where the solver knows each path's second variation and its softest mode."""
-    polar: list[Candidates] = []
-    rows = rows[~(best.second_variation[rows] > _SOFT) & ~best.on_boundary[rows]]
+    best, polar = found.best, found.polar
+    rows = rows[~(best.second_variation[rows] > SOFT) & ~best.on_boundary[rows]]
     level = ~(best.second_variation[rows] > _LEVEL)
     for group, strictness in (rows[~level], 1.0), (rows[level], STRICTNESS):
         if len(repeated := np.repeat(group, len(_PUSHES))):
@@ -50,57 +50,49 @@ def push_sideways(problem: Problem, best: Incumbents, rows: Ints) -> Restarted:
             pushed = replace(paths, coefficients=paths.coefficients + pushes * np.nan_to_num(modes))
             candidates = Candidates(pushed, repeated, best.route[repeated])
             outcome = refine_freely(replace(problem, strictness=strictness), best, candidates)
-            best, polar = outcome.in_doubt(candidates), polar + outcome.polar
-    return best, polar
+            best, polar = outcome.in_doubt(candidates), (*polar, *outcome.polar)
+    return replace(found, best=best, polar=polar)
 
 
-def basin_hopping(problem: Problem, best: Incumbents, rows: Ints) -> Restarted:
-    """Restart from random bends of the best path, for as long as that meets other geodesics."""
-    generator = np.random.default_rng(0)
-    patience = np.ones(len(rows), np.int64)
-    for _ in range(_MOST_ROUNDS):
+def visit_features(problem: Problem, found: Found, rows: Ints, levels: Ints) -> Found:
+    """Restart along each narrow feature, which may be a road; through it, for a gap in a wall; and
+    round its other side.
+    """
+    for _ in range(_MOST_GUIDED_ROUNDS if len(levels) else 0):
         if not len(rows):
             break
-        before, paths = best, best.paths(rows)
-        bent = _bent(problem.space, paths, best.length[rows], generator)
-        starts, owners = _astray(problem.space, best.gradient[rows], bent, rows)
-        candidates = Candidates(starts.raised(paths.degree), owners, best.route[owners])
-        best = refine_freely(problem, best, candidates).in_doubt(candidates)
-        improved = best.length[rows] < before.length[rows] * (1 - 1e-7)
-        patience += 2 * improved + (best.others[rows] > before.others[rows]) - 1
-        rows, patience = rows[patience > 0], patience[patience > 0]
-    return best, []
+        before = found.best.length[rows]
+        for level in levels:
+            routes = _by_way_of(problem, found, rows, int(level))
+            found = refine_routes(problem, found, routes, insist=False)
+        rows = rows[found.best.length[rows] < before * (1 - 1e-6)]
+    return found
 
 
-def _bent(space: Space, best: Paths, lengths: Floats, generator: np.random.Generator) -> Paths:
-    """Rough copies of each path: first one as it is, then one bent by each of `_BENDS`."""
-    dim, domain, points = space.dim, space.domain, best.at(_TIMES)
-    scales = np.median(space.scales(points[:, ::6].reshape(-1, dim)).reshape(-1, 5, dim), axis=1)
-    reach = lengths[:, None] / np.maximum(scales, 1e-12 * scales.max(axis=1, keepdims=True))
-    reach = np.minimum(reach, np.where(domain.periods > 0, domain.periods, np.inf))
-    # The same bends for every pair, so that its result does not depend on its batch.
-    bends = _WAVES @ generator.normal(size=(len(_BENDS), 3, dim)) * _BENDS[:, None, None]
-    bends = np.concatenate([0 * bends[:1], bends]) / np.sqrt(dim)
-    bent = np.clip(points[:, None] + bends * reach[:, None, None], domain.lower, domain.upper)
-    lines = Paths.polylines(bent.reshape(-1, len(_TIMES), dim))
-    lines.coefficients[lines.starts[1:] - 1, 1] = best.steps.repeat(len(bends), axis=0)
-    return lines.fitted(best.counts.clip(*_ROUGH_ELEMENTS).repeat(len(bends)), _ROUGH_DEGREE)
+def _by_way_of(problem: Problem, found: Found, rows: Ints, level: int) -> Routes:
+    space, paths = problem.space, found.best.paths(rows)
+    points, dim = paths.at(_TIMES), space.dim
+    scales = np.median(space.scales(points.reshape(-1, dim)).reshape(points.shape), axis=1)
+    units = np.nan_to_num(1 / np.maximum(scales, 1e-6 * scales.max(axis=1, keepdims=True)), nan=1)
+    flat, levels = points.reshape(-1, dim), np.full(points.size // dim, level)
+    moves = features.onto_levels(space, flat, levels, units.repeat(len(_TIMES), axis=0)) - flat
+    moves = moves.reshape(points.shape)
+    gaps = np.linalg.norm(moves / units[:, None], axis=2)
+    nearest = gaps[:, 1:-1].argmin(axis=1) + 1
+    peak, shortest = _TIMES[nearest, None], moves[np.arange(len(rows)), nearest, None]
+    tent = np.minimum(_TIMES / peak, (1 - _TIMES) / (1 - peak))[:, :, None] * shortest
+    shifts = np.stack([*(pull[:, None] * moves for pull in _PULLS), tent, 1.5 * tent], axis=1)
+    vertices: Floats = (points[:, None] + shifts).clip(space.domain.lower, space.domain.upper)
 
-
-def _astray(space: Space, gradient: Floats, bent: Paths, rows: Ints) -> tuple[Paths, Ints]:
-    """Let rough copies come to rest, and keep those that do not fall back onto their original.
-
-    Most do fall back, and a rough path costs a fraction of a fine one to find that out.
-    """
-    rested = newton_solve(space.program.kernel("energy"), bent, _ROUGH_RTOL)
-    copies = 1 + len(_BENDS)
-    gradients = rested.gradient.reshape(len(rows), copies, 2, -1)
-    expected = gradients[:, :1].repeat(copies, axis=1)
-    expected[:, 0] = gradient
-    # In the metric, so that no coordinate's units hide the others.
-    ends = np.stack([bent.origins, bent.origins + bent.steps], axis=1)[::copies]
-    scales = space.scales(ends.reshape(-1, ends.shape[2])).reshape(ends.shape)
-    with np.errstate(divide="ignore"):
-        gaps = (np.abs(gradients - expected) / scales[:, None]).max(axis=(2, 3))
-    kept = ~(gaps <= [_NEAR_ITS_ORIGINAL, *[_SAME_REST] * len(_BENDS)]).ravel()
-    return rested.paths.take(kept), rows.repeat(copies)[kept]
+    lines, kinds = Paths.polylines(vertices.reshape(-1, len(_TIMES), dim)), shifts.shape[1]
+    lines.coefficients[lines.starts[1:] - 1, 1] = paths.steps.repeat(kinds, axis=0)
+    legs = element_lengths(space, lines, 1e-2)
+    useful = (lines.total(legs) < _CORNERS * found.best.length[rows].repeat(kinds)).reshape(
+        -1, kinds
+    )
+    # A path that crosses the feature already goes through it.
+    values = features.level_at(space, flat, levels)[0].reshape(points.shape[:2])
+    useful[:, -2:] &= (values.min(axis=1) * values.max(axis=1) > 0)[:, None]
+    chosen = np.flatnonzero(useful.ravel() & ~space.domain.leaves(lines))
+    lines = lines.timed_by(np.nan_to_num(legs)).take(chosen)
+    return Routes.of(lines, rows[chosen // kinds], len(_TIMES))

@@ -3,25 +3,33 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
+from symmfd._base.arrays import Ints
 from symmfd._base.errors import InputError
 from symmfd._definition.limits import SOLVER_DIMENSION
-from symmfd._geodesics.search.routes import Search
+from symmfd._geodesics.search.search import Search
+from symmfd._geodesics.search.space_forms import constant_curvature
 from symmfd._geodesics.solution import Curves, Pairs, Solution, Status
+from symmfd._geodesics.spectral.basin_hopping import basin_hopping
 from symmfd._geodesics.spectral.candidates import Candidates, Incumbents
 from symmfd._geodesics.spectral.curves import PolarPaths, SpectralCurves
-from symmfd._geodesics.spectral.fallbacks import refine_routes
+from symmfd._geodesics.spectral.fallbacks import Found, refine_routes
+from symmfd._geodesics.spectral.images import Images
 from symmfd._geodesics.spectral.loops.signatures import NEWTON
 from symmfd._geodesics.spectral.poles import Poles
 from symmfd._geodesics.spectral.problem import Problem
-from symmfd._geodesics.spectral.restarts import STRICTNESS, basin_hopping, push_sideways
+from symmfd._geodesics.spectral.restarts import STRICTNESS, push_sideways, visit_features
 from symmfd._geodesics.spectral.status import judged
 from symmfd._geodesics.spectral.unconstrained import refine_freely
+from symmfd._geometry.features import narrow_levels
 from symmfd._geometry.loops.signatures import SPLIT
 from symmfd._geometry.space import Space
 
+# In three dimensions and more, restarts cannot try every way to combine more narrow features.
+_MOST_FEATURES = 3
 MOST_DIMENSIONS = SOLVER_DIMENSION
 
 
@@ -32,10 +40,10 @@ def prepare_solver() -> None:
 
 class Spectral:
     def __init__(self, space: Space, poles: Poles | None) -> None:
-        if space.dim > MOST_DIMENSIONS:
+        if space.dim > SOLVER_DIMENSION:
             raise InputError(
                 f"{space.program.definition.name} has {space.dim} dimensions, past the solver's"
-                f" limit of {MOST_DIMENSIONS}. Declare its closed form under `distance`."
+                f" limit of {SOLVER_DIMENSION}. Declare its closed form under `distance`."
             )
         self._space, self._domain = space, space.domain
         self._search, self._poles = Search(space), poles
@@ -44,29 +52,23 @@ class Spectral:
 
     def solve(self, pairs: Pairs, rtol: float, previous: Curves | None = None) -> Solution:
         prepare_solver()
-        space, searches = self._space, not self._search.is_needless
-        problem = Problem(space, rtol, self._poles, find_modes=searches and space.dim == 2)
-        best, polar = self._coincident(pairs), []
-        with np.errstate(invalid="ignore", over="ignore"):
+        space, status = self._space, np.zeros(len(pairs), np.int64)
+        problem = Problem(space, rtol, self._poles)
+        found = Found(self._coincident(pairs))
+        with np.errstate(invalid="ignore", over="ignore", divide="ignore"):
             if isinstance(previous, SpectralCurves):
-                followed = refine_freely(problem, best, previous.moved_to(pairs, best.length > 0))
-                best, polar = followed.incumbents, followed.polar
+                moved = previous.moved_to(pairs, found.best.length > 0)
+                followed = refine_freely(problem, found.best, moved)
+                found = Found(followed.incumbents, polar=tuple(followed.polar))
+            rows = np.flatnonzero(np.isinf(found.best.length))
+            if len(rows) and self._curvature is not None:
+                found, rows = self._in_a_space_form(problem, found, pairs, rows, status)
+            if len(rows):
+                found = self._by_search(problem, found, pairs, rows, status)
+            best, at_poles = self._finish_at_poles(found, pairs, rtol)
+            error, verdict = judged(space, pairs, best, rtol)
 
-            rows = np.flatnonzero(np.isinf(best.length))
-            routes, searched = self._search.routes(pairs.take(rows))
-            routes = replace(routes, pairs=rows[routes.pairs])
-            best, from_routes = refine_routes(problem, best, routes)
-            polar += from_routes
-            if searches and space.dim > 1:
-                restart = push_sideways if space.dim == 2 else basin_hopping
-                best, from_restarts = restart(problem, best, rows[best.route[rows] >= 0])
-                polar += from_restarts
-            best, at_poles = self._finish_at_poles(best, polar, pairs, rtol)
-            error, status = judged(space, pairs, best, rtol)
-
-        status[rows] = np.maximum(status[rows], searched)
-        if self._search.uses_grid and self._domain.constrained:
-            status[np.setdiff1d(rows, routes.pairs)] = Status.NO_PATH
+        status = np.maximum(status, verdict)
         failed = status >= Status.FAILED
         gradient = np.where((best.length == 0)[:, None, None], 0, best.gradient)
         return Solution(
@@ -74,8 +76,24 @@ class Spectral:
             error=np.where(failed, np.nan, error),
             status=status,
             gradient=np.where(failed[:, None, None], np.nan, gradient),
-            curves=SpectralCurves(pairs, best, routes.lines, space, at_poles),
+            curves=SpectralCurves(pairs, best, found.lines, space, at_poles),
         )
+
+    @cached_property
+    def _curvature(self) -> float | None:
+        """The constant curvature, where knowing it saves a search."""
+        space = self._space
+        if self._search.is_needless or self._domain.constrained or self._poles is not None:
+            return None
+        return 0.0 if space.program.outline.is_constant else constant_curvature(space)
+
+    @cached_property
+    def _images(self) -> Images:
+        return Images(self._space, is_flat=self._curvature == 0)
+
+    @cached_property
+    def _narrow(self) -> Ints:
+        return narrow_levels(self._space)
 
     def _coincident(self, pairs: Pairs) -> Incumbents:
         """The length 0 for two names of one point, and nothing yet for the rest."""
@@ -84,22 +102,60 @@ class Spectral:
             same |= self._poles.share_a_pole(pairs.a, pairs.b)
         return Incumbents.none(np.where(same, 0, np.inf), self._space.dim)
 
+    def _in_a_space_form(
+        self, problem: Problem, found: Found, pairs: Pairs, rows: Ints, status: Ints
+    ) -> tuple[Found, Ints]:
+        """Any geodesic to the right image will do. Also returns the pairs that found none."""
+        routes, sure = self._images.chords(pairs, rows)
+        found = refine_routes(problem, found, routes, insist=False)
+        found, unsure = self._images.improve(problem, found, rows)
+        status[rows[~sure]] = status[unsure] = Status.UNSEARCHED
+        length, turn = found.best.length[rows], np.sqrt(max(self._curvature or 0, 0))
+        solved = (found.best.error[rows] <= problem.rtol * length) & (length * turn < 3.14)
+        doubt = np.full(len(pairs), np.inf)
+        return replace(found, best=replace(found.best, doubt=doubt)), rows[~solved]
+
+    def _by_search(
+        self, problem: Problem, found: Found, pairs: Pairs, rows: Ints, status: Ints
+    ) -> Found:
+        """Lowers no `status`, and raises it where the search cannot vouch for a pair."""
+        dim, searches = self._space.dim, not self._search.is_needless
+        problem = replace(problem, find_modes=searches and dim == 2)
+        routes, searched = self._search.routes(pairs.take(rows))
+        if self._search.uses_grid and self._domain.constrained:
+            searched[np.setdiff1d(np.arange(len(rows)), routes.pairs)] = Status.NO_PATH
+        status[rows] = np.maximum(status[rows], searched)
+        found = refine_routes(problem, found, replace(routes, pairs=rows[routes.pairs]))
+        if not searches or dim == 1:
+            return found
+
+        rows = rows[found.best.route[rows] >= 0]
+        found = visit_features(problem, found, rows, self._narrow[: 2 * _MOST_FEATURES])
+        if dim == 2:
+            return push_sideways(problem, found, rows)
+        found, unsure = self._images.improve(problem, found, rows)
+        found, cut_short = basin_hopping(problem, found, rows, narrow=len(self._narrow) > 0)
+        for doubted in unsure, cut_short, rows[: len(rows) * (len(self._narrow) > _MOST_FEATURES)]:
+            status[doubted] = np.maximum(status[doubted], Status.UNSEARCHED)
+        return found
+
     def _finish_at_poles(
-        self, best: Incumbents, polar: list[Candidates], pairs: Pairs, rtol: float
+        self, found: Found, pairs: Pairs, rtol: float
     ) -> tuple[Incumbents, PolarPaths | None]:
         """Refine in the regular chart the paths that came near a pole, and keep any that win."""
-        if self._poles is None or not polar:
+        best = found.best
+        if self._poles is None or not found.polar:
             return best, None
-        chart, candidates = self._poles.chart, Candidates.joined(polar)
-        found = refine_freely(
+        chart, candidates = self._poles.chart, Candidates.joined(list(found.polar))
+        regular = refine_freely(
             Problem(chart, rtol, strictness=STRICTNESS),
             replace(Incumbents.none(best.length, chart.dim), error=best.error, doubt=best.doubt),
             replace(candidates, paths=self._poles.unfolded(candidates.paths)),
         ).in_doubt(candidates)
-        best = replace(best, length=found.length, error=found.error, doubt=found.doubt)
-        if not len(rows := np.flatnonzero(found.route >= 0)):
+        best = replace(best, length=regular.length, error=regular.error, doubt=regular.doubt)
+        if not len(rows := np.flatnonzero(regular.route >= 0)):
             return best, None
         ends = np.stack([pairs.a[rows], pairs.b[rows]], axis=1)
-        gradient = self._poles.pulled_back(ends, found.gradient[rows])
+        gradient = self._poles.pulled_back(ends, regular.gradient[rows])
         best = best.updated(rows, gradient=gradient, route=-1, on_boundary=False)
-        return best, PolarPaths(self._poles, rows, found.paths(rows))
+        return best, PolarPaths(self._poles, rows, regular.paths(rows))

@@ -7,14 +7,14 @@ passes over any block of nodes whose neighbours have not changed since its last 
 
 import math
 
-from symmfd._compile.lanes import any_of, by_lane, lesser
+from symmfd._compile.lanes import any_of, by_lane, choose, lesser
 from symmfd._compile.machine import WIDE_LANES
 from symmfd._compile.numba_support import beyond, compiled, inlined
 from symmfd._compile.signature import Float32s, Int32s, WideRegisters
 from symmfd._geodesics.search.loops.signatures import Spreading
 
 # Sweeping stops when no distance falls by more than this allows: far less than a grid's own error.
-_SETTLED = 0.997
+_SETTLED = 0.9995
 
 
 @compiled
@@ -71,6 +71,7 @@ def _relax(
             other = lesser(work[near[k + 1]] + far[k + 1], other)
             best = lesser(work[near[k]] + far[k], best)
         best = lesser(other, best)
-        changed = changed | (best < _SETTLED * work[node])
-        work[node] = best
+        # A smaller gain is not kept, so a sweep for another lane's sake changes nothing in this.
+        falls = best < _SETTLED * work[node]
+        changed, work[node] = changed | falls, choose(falls, best, work[node])
     return any_of(changed)

@@ -1,0 +1,87 @@
+"""A manifold's own cells and roadmaps, one for each window, made on first use and kept.
+
+Each depends on its window alone, so no result depends on earlier calls.
+"""
+
+from __future__ import annotations
+
+import threading
+from collections import OrderedDict
+from functools import cached_property
+
+import numpy as np
+
+from symmfd._geodesics.search.cells import Cells
+from symmfd._geodesics.search.grid import Grid, grid_over, nodes_of
+from symmfd._geodesics.search.roadmap import Roadmap
+from symmfd._geodesics.search.shear import Shear
+from symmfd._geodesics.search.windows import Window
+from symmfd._geometry import features
+from symmfd._geometry.curvature import scalar_curvature
+from symmfd._geometry.space import Space
+
+# Of all the sheets that are kept. A cell takes about 400 bytes.
+_CELLS_KEPT = 600_000
+_MOST_LEVELS = 48
+
+
+class Sheet:
+    """What the search knows of one window. Each part is made when it is first needed."""
+
+    def __init__(self, space: Space, shear: Shear | None, grid: Grid) -> None:
+        self._plain, self._shear, self.grid = space, shear, grid
+        self._space = shear.space if shear else space
+
+    @cached_property
+    def cells(self) -> Cells:
+        return Cells(self._space, self.grid)
+
+    @cached_property
+    def roadmap(self) -> Roadmap:
+        return Roadmap(self._space, self.cells, np.fmin(self.grid.cheapest, self._on_features()))
+
+    @cached_property
+    def has_one_valley(self) -> bool:
+        """Whether curvature is negative at every node: then a poor grid has nothing to miss."""
+        domain = self._space.domain
+        if self._space.dim != 2 or domain.constrained or len(domain.periodic):
+            return False
+        if self._plain.program.outline.has_creases or self.cells.unresolved.any():
+            return False
+        nodes = self._shear.out_of(self.cells.centres) if self._shear else self.cells.centres
+        return bool((scalar_curvature(self._plain, nodes) < 0).all())
+
+    @property
+    def size(self) -> int:
+        return len(self.cells) if "cells" in vars(self) else int(np.prod(self.grid.shape)) // 8
+
+    def _on_features(self) -> np.ndarray | float:
+        """The least length of a unit step along each axis, on the steps in and round the grid."""
+        steps = np.flatnonzero(features.kinds(self._plain) > 0)
+        if not 0 < len(steps) <= _MOST_LEVELS:
+            return np.inf
+        lower, upper, shear = self.grid.lower, self.grid.upper, self._shear
+        starts = nodes_of(list(np.linspace(lower, upper, 3).T))
+        starts = shear.out_of(starts) if shear else starts
+        points = features.sightings(self._plain, starts, upper - lower, steps).points
+        points = shear.into(points) if shear else points
+        near = (np.abs(2 * points - lower - upper) <= 3 * (upper - lower)).all(axis=1)
+        return np.asarray(np.fmin.reduce(self._space.scales(points[near]), initial=np.inf))
+
+
+class Atlas:
+    def __init__(self, space: Space, shear: Shear | None) -> None:
+        self._space, self._shear = space, shear
+        self._sheets: OrderedDict[tuple[Window, float, bool], Sheet] = OrderedDict()
+        self._recalling = threading.Lock()
+
+    def sheet(self, window: Window, growth: float = 1, finest: bool = False) -> Sheet:
+        key, space, shear = (window, growth, finest), self._space, self._shear
+        known = self._sheets.get(key)
+        sheet = known or Sheet(space, shear, grid_over(shear.space if shear else space, *key))
+        with self._recalling:
+            sheet = self._sheets.setdefault(key, sheet)
+            self._sheets.move_to_end(key)
+            while not known and sum(kept.size for kept in self._sheets.values()) > _CELLS_KEPT:
+                self._sheets.popitem(last=False)
+        return sheet

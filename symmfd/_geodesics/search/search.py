@@ -1,0 +1,158 @@
+"""The global search: for each pair, a route into every valley where the shortest path may lie."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from symmfd._base.arrays import Ints, Mask
+from symmfd._geodesics.search import windows
+from symmfd._geodesics.search.atlas import Atlas, Sheet
+from symmfd._geodesics.search.grid import MOST_GRID_DIMENSIONS
+from symmfd._geodesics.search.roadmap import GraphRoutes
+from symmfd._geodesics.search.routes import Routes, detours, with_images
+from symmfd._geodesics.search.shear import Shear
+from symmfd._geodesics.search.windows import Window
+from symmfd._geodesics.solution import Pairs, Status
+from symmfd._geometry.paths import Paths
+from symmfd._geometry.space import Space
+
+CELLS_PER_ELEMENT = 7
+_GROWTHS = (1, 2, 4, 12, 48, 400)
+# Cells this many times wider than the metric's detail are left for finer ones, by pairs that fit.
+_COARSE = 1.5
+# On a surface, cells this many times wider than the metric's usual detail hide its valleys.
+# In more dimensions the grid is only a first guess, and restarts do the rest.
+_TOO_COARSE = 2.0
+_TOO_OBLIQUE = 12.0
+
+
+class Search:
+    def __init__(self, space: Space) -> None:
+        structure, self._plain = space.program.structure, space
+        # A conserved momentum never changes sign, so such a coordinate goes the short way round.
+        goes_one_way = set(structure.conserved).issuperset(space.domain.periodic)
+        self.is_needless = structure.has_unique_geodesics and goes_one_way
+        self.uses_grid = space.dim <= MOST_GRID_DIMENSIONS and (
+            space.domain.constrained or not self.is_needless
+        )
+
+    @cached_property
+    def shear(self) -> Shear | None:
+        return Shear.of(self._plain) if self.uses_grid else None
+
+    @cached_property
+    def atlas(self) -> Atlas:
+        return Atlas(self._plain, self.shear)
+
+    @property
+    def _space(self) -> Space:
+        return self.shear.space if self.shear else self._plain
+
+    def routes(self, pairs: Pairs) -> tuple[Routes, Ints]:
+        """The routes, and for each pair the best status that the search can vouch for."""
+        if self.shear is None:
+            return self._find(pairs)
+        found, status = self._find(replace(pairs, points=self.shear.into(pairs.points)))
+        ends = pairs.take(found.pairs)
+        routes = self.shear.back(found.lines, ends.a, ends.b, self._plain.domain.periods)
+        return replace(found, lines=routes), status
+
+    def is_blind(self, sheet: Sheet) -> bool:
+        grid = sheet.grid
+        is_poor = grid.usual_coarseness > _TOO_COARSE or grid.anisotropy > _TOO_OBLIQUE
+        return self._plain.dim <= 2 and is_poor and not sheet.has_one_valley
+
+    def is_coarse(self, sheet: Sheet) -> bool:
+        """Whether short pairs should have a smaller window."""
+        grid = sheet.grid
+        if self._plain.dim > 2 or grid.worst_coarseness <= _COARSE:
+            return self._plain.dim <= 2 and grid.anisotropy > _TOO_OBLIQUE
+        return grid.usual_coarseness > _COARSE or not sheet.cells.has_detail
+
+    def _find(self, pairs: Pairs) -> tuple[Routes, Ints]:
+        space, domain = self._space, self._space.domain
+        status, rows = np.full(len(pairs), int(Status.OK)), np.arange(len(pairs))
+        straight = Routes.of(Paths.chords(pairs.a, domain.difference(pairs.a, pairs.b)), rows)
+        clear = ~domain.leaves(straight.lines) if domain.constrained else rows >= 0
+        if self.is_needless and not domain.constrained:
+            return straight, status
+        if space.dim > MOST_GRID_DIMENSIONS:
+            parts = [straight.take(rows[clear]), detours(space, straight.lines, rows[~clear])]
+            return with_images(space, Routes.joined(parts), margin=0.5), status
+        # With a constant metric a clear chord is shortest; else it may curve into an obstacle.
+        done = clear & (self.is_needless and space.program.outline.is_constant)
+        parts, of_points = [straight.take(rows[done])], windows.levels(domain, pairs.points)
+        levels = np.maximum(of_points[pairs.first], of_points[pairs.second])
+        for level in np.unique(levels[~done]):
+            window, group = windows.widened(domain, level), rows[~done & (levels == level)]
+            parts += self._in_window(pairs, straight, clear, group, window, status)
+        return Routes.joined(parts), status
+
+    def _in_window(
+        self, pairs: Pairs, straight: Routes, clear: Mask, rows: Ints, window: Window, status: Ints
+    ) -> Iterator[Routes]:
+        """A pair goes on to a smaller window, if it fits one, while this one cannot serve it."""
+        sheet = self.atlas.sheet(window)
+
+        def smaller(chosen: Ints) -> tuple[list[Routes], Ints]:
+            """The routes of those that fit, and the rest."""
+            found, stays, ends = [], np.ones(len(chosen), bool), pairs.take(chosen)
+            domain, scales = self._space.domain, sheet.grid.scales
+            for half, fits in windows.halves(domain, window, scales, ends.a, ends.b):
+                status[chosen[fits]], stays = Status.OK, stays & ~fits
+                found += self._in_window(pairs, straight, clear, chosen[fits], half, status)
+            return found, chosen[stays]
+
+        if self.is_coarse(sheet):
+            found, rows = smaller(rows)
+            yield from found
+        if not len(rows):
+            return
+        near = clear[rows] & sheet.cells.holds(straight.lines.take(rows))
+        yield straight.take(rows[near])
+        routes = Routes.joined(
+            [straight.take(rows[:0]), *self._on_grids(pairs, rows[~near], window, status)]
+        )
+        doubted = rows[(status[rows] > Status.OK) | ~(near | np.isin(rows, routes.pairs))]
+        if len(doubted):
+            found, stayed = smaller(doubted)
+            yield from found
+            routes = routes.take(
+                np.flatnonzero(~np.isin(routes.pairs, np.setdiff1d(doubted, stayed)))
+            )
+        yield routes
+
+    def _on_grids(self, pairs: Pairs, rows: Ints, window: Window, status: Ints) -> Iterator[Routes]:
+        """Routes on ever wider roadmaps, until no way outside could be shorter."""
+        for growth in _GROWTHS:
+            if not len(rows):
+                return
+            sheet = self.atlas.sheet(window, growth)
+            routes = sheet.roadmap.routes(pairs.take(rows))
+            yield self._as_routes(sheet, routes, rows)
+            if growth == 1:
+                status[rows[routes.may_miss | self.is_blind(sheet)]] = Status.UNSEARCHED
+            if (
+                growth == 1
+                and self._space.dim > 2
+                and len(cut_off := np.delete(rows, routes.pairs))
+            ):
+                # A passage may be too narrow for this grid. Look closer before looking further.
+                finest = self.atlas.sheet(window, growth, finest=True)
+                yield (
+                    found := self._as_routes(
+                        finest, finest.roadmap.routes(pairs.take(cut_off)), cut_off
+                    )
+                )
+                routes.may_leave[np.isin(rows, found.pairs)] = False
+            rows = rows[routes.may_leave]
+        if len(rows) and not sheet.has_one_valley:
+            status[rows] = Status.UNSEARCHED
+
+    def _as_routes(self, sheet: Sheet, routes: GraphRoutes, rows: Ints) -> Routes:
+        found = Routes(routes.paths, rows[routes.pairs], routes.cells / CELLS_PER_ELEMENT)
+        return with_images(self._space, found, 2 * sheet.roadmap.margin)

@@ -1,0 +1,60 @@
+"""Windows: boxes of base space that are searched as one. A pair's window depends on it alone."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from symmfd._base.arrays import Floats, Ints, Mask
+from symmfd._geometry.domain import Domain
+
+#: As (lower, upper). A tuple, so that it can key a cache.
+Window = tuple[tuple[float, ...], tuple[float, ...]]
+
+#: From one window to the next wider one.
+GROWTH = 2**0.5
+# Never so narrow, beside its coordinates, that rounding could merge a grid's nodes.
+_NARROWEST = 1e-7
+
+
+def widened(domain: Domain, level: int) -> Window:
+    """The sample box, `level` times wider by `GROWTH`. It spans each period once."""
+    lower, upper = domain.box
+    added = (upper - lower) * (GROWTH**level - 1) / 2
+    return _window(domain, lower - added, upper + added)
+
+
+def levels(domain: Domain, points: Floats) -> Ints:
+    """Of the first of the widened sample boxes that holds each point."""
+    lower, upper = domain.box
+    reach = (np.abs(2 * points - lower - upper) / (upper - lower))[:, domain.periods == 0]
+    exact = np.log(reach.max(axis=1, initial=1)) / np.log(GROWTH)
+    return np.ceil(exact - 1e-9).astype(np.int64)
+
+
+def halves(
+    domain: Domain, window: Window, scales: Floats, a: Floats, b: Floats
+) -> Iterator[tuple[Window, Mask]]:
+    """The windows of half the size that hold some of these pairs with room to spare.
+
+    Only the axes are halved that are nearly the longest, by `scales`, of those that a pair fits.
+    """
+    lower, upper = np.array(window)
+    width = upper - lower
+    can_halve = (domain.periods == 0) & (width > _NARROWEST * np.abs(window).max(axis=0))
+    lengths = np.where(can_halve & (np.abs(b - a) <= width / 4), width * scales, 0)
+    travelled = (np.abs(b - a) * scales)[:, domain.periods == 0].max(axis=1, initial=0)
+    halved = lengths > np.maximum(lengths.max(axis=1) / 2, 3 * travelled)[:, None]
+    quarter = np.rint(2 * (a + b - 2 * lower) / width).clip(1, 3) * halved
+    for kind in np.unique(quarter[halved.any(axis=1)], axis=0):
+        middle = lower + kind * width / 4
+        ends = np.where(kind > 0, [middle - width / 4, middle + width / 4], [lower, upper])
+        yield _window(domain, *ends), (quarter == kind).all(axis=1)
+
+
+def _window(domain: Domain, lower: Floats, upper: Floats) -> Window:
+    is_periodic, first = domain.periods > 0, domain.box[0]
+    lower = np.where(is_periodic, first, np.maximum(lower, domain.lower))
+    upper = np.where(is_periodic, first + domain.periods, np.minimum(upper, domain.upper))
+    return tuple(lower.tolist()), tuple(upper.tolist())

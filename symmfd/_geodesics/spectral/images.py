@@ -1,0 +1,152 @@
+"""Which way round its periods a path should go, where no roadmap tells.
+
+The squared length is nearly a quadratic form in the number of turns, and on a flat torus it is
+exactly one. The form is measured on closed loops, once. Its centre is measured for each pair, on
+the images next to the best so far. Then every image that the form cannot exclude is tried.
+"""
+
+from __future__ import annotations
+
+from functools import cached_property
+
+import numpy as np
+
+from symmfd._base.arrays import Floats, Ints, Mask
+from symmfd._geodesics.search.lattice import Lattice
+from symmfd._geodesics.search.routes import Routes
+from symmfd._geodesics.search.shear import usual_metric
+from symmfd._geodesics.solution import Pairs
+from symmfd._geodesics.spectral.fallbacks import Found, refine_routes
+from symmfd._geodesics.spectral.problem import Problem
+from symmfd._geometry.paths import Paths
+from symmfd._geometry.space import Space
+
+_ROUGH = 1e-4
+_MOST_ROUNDS, _MOST_IMAGES = 4, 32
+# For a curved space, and for a flat one: the share of the squared length by which the form may be
+# off; and the share of the shortest loop below which a path has no rival.
+_SLACK, _NO_RIVAL = (0.5, 0.01), (0.2, 0.49)
+# With a single period, a chord that spans more than this share of it is tried both ways.
+_BOTH_WAYS = 1 / 16
+
+
+class Images:
+    def __init__(self, space: Space, is_flat: bool) -> None:
+        domain, self._space, self._is_flat = space.domain, space, is_flat
+        self._axes = np.setdiff1d(domain.periodic, space.program.structure.conserved)
+        #: A row for each period: the step that is one turn.
+        self._turns = np.diag(domain.periods)[self._axes]
+        self._is_constant = space.program.outline.is_constant
+        # At a bound a loop may shrink to a point, and then its length tells nothing.
+        self._has_lattice = len(self._axes) > 0 and (
+            self._is_constant or not domain.boundaries or (len(self._axes) > 1 and is_flat)
+        )
+
+    def chords(self, pairs: Pairs, rows: Ints) -> tuple[Routes, Mask]:
+        """Straight routes to the likeliest images, and the pairs for which those are sure.
+
+        They are sure only under a constant metric, and `improve` settles the rest.
+        """
+        a, sure = pairs.a[rows], np.ones(len(rows), bool)
+        steps = self._space.domain.difference(a, pairs.b[rows])
+        if self._has_lattice:
+            near = self._lattice.closest(self._in_turns(steps))
+            steps, sure = steps + self._as_steps(near.turns), near.complete
+        routes = [Routes.of(Paths.chords(a, steps), rows)]
+        for axis, turn in (
+            zip(self._axes, self._turns, strict=True) if not self._has_lattice else ()
+        ):
+            far = np.abs(steps[:, axis]) > _BOTH_WAYS * turn[axis]
+            other = steps[far] - np.sign(steps[far, axis, None]) * turn
+            routes.append(Routes.of(Paths.chords(a[far], other), rows[far]))
+        return Routes.joined(routes), sure
+
+    def improve(self, problem: Problem, found: Found, rows: Ints) -> tuple[Found, Ints]:
+        """Also returns the pairs for which some image that may be nearer was not tried."""
+        unsure = [rows[:0]]
+        if not self._has_lattice or self._is_constant:
+            return found, unsure[0]
+        basis, slack = self._lattice.basis, _SLACK[self._is_flat]
+        gram = basis @ self._lattice.gram @ basis.T
+        rivalled = found.best.length[rows] > _NO_RIVAL[self._is_flat] * np.sqrt(
+            gram.diagonal().min()
+        )
+        rows = rows[rivalled & (found.best.route[rows] >= 0)]
+        for _ in range(_MOST_ROUNDS):
+            if not len(rows):
+                break
+            paths, square = found.best.paths(rows), found.best.length[rows] ** 2
+            slopes = self._in_turns(paths.steps) @ self._lattice.gram @ basis.T
+            sides = np.where(slopes > 0, -1.0, 1.0)
+            beside = paths.steps[:, None] + sides[:, :, None] * self._as_steps(basis)
+            squares = self._lengths(paths.origins[:, None], beside) ** 2
+            measured = sides * (squares - square[:, None] - gram.diagonal()) / 2
+            slopes = np.where(np.isfinite(measured), measured, slopes)
+            centres = (slopes[:, :, None] * (np.linalg.inv(gram) @ basis)).sum(axis=1)
+            near = self._lattice.within(centres, slack * square, _MOST_IMAGES)
+
+            new, (row, k) = near.turns.any(axis=1), np.nonzero(squares < square[:, None])
+            tried = np.c_[
+                np.r_[near.targets[new], row],
+                np.r_[near.turns[new], sides[row, k, None] * basis[k]],
+            ]
+            owners, turns = np.split(np.unique(tried, axis=0), [1], axis=1)
+            owners = owners[:, 0].astype(np.int64)
+            chords = Paths.chords(
+                paths.origins[owners], paths.steps[owners] + self._as_steps(turns)
+            )
+            found = refine_routes(problem, found, Routes.of(chords, rows[owners]))
+
+            # On a flat torus, the length that the form foretold shows that it was measured well.
+            now, foretold = found.best.length[rows] ** 2, np.full(len(rows), np.inf)
+            np.minimum.at(foretold, near.targets, near.squares)
+            foretold += square - np.einsum("ni,ij,nj->n", centres, self._lattice.gram, centres)
+            is_measured = np.isfinite(measured).all(axis=1)
+            again = now < square * (1 - _ROUGH)
+            if self._is_flat:
+                again &= ~(is_measured & (np.abs(now - foretold) < slack * square / 2))
+            unsure.append(rows[~again & ~(near.complete & is_measured)])
+            rows = rows[again]
+        return found, np.concatenate([*unsure, rows])
+
+    @cached_property
+    def _metric(self) -> Floats:
+        usual = usual_metric(self._space)
+        return np.eye(self._space.dim) if usual is None else usual
+
+    @cached_property
+    def _lattice(self) -> Lattice:
+        lattice = Lattice(self._turns @ self._metric @ self._turns.T)
+        for _ in range(0 if self._is_constant else 2):
+            basis, (i, j) = lattice.basis, np.triu_indices(len(self._axes))
+            signs = np.where((basis @ lattice.gram @ basis.T)[i, j] > 0, -1.0, 1.0) * (i != j)
+            loops = self._as_steps(basis[i] + signs[:, None] * basis[j])
+            squares = self._lengths(self._space.probes[:1], loops) ** 2
+            alone, gram = squares[i == j], np.empty_like(basis)
+            gram[i, j] = gram[j, i] = np.where(
+                i == j, squares, signs * (squares - alone[i] - alone[j]) / 2
+            )
+            if not np.isfinite(gram).all() or np.linalg.eigvalsh(gram)[0] <= 1e-9 * alone.min():
+                break
+            inverse = np.linalg.inv(basis)
+            lattice = Lattice(inverse @ gram @ inverse.T)
+        return lattice
+
+    def _in_turns(self, steps: Floats) -> Floats:
+        """The part of each step that the periods span, by the usual metric."""
+        pulled = self._metric @ self._turns.T
+        return np.asarray(
+            (steps[:, :, None] * (pulled @ np.linalg.inv(self._turns @ pulled))).sum(1)
+        )
+
+    def _as_steps(self, turns: Floats) -> Floats:
+        return turns @ self._turns
+
+    def _lengths(self, origins: Floats, steps: Floats) -> Floats:
+        """Of the geodesics near these chords, each on its own; NaN where none was found."""
+        shape, dim = steps.shape[:-1], steps.shape[-1]
+        origins, steps = (x.reshape(-1, dim) for x in np.broadcast_arrays(origins, steps))
+        routes = Routes.of(Paths.chords(origins, steps), np.arange(len(steps)))
+        nothing = Found.nothing(np.full(len(steps), np.inf), dim)
+        best = refine_routes(Problem(self._space, _ROUGH), nothing, routes).best
+        return np.where(best.error < 10 * _ROUGH * best.length, best.length, np.nan).reshape(shape)

@@ -1,0 +1,124 @@
+"""Find where each nonlinear step of the metric's formula is active, however narrow that is.
+
+A level is the argument of such a step: see `_emit.branches`. Its feature lies where it is nearest
+to 0, and Newton's method finds that place from afar, which no sampling could.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from symmfd._base.arrays import Floats, Ints, Mask
+from symmfd._geometry.space import Space
+
+# As a share of the sample box: on a surface, which has a roadmap besides, and in more dimensions.
+_NARROW = 0.01, 0.03
+_MOST_LISTED = 8
+_STEPS = 12
+_SHARES = np.array([1, 0.3, 0.05])
+# A step is spent once its argument is this far from 0.
+_ACTIVE = 4.0
+# A pole is reached where its argument has fallen to this share of its usual size.
+_VANISHED = 1e-9
+
+
+@dataclass(frozen=True)
+class Sightings:
+    """Points on features. Each has its level, and its width in the units given: 0 at a pole."""
+
+    points: Floats
+    levels: Ints
+    widths: Floats
+
+
+def kinds(space: Space) -> Floats:
+    """For each level: 1 for a step's, 0 for a pole's, and -1 for a crease's."""
+    if space.is_plain:
+        return np.empty(0)
+    return space.program.kernel("level_widths")(np.zeros((1, space.dim)))[0, 1:]
+
+
+def narrow_levels(space: Space) -> Ints:
+    """The levels with a feature in the domain that is narrow beside the sample box, or singular.
+
+    Of those that mark the same place, as the steps of one ridge do, only the first is listed.
+    """
+    smooth, (lower, upper) = np.flatnonzero(kinds(space) >= 0), space.domain.box
+    if not len(smooth) or not len(space.probes):
+        return smooth[:0]
+    found, listed = sightings(space, space.probes[:8], upper - lower, smooth), []
+    narrow = (found.widths < _NARROW[space.dim > 2]) & is_inside(space, found.points)
+    for level in np.unique(found.levels[narrow]):
+        own = narrow & (found.levels == level)
+        points, widths = found.points[own], np.maximum(found.widths[own], 1e-6)
+        units = np.broadcast_to(upper - lower, points.shape)
+        moves = (
+            onto_levels(space, points, np.full(len(points), k), units) - points for k in listed
+        )
+        if not any((np.linalg.norm(move / units, axis=1) < 2 * widths).all() for move in moves):
+            listed.append(level)
+        if len(listed) > _MOST_LISTED:
+            break
+    return np.array(listed, np.int64)
+
+
+def is_inside(space: Space, points: Floats) -> Mask:
+    """Whether each point is clear of the bounds, where a chart may be singular."""
+    domain = space.domain
+    inset = 1e-3 * (domain.box[1] - domain.box[0])
+    return np.asarray(((points > domain.lower + inset) & (points < domain.upper - inset)).all(1))
+
+
+def sightings(space: Space, starts: Floats, units: Floats, wanted: Ints) -> Sightings:
+    """From each start, the nearest point of each of the wanted levels' features, if it has one."""
+    levels, points = wanted.repeat(len(starts)), np.tile(starts, (len(wanted), 1))
+    usual = np.nanmedian(
+        np.abs(level_at(space, points, levels)[0]).reshape(len(wanted), -1), axis=1
+    )
+    points = onto_levels(space, points, levels, np.broadcast_to(units, points.shape))
+    value, slope, bend = level_at(space, points, levels)
+    kind, value = kinds(space)[levels], np.abs(value)
+    size = np.where(kind > 0, 1, value * (value > _VANISHED * usual.repeat(len(starts))))
+    with np.errstate(all="ignore"):
+        across = size / np.linalg.norm(slope * units, axis=1)
+        around = np.sqrt(size / np.linalg.norm(bend * np.outer(units, units), axis=(1, 2)))
+    widths = np.where(size > 0, np.fmin(across, around), 0)
+    seen = np.where(kind == 0, np.isfinite(value), value < _ACTIVE) & space.domain.contains(points)
+    return Sightings(points[seen], levels[seen], widths[seen])
+
+
+def onto_levels(space: Space, points: Floats, levels: Ints, units: Floats) -> Floats:
+    """Move each point, within the bounds, to where its level is nearest to 0."""
+    points, rows, domain = points.copy(), np.arange(len(points)), space.domain
+    for _ in range(_STEPS):
+        here, own, unit = points[rows], levels[rows], units[rows]
+        value, slope, bend = level_at(space, here, own)
+        with np.errstate(all="ignore"):
+            steps = _steps(value, slope * unit, bend * unit[:, None] * unit[:, :, None])
+        moves = (steps[:, :, None] * _SHARES[:, None]).reshape(len(rows), 2 * len(_SHARES), -1)
+        trials = (here[:, None] + moves * unit[:, None]).clip(domain.lower, domain.upper)
+        values = level_at(space, trials.reshape(-1, space.dim), own.repeat(trials.shape[1]))[0]
+        values = np.nan_to_num(np.abs(values), nan=np.inf).reshape(trials.shape[:2])
+        better = values.min(axis=1) < 0.999 * np.abs(value)
+        rows = rows[better]
+        points[rows] = trials[better, values[better].argmin(axis=1)]
+        if not len(rows):
+            break
+    return points
+
+
+def _steps(value: Floats, slope: Floats, bend: Floats) -> Floats:
+    """To the root or the vertex of the parabola along the gradient, and to the stationary point."""
+    slope, bend = (np.where(np.abs(x) < 1e150, x, 0) for x in (slope, bend))
+    rate, curve = (slope**2).sum(axis=1), np.einsum("ni,nij,nj->n", slope, bend, slope)
+    square = rate**2 - 2 * value * curve
+    time = np.where(square >= 0, 2 * value / (rate + np.sqrt(square)), rate / curve)
+    stationary = np.linalg.pinv(bend, 1e-12, hermitian=True) @ slope[:, :, None]
+    return -np.nan_to_num(np.stack([time[:, None] * slope, stationary[:, :, 0]], axis=1))
+
+
+def level_at(space: Space, points: Floats, levels: Ints) -> tuple[Floats, Floats, Floats]:
+    found, dim = space.program.kernel("level")(points, levels[:, None].astype(float)), space.dim
+    return found[:, 0], found[:, 1 : 1 + dim], found[:, 1 + dim :].reshape(-1, dim, dim)
