@@ -57,7 +57,7 @@ def constant_curvature(space: Space) -> float | None:
         points = np.concatenate([points, found.points + beside, _at_crossings(space, len(kinds))])
     if not agrees(*_measured(space, points[features.is_inside(space, points)])):
         return None
-    return None if len(collapses(space, probes)) else usual * (abs(usual) > tolerance)
+    return None if len(collapses(space, probes)) else usual * bool(abs(usual) > tolerance)
 
 
 def _measured(space: Space, points: Floats) -> tuple[Floats, Floats]:
