@@ -13,6 +13,7 @@ from symmfd._geodesics.search.routes import Routes
 from symmfd._geodesics.spectral.fallbacks import Found, refine_routes
 from symmfd._geodesics.spectral.newton import newton_solve
 from symmfd._geodesics.spectral.problem import Problem
+from symmfd._geodesics.spectral.screening import is_worth_screening, rested_copies
 from symmfd._geometry.paths import Paths
 from symmfd._geometry.space import Space
 
@@ -54,9 +55,12 @@ def basin_hopping(problem: Problem, found: Found, rows: Ints, narrow: bool) -> t
             is_new = np.zeros(len(rows), bool)
         else:
             counts = paths.counts.clip(*_ROUGH_ELEMENTS).repeat(1 + len(_BENDS))
-            rested, lengths, astray = _rested(
-                space, before.gradient[rows], lines.fitted(counts, _ROUGH_DEGREE)
-            )
+            if is_worth_screening(space):
+                rested, lengths, astray = rested_copies(space, lines, 1 + len(_BENDS))
+                rested = rested.fitted(counts, _ROUGH_DEGREE)
+            else:
+                rough = lines.fitted(counts, _ROUGH_DEGREE)
+                rested, lengths, astray = _rested(space, before.gradient[rows], rough)
             astray &= ~(lengths > (1 + _HOPELESS) * lengths[:, :1])
             met = np.hstack([met, np.where(astray, lengths, np.nan)])
             astray &= _is_first(met)[:, -astray.shape[1] :]

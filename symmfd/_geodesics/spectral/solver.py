@@ -22,6 +22,7 @@ from symmfd._geodesics.spectral.loops.signatures import NEWTON
 from symmfd._geodesics.spectral.poles import Poles
 from symmfd._geodesics.spectral.problem import Problem
 from symmfd._geodesics.spectral.restarts import STRICTNESS, push_sideways, visit_features
+from symmfd._geodesics.spectral.screening import is_worth_screening, screened
 from symmfd._geodesics.spectral.status import judged
 from symmfd._geodesics.spectral.unconstrained import refine_freely
 from symmfd._geometry.features import narrow_levels
@@ -125,7 +126,10 @@ class Spectral:
         if self._search.uses_grid and self._domain.constrained:
             searched[np.setdiff1d(np.arange(len(rows)), routes.pairs)] = Status.NO_PATH
         status[rows] = np.maximum(status[rows], searched)
-        found = refine_routes(problem, found, replace(routes, pairs=rows[routes.pairs]))
+        routes, starts = replace(routes, pairs=rows[routes.pairs]), None
+        if len(routes.pairs) and is_worth_screening(self._space):
+            routes, starts = screened(self._space, routes)
+        found = refine_routes(problem, found, routes, starts)
         if not searches or dim == 1:
             return found
 
