@@ -73,3 +73,10 @@ def restrictions(degree: int, most_pieces: int) -> Floats:
     for pieces in range(1, most_pieces + 1):
         table[pieces, 0, 0], table[pieces, pieces - 1, -1] = identity[0], identity[-1]
     return table
+
+
+@cache
+def inner_places(degree: int, count: int) -> tuple[Floats, Floats]:
+    """The basis at `count` places inside an element, and the inverse of its inner columns."""
+    values = basis(degree, np.sin(np.linspace(0, np.pi / 2, count + 2)[1:-1]) ** 2)[0]
+    return values, np.linalg.inv(values[:, 1 : count + 1])

@@ -14,7 +14,7 @@ import numpy as np
 
 from symmfd._base.arrays import Floats, Ints, Mask
 from symmfd._geometry.features import level_at
-from symmfd._geometry.measuring import element_lengths, resolved_pieces
+from symmfd._geometry.measuring import resolved_pieces
 from symmfd._geometry.paths import Paths
 from symmfd._geometry.resolution import SEEN, hidden_length, integrals
 from symmfd._geometry.space import Space
@@ -26,8 +26,11 @@ _CLEARANCE = 2e-12
 # A feature pins the joints that are within this share of the path's time from it.
 _NEAR = 0.1
 # The least sine of the angle between a path and the level of a feature that it crosses.
-_TRANSVERSAL = 0.05
-_ROUGH = 1e-4
+_TRANSVERSAL = 1e-6
+# An element is halved while the root of its energy exceeds its length by these shares of its own
+# length and of the path's.
+_UNEVEN, _SLIGHT = 0.005, 1e-5
+_MOST_HALVINGS = 8
 _INSIDE = np.sin(np.linspace(0, np.pi / 2, 35)[1:-1]) ** 2
 
 
@@ -37,6 +40,12 @@ class Joints:
 
     levels: Ints
     values: Floats
+    #: The level that it may be held to throughout, or -1: both its ends are pinned or fixed.
+    held: Ints
+
+    @classmethod
+    def none(cls, count: int = 0) -> Joints:
+        return cls(np.full(count, -1, np.int64), np.zeros(count), np.full(count, -1, np.int64))
 
 
 def jointed(space: Space, paths: Paths, rtol: float) -> tuple[Paths, Joints]:
@@ -45,15 +54,19 @@ def jointed(space: Space, paths: Paths, rtol: float) -> tuple[Paths, Joints]:
     if space.program.outline.has_creases:
         paths = _cut_at_creases(space, paths, rtol * lengths[paths.owners])
     paths = _graded(space, paths, rtol * lengths[paths.owners] / 16)
-    paths = paths.timed_by(np.nan_to_num(element_lengths(space, paths, _ROUGH), posinf=0))
+    paths = _evened(space, paths)
     rows, points, before, after = _at_joints(paths)
-    joints = Joints(np.full(len(paths.spans), -1), np.zeros(len(paths.spans)))
+    joints = Joints.none(len(paths.spans))
 
     rate, levels = space.program.kernel("steepest")(points, before + after).T
     values, normals, _ = level_at(space, points, levels)
     sines = _sines(space, points, normals, before, after)
     pinned = (rate * _NEAR > 2) & (sines[0] * sines[1] > 0) & (np.abs(sines).min(0) > _TRANSVERSAL)
     joints.levels[rows[pinned]], joints.values[rows[pinned]] = levels[pinned], values[pinned]
+    first, last = joints.levels.copy(), np.roll(joints.levels, -1)
+    first[paths.starts[:-1]] = last[paths.starts[:-1]]
+    last[paths.starts[1:] - 1] = first[paths.starts[1:] - 1]
+    joints.held[:] = np.where(last >= 0, first, -1)
 
     if space.program.outline.has_creases:
         sides, is_floor = _sides(space, _middles(paths))[::2]
@@ -118,6 +131,17 @@ def _graded(space: Space, paths: Paths, tolerance: Floats) -> Paths:
     coarse = np.flatnonzero(hidden_length(kernel, paths, SEEN, jumps=False) > tolerance)
     pieces = resolved_pieces(space, paths, coarse, tolerance, jumps=False, ways=2)[0]
     return paths.cut(pieces.elements, pieces.start, apart=_AT_THE_END)
+
+
+def _evened(space: Space, paths: Paths) -> Paths:
+    """Halve the elements whose speed varies: to make it even, Newton's method would fold them."""
+    for remaining in reversed(range(_MOST_HALVINGS)):
+        lengths, energies = integrals(space.speed, paths)
+        least = np.maximum(_UNEVEN * lengths, _SLIGHT * paths.total(lengths)[paths.owners])
+        if not (uneven := np.sqrt(energies) - lengths > least).any() or not remaining:
+            break
+        paths = paths.split(1 + uneven)
+    return paths.timed_by(np.nan_to_num(lengths, posinf=0))
 
 
 def _at_joints(paths: Paths) -> tuple[Ints, Floats, Floats, Floats]:

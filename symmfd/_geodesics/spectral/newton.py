@@ -14,7 +14,7 @@ from symmfd._geodesics.solution import ROUNDING
 from symmfd._geodesics.spectral.joints import Joints
 from symmfd._geodesics.spectral.loops import signatures as columns
 from symmfd._geodesics.spectral.loops.signatures import NEWTON, SLIDING
-from symmfd._geometry.basis import rule_table
+from symmfd._geometry.basis import inner_places, rule_table
 from symmfd._geometry.paths import Paths
 
 _MOST_STEPS, _MOST_SLIDING_STEPS = 40, 60
@@ -48,11 +48,12 @@ def newton_solve(
     barriers: Floats | None = None,
     find_modes: bool = False,
     sliding: tuple[Kernel, Joints] | None = None,
+    holding: bool = False,
 ) -> Iterate:
     """A Newton step's promised gain is taken to be the share `strictness` of the true one.
 
     `barriers` has a weight for each element. With `sliding`, the kernel `level` and the joints,
-    the length is minimised and not the energy.
+    the length is minimised and not the energy. For `holding` see `loops.holding`.
     """
     (count, dim), degree = paths.origins.shape, paths.degree
     if (kernel.inputs, kernel.outputs) != (layout.state_size(dim), layout.record_size(dim)):
@@ -62,13 +63,17 @@ def newton_solve(
     per_element = np.empty((len(coefficients), columns.ELEMENT_COLUMNS))
     per_path, gradient = np.empty((count, columns.PATH_COLUMNS)), np.empty((count, 2, dim))
 
-    joints = sliding[1] if sliding else Joints(np.empty(0, np.int64), np.empty(0))
+    joints = sliding[1] if sliding else Joints.none()
+    place_values, place_fit = inner_places(degree, holding * (degree - 1))
 
     def run(address: int, parameters: Floats, order: Ints, level: int = 0) -> int:
         return (SLIDING if sliding else NEWTON)(
             level_kernel=level,
             levels=joints.levels,
             values=joints.values,
+            held=joints.held,
+            place_values=place_values,
+            place_fit=place_fit,
             kernel=address,
             parameters=parameters,
             state_size=kernel.inputs,
@@ -125,5 +130,6 @@ def _calls(kernel: Kernel, paths: Paths, nodes: int) -> list[Ints]:
     """The paths by rising number of elements, so that those in a register are alike, in parts."""
     order, band = np.argsort(paths.counts, kind="stable"), paths.coefficients[:1].size
     cost = band**2 * (nodes + band / 6) / LANES + (0 if isinstance(kernel, NativeKernel) else 1e5)
+    cost += 30 * kernel.entries * nodes
     calls = (np.cumsum(paths.counts[order]) * (cost / _WORK_PER_CALL)).astype(int)[::LANES]
     return np.split(order, LANES * (np.flatnonzero(np.diff(calls)) + 1))

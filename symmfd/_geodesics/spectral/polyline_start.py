@@ -8,13 +8,15 @@ evenly by length again, which moves its vertices to where the metric changes, un
 import numpy as np
 
 from symmfd._geodesics.spectral.curves import DEGREE
+from symmfd._geodesics.spectral.joints import jointed
+from symmfd._geodesics.spectral.meshing import is_full
 from symmfd._geodesics.spectral.newton import newton_solve
 from symmfd._geometry.measuring import element_lengths
 from symmfd._geometry.paths import MOST_PIECES, Paths, ranks
 from symmfd._geometry.space import Space
 
 _SEGMENTS = 48
-_MOST_ROUNDS = 40
+_MOST_ROUNDS, _MOST_HELD_ROUNDS = 40, 6
 _SETTLED = 1e-3
 _MOST_SPLITS = 20
 
@@ -79,3 +81,24 @@ def _by_length(space: Space, lines: Paths) -> Paths:
             break
         lines = lines.split(np.where(uneven, MOST_PIECES, 1))
     return timed
+
+
+def held_start(space: Space, routes: Paths) -> Paths:
+    """Paths that cross narrow features as their geodesics do: see `loops.holding`."""
+    paths, kernels = taut(space, routes), map(space.program.kernel, ("energy", "level"))
+    (energy, level), lengths = kernels, np.full(len(routes), np.inf)
+    rows, finished, order = np.arange(len(routes)), [], []
+    for remaining in reversed(range(_MOST_HELD_ROUNDS)):
+        paths, joints = jointed(space, paths, _SETTLED / 100)
+        new = newton_solve(energy, paths, _SETTLED / 10, sliding=(level, joints), holding=True)
+        found = new.paths.total(element_lengths(space, new.paths, _SETTLED))
+        # A round that hid length between its nodes is undone.
+        sound = found <= paths.total(element_lengths(space, paths, _SETTLED))
+        going = sound & (found < (1 - _SETTLED) * lengths) & ~is_full(paths) & (remaining > 0)
+        going &= new.error > _SETTLED * found
+        finished += [new.paths.take(sound & ~going), paths.take(~sound)]
+        order += [rows[sound & ~going], rows[~sound]]
+        paths, rows, lengths = new.paths.take(going), rows[going], found[going]
+        if not len(rows):
+            break
+    return Paths.joined(finished).take(np.argsort(np.concatenate(order)))

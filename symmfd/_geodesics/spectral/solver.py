@@ -10,6 +10,7 @@ import numpy as np
 from symmfd._base.arrays import Ints
 from symmfd._base.errors import InputError
 from symmfd._definition.limits import SOLVER_DIMENSION
+from symmfd._geodesics.search.landscape import Landscape
 from symmfd._geodesics.search.search import Search
 from symmfd._geodesics.search.space_forms import constant_curvature
 from symmfd._geodesics.solution import Curves, Pairs, Solution, Status
@@ -48,6 +49,7 @@ class Spectral:
             )
         self._space, self._domain = space, space.domain
         self._search, self._poles = Search(space), poles
+        self._landscape = Landscape(space)
         self.needs_no_search = self._search.is_needless
         self.batch = max(16, (16384 if self._search.is_needless else 8192) // space.dim**2)
 
@@ -62,7 +64,10 @@ class Spectral:
                 followed = refine_freely(problem, found.best, moved)
                 found = Found(followed.incumbents, polar=tuple(followed.polar))
             rows = np.flatnonzero(np.isinf(found.best.length))
-            if len(rows) and self._curvature is not None:
+            if len(rows) and self._landscape.is_rugged:
+                routes, is_sure = self._landscape.routes(pairs, rows, rtol)
+                found, rows = refine_routes(problem, found, routes), rows[~is_sure]
+            elif len(rows) and self._curvature is not None:
                 found, rows = self._in_a_space_form(problem, found, pairs, rows, status)
             if len(rows):
                 found = self._by_search(problem, found, pairs, rows, status)

@@ -95,6 +95,19 @@ class Newton(NamedTuple):
     multipliers: Annotated[Registers, Made("joints")]
     energies: Annotated[Registers, Made("joints")]
     element_gradient: Annotated[Registers, Made("band")]
+    #: For each element, one over the metric's diagonal.
+    ease: Annotated[Registers, Made("joints, dim")]
+
+    #: For `holding`: each element's level or -1; the basis at the places that are held, if any;
+    #: and the matrix from moves there to the inner coefficients.
+    held: Annotated[Int64s, Given("all_elements * (level_kernel != 0)")]
+    place_values: Annotated[Float64s, Given("places, terms")]
+    place_fit: Annotated[Float64s, Given("places, places")]
+    places: int
+    held_levels: Annotated[Registers, Made("joints")]
+    at_places: Annotated[Registers, Made("joints, places, dim + 1")]
+    on_places: Annotated[Registers, Made("joints, places, level_size")]
+    place_targets: Annotated[Registers, Made("joints, places")]
 
 
 SLIDING = Routine(Newton, "sliding.sliding_solve")

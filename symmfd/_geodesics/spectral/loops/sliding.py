@@ -26,6 +26,7 @@ from symmfd._geodesics.spectral.loops.assessment import length_of
 from symmfd._geodesics.spectral.loops.banded import factor, row_of, solve
 from symmfd._geodesics.spectral.loops.energy import assemble, differentiate, evaluate, second
 from symmfd._geodesics.spectral.loops.group import Group, Rule, unpack_rule
+from symmfd._geodesics.spectral.loops.holding import add_springs, find_inner_levels, hold
 from symmfd._geodesics.spectral.loops.signatures import REMAINING, SECOND_VARIATION, Newton
 from symmfd._geodesics.spectral.loops.solve import loaded, measure, report
 
@@ -61,6 +62,8 @@ def _load_pins(job: Newton, group: Group, first: int) -> None:
         for element in range(group.elements):
             number = job.levels[start + element] if element < own else -1
             by_lane(job.at_joints)[((element + 1) * (job.dim + 1) - 1) * LANES + lane] = number
+            held = job.held[start + element] if element < own else -1
+            by_lane(job.held_levels)[element * LANES + lane] = held
             by_lane(job.targets)[element * LANES + lane] = job.values[start + min(element, own - 1)]
 
 
@@ -69,6 +72,8 @@ def _minimise(job: Newton, group: Group, rule: Rule) -> Lanes:
     """Improve `group.path`. Returns the square of the length that may still be gained."""
     evaluate(group, rule, group.path)
     _aim(job, group, rule)
+    for k in range(group.elements * job.places):
+        job.place_targets[k] = job.on_places[k * job.level_size]
     _project(job, group, group.path)
     value = _objective(job, group, rule, group.path)
     active = abs(value) < 1e300
@@ -142,12 +147,15 @@ def _aim(job: Newton, group: Group, rule: Rule) -> None:
     """Choose the way in which each pinned joint changes its level by 1; none for a free joint."""
     dim = group.dim
     _find_levels(job, group, group.path)
-    for element in range(1, group.elements):
+    if job.places:
+        find_inner_levels(job, group, group.path)
+    for element in range(group.elements):
         normal = beyond(job.on_levels, element * job.level_size + 1)
         record = beyond(group.records, element * rule.nodes * group.size)
         way, slope = beyond(job.ways, element * dim), spread(0.0)
         for i in range(dim):
-            way[i] = normal[i] / (record[second(dim, dim + i, dim + i)] + 1e-200)
+            job.ease[element * dim + i] = 1.0 / (record[second(dim, dim + i, dim + i)] + 1e-200)
+            way[i] = normal[i] * job.ease[element * dim + i]
             slope += way[i] * normal[i]
         for i in range(dim):
             way[i] = choose((slope > 0.0) & (slope < math.inf), way[i] / slope, 0.0)
@@ -170,6 +178,8 @@ def _project(job: Newton, group: Group, path: Registers) -> None:
             move = choose(slope > 0.0, (level[0] - job.targets[element]) / slope, 0.0)
             for i in range(dim):
                 path[element * group.stride + i] -= move * way[i]
+        if job.places:
+            hold(job, group, path)
 
 
 @inlined
@@ -197,6 +207,8 @@ def _factor_hessian(job: Newton, group: Group, rule: Rule, damping: Lanes) -> La
         _release(job, group, rule, element, greater(1.0 - _ALONG - 4.0 * damping, 0.0))
     for element in range(1, group.elements):
         _pin(job, group, element)
+    for element in range(group.elements):
+        add_springs(job, group, element)
     return factor(
         group.matrix, group.inverse, group.rows, group.band, group.stride, group.dim, group.free[0]
     )
