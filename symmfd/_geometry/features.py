@@ -7,6 +7,7 @@ to 0, and Newton's method finds that place from afar, which no sampling could.
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from symmfd._geometry.space import Space
 
 # As a share of the sample box: on a surface, which has a roadmap besides, and in more dimensions.
 _NARROW = 0.01, 0.03
-_MOST_LISTED = 8
+_MOST_LISTED, _SPACES_KEPT = 12, 32
 _STEPS = 12
 _SHARES = np.array([1, 0.3, 0.05])
 # A step is spent once its argument is this far from 0.
@@ -40,14 +41,25 @@ def kinds(space: Space) -> Floats:
     return space.program.kernel("level_widths")(np.zeros((1, space.dim)))[0, 1:]
 
 
-def narrow_levels(space: Space) -> Ints:
-    """The levels with a feature in the domain that is narrow beside the sample box, or singular.
+@lru_cache(_SPACES_KEPT)
+def ridges(space: Space) -> list[tuple[int, float]]:
+    """The levels that a path's joints may keep to, with their widths: not those of singular points."""
+    widths, (narrow, is_singular) = kinds(space), narrow_levels(space)
+    steps = np.flatnonzero(widths > 0)
+    levels = np.union1d(narrow[~is_singular], steps if len(steps) <= _MOST_LISTED else steps[:0])
+    return [(int(level), float(widths[level])) for level in levels]
+
+
+@lru_cache(_SPACES_KEPT)
+def narrow_levels(space: Space) -> tuple[Ints, Mask]:
+    """The levels with a feature in the domain that is narrow beside the sample box, and which of
+    them are singular.
 
     Of those that mark the same place, as the steps of one ridge do, only the first is listed.
     """
     smooth, (lower, upper) = np.flatnonzero(kinds(space) >= 0), space.domain.box
     if not len(smooth) or not len(space.probes):
-        return smooth[:0]
+        return smooth[:0], smooth[:0] < 0
     found, listed = sightings(space, space.probes[:8], upper - lower, smooth), []
     narrow = (found.widths < _NARROW[space.dim > 2]) & is_inside(space, found.points)
     for level in np.unique(found.levels[narrow]):
@@ -61,7 +73,7 @@ def narrow_levels(space: Space) -> Ints:
             listed.append(level)
         if len(listed) > _MOST_LISTED:
             break
-    return np.array(listed, np.int64)
+    return np.array(listed, np.int64), np.isin(listed, found.levels[found.widths == 0])
 
 
 def is_inside(space: Space, points: Floats) -> Mask:

@@ -13,7 +13,7 @@ from symmfd._geodesics.spectral.adaptivity import Fate, Outcome
 from symmfd._geodesics.spectral.barrier import off_the_bounds, refine_behind_barrier
 from symmfd._geodesics.spectral.candidates import Candidates, Incumbents
 from symmfd._geodesics.spectral.curves import DEGREE
-from symmfd._geodesics.spectral.polyline_start import polyline_start, taut
+from symmfd._geodesics.spectral.polyline_start import held_start, polyline_start, taut
 from symmfd._geodesics.spectral.problem import Problem
 from symmfd._geodesics.spectral.unconstrained import refine_freely
 from symmfd._geometry.measuring import element_lengths
@@ -69,7 +69,7 @@ def refine_routes(
     narrow = state.outcome.fate == Fate.NARROW
     state = again(problem, state.open(Fate.DIVERGED), polyline_start)
     if not space.is_plain:
-        state = again(sliding, state.open(Fate.NARROW, Fate.DIVERGED, Fate.STALLED), taut)
+        state = again(sliding, state.open(Fate.NARROW, Fate.DIVERGED, Fate.STALLED), held_start)
     if not creased:
         state = again(
             problem, state.open(Fate.DIVERGED, Fate.STALLED, among=narrow), polyline_start

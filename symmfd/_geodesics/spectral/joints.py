@@ -13,7 +13,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from symmfd._base.arrays import Floats, Ints, Mask
-from symmfd._geometry.features import level_at
+from symmfd._geometry.features import level_at, ridges
 from symmfd._geometry.measuring import resolved_pieces
 from symmfd._geometry.paths import Paths
 from symmfd._geometry.resolution import SEEN, hidden_length, integrals
@@ -25,12 +25,14 @@ _AT_THE_END = 1e-7
 _CLEARANCE = 2e-12
 # A feature pins the joints that are within this share of the path's time from it.
 _NEAR = 0.1
-# The least sine of the angle between a path and the level of a feature that it crosses.
-_TRANSVERSAL = 1e-6
+# So it does those within half the chord, if that crosses more than so many of its widths.
+_WIDE = 6.0
+# The sine of the angle at which a path that turns back from a level shows that it was held.
+_CORNER = 0.01
 # An element is halved while the root of its energy exceeds its length by these shares of its own
 # length and of the path's.
 _UNEVEN, _SLIGHT = 0.005, 1e-5
-_MOST_HALVINGS = 8
+_MOST_HALVINGS = 6
 _INSIDE = np.sin(np.linspace(0, np.pi / 2, 35)[1:-1]) ** 2
 
 
@@ -48,20 +50,23 @@ class Joints:
         return cls(np.full(count, -1, np.int64), np.zeros(count), np.full(count, -1, np.int64))
 
 
-def jointed(space: Space, paths: Paths, rtol: float) -> tuple[Paths, Joints]:
+def jointed(space: Space, paths: Paths, rtol: float, even: bool = True) -> tuple[Paths, Joints]:
     """The same curves, on a mesh that resolves the metric, timed by length; and their joints."""
     lengths = paths.total(integrals(space.speed, paths)[0])
     if space.program.outline.has_creases:
         paths = _cut_at_creases(space, paths, rtol * lengths[paths.owners])
     paths = _graded(space, paths, rtol * lengths[paths.owners] / 16)
-    paths = _evened(space, paths)
+    paths = _evened(space, paths, even * _MOST_HALVINGS)
     rows, points, before, after = _at_joints(paths)
     joints = Joints.none(len(paths.spans))
 
-    rate, levels = space.program.kernel("steepest")(points, before + after).T
-    values, normals, _ = level_at(space, points, levels)
+    levels, values, normals = _nearest_features(space, paths, rows, points, (before + after) / 2)
     sines = _sines(space, points, normals, before, after)
-    pinned = (rate * _NEAR > 2) & (sines[0] * sines[1] > 0) & (np.abs(sines).min(0) > _TRANSVERSAL)
+    pinned = (levels >= 0) & (sines[0] * sines[1] > 0)
+    if even:
+        # Pins that have held a path back would let go of it one at a time.
+        turns = (levels >= 0) & (sines[0] * sines[1] < -_CORNER**2)
+        pinned &= ~np.isin(paths.owners[rows], paths.owners[rows[turns]])
     joints.levels[rows[pinned]], joints.values[rows[pinned]] = levels[pinned], values[pinned]
     first, last = joints.levels.copy(), np.roll(joints.levels, -1)
     first[paths.starts[:-1]] = last[paths.starts[:-1]]
@@ -112,6 +117,28 @@ def strayed(space: Space, old: Paths, new: Paths) -> Mask:
     return np.asarray((sides != _sides(space, _middles(old))[0][:, None]).any(axis=(1, 2)))
 
 
+def _nearest_features(
+    space: Space, paths: Paths, rows: Ints, points: Floats, velocities: Floats
+) -> tuple[Ints, Floats, Floats]:
+    """For each joint: the level of the nearest feature, or -1 if none is near; its value and slope.
+
+    A feature may be near in time, or along the chord: inside one, a poor path may dawdle.
+    """
+    levels, best = np.full(len(rows), -1), np.ones(len(rows))
+    values, normals = np.zeros(len(rows)), np.zeros_like(points)
+    for level, width in ridges(space):
+        value, normal, _ = level_at(space, points, np.full(len(rows), level))
+        by_time, by_chord = (
+            np.abs((normal * way).sum(axis=1))
+            for way in (velocities, paths.steps[paths.owners[rows]])
+        )
+        reach = np.maximum(_NEAR * by_time, (by_chord - _WIDE * width) / 2)
+        nearer = (score := reach / (np.abs(value) + width)) > best
+        levels[nearer], best[nearer] = level, score[nearer]
+        values[nearer], normals[nearer] = value[nearer], normal[nearer]
+    return levels, values, normals
+
+
 def _cut_at_creases(space: Space, paths: Paths, tolerance: Floats) -> Paths:
     everyone = np.arange(len(paths.spans))
     pieces = resolved_pieces(space, paths, everyone, tolerance * 1e-2, jumps=True)[0]
@@ -133,9 +160,9 @@ def _graded(space: Space, paths: Paths, tolerance: Floats) -> Paths:
     return paths.cut(pieces.elements, pieces.start, apart=_AT_THE_END)
 
 
-def _evened(space: Space, paths: Paths) -> Paths:
+def _evened(space: Space, paths: Paths, halvings: int) -> Paths:
     """Halve the elements whose speed varies: to make it even, Newton's method would fold them."""
-    for remaining in reversed(range(_MOST_HALVINGS)):
+    for remaining in reversed(range(halvings + 1)):
         lengths, energies = integrals(space.speed, paths)
         least = np.maximum(_UNEVEN * lengths, _SLIGHT * paths.total(lengths)[paths.owners])
         if not (uneven := np.sqrt(energies) - lengths > least).any() or not remaining:

@@ -9,7 +9,7 @@ import numpy as np
 
 from symmfd._geodesics.spectral.curves import DEGREE
 from symmfd._geodesics.spectral.joints import jointed
-from symmfd._geodesics.spectral.meshing import is_full
+from symmfd._geodesics.spectral.meshing import is_full, refined
 from symmfd._geodesics.spectral.newton import newton_solve
 from symmfd._geometry.measuring import element_lengths
 from symmfd._geometry.paths import MOST_PIECES, Paths, ranks
@@ -89,7 +89,7 @@ def held_start(space: Space, routes: Paths) -> Paths:
     (energy, level), lengths = kernels, np.full(len(routes), np.inf)
     rows, finished, order = np.arange(len(routes)), [], []
     for remaining in reversed(range(_MOST_HELD_ROUNDS)):
-        paths, joints = jointed(space, paths, _SETTLED / 100)
+        paths, joints = jointed(space, paths, _SETTLED / 100, even=False)
         new = newton_solve(energy, paths, _SETTLED / 10, sliding=(level, joints), holding=True)
         found = new.paths.total(element_lengths(space, new.paths, _SETTLED))
         # A round that hid length between its nodes is undone.
@@ -98,7 +98,8 @@ def held_start(space: Space, routes: Paths) -> Paths:
         going &= new.error > _SETTLED * found
         finished += [new.paths.take(sound & ~going), paths.take(~sound)]
         order += [rows[sound & ~going], rows[~sound]]
-        paths, rows, lengths = new.paths.take(going), rows[going], found[going]
+        paths = refined(paths, new, sound, going, _SETTLED * found)
+        rows, lengths = rows[going], found[going]
         if not len(rows):
             break
     return Paths.joined(finished).take(np.argsort(np.concatenate(order)))

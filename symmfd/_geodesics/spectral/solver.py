@@ -99,7 +99,7 @@ class Spectral:
 
     @cached_property
     def _narrow(self) -> Ints:
-        return narrow_levels(self._space)
+        return narrow_levels(self._space)[0]
 
     def _coincident(self, pairs: Pairs) -> Incumbents:
         """The length 0 for two names of one point, and nothing yet for the rest."""
