@@ -27,6 +27,8 @@ _CLEARANCE = 2e-12
 _NEAR = 0.1
 # So it does those within half the chord, if that crosses more than so many of its widths.
 _WIDE = 6.0
+# A step pins nothing beyond so many of its widths.
+_FLANK = 30.0
 # The sine of the angle at which a path that turns back from a level shows that it was held.
 _CORNER = 0.01
 # An element is halved while the root of its energy exceeds its length by these shares of its own
@@ -134,6 +136,7 @@ def _nearest_features(
         )
         reach = np.maximum(_NEAR * by_time, (by_chord - _WIDE * width) / 2)
         nearer = (score := reach / (np.abs(value) + width)) > best
+        nearer &= (width == 0) | (np.abs(value) < _FLANK * width)
         levels[nearer], best[nearer] = level, score[nearer]
         values[nearer], normals[nearer] = value[nearer], normal[nearer]
     return levels, values, normals

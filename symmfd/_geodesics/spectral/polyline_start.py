@@ -9,7 +9,7 @@ import numpy as np
 
 from symmfd._geodesics.spectral.curves import DEGREE
 from symmfd._geodesics.spectral.joints import jointed
-from symmfd._geodesics.spectral.meshing import is_full, refined
+from symmfd._geodesics.spectral.meshing import refined
 from symmfd._geodesics.spectral.newton import newton_solve
 from symmfd._geometry.measuring import element_lengths
 from symmfd._geometry.paths import MOST_PIECES, Paths, ranks
@@ -17,6 +17,7 @@ from symmfd._geometry.space import Space
 
 _SEGMENTS = 48
 _MOST_ROUNDS, _MOST_HELD_ROUNDS = 40, 6
+_MOST_HELD_ELEMENTS = 80
 _SETTLED = 1e-3
 _MOST_SPLITS = 20
 
@@ -92,13 +93,13 @@ def held_start(space: Space, routes: Paths) -> Paths:
         paths, joints = jointed(space, paths, _SETTLED / 100, even=False)
         new = newton_solve(energy, paths, _SETTLED / 10, sliding=(level, joints), holding=True)
         found = new.paths.total(element_lengths(space, new.paths, _SETTLED))
-        # A round that hid length between its nodes is undone.
-        sound = found <= paths.total(element_lengths(space, paths, _SETTLED))
-        going = sound & (found < (1 - _SETTLED) * lengths) & ~is_full(paths) & (remaining > 0)
-        going &= new.error > _SETTLED * found
-        finished += [new.paths.take(sound & ~going), paths.take(~sound)]
-        order += [rows[sound & ~going], rows[~sound]]
-        paths = refined(paths, new, sound, going, _SETTLED * found)
+        # A path that hid length between its nodes has found a crossing, which the next mesh holds.
+        going = ~(np.abs(found - lengths) < _SETTLED * found) & ~(new.error < _SETTLED * found)
+        going |= np.abs(found - new.length) > _SETTLED * found
+        going &= np.isfinite(found) & (paths.counts < _MOST_HELD_ELEMENTS) & (remaining > 0)
+        finished.append(new.paths.take(~going))
+        order.append(rows[~going])
+        paths = refined(paths, new, going, going, _SETTLED * found)
         rows, lengths = rows[going], found[going]
         if not len(rows):
             break

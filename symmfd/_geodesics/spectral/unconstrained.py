@@ -15,6 +15,8 @@ from symmfd._geodesics.spectral.problem import Problem
 from symmfd._geometry.paths import Paths
 
 _MOST_ROUNDS = 40
+# Sliding is dear, and a path that is still rough on so many elements is held by its pins.
+_MOST_ROUGH_ELEMENTS = 150
 # The most that a length is taken to move in all later rounds, per its last two moves.
 _STALLED = 5.0
 # A path is given up after so many rounds with an error above its length, or without halving it.
@@ -48,6 +50,8 @@ class _Unconstrained:
         valid = sound & ~domain.leaves(new.paths) if domain.boundaries else sound
         settled = sound & (new.error <= rtol * new.length)
         ending = settled | is_full(paths) | (number == _MOST_ROUNDS)
+        if problem.sliding:
+            ending |= (paths.counts > _MOST_ROUGH_ELEMENTS) & ~(new.error < 1e-3 * new.length)
         if number > _PATIENCE:
             # On a nearly level floor a path creeps on, whatever its error does meanwhile.
             floor = np.maximum(paths.total(new.indicator), _CREEP * new.error)
