@@ -43,7 +43,7 @@ def kinds(space: Space) -> Floats:
 
 @lru_cache(_SPACES_KEPT)
 def ridges(space: Space) -> list[tuple[int, float]]:
-    """The levels that a path's joints may keep to, with their widths: not those of singular points."""
+    """The levels that joints may keep to, with their widths: none is a singular point's."""
     widths, (narrow, is_singular) = kinds(space), narrow_levels(space)
     steps = np.flatnonzero(widths > 0)
     levels = np.union1d(narrow[~is_singular], steps if len(steps) <= _MOST_LISTED else steps[:0])

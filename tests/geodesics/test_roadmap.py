@@ -7,37 +7,68 @@ from symmfd import Manifold
 from symmfd._geodesics.search import grid as grids
 from symmfd._geodesics.search import roadmap
 from symmfd._geodesics.search.cells import Cells, stencil
+from symmfd._geodesics.search.lattice import Lattice
+from symmfd._geodesics.search.windows import widened
 
 XY = ["x", "y"]
-WINDOW = (-3.0, -3.0), (3.0, 3.0)
+
+
+def cells_of(manifold):
+    space = manifold._space
+    return Cells(space, grids.grid_over(space, widened(space.domain, 1), 1, False))
 
 
 @pytest.fixture(params=[{}, {"periodic": {"y": "2*pi"}}], ids=["open", "periodic"])
 def needle(request):
-    space = Manifold(XY, [*XY, "3*exp(-40*((x - 0.3)^2 + 2 - 2*cos(y)))"], **request.param)._space
-    grid = grids.grid_over(space, grids.window_round(space, np.array(WINDOW)), 1, False)
-    return space, grid, Cells(space.domain, grid)
+    height = "3*exp(-40*((x - 0.3)^2 + 2 - 2*cos(y)))"
+    return cells_of(Manifold(XY, [*XY, height], **request.param))
+
+
+@pytest.fixture
+def wall():
+    return cells_of(Manifold(XY, metric="1 + exp(-((x - 0.3*y)/0.003)^2)"))
 
 
 def test_cells_merge_on_the_plain_and_stay_fine_on_the_feature(needle):
-    _, grid, cells = needle
-    assert len(cells) < np.prod(grid.shape) / 4
-    flank, plain = cells.sizes[cells.containing(np.array([[0.4, 0.1], [-2.5, 2.5]]))]
-    assert flank == 1 and plain >= 4
+    assert len(needle) < np.prod(needle.grid.shape) / 4
+    flank, plain = needle.spans[needle.containing(np.array([[0.4, 0.1], [-2.5, 2.5]]))]
+    assert flank <= 1 and plain >= 4
 
 
-def test_merged_cells_tile_the_grid(needle):
-    _, grid, cells = needle
-    covered = np.zeros(grid.shape, int)
-    for first, last in zip(cells.first, cells.last, strict=True):
-        covered[first[0] : last[0] + 1, first[1] : last[1] + 1] += 1
-    assert (covered == 1).all()
+def test_cells_are_halved_down_to_a_wall_that_lies_between_all_probes(wall):
+    on_it, beside = wall.widths[wall.containing(np.array([[0.3, 1], [1.5, 1]]))]
+    assert on_it.max() < 0.01 and beside.min() > 0.02 and not wall.unresolved.any()
 
 
-def test_touching_cells_differ_in_size_by_a_factor_of_two_at_most(needle):
-    cells = needle[2]
-    neighbours, exists = cells.neighbours(stencil(2)[np.abs(stencil(2)).max(axis=1) == 1])
-    assert (cells.sizes[neighbours] <= 2 * cells.sizes[:, None])[exists].all()
+def test_cells_tile_the_window(needle, wall):
+    for cells in needle, wall:
+        grid = cells.grid
+        assert cells.widths.prod(axis=1).sum() == pytest.approx(np.prod(grid.upper - grid.lower))
+        assert (cells.containing(cells.centres) == np.arange(len(cells))).all()
+
+
+def test_touching_merged_cells_differ_in_size_by_a_factor_of_two_at_most(needle):
+    neighbours, exists = needle.neighbours(stencil(2)[np.abs(stencil(2)).max(axis=1) == 1])
+    assert (needle.spans[neighbours] <= 2 * needle.spans.clip(1)[:, None])[exists].all()
+
+
+def test_detail_that_takes_too_many_cells_is_marked():
+    assert cells_of(Manifold(XY, metric="1 + exp(-((x - 0.3*y)/1e-6)^2)")).unresolved.any()
+
+
+@pytest.mark.parametrize("dim", [2, 3, 5])
+def test_the_lattice_lists_what_brute_force_finds(dim):
+    generator = np.random.default_rng(dim)
+    root = np.eye(dim) + generator.normal(size=(dim, dim)) / 3
+    offsets, gram = generator.uniform(-0.5, 0.5, (20, dim)), root @ root.T
+    turns = np.indices([9] * dim).reshape(dim, -1).T - 4
+    squares = np.sort((((offsets[:, None] + turns) @ root) ** 2).sum(axis=2), axis=1)
+    near = Lattice(gram).within(offsets, np.full(20, 0.3), 1000)
+    assert near.complete.all()
+    assert near.squares == pytest.approx(squares[squares <= squares[:, :1] + 0.3])
+    assert near.squares == pytest.approx(
+        (((offsets[near.targets] + near.turns) @ root) ** 2).sum(1)
+    )
 
 
 @pytest.mark.parametrize(

@@ -10,6 +10,7 @@ from symmfd._definition.catalogue import find
 from symmfd._geodesics.spectral.adaptivity import Fate
 from symmfd._geodesics.spectral.barrier import refine_behind_barrier
 from symmfd._geodesics.spectral.candidates import Candidates, Incumbents
+from symmfd._geodesics.spectral.fallbacks import Found
 from symmfd._geodesics.spectral.meshing import refined
 from symmfd._geodesics.spectral.newton import newton_solve
 from symmfd._geodesics.spectral.poles import Poles
@@ -127,7 +128,7 @@ def test_the_regular_chart_at_a_pole_is_undone_by_folding():
 def test_a_sideways_push_leaves_a_geodesic_over_a_hilltop():
     problem = Problem(space_of("monge_patch"), 1e-8, find_modes=True)
     over = refine_freely(problem, nothing(), of_one_pair(chords([-2, 0], [2, 0], 4))).incumbents
-    around = push_sideways(problem, over, np.array([0]))[0]
+    around = push_sideways(problem, Found(over), np.array([0])).best
     assert around.length.item() < 0.9 * over.length.item()
 
 

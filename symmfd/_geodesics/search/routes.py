@@ -11,6 +11,7 @@ from symmfd._geometry.paths import Paths
 from symmfd._geometry.space import Space
 
 _DETOURS = 64
+_MOST_ELEMENTS = 100
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,7 @@ class Routes:
     def smoothed(self, degree: int) -> Paths:
         if len(self.needs) == len(self.pairs):
             return self.lines.raised(degree)
-        counts = np.ceil(self.lines.total(self.needs)).astype(np.int64).clip(1)
+        counts = np.ceil(self.lines.total(self.needs)).astype(np.int64).clip(1, _MOST_ELEMENTS)
         return self.lines.fitted(counts, degree, self.needs)
 
 

@@ -16,12 +16,15 @@ from symmfd._geodesics.spectral.curves import DEGREE
 from symmfd._geodesics.spectral.polyline_start import held_start, polyline_start, taut
 from symmfd._geodesics.spectral.problem import Problem
 from symmfd._geodesics.spectral.unconstrained import refine_freely
+from symmfd._geometry.features import narrow_levels
 from symmfd._geometry.measuring import element_lengths
 from symmfd._geometry.paths import Paths
 from symmfd._geometry.space import Space
 
 # A route that could not be refined is taken to shrink to no less than this share of itself.
 _TAUT = 0.95
+# Two routes of one length are the same if they are at the same place at this time.
+_MARK = np.array([0.43])
 
 
 @dataclass(frozen=True)
@@ -49,23 +52,27 @@ def refine_routes(
     if not count:
         return found
     lines = Candidates(routes.lines, routes.pairs, first + np.arange(count))
-    state = _Progress(lines, Outcome(found.best, np.full(count, Fate.NARROW), np.zeros(count), []))
+    state = _Progress(
+        lines,
+        Outcome(found.best, np.full(count, Fate.NARROW), np.zeros(count), []),
+        np.zeros(count, bool),
+    )
     creased = space.program.outline.has_creases
     sliding = replace(problem, sliding=True, find_modes=False)
 
     def again(way: Problem, rows: Ints, start: Callable[[Space, Paths], Paths]) -> _Progress:
         if not len(rows):
             return state
-        chosen = lines.take(rows)
-        return state.after(
-            rows, refine_freely(way, state.best, replace(chosen, paths=start(space, chosen.paths)))
+        distinct, chosen = state.tautened(space, rows)
+        starts = replace(
+            distinct.lines.take(chosen), paths=start(space, distinct.lines.paths.take(chosen))
         )
+        return distinct.after(chosen, refine_freely(way, state.best, starts))
 
-    if not creased:
+    if not creased and narrow_levels(space)[1].all():
         smooth = replace(lines, paths=routes.smoothed(DEGREE) if starts is None else starts)
-        state = state.after(
-            slice(None), refine_freely(problem, state.best, smooth, leave_narrow=True)
-        )
+        outcome = refine_freely(problem, state.best, smooth, leave_narrow=True)
+        state = state.after(slice(None), outcome)
     narrow = state.outcome.fate == Fate.NARROW
     state = again(problem, state.open(Fate.DIVERGED), polyline_start)
     if not space.is_plain:
@@ -80,7 +87,8 @@ def refine_routes(
     if insist and (space.domain.boundaries or creased):
         for way, own in (problem, ~narrow), (sliding, narrow):
             if len(rows := state.open(*held, among=own)):
-                state = state.after(rows, _behind_barrier(way, state.best, lines.take(rows)))
+                state, rows = state.tautened(space, rows)
+                state = state.after(rows, _behind_barrier(way, state.best, state.lines.take(rows)))
 
     best = state.outcome.in_doubt(lines)
     if insist and len(rows := state.open(Fate.OUTSIDE, Fate.DIVERGED, Fate.NARROW)):
@@ -96,6 +104,7 @@ class _Progress:
 
     lines: Candidates
     outcome: Outcome
+    is_taut: Mask
 
     @property
     def best(self) -> Incumbents:
@@ -107,6 +116,27 @@ class _Progress:
         has_lost = (fate == Fate.OUTSIDE) | (fate == Fate.STALLED)
         has_lost &= least >= self.best.length[self.lines.pairs]
         return np.flatnonzero(np.isin(fate, fates) & among & ~has_lost)
+
+    def tautened(self, space: Space, rows: Ints) -> tuple[_Progress, Ints]:
+        """With these routes pulled taut, and those of them that are still distinct."""
+        if not len(loose := rows[~self.is_taut[rows]]):
+            return self, rows
+        pulled, lengths = taut(space, self.lines.paths.take(loose))
+        order = np.arange(len(self.lines))
+        order[loose] = len(order) + np.arange(len(loose))
+        lines = replace(self.lines, paths=Paths.joined([self.lines.paths, pulled]).take(order))
+        marks = np.c_[
+            lines.pairs[loose],
+            pulled.counts,
+            lengths.astype(np.float32),
+            pulled.at(_MARK)[:, 0].astype(np.float32),
+        ]
+        copies = np.delete(loose, np.unique(marks, axis=0, return_index=True)[1])
+        fate, is_taut = self.outcome.fate.copy(), self.is_taut.copy()
+        fate[copies], is_taut[loose] = Fate.BEATEN, True
+        return _Progress(lines, replace(self.outcome, fate=fate), is_taut), np.setdiff1d(
+            rows, copies
+        )
 
     def after(self, rows: Ints | slice, new: Outcome) -> _Progress:
         fate, least = self.outcome.fate.copy(), self.outcome.least.copy()
@@ -122,8 +152,7 @@ class _Progress:
 
 
 def _behind_barrier(problem: Problem, best: Incumbents, lines: Candidates) -> Outcome:
-    paths = taut(problem.space, lines.paths, 1) if problem.sliding else lines.paths
-    paths = off_the_bounds(problem.space.domain, paths)
+    paths = off_the_bounds(problem.space.domain, lines.paths)
     legs = element_lengths(problem.space, paths, 1e-3)
     starts = replace(lines, paths=paths.timed_by(legs).raised(DEGREE))
     return refine_behind_barrier(problem, best, starts, paths.total(legs))

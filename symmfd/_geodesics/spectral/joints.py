@@ -67,7 +67,7 @@ def jointed(space: Space, paths: Paths, rtol: float, even: bool = True) -> tuple
     pinned = (levels >= 0) & (sines[0] * sines[1] > 0)
     if even:
         # Pins that have held a path back would let go of it one at a time.
-        turns = (levels >= 0) & (sines[0] * sines[1] < -_CORNER**2)
+        turns = (levels >= 0) & (sines[0] * sines[1] < -(_CORNER**2))
         pinned &= ~np.isin(paths.owners[rows], paths.owners[rows[turns]])
     joints.levels[rows[pinned]], joints.values[rows[pinned]] = levels[pinned], values[pinned]
     first, last = joints.levels.copy(), np.roll(joints.levels, -1)

@@ -17,7 +17,9 @@ from symmfd._geodesics.spectral.loops.signatures import NEWTON, SLIDING
 from symmfd._geometry.basis import inner_places, rule_table
 from symmfd._geometry.paths import Paths
 
-_MOST_STEPS, _MOST_SLIDING_STEPS = 40, 60
+_MOST_STEPS, _MOST_SLIDING_STEPS = 40, 40
+# Sliding is dear, so a path with more unknowns than this gets only a few steps in each round.
+_LONG, _FEW_STEPS = 2500, 6
 # The residual leaves out the curvature terms of the Hessian, which can make the true gap larger.
 _RESIDUAL_SAFETY = 3.0
 # Multiply-adds in one Newton step over all the paths of one call, so that Ctrl-C gets through.
@@ -66,6 +68,9 @@ def newton_solve(
     joints = sliding[1] if sliding else Joints.none()
     place_values, place_fit = inner_places(degree, holding * (degree - 1))
 
+    is_long = (paths.counts * degree * dim > _LONG) & (sliding is not None)
+    most_steps = np.where(is_long, _FEW_STEPS, _MOST_SLIDING_STEPS if sliding else _MOST_STEPS)
+
     def run(address: int, parameters: Floats, order: Ints, level: int = 0) -> int:
         return (SLIDING if sliding else NEWTON)(
             level_kernel=level,
@@ -86,7 +91,7 @@ def newton_solve(
             order=order,
             most_elements=paths.counts[order].max(initial=0),
             tolerance=max(strictness * rtol / 4, ROUNDING),
-            most_steps=_MOST_SLIDING_STEPS if sliding else _MOST_STEPS,
+            most_steps=most_steps[order[:1]].sum(),
             find_modes=find_modes,
             rule=rule_table(degree, nodes),
             fine_rule=rule_table(degree, max(2 * degree + 1, 8)),
@@ -96,7 +101,7 @@ def newton_solve(
             modes=modes,
         ).listed
 
-    for order in _calls(kernel, paths, nodes):
+    for order in _calls(kernel, paths, nodes, len(paths) - int(is_long.sum())):
         if sliding:
             sliding[0].lend(lambda level, _, rows: kernel.lend(run, rows, level) or 0, order)
         else:
@@ -126,10 +131,11 @@ def newton_solve(
     )
 
 
-def _calls(kernel: Kernel, paths: Paths, nodes: int) -> list[Ints]:
+def _calls(kernel: Kernel, paths: Paths, nodes: int, short: int) -> list[Ints]:
     """The paths by rising number of elements, so that those in a register are alike, in parts."""
     order, band = np.argsort(paths.counts, kind="stable"), paths.coefficients[:1].size
     cost = band**2 * (nodes + band / 6) / LANES + (0 if isinstance(kernel, NativeKernel) else 1e5)
     cost += 30 * kernel.entries * nodes
     calls = (np.cumsum(paths.counts[order]) * (cost / _WORK_PER_CALL)).astype(int)[::LANES]
-    return np.split(order, LANES * (np.flatnonzero(np.diff(calls)) + 1))
+    cuts = np.union1d(LANES * (np.flatnonzero(np.diff(calls)) + 1), [short])
+    return [part for part in np.split(order, cuts) if len(part)]

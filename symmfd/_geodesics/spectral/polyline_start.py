@@ -7,6 +7,7 @@ evenly by length again, which moves its vertices to where the metric changes, un
 
 import numpy as np
 
+from symmfd._base.arrays import Floats
 from symmfd._geodesics.spectral.curves import DEGREE
 from symmfd._geodesics.spectral.joints import jointed
 from symmfd._geodesics.spectral.meshing import refined
@@ -44,13 +45,13 @@ def polyline_start(space: Space, routes: Paths) -> Paths:
     return Paths.joined(finished).take(np.argsort(np.concatenate(order))).raised(DEGREE)
 
 
-def taut(space: Space, lines: Paths, degree: int = DEGREE) -> Paths:
-    """The same routes, without the corners that a straight segment cuts at no cost."""
+def taut(space: Space, lines: Paths) -> tuple[Paths, Floats]:
+    """The routes without the corners that a segment cuts at no cost; and their lengths."""
     lengths = element_lengths(space, lines, _SETTLED)
     for attempt in range(_MOST_SPLITS):
         rank, counts = ranks(lines.counts), lines.counts[lines.owners]
         first = np.flatnonzero((rank % 2 == attempt % 2) & (rank + 1 < counts))
-        if not len(first) and attempt % 2 == 0:
+        if lines.counts.max() == 1:
             break
         starts, ends = lines.coefficients[first, 0], lines.coefficients[first + 1, 1]
         chords = Paths.chords(lines.origins[lines.owners[first]] + starts, ends - starts)
@@ -63,7 +64,7 @@ def taut(space: Space, lines: Paths, degree: int = DEGREE) -> Paths:
         kept[first[cuts] + 1] = False
         counts, lengths = np.bincount(lines.owners[kept], minlength=len(lines)), lengths[kept]
         lines = Paths(lines.origins, counts, coefficients[kept], lines.spans[kept])
-    return lines.timed_by(np.nan_to_num(lengths)).raised(degree)
+    return lines.timed_by(np.nan_to_num(lengths)), lines.total(lengths)
 
 
 def _by_length(space: Space, lines: Paths) -> Paths:
@@ -86,7 +87,7 @@ def _by_length(space: Space, lines: Paths) -> Paths:
 
 def held_start(space: Space, routes: Paths) -> Paths:
     """Paths that cross narrow features as their geodesics do: see `loops.holding`."""
-    paths, kernels = taut(space, routes), map(space.program.kernel, ("energy", "level"))
+    paths, kernels = routes.raised(DEGREE), map(space.program.kernel, ("energy", "level"))
     (energy, level), lengths = kernels, np.full(len(routes), np.inf)
     rows, finished, order = np.arange(len(routes)), [], []
     for remaining in reversed(range(_MOST_HELD_ROUNDS)):

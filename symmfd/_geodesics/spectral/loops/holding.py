@@ -43,7 +43,10 @@ def hold(job: Newton, group: Group, path: Registers) -> None:
     for element in range(group.elements):
         weights = beyond(job.ease, element * dim)
         for j in range(places):
-            level, slope = beyond(job.on_places, (element * places + j) * job.level_size), spread(0.0)
+            level, slope = (
+                beyond(job.on_places, (element * places + j) * job.level_size),
+                spread(0.0),
+            )
             for i in range(dim):
                 slope += weights[i] * level[1 + i] * level[1 + i]
             gap = (level[0] - job.place_targets[element * places + j]) / slope
