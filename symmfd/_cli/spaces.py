@@ -11,6 +11,7 @@ from symmfd._base.errors import InputError
 from symmfd._io.tables.points import DataSpace
 from symmfd._manifold.loading import has_free_dimension, load, with_dimension
 from symmfd._manifold.manifold import Manifold, internals
+from symmfd._manifold.sizing import size_name
 
 if TYPE_CHECKING:
     from symmfd._learn.metric.linear_metric import LinearMetric
@@ -25,7 +26,10 @@ def open_space(
     """The dimension is left to the data if the manifold allows that and --set does not give it."""
     parameters = _parameters(settings or ())
     manifold = load(name, backend=str(backend), **parameters)
-    return DataSpace(manifold, has_free_dimension(name) and "dim" not in parameters, ambient)
+    is_free = (
+        has_free_dimension(name) and size_name(internals(manifold).definition) not in parameters
+    )
+    return DataSpace(manifold, is_free, ambient)
 
 
 def with_model(space: DataSpace, path: str | None) -> tuple[DataSpace, "LinearMetric | None"]:

@@ -25,6 +25,8 @@ class Kernel:
 
     #: How many entries of arrays it computes at each point: a measure of its cost.
     entries = 0
+    #: Whether a call may give one row for all, so that the work on it alone is done once.
+    broadcasts = False
 
     def __init__(self, source: str, parameters: Floats) -> None:
         self.source, self.parameters = source, parameters

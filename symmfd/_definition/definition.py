@@ -111,7 +111,7 @@ class Definition:
     def real_parameters(self) -> dict[str, Any]:
         """The parameters that kernels read as they run. Sizes and indices are compiled in."""
         fixed: set[str] = set()
-        for place, tree in self._trees:
+        for place, tree in self.trees:
             if str(place[0]).endswith("coordinates"):
                 fixed |= tree.names()
             for node in tree.walk():
@@ -138,7 +138,7 @@ class Definition:
     def array_use(self) -> Place | None:
         """The first place that has an array parameter or array syntax."""
         places = [("parameters", name) for name, value in self.parameters.items() if np.ndim(value)]
-        written = (p for p, tree in self._trees if any(n.is_array_syntax for n in tree.walk()))
+        written = (p for p, tree in self.trees if any(n.is_array_syntax for n in tree.walk()))
         return next(iter(places), None) or next(written, None)
 
     def require_format_1(self) -> None:
@@ -193,7 +193,7 @@ class Definition:
         return parse(self.definitions[definition]).names()
 
     @cached_property
-    def _trees(self) -> list[tuple[Place, Node]]:
+    def trees(self) -> list[tuple[Place, Node]]:
         trees = []
         for place, text in self._formulas():
             with self.source.at(*place):

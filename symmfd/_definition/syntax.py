@@ -43,7 +43,10 @@ ARRAY_FUNCTIONS = {
     **dict.fromkeys(("solve", "outer"), (2, 2)),
     **dict.fromkeys(("reshape", "concatenate"), (2, _ANY)),
     "interpolate": (2, 4),
-    "size": (1, 2),
+    **dict.fromkeys(("size", "eigvalsh"), (1, 2)),
+    **dict.fromkeys(("expm", "logm", "sqrtm", "smat", "svec"), (1, 1)),
+    **dict.fromkeys(("powm", "lyapunov", "sqdist"), (2, 2)),
+    "spheroid_distance": (4, 4),
 }
 FUNCTIONS |= ARRAY_FUNCTIONS
 #: These take `axis=`.

@@ -19,7 +19,7 @@ from symmfd._definition.syntax import (
     unknown_name,
 )
 from symmfd._derive import functions
-from symmfd._derive.arrays import language
+from symmfd._derive.arrays import language, symmetric_language
 from symmfd._derive.arrays.calls import Call, entries_of, packed, shape_of, size_of
 from symmfd._derive.arrays.language import elementwise
 from symmfd._derive.arrays.operations import Gather
@@ -156,8 +156,8 @@ class Scope:
             arguments.append(self._whole_number(last.children[0], "an axis"))
         elif name in ("Min", "Max") and len(arguments) > 1:
             return elementwise(_ELEMENTWISE[name], *arguments)
-        if name in language.FUNCTIONS:
-            return language.FUNCTIONS[name](*arguments)
+        if function := language.FUNCTIONS.get(name) or symmetric_language.FUNCTIONS.get(name):
+            return function(*arguments)
         if name == "dot" and max(len(shape_of(argument)) for argument in arguments) > 1:
             return language.matmul(*arguments)
         if name == "dot":
@@ -226,7 +226,9 @@ class Scope:
                 raise FormulaError("part of this formula is infinite, or too large a number.")
             if expression.is_Pow:
                 _check_exponent(expression.exp)
-            parts = [self._extent(part) for part in expression.args]
+            # A vector of coordinates is one operand, however many it has.
+            is_plain = all(entry.is_Symbol for entry in entries_of(expression) or [expression])
+            parts = [] if is_plain else [self._extent(part) for part in expression.args]
             self._extents[expression] = (
                 1 + sum(size for size, _ in parts),
                 1 + max((depth for _, depth in parts), default=0),

@@ -14,6 +14,7 @@ import sympy as sp
 from symmfd._base.errors import DefinitionError, suggestion
 from symmfd._definition import limits
 from symmfd._definition.array_values import entry_names
+from symmfd._definition.auxiliary import auxiliary_definitions
 from symmfd._definition.definition import Axes, Definition
 from symmfd._definition.syntax import ROUNDING_WIDTH
 from symmfd._derive.arrays import language
@@ -122,12 +123,12 @@ def symmetric_matrix(entries: Entries, size: int) -> Any:
 
 
 @lru_cache(maxsize=64)
-def formulas_of(definition: Definition) -> Formulas:
+def formulas_of(definition: Definition, keeps_vectors: bool = False) -> Formulas:
     """Vectors are written out, which the passes need, unless that makes the formulas too long."""
     most = limits.SOLVER_DIMENSION if definition.array_use else limits.WRITTEN_OUT_DIMENSION
     try:
         try:
-            return _Reader(definition, keeps_vectors=definition.dim > most).formulas()
+            return _Reader(definition, keeps_vectors or definition.dim > most).formulas()
         except DefinitionError as error:
             if not isinstance(error.__context__, TooLong):
                 raise
@@ -193,8 +194,10 @@ class _Reader:
         start, end, pair_names = self.endpoints()
         drawn = {name: _symbol(name) for name in self.keys.get("support", {})}
         everything = self.scope(drawn | pair_names | ambient_names | self.base_names)
+        unread = set() if self.keeps_vectors else auxiliary_definitions(definition)
         for name in definition.definitions:
-            everything.read(name, "definitions", name)
+            if name not in unread:
+                everything.read(name, "definitions", name)
         constraints = [
             margin
             for place, text in self.listed("constraints")

@@ -10,21 +10,18 @@ from symmfd._definition import limits
 from symmfd._definition.array_values import rows_at_once
 from symmfd._derive.arrays.matrices import transposed
 from symmfd._derive.arrays.operations import Contract, Gather, Scatter, Stack
-from symmfd._derive.formulas import Formulas
-from symmfd._derive.gluings import gluings_of
-from symmfd._emit import branches, contacts, enclosure, pullbacks
+from symmfd._derive.formulas import Formulas, formulas_of
+from symmfd._emit import branches, contacts, declared, enclosure, pullbacks
 from symmfd._emit.graph import (
     Term,
     TooLarge,
-    dependents,
     directional,
     gradient,
-    in_order,
     sensitivities,
     substituted,
 )
 from symmfd._emit.printer import source
-from symmfd._emit.terms import Signature, Terms, cost, whole
+from symmfd._emit.terms import Signature, Terms, parts_in, whole
 
 
 def energy(terms: Terms) -> Signature:
@@ -83,15 +80,6 @@ def asymmetry(terms: Terms) -> Signature:
     return terms.x, [], [gap.call("abs").summed(), square.call("abs").summed()]
 
 
-def gluings(terms: Terms) -> Signature:
-    """(x, v) -> for each gluing, the image of x and then that of v."""
-    along, outputs = dict(zip(terms.x, terms.v, strict=True)), []
-    for formulas in gluings_of(terms.formulas):
-        image = [terms.lower(entry) for entry in formulas]
-        outputs += image + directional(image, along)
-    return terms.x + terms.v, [], outputs
-
-
 def constraints(terms: Terms) -> Signature:
     """(x, v) -> q, each constraint's margin, then the rate of each along v."""
     margins = [terms.lower(margin) for margin in terms.formulas.constraints]
@@ -145,24 +133,23 @@ def distance_row(terms: Terms) -> Signature:
 
 def _parts_in_b(terms: Terms) -> list[Term]:
     """Every row of a matrix would compute these again. Tracing lifts out the parts in a."""
-    program = in_order([terms.closed_form()])
-    in_a, in_b = dependents(program, terms.a), dependents(program, terms.b)
-    costly = dependents(program, [term for term in in_b - in_a if cost(term) > 1])
-    used = {operand for term in in_a for operand in term.operands}
-    return [term for term in program if term in used and term in costly and term not in in_a]
+    return parts_in(terms.b, terms.a, [terms.closed_form()])
 
 
 _KERNELS: dict[str, Callable[[Terms], Signature]] = {
     kernel.__name__: kernel
     for kernel in (
         *(energy, barrier, density, momentum, slopes, force),
-        *(embedding, inverse, gluings, constraints, distance, distance_column, distance_row),
+        *(embedding, inverse, constraints, distance, distance_column, distance_row),
+        *(declared.gluings, *declared.KERNELS),
         *(*enclosure.KERNELS, *branches.KERNELS, *contacts.KERNELS, *pullbacks.KERNELS, asymmetry),
     )
 }
 
 
 def kernel_source(formulas: Formulas, name: str) -> str:
+    if _KERNELS[name] in declared.KERNELS:
+        formulas = formulas_of(formulas.definition, keeps_vectors=formulas.definition.dim > 2)
     terms = Terms(
         formulas, rows_at_once(formulas.definition.arrays) if name.endswith("_pullback") else 1
     )

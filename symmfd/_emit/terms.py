@@ -5,7 +5,7 @@ from symmfd._derive.arrays.matrices import Triangle
 from symmfd._derive.arrays.operations import Contract
 from symmfd._derive.formulas import Entries, Formulas
 from symmfd._derive.symmetry import can_be_examined, is_small, reduced_metric
-from symmfd._emit.graph import Graph, Term, directional, in_order
+from symmfd._emit.graph import Graph, Term, dependents, directional, in_order
 from symmfd._emit.hessian import second_order
 from symmfd._emit.lowering import Lowering
 
@@ -97,6 +97,15 @@ class Terms:
 def whole(lower: Lowering, expressions: list[object]) -> list[Term]:
     """Each lowered, with its full shape, as an output needs it."""
     return [lower(entry).broadcast(shape_of(entry)) for entry in expressions]
+
+
+def parts_in(own: list[Term], others: list[Term], outputs: list[Term]) -> list[Term]:
+    """The costly values that depend on `own` inputs alone, and are used with the `others`."""
+    program = in_order(outputs)
+    in_others, in_own = dependents(program, others), dependents(program, own)
+    costly = dependents(program, [term for term in in_own - in_others if cost(term) > 1])
+    used = {operand for term in in_others for operand in term.operands}
+    return [term for term in program if term in used and term in costly and term not in in_others]
 
 
 def cost(term: Term) -> int:

@@ -14,7 +14,9 @@ from symmfd._base.errors import SymmfdWarning
 from symmfd._base.threads import blocks
 from symmfd._compile.program import Program
 from symmfd._definition.limits import SOLVER_DIMENSION
+from symmfd._geodesics.declared import DeclaredCurves, DeclaredMaps
 from symmfd._geodesics.solution import ROUNDING, Curves, Pairs, Solution, Solver, Status
+from symmfd._geometry import matrix_free
 from symmfd._geometry.paths import Paths
 from symmfd._geometry.space import Space
 
@@ -26,6 +28,7 @@ _SMALL = 2e-4
 _SLOPE_TOLERANCE = 1e-5
 _USELESS = 1e-2
 _SAME_LENGTH = 1e-3
+_STRIP = 64
 
 
 @dataclass(frozen=True)
@@ -42,6 +45,10 @@ class LazyCurves:
         is_glued = "gluings" in self.solver.program.definition.keys
         if space.program.outline.is_constant and not (space.domain.constrained or is_glued):
             return [Paths.chords(a, space.domain.difference(a, b))]
+        if (maps := self.solver.maps) and {"exp", "log"} <= set(maps.trusted):
+            velocities = maps.apply("log", a, b)
+            if np.isfinite(velocities).all():
+                return [DeclaredCurves(maps, a, velocities)]
         parts = self.solver.solve_generally(self.pairs, self.rtol)
         found = np.concatenate([part.length for part in parts])
         length, error, _ = self.solver.evaluate(a, b)
@@ -56,9 +63,15 @@ class LazyCurves:
 
 
 class ClosedForm:
-    def __init__(self, space: Space, program: Program, general: Callable[[], Solver]) -> None:
+    def __init__(
+        self,
+        space: Space,
+        program: Program,
+        general: Callable[[], Solver],
+        maps: DeclaredMaps | None = None,
+    ) -> None:
         """`program` is the space's own, or a copy with a derived formula under `distance`."""
-        self.space, self.program, self._general = space, program, general
+        self.space, self.program, self._general, self.maps = space, program, general, maps
         self.batch = max(64, 65536 // space.dim)
 
     def evaluate(self, a: Floats, b: Floats) -> tuple[Floats, Floats, Floats]:
@@ -72,12 +85,12 @@ class ClosedForm:
     def is_plausible(self) -> bool:
         """Whether, at the probes, it is 0 from a point to itself and grows at unit speed."""
         points = self.space.probes
-        points = points[self.space.is_positive(points)]
+        points = points[matrix_free.is_positive(self.space, points)]
         if len(points) < 2:
             return len(self.space.probes) < 2
         others = np.roll(points, 1, axis=0)
         length, _, gradient = self.evaluate(points, others)
-        direction = self.space.raise_index(points, gradient[:, 0])
+        direction = matrix_free.raise_index(self.space, points, gradient[:, 0])
         slope = np.einsum("ni,ni->n", gradient[:, 0], direction)
         at_rest = np.nan_to_num(self.evaluate(points, points)[0])
         is_level = np.abs(at_rest) <= _SLOPE_TOLERANCE * length
@@ -93,7 +106,20 @@ class ClosedForm:
         length[rows[same]] = error[rows[same]] = gradient[rows[same]] = 0
         rows = rows[~same]
         status[rows] = Status.IMPRECISE
-        if len(rows := rows[~(error[rows] < self._noise(pairs.take(rows)) * length[rows])]):
+        if len(rows) and self.program.kernel("distance").has_arrays:
+            chords = matrix_free.short_chords(self.space, pairs.a[rows], pairs.b[rows])
+            better = (chords[1] < _USELESS * chords[0]) & ~(error[rows] < chords[1])
+            for values, new in zip((length, error, gradient), chords, strict=True):
+                values[rows[better]] = new[better]
+            error[rows[better]] += ROUNDING * length[rows[better]]
+            status[rows[error[rows] <= max(rtol, _GOOD_ENOUGH) * length[rows]]] = Status.OK
+            rows = rows[status[rows] != Status.OK]
+            # On such a metric the general solver is slow, and its rounding is the formula's.
+            if self.space.program.kernel("density").has_arrays:
+                rows = rows[np.isnan(length[rows])]
+        if self.space.dim > SOLVER_DIMENSION:
+            status[rows[np.isnan(length[rows])]] = Status.FAILED
+        elif len(rows := rows[~(error[rows] < self._noise(pairs.take(rows)) * length[rows])]):
             parts = self.solve_generally(pairs.take(rows), rtol)
             solved = [
                 np.concatenate([getattr(part, name) for part in parts]) for name in Solution.NUMBERS
@@ -105,7 +131,7 @@ class ClosedForm:
 
     def _noise(self, pairs: Pairs) -> Floats:
         """The relative error that rounding in the metric would leave the general solver with."""
-        if not len(pairs) or self.space.dim > SOLVER_DIMENSION:
+        if not len(pairs):
             return np.zeros(len(pairs))
         least = np.minimum(*map(self.space.least_eigenvalue, (pairs.a, pairs.b)))
         return np.minimum(ROUNDING / np.maximum(least, ROUNDING), _USELESS)
@@ -117,7 +143,15 @@ class ClosedForm:
     def matrix(self, rows: Floats, columns: Floats) -> tuple[Floats, Pairs]:
         """All distances by the bare formula, and the pairs that need `solve`'s closer look."""
         kernel = self.program.kernel
-        values = kernel("distance_row").sweep(rows, kernel("distance_column")(columns))
+        prepared, by_row = kernel("distance_column")(columns), kernel("distance_row")
+        if rows is columns and by_row.broadcasts:
+            # Here a pair is dear, so little more than the upper triangle is computed.
+            values = np.zeros((len(rows), len(rows)))
+            for strip in blocks(len(rows), _STRIP):
+                values[strip, strip.start :] = by_row.sweep(rows[strip], prepared[strip.start :])
+                values[strip.stop :, strip] = values[strip, strip.stop :].T
+        else:
+            values = by_row.sweep(rows, prepared)
         sample = values[0][np.isfinite(values[0])]
         small = _SMALL * sample.max(initial=0)
         suspects = np.flatnonzero(~((values.min(axis=1) > small) & (values.max(axis=1) < np.inf)))

@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, partial
 
 from symmfd._base.arrays import Floats
 from symmfd._compile.program import Program
 from symmfd._definition.definition import Definition
 from symmfd._geodesics.closed_form import ClosedForm
+from symmfd._geodesics.declared import DeclaredMaps, Towards
 from symmfd._geodesics.glued import Glued
 from symmfd._geodesics.reductions import Plane, Product
+from symmfd._geodesics.rounded import Rounded
 from symmfd._geodesics.solution import Solver
 from symmfd._geodesics.spectral.poles import Poles
 from symmfd._geodesics.spectral.solver import Spectral
-from symmfd._geometry import isometries, seams
+from symmfd._geometry import isometries, matrix_free, seams
 from symmfd._geometry.gluings import Gluings
 from symmfd._geometry.invariance import period_gaps
 from symmfd._geometry.space import Space
@@ -39,10 +41,20 @@ class Geometry:
 
     def declared(self, name: str) -> Callable[..., Floats] | None:
         """The definition's own `exp`, `log` or `transport`, if it fits the metric."""
-        return None
+        return partial(self.maps.apply, name) if name in self.maps.trusted else None
 
-    def towards(self, points: Floats) -> Callable[..., tuple[float, Floats]] | None:
-        return None
+    def towards(self, points: Floats) -> Towards | None:
+        """For the steps of a mean, where the definition has both `log` and `distance`."""
+        has_both = self.declared("log") and "distance" in self.program.definition.keys
+        return self.maps.towards(points) if has_both and self.best is self.closed_form else None
+
+    @cached_property
+    def maps(self) -> DeclaredMaps:
+        return DeclaredMaps(self.space)
+
+    @cached_property
+    def is_ever_positive(self) -> bool:
+        return matrix_free.is_ever_positive(self.space)
 
     @cached_property
     def period_gaps(self) -> dict[int, dict[str, float]]:
@@ -86,7 +98,7 @@ class Geometry:
     def closed_form(self) -> ClosedForm | None:
         """The declared formula, or else one that a pass derived."""
         if "distance" in self.program.definition.keys:
-            return ClosedForm(self.space, self.program, lambda: self.general)
+            return ClosedForm(self.space, self.program, lambda: self.general, self.maps)
         return self._derived if self.gluings is None else None
 
     @property
@@ -100,6 +112,8 @@ class Geometry:
     @cached_property
     def _reduced(self) -> Solver:
         structure = self.program.structure
+        if structure.has_creased_arrays:
+            return Rounded(self.space)
         if structure.factors:
             indices = [piece.indices for piece in structure.factors]
             return Product(indices, [piece.best for piece in self.pieces])

@@ -1,4 +1,4 @@
-"""Points that are uniform by area over the sample box."""
+"""Random points: uniform by area over the sample box, unless the definition draws its own."""
 
 import numpy as np
 
@@ -10,7 +10,19 @@ _ENTRIES_PER_ROUND = 1 << 16
 _MOST_ROUNDS_WITHOUT_GAIN = 200
 
 
-def uniform_sample(space: Space, count: int, generator: np.random.Generator) -> Floats:
+def sample(space: Space, count: int, generator: np.random.Generator) -> Floats:
+    """By the definition's `sampler` if it has one: in many dimensions rejection accepts nothing."""
+    program = space.program
+    if "sampler" not in program.definition.keys:
+        return _uniform_sample(space, count, generator)
+    kernel = program.kernel("declared_sampler")
+    points = np.ascontiguousarray(kernel(generator.normal(size=(count, kernel.inputs))))
+    if not space.domain.contains(points).all():
+        raise program.definition.source.error(("sampler",), "this gives points outside the domain.")
+    return points
+
+
+def _uniform_sample(space: Space, count: int, generator: np.random.Generator) -> Floats:
     """Rejection sampling against the largest density seen so far.
 
     Each draw keeps its own threshold, so when a larger density turns up the earlier draws are

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import os
-from functools import lru_cache
+from functools import lru_cache, reduce
+from operator import mul
 from typing import Any
 
-from symmfd._definition.catalogue import find
+from symmfd._definition.catalogue import factors_named
 from symmfd._definition.definition import Definition
-from symmfd._manifold.manifold import Manifold
+from symmfd._manifold.manifold import Manifold, shared
+from symmfd._manifold.sizing import matrix_shape, size_name, sized
 
 #: What an estimator takes as its manifold. None is flat space.
 ManifoldLike = Manifold | str | os.PathLike[str] | None
@@ -19,12 +21,22 @@ def load(
 ) -> Manifold:
     """A built-in manifold, or the one in a YAML file, with other values for some parameters.
 
-    A name under `definitions` may be given another formula in the same way.
+    A name under `definitions` may be given another formula in the same way. A product is
+    written out, with values in brackets: "hyperboloid(dim=5) * hypersphere(dim=5)".
 
     >>> load("torus", R=4).distance([0, 0], [0, 1])
     1.0
     """
-    return Manifold._of(find(name_or_path).with_values(parameters), backend)
+    factors = factors_named(name_or_path)
+    if len(factors) > 1:
+        return reduce(mul, (Manifold._of(own, backend) for own, _ in factors)).with_parameters(
+            **parameters
+        )
+    definition, given = factors[0]
+    manifold = Manifold._of(definition.with_values(parameters), backend)
+    is_open = size_name(definition) not in {None, *given, *parameters}
+    manifold._has_open_size = is_open and matrix_shape(definition) is not None
+    return manifold
 
 
 def resolve(
@@ -35,28 +47,37 @@ def resolve(
     ambient: bool = False,
 ) -> Manifold:
     """The manifold that an estimator's argument means for points of this `dim` or `shape`."""
+    shape = shape or (() if dim is None else (dim,))
     if isinstance(manifold, Manifold):
-        return manifold
-    definition = find("euclidean" if manifold is None else manifold)
-    if shape is not None:
-        extra = sum(len(axes.components) for axes in definition.ambient_axes) - definition.dim
-        dim = shape[0] - (extra if ambient and definition.ambient_axes else 0)
-    if dim is not None and "dim" in definition.parameters:
-        definition = definition.with_values({"dim": dim})
-    return _shared(definition, "auto")
+        if not (manifold._has_open_size and shape):
+            return manifold
+        return shared(sized(manifold._definition, shape, ambient), manifold.backend)
+    factors = factors_named("euclidean" if manifold is None else manifold)
+    if len(factors) > 1:
+        return _shared_product(tuple(definition for definition, _ in factors))
+    definition = factors[0][0]
+    if shape and has_free_dimension(manifold):
+        definition = sized(definition, shape, ambient)
+    return shared(definition, "auto")
 
 
 def has_free_dimension(manifold: ManifoldLike) -> bool:
-    if isinstance(manifold, Manifold):
-        return False
-    return manifold is None or "dim" in find(manifold).parameters
+    """Whether data may set the size of a manifold that is only named."""
+    if manifold is None or isinstance(manifold, Manifold):
+        return manifold is None
+    (definition, given), *others = factors_named(manifold)
+    return not others and size_name(definition) not in {None, *given}
 
 
 def with_dimension(manifold: Manifold, dim: int) -> Manifold:
-    return _shared(manifold._definition.with_values({"dim": dim}), manifold.backend)
+    return with_shape(manifold, (dim,))
+
+
+def with_shape(manifold: Manifold, shape: tuple[int, ...], ambient: bool = False) -> Manifold:
+    """At the size whose points have this shape, if there is one."""
+    return shared(sized(manifold._definition, shape, ambient), manifold.backend)
 
 
 @lru_cache(maxsize=32)
-def _shared(definition: Definition, backend: str) -> Manifold:
-    """One manifold for all the fits of a grid search, with its kernels and roadmaps."""
-    return Manifold._of(definition, backend)
+def _shared_product(factors: tuple[Definition, ...]) -> Manifold:
+    return reduce(mul, (shared(definition, "auto") for definition in factors))

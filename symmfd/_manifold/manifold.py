@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from functools import cached_property
-from typing import TYPE_CHECKING, Any
+import inspect
+from collections.abc import Callable
+from functools import cached_property, lru_cache, wraps
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import numpy as np
 
@@ -14,26 +16,20 @@ from symmfd._definition.definition import Definition
 from symmfd._geodesics.dispatch import Geometry
 from symmfd._geodesics.solution import Solution
 from symmfd._geometry.curvature import scalar_curvature
-from symmfd._geometry.sampling import uniform_sample
+from symmfd._geometry.sampling import sample
 from symmfd._manifold import tangents
-from symmfd._manifold.ambient import ambient_names, require_embedding
+from symmfd._manifold.ambient import ambient_names, are_matrices, are_met, require_embedding
 from symmfd._manifold.checks import Finding, run_checks
 from symmfd._manifold.geodesic import Geodesic, record, shaped
 from symmfd._manifold.internals import Internals, internals_for
 from symmfd._manifold.measure import Measure
 from symmfd._manifold.nearest import Index
 from symmfd._manifold.pairwise import distance_matrix
-from symmfd._manifold.points import (
-    are_inside,
-    as_points,
-    as_table,
-    as_vectors,
-    flattened,
-    listed,
-    paired,
-)
+from symmfd._manifold.points import are_inside, as_points, as_table
 from symmfd._manifold.request import Request, generator_from, warn_of
+from symmfd._manifold.sizing import sized_for
 from symmfd._manifold.typesetting import typeset
+from symmfd._manifold.vectors import as_vectors, flattened, listed, paired
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_matrix
@@ -42,6 +38,23 @@ if TYPE_CHECKING:
     from symmfd._emit.numpy_geometry import Lambdified
 
 _MOST_SAMPLES = 100_000_000
+
+_Method = TypeVar("_Method", bound=Callable[..., Any])
+
+
+def _sized_by_points(method: _Method) -> _Method:
+    """A manifold of matrices whose size was left open hands the call to one of the points' size."""
+    names = list(inspect.signature(method).parameters)[1:]
+
+    @wraps(method)
+    def call(self: Manifold, *given: Any, **named: Any) -> Any:
+        if self._has_open_size:
+            points = dict(zip(names, given, strict=False)) | named
+            definition = sized_for(self._definition, points)
+            self = self if definition is self._definition else shared(definition, self.backend)
+        return method(self, *given, **named)
+
+    return cast(_Method, call)
 
 
 class Manifold:
@@ -54,6 +67,8 @@ class Manifold:
     >>> round(bowl.distance([0, 0], [1, 0]), 6)
     1.478943
     """
+
+    _has_open_size = False
 
     def __init__(
         self, coordinates: Any = None, embedding: Any = None, *, backend: str = "auto", **keys: Any
@@ -126,33 +141,42 @@ class Manifold:
         """The same manifold at other values. Only a new size or shape needs compiling."""
         return Manifold._of(self._definition.with_values(values), self.backend)
 
+    @_sized_by_points
     def contains(self, b: Any) -> Any:
         """Whether each point meets the bounds and the constraints."""
+        if are_matrices(self._space, b):
+            return are_met(self._space, b)
         batch, (points,) = flattened(b=as_vectors(b, "b", self.coordinates))
         return shaped(are_inside(self._space, points), batch)
 
+    @_sized_by_points
     def embed(self, b: Any) -> Floats:
         """The ambient points F(b), of shape (..., ambient dim)."""
         require_embedding(self._space, "embed")
         return self._at_each(self._space.embed, b)
 
+    @_sized_by_points
     def locate(self, s: Any) -> Floats:
         """The base points whose images are nearest to the ambient points `s`: (..., dim)."""
         return self._internals.located(s, "s")
 
+    @_sized_by_points
     def jacobian(self, b: Any) -> Floats:
         """The derivative of F, of shape (..., ambient dim, dim)."""
         require_embedding(self._space, "jacobian")
         return self._at_each(self._space.jacobian, b)
 
+    @_sized_by_points
     def metric(self, b: Any) -> Floats:
         """The metric g, of shape (..., dim, dim)."""
         return self._at_each(self._space.metric, b)
 
+    @_sized_by_points
     def curvature(self, b: Any) -> Any:
         """The scalar curvature: twice the Gaussian curvature on a surface."""
         return self._at_each(lambda points: scalar_curvature(self._space, points), b)[()]
 
+    @_sized_by_points
     def distance(
         self,
         a: Any,
@@ -180,6 +204,7 @@ class Manifold:
         warn_of(counts)
         return shaped(solution.length, batch)
 
+    @_sized_by_points
     def geodesic(
         self,
         a: Any,
@@ -196,6 +221,7 @@ class Manifold:
         batch, solution, _ = self._solve(a, b, request, keep_curves=True)
         return record(solution, batch, self._space)
 
+    @_sized_by_points
     def pairwise(
         self,
         X: Any,
@@ -221,6 +247,7 @@ class Manifold:
         )
         return distance_matrix(self._geometry, request, rows, columns, out)
 
+    @_sized_by_points
     def nearest(
         self, X: Any, queries: Any, k: int = 1, *, rtol: float = 1e-8, n_jobs: int | None = -1
     ) -> tuple[Floats, Ints]:
@@ -231,6 +258,7 @@ class Manifold:
         found = Index(self._geometry, points).nearest(asked, k, Request(rtol=rtol, n_jobs=n_jobs))
         return found[0].reshape(*batch, k), found[1].reshape(*batch, k)
 
+    @_sized_by_points
     def within(
         self, X: Any, queries: Any, radius: float, *, rtol: float = 1e-8, n_jobs: int | None = -1
     ) -> csr_matrix:
@@ -246,22 +274,26 @@ class Manifold:
         request = Request(rtol=rtol, n_jobs=n_jobs)
         return Index(self._geometry, points).within(asked, radius, request)
 
+    @_sized_by_points
     def exp(self, b: Any, v: Any) -> Floats:
         """Where the geodesic that leaves `b` with velocity `v` is at time 1."""
         batch, given = flattened(b=self._points(b, "b"), v=as_vectors(v, "v", self.coordinates))
         return tangents.exponential(self._geometry, *given).reshape(*batch, self.dim)
 
+    @_sized_by_points
     def log(self, a: Any, b: Any, *, n_jobs: int | None = -1) -> Floats:
         """The velocity at `a` of the shortest path that reaches `b` at time 1."""
         batch, (a, b) = flattened(a=self._points(a, "a"), b=self._points(b, "b"))
         return tangents.logarithm(self._geometry, a, b, n_jobs).reshape(*batch, self.dim)
 
+    @_sized_by_points
     def transport(self, a: Any, b: Any, v: Any, *, n_jobs: int | None = -1) -> Floats:
         """The vector `v` at `a`, carried parallel to itself along the shortest path to `b`."""
         v = as_vectors(v, "v", self.coordinates)
         batch, (a, b, v) = flattened(a=self._points(a, "a"), b=self._points(b, "b"), v=v)
         return tangents.transported(self._geometry, a, b, v, n_jobs).reshape(*batch, self.dim)
 
+    @_sized_by_points
     def mean(self, X: Any, weights: Any = None, *, n_jobs: int | None = -1) -> Floats:
         """The Frechet mean: the point with the least weighted sum of squared distances to `X`."""
         points = as_table(self._space, X, "X")
@@ -275,9 +307,10 @@ class Manifold:
         return tangents.weighted_mean(self._geometry, points, weights, n_jobs)
 
     def sample(self, n: int, random_state: Any = None) -> Floats:
-        """`n` points, uniform by area within the `sample` box: (n, dim)."""
+        """`n` points, uniform by area within the `sample` box or drawn by `sampler`: (n, dim)."""
         count = whole_number("n", n, 0, _MOST_SAMPLES // self.dim)
-        return uniform_sample(self._space, count, generator_from(random_state))
+        points = sample(self._space, count, generator_from(random_state))
+        return points if self._geometry.gluings is None else self._internals.wrap(points)
 
     def check(self) -> list[Finding]:
         """Test the definition. Each finding has a `name`, whether it `passed`, and a `detail`."""
@@ -299,9 +332,11 @@ class Manifold:
         return hash(self._definition)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {"backend": self.backend, **self._definition.keys}
+        is_open = {"has_open_size": True} if self._has_open_size else {}
+        return {"backend": self.backend, **is_open, **self._definition.keys}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
+        self._has_open_size = state.pop("has_open_size", False)
         Manifold.__init__(self, **state)
 
     def __deepcopy__(self, memo: Any) -> Manifold:
@@ -333,6 +368,12 @@ class Manifold:
     @cached_property
     def _internals(self) -> Internals:
         return internals_for(self._geometry)
+
+
+@lru_cache(maxsize=32)
+def shared(definition: Definition, backend: str) -> Manifold:
+    """One manifold for all the fits of a grid search, with its kernels and roadmaps."""
+    return Manifold._of(definition, backend)
 
 
 def internals(manifold: Manifold) -> Internals:

@@ -64,6 +64,8 @@ def _method(manifold: Manifold) -> str:
     if is_direct(geometry.best):
         origin = "declared" if "distance" in manifold._definition.keys else "derived"
         return f"Distances use the {origin} closed form, which fits the metric at the points tried."
+    if geometry.program.structure.has_creased_arrays:
+        return "Paths are found with the creases rounded off, and measured without."
     if geometry.gluings is not None:
         return "That is before gluing. Distances are the least over the images under the gluings."
     if geometry.pieces:

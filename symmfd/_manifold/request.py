@@ -94,7 +94,7 @@ class Request:
 
     def _method(self, geometry: Geometry) -> Solver:
         space, definition = geometry.space, geometry.program.definition
-        if not space.is_ever_positive:
+        if not geometry.is_ever_positive:
             raise not_positive(space, space.probes[0])
         _refuse_false_periods(geometry)
         from_search = self.start == "search"

@@ -116,7 +116,8 @@ def test_the_solver_steps_in_where_a_formula_loses_its_digits():
 def test_locate_undoes_embed(name):
     surface = symmfd.load(name)
     points = surface.sample(100, 0)
-    assert surface.distance(surface.locate(surface.embed(points)), points).max() < 1e-9
+    images = surface.embed(points)
+    assert surface.locate(images) == pytest.approx(points, abs=1e-9)
 
 
 def test_locate_finds_the_nearest_point_from_off_the_surface(reference):

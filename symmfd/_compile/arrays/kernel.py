@@ -25,6 +25,8 @@ _ENTRIES_AT_ONCE = 1 << 20
 class ArrayKernel(Kernel):
     """On NumPy, with a matrix product for each layer."""
 
+    broadcasts = True
+
     def __init__(self, source: str, values: Parameters, faster: bool = False) -> None:
         super().__init__(source, values.scalars)
         self.steps, self._values = steps_of(source, len(values.scalars)), values
@@ -35,7 +37,7 @@ class ArrayKernel(Kernel):
         return self._values.fixed(self.steps)
 
     def __call__(self, *columns: Floats) -> Floats:
-        return self._evaluate(np.concatenate([array.T for array in columns]), None).T
+        return self._on_tables([array.T for array in columns]).T
 
     def sweep(self, rows: Floats, points: Floats) -> Floats:
         """The rows lie along the axis of directions, so that each is worked on alone first."""
@@ -59,19 +61,36 @@ class ArrayKernel(Kernel):
 
     def _evaluate(self, inputs: Any, settings: Any) -> Floats:
         given = np.asarray(inputs)
-        table = given.reshape(self.inputs, -1)
-        results = np.empty((self.outputs, table.shape[1]))
-        slots = _split(self.steps.outputs, results)
-        for part in blocks(table.shape[1], self._at_once):
-            checkpoint()
-            values = self._outputs(self.fixed | _given(self.steps.inputs, table[:, part]))
-            for slot, value in zip(slots, values, strict=True):
-                slot[..., part] = value
+        results = self._on_tables([given.reshape(self.inputs, -1)])
         return results.reshape(self.outputs, *given.shape[1:])
+
+    def _on_tables(self, tables: list[Floats]) -> Floats:
+        """Each is (entries, points or 1), and holds some whole inputs."""
+        (count,) = np.broadcast_shapes(*(table.shape[1:] for table in tables))
+        inputs = self.steps.inputs
+        ends = (
+            np.searchsorted(np.cumsum([x.size for x in inputs]), np.cumsum(list(map(len, tables))))
+            + 1
+        )
+        known: dict[Term, Floats] = {}
+        for table, start, end in zip(tables, [0, *ends], ends, strict=False):
+            known |= _given(inputs[start:end], table)
+        results = np.empty((self.outputs, count))
+        slots = _split(self.steps.outputs, results)
+        for part in blocks(count, self._at_once):
+            checkpoint()
+            given = {
+                x: value[..., part] if value.shape[-1] > 1 else value for x, value in known.items()
+            }
+            for slot, value in zip(slots, self._outputs(self.fixed | given), strict=True):
+                slot[..., part] = value
+        return results
 
 
 class NativeArrayKernel(NativeKernel, ArrayKernel):
     """As machine code. Its `parameters` are the addresses of the fixed values, as doubles' bits."""
+
+    broadcasts = False
 
     def __init__(self, source: str, values: Parameters) -> None:
         super().__init__(source, values)

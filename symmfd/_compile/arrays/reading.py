@@ -10,7 +10,7 @@ import numpy as np
 
 from symmfd._compile import array_math
 from symmfd._compile.cache import digest
-from symmfd._derive.arrays import matrices, splines  # noqa: F401 - They add to Operation.KINDS.
+from symmfd._derive.arrays import distances, matrices, splines, symmetric  # noqa: F401 - For KINDS.
 from symmfd._derive.arrays.operations import Operation
 from symmfd._emit.graph import Graph, Term, dependents, in_order
 

@@ -1,0 +1,27 @@
+format: 2
+description: Positive definite matrices with the affine-invariant metric. Suits covariances.
+# The entries of the matrix logarithm, so that every vector is a point.
+coordinates: {x: n*(n + 1)/2}
+parameters: {n: 2}
+embedding: expm(smat(x))
+ambient_coordinates: {P: [n, n]}
+inverse: svec(logm(P))
+requires:
+  this matrix is not symmetric. Give a covariance, or (P + P.T)/2.:
+    norm(P - transpose(P)) <= 1e-5*norm(P)
+  this matrix is not positive definite. If it is a covariance, add shrinkage, as sklearn.covariance.OAS does.:
+    eigvalsh(P)[0] > 1e-15*trace(P)
+sampler: x/sqrt(2*n)
+sample: {x: [-1.5/sqrt(n), 1.5/sqrt(n)]}
+line_element: trace(powm(P, -1) @ d(P) @ powm(P, -1) @ d(P))
+definitions:
+  A: expm(smat(a))
+  B: expm(smat(b))
+  root: sqrtm(A)
+  whiten: powm(A, -1/2)
+  between: whiten @ B @ whiten
+  carry: root @ sqrtm(between) @ whiten
+distance: norm(log(eigvalsh(B, A)))
+exp: {P: root @ expm(whiten @ d(A) @ whiten) @ root}
+log: {P: root @ logm(between) @ root}
+transport: {P: carry @ d(A) @ transpose(carry)}

@@ -1,0 +1,27 @@
+format: 2
+description: Positive definite matrices with the Bures-Wasserstein metric, of optimal transport between Gaussians.
+# The entries of the matrix logarithm, so that every vector is a point.
+coordinates: {x: n*(n + 1)/2}
+parameters: {n: 2}
+embedding: expm(smat(x))
+ambient_coordinates: {P: [n, n]}
+inverse: svec(logm(P))
+requires:
+  this matrix is not symmetric. Give a covariance, or (P + P.T)/2.:
+    norm(P - transpose(P)) <= 1e-5*norm(P)
+  this matrix is not positive definite. If it is a covariance, add shrinkage, as sklearn.covariance.OAS does.:
+    eigvalsh(P)[0] > 1e-15*trace(P)
+sampler: x/sqrt(2*n)
+sample: {x: [-1.5/sqrt(n), 1.5/sqrt(n)]}
+line_element: sum(lyapunov(P, d(P))*d(P))/2
+definitions:
+  A: expm(smat(a))
+  B: expm(smat(b))
+  root: sqrtm(A)
+  # The square root of A B.
+  mixed: root @ sqrtm(root @ B @ root) @ powm(A, -1/2)
+  # Through its root, so that it has no value once the geodesic has left the cone.
+  stretch: powm(sqrtm(eye(n) + lyapunov(A, d(A))), 2)
+distance: sqrt(trace(A) + trace(B) - 2*sum(sqrt(eigvalsh(B, powm(A, -1)))))
+exp: {P: stretch @ A @ stretch}
+log: {P: mixed + transpose(mixed) - 2*A}

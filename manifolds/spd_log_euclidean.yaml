@@ -1,0 +1,20 @@
+format: 2
+description: Positive definite matrices, measured between their logarithms. The quickest for covariances.
+# The entries of the matrix logarithm, so that every vector is a point.
+coordinates: {x: n*(n + 1)/2}
+parameters: {n: 2}
+embedding: expm(smat(x))
+ambient_coordinates: {P: [n, n]}
+inverse: svec(logm(P))
+requires:
+  this matrix is not symmetric. Give a covariance, or (P + P.T)/2.:
+    norm(P - transpose(P)) <= 1e-5*norm(P)
+  this matrix is not positive definite. If it is a covariance, add shrinkage, as sklearn.covariance.OAS does.:
+    eigvalsh(P)[0] > 1e-15*trace(P)
+sampler: x/sqrt(2*n)
+sample: {x: [-1.5/sqrt(n), 1.5/sqrt(n)]}
+line_element: dot(d(x), d(x))
+distance: sqrt(sqdist(a, b))
+exp: a + d(a)
+log: b - a
+transport: d(a)

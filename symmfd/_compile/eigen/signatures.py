@@ -1,0 +1,34 @@
+"""What the loops on symmetric matrices take and give. A lopsided matrix gets NaN eigenvalues."""
+
+from typing import Annotated, NamedTuple
+
+from symmfd._compile.routines import Routine
+from symmfd._compile.signature import Float64s, Given, Made, Registers
+
+
+class Decomposing(NamedTuple):
+    matrices: Annotated[Float64s, Given("count, n, n")]
+    count: int
+    n: int
+    #: How far from symmetric a matrix may be, as a share of its largest entry.
+    asymmetry: float
+    #: A row for each eigenvector, then the row of eigenvalues.
+    tables: Annotated[Float64s, Made("count, n + 1, n")]
+    work: Annotated[Registers, Made("2 * n + 4, n")]
+
+
+class Congruences(NamedTuple):
+    """The eigenvalues of W B W^T, for each lower triangular W with each symmetric B."""
+
+    whitenings: Annotated[Float64s, Given("rows, n, n")]
+    matrices: Annotated[Float64s, Given("count, n, n")]
+    rows: int
+    count: int
+    n: int
+    asymmetry: float
+    values: Annotated[Float64s, Made("rows, count, n")]
+    work: Annotated[Registers, Made("2 * n + 4, n")]
+
+
+DECOMPOSE = Routine(Decomposing, "loops.decompose")
+CONGRUENT_EIGENVALUES = Routine(Congruences, "loops.congruent_eigenvalues")

@@ -1,0 +1,320 @@
+"""Functions of symmetric matrices, through their eigenvalues, with derivatives of any order.
+
+Eigenvectors have no derivative where eigenvalues meet, as at the identity, but f(A) has. So its
+derivatives are taken by the formula of Daleckii and Krein, from divided differences of f.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import permutations
+from typing import Any
+
+import numpy
+
+from symmfd._derive.arrays.operations import Contract, Gather, Operation, Shape
+
+#: Rounding leaves a product of symmetric factors far less lopsided than this.
+ASYMMETRY = 1e-3
+# Nodes closer than this share of f's own scale are differenced by Taylor's series.
+_CONFLUENT = 1e-3
+# Below this share of the largest, an eigenvalue has lost too many digits.
+_SMALLEST_SHARE = 1e-7
+_LETTERS = "abcdefgh"
+
+
+def stacked(array: Any) -> Any:
+    """Matrices as `numpy.linalg` takes them, with their own axes last."""
+    return numpy.moveaxis(array, (0, 1), (-2, -1))
+
+
+def unstacked(matrices: Any) -> Any:
+    return numpy.moveaxis(matrices, (-2, -1), (0, 1))
+
+
+def _symmetric(matrices: Any) -> tuple[Any, Any]:
+    """Their symmetric parts, and 1 for each that was symmetric or NaN for one that was not."""
+    turned = matrices.swapaxes(-1, -2)
+    skew, size = (numpy.abs(x).max((-2, -1), keepdims=True) for x in (matrices - turned, matrices))
+    usable = (skew <= ASYMMETRY * size) & numpy.isfinite(size)
+    parts = numpy.where(usable, (matrices + turned) / 2, numpy.eye(matrices.shape[-1]))
+    return parts, numpy.where(usable, 1, numpy.nan)
+
+
+@dataclass(frozen=True)
+class _OnSymmetric(Operation):
+    n: int
+
+    @property
+    def sources(self) -> tuple[Shape, ...]:
+        return (self.square,)
+
+    @property
+    def shape(self) -> Shape:
+        return self.square
+
+    @property
+    def square(self) -> Shape:
+        return self.n, self.n
+
+    @property
+    def table(self) -> Shape:
+        """Of an eigendecomposition: a row for each eigenvector, then the row of eigenvalues."""
+        return self.n + 1, self.n
+
+    def times(self, left: Any, right: Any, indices: str = "ij,jk->ik") -> Any:
+        return Contract(indices, self.square, self.square)(left, right)
+
+
+@dataclass(frozen=True)
+class Eigen(_OnSymmetric):
+    """The eigendecomposition, in no order. It counts as a constant: its users know their rates."""
+
+    @property
+    def shape(self) -> Shape:
+        return self.table
+
+    def evaluate(self, *arrays: Any) -> Any:
+        matrices, usable = _symmetric(stacked(arrays[0]))
+        values, vectors = numpy.linalg.eigh(matrices)
+        rows = vectors.swapaxes(-1, -2), values[..., None, :] * usable
+        return unstacked(numpy.concatenate(rows, axis=-2))
+
+
+@dataclass(frozen=True)
+class _WithFunction(_OnSymmetric):
+    #: "exp" for exp(c x), "power" for x^c, or "log".
+    function: str
+    c: float
+
+    def derivative(self, order: int, x: Any) -> Any:
+        if self.function == "exp":
+            return self.c**order * numpy.exp(self.c * x)
+        if self.function == "log":
+            return (
+                (-1) ** (order - 1) * math.factorial(order - 1) / x**order
+                if order
+                else numpy.log(x)
+            )
+        return math.prod(self.c - k for k in range(order)) * x ** (self.c - order)
+
+    def divided(self, nodes: Sequence[Any]) -> Any:
+        """The divided difference over nodes in rising order."""
+        order, low, spread = len(nodes) - 1, nodes[0], nodes[-1] - nodes[0]
+        if order == 1:
+            rise = spread if self.function == "exp" else numpy.log1p(spread / low)
+            if self.function != "log":
+                rise = self.derivative(0, low) * numpy.expm1(self.c * rise)
+            return numpy.where(spread > 0, rise / spread, self.derivative(1, low))
+        mean = sum(nodes) / len(nodes)
+        variation = sum((node - mean) ** 2 for node in nodes) / 2
+        series = self.derivative(order, mean) / math.factorial(order)
+        series += self.derivative(order + 2, mean) / math.factorial(order + 2) * variation
+        quotient = (self.divided(nodes[1:]) - self.divided(nodes[:-1])) / spread
+        scale = 1 / abs(self.c) if self.function == "exp" else numpy.abs(low)
+        return numpy.where(spread > _CONFLUENT * scale, quotient, series)
+
+
+@dataclass(frozen=True)
+class MappedEigen(_WithFunction):
+    """The eigendecomposition of f(A) from that of A, with no digits lost."""
+
+    @property
+    def sources(self) -> tuple[Shape, ...]:
+        return (self.table,)
+
+    @property
+    def shape(self) -> Shape:
+        return self.table
+
+    def evaluate(self, *arrays: Any) -> Any:
+        table = arrays[0].copy(order="K")
+        table[-1] = self.derivative(0, table[-1])
+        return table
+
+
+@dataclass(frozen=True)
+class MatrixFunction(_WithFunction):
+    """Of A, its eigendecomposition, and `order` directions: that derivative of f(A) along them."""
+
+    order: int = 0
+
+    @property
+    def sources(self) -> tuple[Shape, ...]:
+        return self.square, self.table, *[self.square] * self.order
+
+    def evaluate(self, *arrays: Any) -> Any:
+        table = numpy.ascontiguousarray(stacked(arrays[1]))
+        rows, values = table[..., :-1, :], table[..., -1, :]
+        columns = rows.swapaxes(-1, -2)
+        if not self.order:
+            return unstacked(columns @ (self.derivative(0, values)[..., None] * rows))
+        turned = [rows @ numpy.ascontiguousarray(stacked(x)) @ columns for x in arrays[2:]]
+        turned = [x + x.swapaxes(-1, -2) for x in turned]
+        return unstacked(columns @ self._in_eigenvectors(values, turned) @ rows)
+
+    def _in_eigenvectors(self, values: Any, doubled: list[Any]) -> Any:
+        """Entry (a, c) sums f[a, b, ..., c] E[a, b] ... E'[., c] over b, ... and orders of E."""
+        if self.order == 1:
+            ends = values[..., None], values[..., None, :]
+            return self.divided([numpy.minimum(*ends), numpy.maximum(*ends)]) / 2 * doubled[0]
+        tuples = numpy.sort(numpy.indices((self.n,) * (self.order + 1)), axis=0)
+        distinct, places = numpy.unique(
+            tuples.reshape(len(tuples), -1), return_inverse=True, axis=1
+        )
+        nodes = numpy.sort(values[..., distinct], axis=-2)
+        weights = self.divided(list(numpy.moveaxis(nodes, -2, 0))) / 2**self.order
+        weights = weights[..., places.reshape(tuples.shape[1:])]
+        chain = _LETTERS[: self.order + 1]
+        links = ",".join(f"...{chain[k : k + 2]}" for k in range(self.order))
+        indices = f"...{chain},{links}->...{chain[0]}{chain[-1]}"
+        # An order and its reverse give a matrix and its transpose.
+        orders = (o for o in permutations(range(self.order)) if o[0] < o[-1])
+        half = sum(numpy.einsum(indices, weights, *(doubled[k] for k in o)) for o in orders)
+        return half + numpy.swapaxes(half, -1, -2)
+
+    def forward(self, k: int, rate: Any, operands: Sequence[Any], result: Any) -> Any:
+        if k == 0:
+            return replace(self, order=self.order + 1)(*operands, rate)
+        return 0 if k == 1 else self(*operands[:k], rate, *operands[k + 1 :])
+
+    # These are the derivatives of the one number trace(F(A)), where F' = f, so they are symmetric.
+    backward = forward
+
+
+@dataclass(frozen=True)
+class Eigenvalues(_OnSymmetric):
+    """Of B v = x A v, for symmetric B and positive definite A, in rising order."""
+
+    @property
+    def sources(self) -> tuple[Shape, ...]:
+        return self.square, self.square
+
+    @property
+    def shape(self) -> Shape:
+        return (self.n,)
+
+    def evaluate(self, *arrays: Any) -> Any:
+        (first, usable), (second, also) = (_symmetric(stacked(array)) for array in arrays)
+        whitening = self._root(second, -0.5)
+        whitened, finite = _symmetric(whitening @ first @ whitening.swapaxes(-1, -2))
+        values = numpy.linalg.eigvalsh(whitened) * (usable * also * finite)[..., 0]
+        return self.refined(numpy.moveaxis(values, -1, 0), *arrays)
+
+    def refined(self, values: Any, *arrays: Any) -> Any:
+        """Where they span many decades, from singular values, which span half as many."""
+        doubtful = numpy.abs(values[0]) < _SMALLEST_SHARE * values[-1]
+        if doubtful.any():
+            first, second = (
+                numpy.broadcast_to(stacked(array), doubtful.shape + self.square)[doubtful]
+                for array in arrays
+            )
+            product = self._root(second, -0.5) @ self._root(first, 0.5).swapaxes(-1, -2)
+            doubtful[doubtful] = definite = numpy.isfinite(product).all(axis=(1, 2))
+            values[:, doubtful] = numpy.linalg.svd(product[definite], compute_uv=False).T[::-1] ** 2
+        return values
+
+    @staticmethod
+    def _root(matrices: Any, power: float) -> Any:
+        values, vectors = numpy.linalg.eigh(matrices)
+        return values[..., None] ** power * vectors.swapaxes(-1, -2)
+
+    def forward(self, k: int, rate: Any, operands: Sequence[Any], result: Any) -> Any:
+        rows = self._eigenvectors(*operands)
+        along = self.times(self.times(rows, rate), rows, "ij,ij->i")
+        return -result * along if k else along
+
+    def backward(self, k: int, rate: Any, operands: Sequence[Any], result: Any) -> Any:
+        rows, weights = self._eigenvectors(*operands), -result * rate if k else rate
+        weighted = Contract("i,ij->ij", self.shape, self.square)(weights, rows)
+        return self.times(rows, weighted, "ji,jk->ik")
+
+    def _eigenvectors(self, first: Any, second: Any) -> Any:
+        """As rows, each with v A v = 1."""
+        whitening = MatrixFunction(self.n, "power", -0.5)(second, Eigen(self.n)(second))
+        whitened = self.times(self.times(whitening, first), whitening)
+        rows = Eigenvectors(self.n)(whitened, Sorted(self.n)(Eigen(self.n)(whitened)))
+        return self.times(rows, whitening)
+
+
+@dataclass(frozen=True)
+class Sorted(_OnSymmetric):
+    """An eigendecomposition with its eigenvalues in rising order."""
+
+    @property
+    def sources(self) -> tuple[Shape, ...]:
+        return (self.table,)
+
+    @property
+    def shape(self) -> Shape:
+        return self.table
+
+    def evaluate(self, *arrays: Any) -> Any:
+        table = stacked(arrays[0])
+        order = table[..., -1, :].argsort(axis=-1)
+        rows = numpy.take_along_axis(table[..., :-1, :], order[..., None], axis=-2)
+        return unstacked(numpy.concatenate([rows, numpy.sort(table[..., -1:, :])], axis=-2))
+
+
+@dataclass(frozen=True)
+class Eigenvectors(_OnSymmetric):
+    """Of A and its eigendecomposition: the rows. Their rate is for distinct eigenvalues."""
+
+    @property
+    def sources(self) -> tuple[Shape, ...]:
+        return self.square, self.table
+
+    def evaluate(self, *arrays: Any) -> Any:
+        return arrays[1][:-1]
+
+    def forward(self, k: int, rate: Any, operands: Sequence[Any], result: Any) -> Any:
+        if k:
+            return 0
+        turned = self.times(self.times(result, rate), result, "ij,kj->ik")
+        return self.times(turned * self._inverse_gaps(operands[1]), result)
+
+    def backward(self, k: int, rate: Any, operands: Sequence[Any], result: Any) -> Any:
+        if k:
+            return 0
+        turned = self.times(rate, result, "ij,kj->ik") * self._inverse_gaps(operands[1])
+        return self.times(result, self.times(turned, result), "ji,jk->ik")
+
+    def _inverse_gaps(self, table: Any) -> Any:
+        down, across = (
+            Gather(self.table, self.square, strides, self.n**2)(table)
+            for strides in ((1, 0), (0, 1))
+        )
+        gaps = down - across
+        return gaps / (gaps * gaps + 1e-300)
+
+
+@dataclass(frozen=True)
+class Triangular(_OnSymmetric):
+    """svec, or with `unfolds` its inverse and adjoint smat.
+
+    svec lists the upper triangle row by row, times sqrt(2) off the diagonal, which keeps the norm.
+    """
+
+    unfolds: bool
+    is_linear = True
+
+    @property
+    def sources(self) -> tuple[Shape, ...]:
+        return (replace(self, unfolds=not self.unfolds).shape,)
+
+    @property
+    def shape(self) -> Shape:
+        return self.square if self.unfolds else (self.n * (self.n + 1) // 2,)
+
+    def evaluate(self, *arrays: Any) -> Any:
+        (array,), (i, j) = arrays, numpy.triu_indices(self.n)
+        if not self.unfolds:
+            return (array[i, j] + array[j, i]) * numpy.where(i == j, 0.5, 0.5**0.5)[:, None, None]
+        places = numpy.empty(self.square, int)
+        places[i, j] = places[j, i] = numpy.arange(len(i))
+        return (array * numpy.where(i == j, 1, 0.5**0.5)[:, None, None])[places]
+
+    def backward(self, k: int, rate: Any, operands: Sequence[Any], result: Any) -> Any:
+        return replace(self, unfolds=not self.unfolds)(rate)

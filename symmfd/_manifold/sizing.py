@@ -1,0 +1,75 @@
+"""Set a manifold's size from the shape of its data: `dim`, or `n` where points are matrices."""
+
+from __future__ import annotations
+
+import math
+from bisect import bisect_left
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from symmfd._definition.arithmetic import value_of
+from symmfd._definition.definition import Definition
+
+
+def matrix_shape(definition: Definition) -> tuple[int, ...] | None:
+    """Of an ambient point, if that is one matrix. It is then taken wherever base points are."""
+    axes = definition.ambient_axes
+    return axes[0].shape if len(axes) == 1 and len(axes[0].shape) == 2 else None
+
+
+def size_name(definition: Definition) -> str | None:
+    """The parameter that data may set."""
+    names = ["dim", *["n"] * bool(matrix_shape(definition))]
+    return next((name for name in names if name in definition.parameters), None)
+
+
+def sized(definition: Definition, shape: tuple[int, ...], ambient: bool = False) -> Definition:
+    """For points of this shape. It stays as it is if no size fits, and then refuses them itself."""
+    if (name := size_name(definition)) is None:
+        return definition
+    is_ambient = (ambient or len(shape) > 1) and definition.ambient_axes
+    declared = definition.keys["ambient_coordinates" if is_ambient else "coordinates"]
+
+    def count(size: int) -> float:
+        known, total = definition.parameters | {name: size}, 0.0
+        for entry in declared if isinstance(declared, list) else [declared]:
+            for given in entry.values() if isinstance(entry, dict) else ["1"]:
+                texts = given if isinstance(given, list) else [given]
+                total += math.prod(value_of(text, known, definition.definitions) for text in texts)
+        return total
+
+    wanted = math.prod(shape)
+    size = 1 + bisect_left(range(1, wanted + 1), wanted, key=count)
+    fits = count(size) == wanted != count(definition.parameters[name])
+    return definition.with_values({name: size}) if fits else definition
+
+
+def sized_for(definition: Definition, arguments: dict[str, Any]) -> Definition:
+    """For the points among the arguments of a method of `Manifold`. A matrix outranks a vector."""
+    shapes = [
+        (_point_shape(definition, values, is_table=name in "XY"), name == "s")
+        for name, values in arguments.items()
+        if name in ("a", "b", "s", "X", "Y", "queries")
+    ]
+    shape, ambient = max(shapes, key=lambda found: len(found[0]), default=((), False))
+    return sized(definition, shape, ambient) if shape else definition
+
+
+def _point_shape(definition: Definition, values: Any, is_table: bool) -> tuple[int, ...]:
+    """The shape of one of these points: a square matrix, or else a vector."""
+    with suppress(TypeError, ValueError):
+        array = np.asarray(values)
+        if array.ndim < 2 + is_table or array.shape[-1] != array.shape[-2] or array.shape[-1] < 2:
+            return array.shape[-1:]
+        side = array.shape[-1]
+        # Three base points of three coordinates make a square too.
+        if math.isqrt(8 * side + 1) ** 2 != 8 * side + 1 or (
+            side != definition.dim and array.ndim > 2
+        ):
+            return side, side
+        gaps = np.abs(array - array.swapaxes(-1, -2)).max(axis=(-1, -2))
+        least = np.diagonal(array, 0, -1, -2).min(axis=-1)
+        return (side, side) if np.mean(gaps < 1e-3 * least) >= 0.5 else (side,)
+    return ()
