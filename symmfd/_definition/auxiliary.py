@@ -1,7 +1,5 @@
 """The keys that only speed up or check what the geometry already settles."""
 
-from collections.abc import Iterable
-
 from symmfd._definition.definition import Definition
 
 MAPS = ("exp", "log", "transport")
@@ -14,15 +12,17 @@ def is_ambient(definition: Definition, key: str) -> bool:
     return isinstance(given, dict) and any(axes.name in given for axes in definition.ambient_axes)
 
 
-def auxiliary_definitions(definition: Definition) -> set[str]:
+def auxiliary_definitions(definition: Definition, *further_keys: str) -> set[str]:
     """The names under `definitions` that these keys use, and no others do."""
+    keys = {*AUXILIARY, *further_keys}
+    others = definition.keys.keys() - keys - {"definitions"}
+    return _reached(definition, keys) - _reached(definition, others)
 
-    def reached(keys: Iterable[str]) -> set[str]:
-        trees = [(place, tree.names()) for place, tree in definition.trees]
-        found = set().union(*(names for place, names in trees if place[0] in keys))
-        uses = {place[1]: names for place, names in trees if place[0] == "definitions"}
-        while more := set().union(*(uses.get(name, ()) for name in found)) - found:
-            found |= more
-        return found & definition.definitions.keys()
 
-    return reached(AUXILIARY) - reached(definition.keys.keys() - {"definitions", *AUXILIARY})
+def _reached(definition: Definition, keys: set[str]) -> set[str]:
+    trees = [(place, tree.names()) for place, tree in definition.trees]
+    found = set().union(*(names for place, names in trees if place[0] in keys))
+    uses = {place[1]: names for place, names in trees if place[0] == "definitions"}
+    while more := set().union(*(uses.get(name, ()) for name in found)) - found:
+        found |= more
+    return found & definition.definitions.keys()

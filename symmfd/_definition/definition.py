@@ -210,7 +210,7 @@ class Definition:
                 yield from leaves(item, (*place, key))
 
         for key, value in self.keys.items():
-            if key not in ("name", "description", "parameters", "domain", "sample"):
+            if key not in ("name", "description", "parameters", "domain", "sample", "factors"):
                 yield from leaves(value, (key,))
 
     def _parameter(self, name: str, given: Any) -> Any:

@@ -38,10 +38,11 @@ KEYS = {
     "gluings": ({_LIST}, "[[u + 2*pi, -v]]"),
     "line_element": ({_TEXT}, "d(x)^2 + x^2*d(y)^2"),
     "requires": ({_MAPPING}, "{it is no unit vector: abs(norm(s) - 1) < 0.01}"),
-    "sampler": ({_LIST, _TEXT, _MAPPING}, "2*u - 1"),
-    "exp": ({_LIST, _TEXT, _MAPPING}, "a + v"),
+    "sampler": ({_LIST, _TEXT, _MAPPING}, "x/2"),
+    "exp": ({_LIST, _TEXT, _MAPPING}, "a + d(a)"),
     "log": ({_LIST, _TEXT, _MAPPING}, "b - a"),
-    "transport": ({_LIST, _TEXT, _MAPPING}, "v"),
+    "transport": ({_LIST, _TEXT, _MAPPING}, "d(a)"),
+    "factors": ({_LIST}, "[{coordinates: [x], metric: 1}, {coordinates: [y], metric: 4}]"),
 }
 #: The keys that came with format 2.
 NEWER_KEYS = tuple(KEYS)[tuple(KEYS).index("density") :]
@@ -118,6 +119,10 @@ def _check_entries(key: str, value: Any, source: Source) -> None:
     entries = [] if isinstance(value, str) or key == "parameters" else _entries(value)
     for position, entry in entries:
         place = (key, position)
+        if key == "factors" and isinstance(entry, dict):
+            continue
+        if key == "factors":
+            raise source.error(place, "expected the keys of a manifold.")
         if key == "support" and isinstance(entry, dict) and list(entry) == ["integers"]:
             place, entry = (*place, "integers"), entry["integers"]
         if key in ("domain", "sample", "support") and not (

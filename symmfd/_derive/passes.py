@@ -35,6 +35,9 @@ def outline(formulas: Formulas) -> Outline:
 
 def structure(formulas: Formulas) -> Structure:
     dim = formulas.definition.dim
+    if "factors" in formulas.definition.keys:
+        factors = pieces.declared_factors(formulas.definition)
+        return Structure(["The space is a product: each factor is solved alone."], factors=factors)
     if formulas.has_arrays:
         is_unique = dim == 1 or symmetry.is_constant(formulas)
         return Structure(

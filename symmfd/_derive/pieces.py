@@ -5,9 +5,23 @@ from typing import Any
 import sympy as sp
 
 from symmfd._definition.as_text import formula_text
+from symmfd._definition.definition import Definition
+from symmfd._definition.facts import Piece
 from symmfd._derive.formulas import Formulas, symmetric_matrix
 from symmfd._derive.size import symbols_in
 from symmfd._derive.symmetry import reduced_metric
+
+
+def declared_factors(definition: Definition) -> list[Piece]:
+    """Those under the key `factors`, whose coordinates must be the product's, in order."""
+    found, names = [], list[str]()
+    for keys in definition.keys["factors"]:
+        own = Definition({"parameters": definition.real_parameters, **keys}, definition.source)
+        found.append(Piece(list(range(len(names), len(names) + own.dim)), keys))
+        names += own.coordinates
+    if tuple(names) != definition.coordinates:
+        raise definition.source.error(("factors",), "their coordinates are not the manifold's.")
+    return found
 
 
 def factor_coordinates(formulas: Formulas) -> list[list[int]]:

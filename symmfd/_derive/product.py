@@ -6,14 +6,18 @@ import sympy as sp
 
 from symmfd._definition.as_text import formula_text
 from symmfd._definition.definition import Definition
+from symmfd._definition.schema import NEWER_KEYS
 from symmfd._derive.formulas import Formulas, formulas_of, symmetric_matrix
 from symmfd._derive.pieces import domain_keys
 from symmfd._derive.symmetry import reduced_metric
+from symmfd._derive.written_product import written_product
 
 
 def product(first: Definition, second: Definition) -> Definition:
     """Coordinates and parameters of `second` whose names are taken get a suffix: u_2."""
     factors = formulas_of(first), formulas_of(second)
+    if not all(map(_is_written_out, factors)):
+        return written_product(*(_with_a_metric(formulas) for formulas in factors))
     embedded = all(formulas.embedding for formulas in factors)
     keys: dict[str, Any] = {"coordinates": [], "embedding": [], "constraints": []}
     keys |= {"parameters": {}, "domain": {}, "periodic": {}, "sample": {}}
@@ -47,6 +51,24 @@ def product(first: Definition, second: Definition) -> Definition:
     if len(distances) == 2:
         keys["distance"] = f"hypot({distances[0]}, {distances[1]})"
     return Definition({"name": f"{first.name} * {second.name}", **keys})
+
+
+def _is_written_out(formulas: Formulas) -> bool:
+    """Whether SymPy holds all that the factor declares, in scalars."""
+    definition = formulas.definition
+    is_newer = definition.keys.keys() & set(NEWER_KEYS) - {"density", "support"}
+    return not (is_newer or definition.array_use or formulas.has_arrays)
+
+
+def _with_a_metric(formulas: Formulas) -> Definition:
+    definition = formulas.definition
+    if "density" not in definition.keys:
+        return definition
+    if formulas.has_arrays:
+        message = "its Fisher metric needs quadrature, so it cannot be a factor. Give a `metric`."
+        raise definition.source.error(("density",), message)
+    metric = symmetric_matrix(formulas.form, definition.dim).tolist()
+    return definition.replace(metric=metric, density=None, support=None, definitions=None)
 
 
 def _fresh_names(formulas: Formulas, taken: set[str]) -> dict[Any, Any]:

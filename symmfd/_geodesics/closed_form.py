@@ -9,7 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
-from symmfd._base.arrays import Floats
+from symmfd._base.arrays import Floats, Ints
 from symmfd._base.errors import SymmfdWarning
 from symmfd._base.threads import blocks
 from symmfd._compile.program import Program
@@ -106,20 +106,10 @@ class ClosedForm:
         length[rows[same]] = error[rows[same]] = gradient[rows[same]] = 0
         rows = rows[~same]
         status[rows] = Status.IMPRECISE
-        if len(rows) and self.program.kernel("distance").has_arrays:
-            chords = matrix_free.short_chords(self.space, pairs.a[rows], pairs.b[rows])
-            better = (chords[1] < _USELESS * chords[0]) & ~(error[rows] < chords[1])
-            for values, new in zip((length, error, gradient), chords, strict=True):
-                values[rows[better]] = new[better]
-            error[rows[better]] += ROUNDING * length[rows[better]]
-            status[rows[error[rows] <= max(rtol, _GOOD_ENOUGH) * length[rows]]] = Status.OK
-            rows = rows[status[rows] != Status.OK]
-            # On such a metric the general solver is slow, and its rounding is the formula's.
-            if self.space.program.kernel("density").has_arrays:
-                rows = rows[np.isnan(length[rows])]
-        if self.space.dim > SOLVER_DIMENSION:
-            status[rows[np.isnan(length[rows])]] = Status.FAILED
-        elif len(rows := rows[~(error[rows] < self._noise(pairs.take(rows)) * length[rows])]):
+        found = Solution(length, error, status, gradient, LazyCurves(self, pairs, rtol))
+        if len(rows) and "factors" not in self.program.definition.keys:
+            rows = self._left_for_the_solver(pairs, rows, found, rtol)
+        if len(rows):
             parts = self.solve_generally(pairs.take(rows), rtol)
             solved = [
                 np.concatenate([getattr(part, name) for part in parts]) for name in Solution.NUMBERS
@@ -127,7 +117,28 @@ class ClosedForm:
             better = ~(error[rows] < np.fmin(solved[1], _USELESS * length[rows]))
             for values, new in zip((length, error, status, gradient), solved, strict=True):
                 values[rows[better]] = new[better]
-        return Solution(length, error, status, gradient, LazyCurves(self, pairs, rtol))
+        return found
+
+    def _left_for_the_solver(self, pairs: Pairs, rows: Ints, found: Solution, rtol: float) -> Ints:
+        """Of the rows where the formula lost digits, those that the general solver would improve.
+
+        With arrays that solver is slow or out of reach, so close pairs get their chords in `found`.
+        """
+        length, error, status, kernel = found.length, found.error, found.status, self.program.kernel
+        if kernel("distance").has_arrays:
+            chords = matrix_free.short_chords(self.space, pairs.a[rows], pairs.b[rows])
+            better = (chords[1] < _USELESS * chords[0]) & ~(error[rows] < chords[1])
+            for values, new in zip((length, error, found.gradient), chords, strict=True):
+                values[rows[better]] = new[better]
+            error[rows[better]] += ROUNDING * length[rows[better]]
+            status[rows[error[rows] <= max(rtol, _GOOD_ENOUGH) * length[rows]]] = Status.OK
+            rows = rows[status[rows] != Status.OK]
+            if self.space.program.kernel("density").has_arrays:
+                rows = rows[np.isnan(length[rows])]
+        if self.space.dim > SOLVER_DIMENSION:
+            status[rows[np.isnan(length[rows])]] = Status.FAILED
+            return rows[:0]
+        return rows[~(error[rows] < self._noise(pairs.take(rows)) * length[rows])]
 
     def _noise(self, pairs: Pairs) -> Floats:
         """The relative error that rounding in the metric would leave the general solver with."""

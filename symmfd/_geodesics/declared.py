@@ -133,7 +133,8 @@ class DeclaredMaps:
             return (ahead - behind) / (2 * _STEP)
 
         turning = (slope(v, w, u) + slope(w, v, u) - slope(u, v, w)) / 2
-        return _mostly(np.abs(inner(points, rate, u) + turning) / speed(points, w) / speed(points, u))
+        sizes = speed(points, w) * speed(points, u)
+        return _mostly(np.abs(inner(points, rate, u) + turning) / sizes)
 
     def _run(self, name: str, *arrays: Floats) -> Floats:
         kernel, count = self.space.program.kernel(name), max(map(len, arrays))

@@ -83,6 +83,11 @@ class Geometry:
         pieces = structure.factors or ([structure.plane] if structure.plane else [])
         return [Geometry(self.program.on_piece(piece)) for piece in pieces]
 
+    @property
+    def has_whole_factors(self) -> bool:
+        """Whether `pieces` are factors as they were declared, each with all of its own keys."""
+        return "factors" in self.program.definition.keys
+
     def glued(self, solver: Solver) -> Solver:
         """A solver for the covering space, made to respect the gluings."""
         return solver if self.gluings is None else Glued(self.space, self.gluings, solver)
@@ -90,6 +95,8 @@ class Geometry:
     @cached_property
     def general(self) -> Solver:
         """The general solver, on smaller manifolds where the structure allows."""
+        if self.has_whole_factors:
+            return self._reduced
         if self.gluings is not None and self._derived is not None and self._derived.is_plausible:
             return self.glued(self._derived)
         return self.glued(self._reduced)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from symmfd._base.arrays import Floats
-from symmfd._geodesics.solution import ROUNDING, Curves, Pairs, Solution, Solver
+from symmfd._geodesics.solution import ROUNDING, Curves, Pairs, Solution, Solver, Status
 
 
 @dataclass(frozen=True)
@@ -42,6 +42,8 @@ class Product:
             share = part.length / np.maximum(length, 1e-300)
             gradient[:, :, own] = share[:, None, None] * part.gradient
         status = np.max([part.status for part in parts], axis=0)
+        # A factor in which the ends all but meet may miss a tolerance that the whole keeps.
+        status[(status == Status.IMPRECISE) & (error <= rtol * length)] = Status.OK
         curves = ProductCurves(self._indices, [part.curves for part in parts])
         return Solution(length, error, status, gradient, curves)
 

@@ -13,9 +13,11 @@ from symmfd._geodesics.batches import solve_all
 from symmfd._geodesics.dispatch import Geometry
 from symmfd._geodesics.methods.bvp import BoundaryValue
 from symmfd._geodesics.solution import Pairs, Solution, Status
+from symmfd._geometry import matrix_free
 from symmfd._geometry.invariance import AGREEMENT, period_fault, period_gaps, relative_gap
 from symmfd._geometry.projection import other_preimages
 from symmfd._geometry.space import Space
+from symmfd._manifold.ambient import are_met
 from symmfd._manifold.points import shown
 
 _POINTS, _PAIRS, _PAIRS_FOR_BVP = 2000, 100, 8
@@ -32,7 +34,7 @@ class Finding:
 
 def run_checks(geometry: Geometry) -> list[Finding]:
     space = geometry.space
-    points = space.scattered(max(2, min(_POINTS, 4_000_000 // space.dim**2)))
+    points = space.scattered(max(_PAIRS_FOR_BVP, min(_POINTS, 4_000_000 // space.dim**2)))
     if len(points) < 2:
         return [Finding("domain", False, "the `sample` box holds no point of the domain. Move it.")]
     findings = [_positive_metric(space, points), *_periods(space, points), *_inverse(space, points)]
@@ -41,6 +43,7 @@ def run_checks(geometry: Geometry) -> list[Finding]:
         findings.append(Finding("gluings", True, "each keeps the metric and the domain"))
     if findings[0].passed:
         findings += _one_to_one(geometry, points[:200])
+        findings += _declared(geometry, points[:_PAIRS])
     # The solver's answers mean nothing on a metric that is not one.
     if findings[0].passed and space.dim <= SOLVER_DIMENSION:
         count = min(len(points) // 2, max(_PAIRS_FOR_BVP, 8 * _PAIRS // max(8, space.dim**2 // 2)))
@@ -49,7 +52,7 @@ def run_checks(geometry: Geometry) -> list[Finding]:
 
 
 def _positive_metric(space: Space, points: Floats) -> Finding:
-    positive = space.is_positive(points)
+    positive = matrix_free.is_positive(space, points)
     faulty = points[~positive] if not positive.all() else _collapses(space, points[:200])
     if len(faulty):
         detail = (
@@ -127,6 +130,30 @@ def _inverse(space: Space, points: Floats) -> Iterator[Finding]:
         yield Finding(
             "inverse", passed, f"undoes the embedding at {len(points)} points" if passed else detail
         )
+
+
+def _declared(geometry: Geometry, points: Floats) -> Iterator[Finding]:
+    """What can be tested without the solver, and so in any dimension."""
+    space, keys, others = geometry.space, geometry.program.definition.keys, np.roll(points, 1, 0)
+    if "requires" in keys:
+        met = are_met(space, space.embed(points))
+        fault = f"the image of ({shown(space, points[met.argmin()])}) is refused."
+        yield Finding("requires", bool(met.all()), "the images meet it" if met.all() else fault)
+    faults = geometry.maps.faults(points, others)
+    if "log" in faults and not faults["log"]:
+        lengths = solve_all(geometry.best, Pairs.of(points, others), _RTOL, -1).length
+        velocities = geometry.maps.apply("log", points, others)
+        misses = Pairs.of(geometry.maps.apply("exp", points, velocities), others)
+        gaps = np.abs(space.speed(points, velocities) - lengths)
+        gaps += solve_all(geometry.best, misses, 1e-3, -1).length
+        if (gaps > AGREEMENT * lengths).any():
+            faults["log"] = "over a long way, this is not the velocity of the shortest path"
+    for name, fault in faults.items():
+        detail = f"{fault}." if fault else f"fits the metric at {len(points)} points"
+        yield Finding(name, not fault, detail)
+    if space.dim > SOLVER_DIMENSION and (formula := geometry.closed_form) is not None:
+        detail = "grows at unit speed" if formula.is_plausible else "does not fit the metric."
+        yield Finding("distance", formula.is_plausible, f"the closed form {detail}")
 
 
 def _distances(geometry: Geometry, pairs: Pairs) -> Iterator[Finding]:

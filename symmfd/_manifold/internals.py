@@ -16,11 +16,13 @@ from symmfd._base.arrays import Floats, Ints
 from symmfd._geodesics.batches import Tracker
 from symmfd._geodesics.dispatch import Geometry
 from symmfd._geodesics.solution import is_direct
+from symmfd._geometry.sampling import sample
 from symmfd._manifold import close_pairs, pair_lengths, tangents
-from symmfd._manifold.ambient import located
+from symmfd._manifold.ambient import ambient_names, located, require_embedding
 from symmfd._manifold.pair_lengths import Lengths
 from symmfd._manifold.points import as_points
 from symmfd._manifold.request import Request
+from symmfd._manifold.vectors import as_vectors
 
 
 class Cost(IntEnum):
@@ -54,8 +56,24 @@ class Internals:
 
     def located(self, values: Any, argument: str) -> Floats:
         """The base points of a user's ambient points, checked in the same way."""
+        if self.geometry.has_whole_factors:
+            require_embedding(self.space, "locate")
+            targets, pieces = as_vectors(values, argument, ambient_names(self.space)), self._factors
+            ends = np.cumsum([piece.space.program.outline.ambient_dim for piece in pieces])
+            parts = zip(pieces, np.split(targets, ends[:-1], axis=-1), strict=True)
+            return np.concatenate([piece.located(own, argument) for piece, own in parts], axis=-1)
         points = located(self.space, values, argument)
         return points if self.geometry.gluings is None else self.wrap(points)
+
+    def sample(self, count: int, generator: np.random.Generator) -> Floats:
+        if self.geometry.has_whole_factors:
+            return np.hstack([piece.sample(count, generator) for piece in self._factors])
+        points = sample(self.space, count, generator)
+        return points if self.geometry.gluings is None else self.wrap(points)
+
+    @property
+    def _factors(self) -> list[Internals]:
+        return list(map(Internals, self.geometry.pieces))
 
     def wrap(self, points: Floats) -> Floats:
         """The copy of each point, under the periods and the gluings, in or near the sample box."""

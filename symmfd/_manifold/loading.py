@@ -69,6 +69,13 @@ def has_free_dimension(manifold: ManifoldLike) -> bool:
     return not others and size_name(definition) not in {None, *given}
 
 
+def named_factors(manifold: ManifoldLike) -> list[Manifold]:
+    """The factors of a product that is written out; else the one manifold."""
+    if manifold is None or isinstance(manifold, Manifold):
+        return [resolve(manifold)]
+    return [shared(definition, "auto") for definition, _ in factors_named(manifold)]
+
+
 def with_dimension(manifold: Manifold, dim: int) -> Manifold:
     return with_shape(manifold, (dim,))
 

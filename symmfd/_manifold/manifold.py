@@ -16,7 +16,6 @@ from symmfd._definition.definition import Definition
 from symmfd._geodesics.dispatch import Geometry
 from symmfd._geodesics.solution import Solution
 from symmfd._geometry.curvature import scalar_curvature
-from symmfd._geometry.sampling import sample
 from symmfd._manifold import tangents
 from symmfd._manifold.ambient import ambient_names, are_matrices, are_met, require_embedding
 from symmfd._manifold.checks import Finding, run_checks
@@ -309,8 +308,7 @@ class Manifold:
     def sample(self, n: int, random_state: Any = None) -> Floats:
         """`n` points, uniform by area within the `sample` box or drawn by `sampler`: (n, dim)."""
         count = whole_number("n", n, 0, _MOST_SAMPLES // self.dim)
-        points = sample(self._space, count, generator_from(random_state))
-        return points if self._geometry.gluings is None else self._internals.wrap(points)
+        return self._internals.sample(count, generator_from(random_state))
 
     def check(self) -> list[Finding]:
         """Test the definition. Each finding has a `name`, whether it `passed`, and a `detail`."""

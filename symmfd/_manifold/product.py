@@ -11,7 +11,7 @@ import numpy as np
 from symmfd._base.errors import InputError
 from symmfd._definition.definition import Definition
 from symmfd._manifold.loading import ManifoldLike, resolve
-from symmfd._manifold.manifold import Manifold, internals
+from symmfd._manifold.manifold import Manifold, internals, shared
 
 _WEIGHTS = "weights"
 # Stands for one weight, as a scalar parameter of its factor, while the factors are multiplied.
@@ -66,17 +66,28 @@ def _scaled(manifold: Manifold, position: int) -> Manifold:
     if "density" in keys:
         del keys["density"], keys["support"]
         keys["metric"] = manifold.symbolic.metric.tolist()
+    keys = Definition(keys).keys | {"parameters": {**keys.get("parameters", {}), weight: 1.0}}
+    return Manifold._of(Definition(_weighted(keys, manifold, weight)), manifold.backend)
+
+
+def _weighted(keys: dict[str, Any], manifold: Manifold, weight: str) -> dict[str, Any]:
+    keys = dict(keys)
     if "embedding" in keys and "line_element" not in keys:
         given = keys.get("ambient_metric", "euclidean")
         signs = ["1"] * (len(manifold.ambient_coordinates) - 1) + ["-1"]
         named = {"euclidean": "1", "minkowski": signs}
         keys["ambient_metric"] = named.get(given.lower(), given) if type(given) is str else given
-    keys = Definition(keys).keys | {"parameters": {**keys.get("parameters", {}), weight: 1.0}}
     for key in keys.keys() & {"metric", "ambient_metric", "line_element"}:
         keys[key] = _rewritten(keys[key], r"(?s)\A.+\Z", rf"{weight}^2*(\g<0>)")
     if "distance" in keys:
         keys["distance"] = f"abs({weight})*({keys['distance']})"
-    return Manifold._of(Definition(keys), manifold.backend)
+    if "factors" in keys:
+        parts = zip(keys["factors"], internals(manifold).geometry.pieces, strict=True)
+        keys["factors"] = [
+            _weighted(own, shared(piece.program.definition, manifold.backend), weight)
+            for own, piece in parts
+        ]
+    return keys
 
 
 def _rewritten(value: Any, pattern: str, replacement: str) -> Any:

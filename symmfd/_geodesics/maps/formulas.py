@@ -25,7 +25,7 @@ def formula(geometry: Geometry, name: str) -> Callable[..., Floats] | None:
 
 def factors(geometry: Geometry) -> list[tuple[list[int], Geometry]]:
     """Those of a product, with their coordinates. Each map acts on each factor alone."""
-    if geometry.gluings is not None or formula(geometry, "log"):
+    if not geometry.has_whole_factors and (geometry.gluings or formula(geometry, "log")):
         return []
     pieces = geometry.program.structure.factors
     return [(piece.indices, geometry.pieces[k]) for k, piece in enumerate(pieces)]
