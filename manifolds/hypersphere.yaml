@@ -19,12 +19,9 @@ definitions:
   A: concatenate(ya[:-2], cos(1)*ya[-2] + sin(1)*ya[-1], cos(1)*ya[-1] - sin(1)*ya[-2])
   B: concatenate(yb[:-2], cos(1)*yb[-2] + sin(1)*yb[-1], cos(1)*yb[-1] - sin(1)*yb[-2])
   angle: 2*atan2(sqrt(sqdist(ya, yb)), sqrt(sqdist(ya, -yb)))
-  chord: B - Piecewise((1, dot(A, B) > 0), (-1, True))*A
-  aim: chord - dot(A, chord)*A
-  # Between antipodes any way will do. This vector is never parallel to A on an axis or a diagonal.
-  other: concatenate(A[1:], -2*A[0])
-  chosen: Piecewise((aim, norm(aim) > 1e-22), (other - dot(A, other)*A, True))
-  way: chosen/norm(chosen)
+  # The last term picks one of the ways between antipodes.
+  chord: Piecewise((B - A, dot(A, B) > 0), (B + A, True)) + 1e-24*concatenate(A[1:], -2*A[0])
+  way: (chord - dot(A, chord)*A)/norm(chord - dot(A, chord)*A)
 inverse: >-
   Piecewise((across*atan2(norm(across), height)/norm(across), norm(across) > 0),
   (across, height > 0), (across + pi/sqrt(dim), True))

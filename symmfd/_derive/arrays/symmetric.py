@@ -9,6 +9,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from itertools import permutations
 from typing import Any
 
@@ -41,6 +42,16 @@ def _symmetric(matrices: Any) -> tuple[Any, Any]:
     usable = (skew <= ASYMMETRY * size) & numpy.isfinite(size)
     parts = numpy.where(usable, (matrices + turned) / 2, numpy.eye(matrices.shape[-1]))
     return parts, numpy.where(usable, 1, numpy.nan)
+
+
+@cache
+def _multisets(n: int, size: int) -> tuple[Any, Any]:
+    """The tuples of indices in rising order, as columns, and each tuple's place among them."""
+    tuples = numpy.sort(numpy.indices((n,) * size), axis=0).reshape(size, -1)
+    codes, places = numpy.unique(
+        numpy.ravel_multi_index(tuple(tuples), (n,) * size), return_inverse=True
+    )
+    return numpy.array(numpy.unravel_index(codes, (n,) * size)), places.reshape((n,) * size)
 
 
 @dataclass(frozen=True)
@@ -160,13 +171,10 @@ class MatrixFunction(_WithFunction):
         if self.order == 1:
             ends = values[..., None], values[..., None, :]
             return self.divided([numpy.minimum(*ends), numpy.maximum(*ends)]) / 2 * doubled[0]
-        tuples = numpy.sort(numpy.indices((self.n,) * (self.order + 1)), axis=0)
-        distinct, places = numpy.unique(
-            tuples.reshape(len(tuples), -1), return_inverse=True, axis=1
-        )
+        distinct, places = _multisets(self.n, self.order + 1)
         nodes = numpy.sort(values[..., distinct], axis=-2)
         weights = self.divided(list(numpy.moveaxis(nodes, -2, 0))) / 2**self.order
-        weights = weights[..., places.reshape(tuples.shape[1:])]
+        weights = weights[..., places]
         chain = _LETTERS[: self.order + 1]
         links = ",".join(f"...{chain[k : k + 2]}" for k in range(self.order))
         indices = f"...{chain},{links}->...{chain[0]}{chain[-1]}"
@@ -273,19 +281,17 @@ class Eigenvectors(_OnSymmetric):
         if k:
             return 0
         turned = self.times(self.times(result, rate), result, "ij,kj->ik")
-        return self.times(turned * self._inverse_gaps(operands[1]), result)
+        return self.times(turned * self._inverse_gaps(operands[0], result), result)
 
     def backward(self, k: int, rate: Any, operands: Sequence[Any], result: Any) -> Any:
         if k:
             return 0
-        turned = self.times(rate, result, "ij,kj->ik") * self._inverse_gaps(operands[1])
+        turned = self.times(rate, result, "ij,kj->ik") * self._inverse_gaps(operands[0], result)
         return self.times(result, self.times(turned, result), "ji,jk->ik")
 
-    def _inverse_gaps(self, table: Any) -> Any:
-        down, across = (
-            Gather(self.table, self.square, strides, self.n**2)(table)
-            for strides in ((1, 0), (0, 1))
-        )
+    def _inverse_gaps(self, matrix: Any, rows: Any) -> Any:
+        values = self.times(self.times(rows, matrix), rows, "ij,ij->i")
+        down, across = (Gather((self.n,), self.square, step)(values) for step in ((1, 0), (0, 1)))
         gaps = down - across
         return gaps / (gaps * gaps + 1e-300)
 
