@@ -17,6 +17,7 @@ from symmfd._geometry.space import Space
 _MOST_SOLVES = 64
 _MOST_PAIRS = 4096
 _CLOUD = 4096
+_CLOSE = 1e-4
 # The least metric that was seen may be a little above the least that there is.
 _CAUTION = 0.9
 
@@ -47,15 +48,19 @@ class Glued:
 
     def solve(self, pairs: Pairs, rtol: float, previous: Curves | None = None) -> Solution:
         """`previous` is not used: a point that has moved may have another nearest image."""
-        home, given = self._gluings.brought_home(pairs.a), pairs
+        # Moving two close points would round away the step between them.
+        steps = np.abs(self._space.domain.difference(pairs.a, pairs.b))
+        close = (steps <= _CLOSE * np.ptp(self._space.domain.box, axis=0)).all(axis=1)
+        home, given = self._gluings.brought_home(pairs.a, ~close), pairs
         a, formula = home.images.points, getattr(self.cover, "evaluate", None)
         # Pairs that shared their first point still do, so that they share its search.
-        pairs = Pairs(np.tile(given.points, (2, 1)), given.first, given.second + len(given.points))
-        pairs.points[pairs.first] = a
+        count = len(given.points)
+        pairs = Pairs(np.tile(given.points, (2, 1)), given.first + count * close, given.second + count)
+        pairs.points[given.first[~close]] = a[~close]
         gauge: Gauge = self._gluings.in_coordinates(a)
         if formula is not None:
             gauge = lambda rows, images: formula(a[rows], images)[0]  # noqa: E731
-        chosen, unsure = self._gluings.nearest(pairs.b, gauge)
+        chosen, unsure = self._gluings.nearest(pairs.b, gauge, ~close)
         best = self._solved(pairs, chosen, rtol)
         if formula is None:
             unsure = self._improve(pairs, chosen, best, rtol)

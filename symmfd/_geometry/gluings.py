@@ -88,16 +88,19 @@ class Gluings:
         shrinks = np.linalg.slogdet(orbit.slopes)[1].min() < space.dim * np.log(_RESOLUTION) / 2
         self._is_finite = not (cut.any() or shrinks)
 
-    def nearest(self, points: Floats, gauge: Gauge) -> tuple[Images, Mask]:
+    def nearest(self, points: Floats, gauge: Gauge, far: Mask | None = None) -> tuple[Images, Mask]:
         """Each point's image of least gauge, and the points whose search was cut short."""
-        starts = self._descended(self.brought_home(points).images, gauge).images
+        starts = self._descended(self.brought_home(points, far).images, gauge).images
         images, cut = self.around(starts, gauge)
         return images.least(), cut
 
-    def brought_home(self, points: Floats) -> Descent:
-        """Images near the sample box. Searches belong there, where a gluing's step is short."""
+    def brought_home(self, points: Floats, far: Mask | None = None) -> Descent:
+        """Images near the sample box, of all points or of the `far` ones.
+
+        Searches belong there, where a gluing's step is short.
+        """
         gauge = self.in_coordinates(np.broadcast_to(np.mean(self._domain.box, 0), points.shape))
-        return self._descended(self._given(points), gauge)
+        return self._descended(self._given(points), gauge, far)
 
     def onto(self, points: Floats, vectors: Floats, targets: Floats) -> tuple[Floats, Floats]:
         """The image of each point that is nearest to its target, and of a vector at it."""
@@ -185,10 +188,11 @@ class Gluings:
             points, slopes = move(images.points)
             return Images(images.rows, points, images.slopes @ slopes, gauge(images.rows, points))
 
-    def _descended(self, starts: Images, gauge: Gauge) -> Descent:
+    def _descended(self, starts: Images, gauge: Gauge, which: Mask | None = None) -> Descent:
         """Images that no one gluing brings nearer. An affine one is doubled while that gains."""
         points, active, steps = starts.points, starts.rows, []
         best = Images(active.copy(), points.copy(), starts.slopes.copy(), gauge(active, points))
+        active = active if which is None else active[which]
         for _ in range(_MOST_DESCENTS):
             gained = np.zeros(len(points), bool)
             for move in self._moves:
