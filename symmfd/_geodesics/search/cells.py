@@ -48,7 +48,9 @@ class Cells:
         first, sizes, hides, exempt = self._coarse(space)
         #: Whether an edge may pass over something that its few nodes miss.
         self.has_detail = bool(hides.any())
-        for sweep, most in zip(_SWEEPS, _MOST_CELLS, strict=True):
+        # Among the many units of a layer, no one matters enough for the finer cells.
+        is_costly = space.program.kernel("density").is_costly
+        for sweep, most in zip(_SWEEPS[is_costly:], _MOST_CELLS, strict=False):
             tree = self._halved(space, first, sizes, hides & (space.dim <= 2), exempt, sweep, most)
             if not tree.unresolved.any():
                 break

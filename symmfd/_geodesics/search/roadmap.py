@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from symmfd._compile.machine import WIDE_LANES
 from symmfd._compile.signature import WideRegisters, allocate
 from symmfd._geodesics.search.cells import Cells, stencil
 from symmfd._geodesics.search.loops.signatures import DRAW, FIND, SPREAD
+from symmfd._geodesics.search.sampled import SampledMetric
 from symmfd._geodesics.solution import Pairs
 from symmfd._geometry.measuring import element_lengths
 from symmfd._geometry.paths import Paths, offsets
@@ -58,6 +60,8 @@ class Roadmap:
     def __init__(self, space: Space, cells: Cells, cheapest: Floats) -> None:
         """`cheapest` is the least length of a unit step along each axis, in or near the grid."""
         self._space, self._cells, self._cheapest, grid = space, cells, cheapest, cells.grid
+        is_costly = space.program.kernel("density").is_costly
+        self._sampled: Any = SampledMetric(space, cells) if is_costly else None
         steps = stencil(space.dim)
         self._close = int((np.abs(steps).max(axis=1) <= _COVER).sum()) // 2
         neighbours, exists = cells.neighbours(steps)
@@ -169,8 +173,10 @@ class Roadmap:
         checkpoint()
         domain = self._space.domain
         steps = domain.difference(starts, ends)
-        lengths = self._space.segment_lengths(starts, steps, nodes)
-        if self._cells.has_detail and not self._space.is_plain:
+        is_sampled = self._sampled is not None and needed is not True
+        measure = self._sampled.lengths if is_sampled else self._space.segment_lengths
+        lengths = measure(starts, steps, nodes)
+        if self._cells.has_detail and not (self._space.is_plain or is_sampled):
             kernel, chords = self._space.program.kernel("enclosure"), Paths.chords(starts, steps)
             hidden = hidden_length(kernel, self._space.in_own_chart(chords), nodes + 1, jumps=True)
             rows = np.flatnonzero((rough := hidden > _ROUGH * lengths) & needed)
