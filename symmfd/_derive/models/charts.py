@@ -32,7 +32,9 @@ def _is_unbounded(formulas: Formulas) -> bool:
 
 
 def _model(name: str, distance: Any, chart: str, quadric: Quadric, sign: int) -> Model:
-    scales = [sp.sqrt(sign * weight) for weight in quadric.weights]
+    # In two roots, so that a scale has no value where a constraint keeps to the outside of a ball.
+    peak = quadric.peak if sign < 0 else 1
+    scales = [sp.sqrt(sign * weight * peak) / sp.sqrt(peak) for weight in quadric.weights]
     return Model(name, distance, chart, range(len(scales)), scales, quadric.centre)
 
 

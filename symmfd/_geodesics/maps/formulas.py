@@ -18,9 +18,13 @@ _recognised: WeakKeyDictionary[Geometry, FlatMaps | ModelMaps | None] = WeakKeyD
 
 def formula(geometry: Geometry, name: str) -> Callable[..., Floats] | None:
     """It takes arrays (n, dim), of which the first may have one row for all."""
+    return getattr(recognised(geometry), name, None) or geometry.declared(name)
+
+
+def recognised(geometry: Geometry) -> FlatMaps | ModelMaps | None:
     if geometry not in _recognised:
         _recognised[geometry] = _recognise(geometry)
-    return getattr(_recognised[geometry], name, None) or geometry.declared(name)
+    return _recognised[geometry]
 
 
 def factors(geometry: Geometry) -> list[tuple[list[int], Geometry]]:

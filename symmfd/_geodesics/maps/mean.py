@@ -10,7 +10,7 @@ from symmfd._base.arrays import Floats, Ints, Mask
 from symmfd._base.threads import blocks
 from symmfd._geodesics.batches import solve_all
 from symmfd._geodesics.dispatch import Geometry
-from symmfd._geodesics.maps.formulas import astray, formula, without_value
+from symmfd._geodesics.maps.formulas import astray, formula, recognised, without_value
 from symmfd._geodesics.maps.shooting import ROUGH, off_singular_sets, shoot
 from symmfd._geodesics.solution import Pairs
 from symmfd._geometry.space import Space
@@ -36,7 +36,8 @@ class Cost:
     ) -> None:
         self.geometry, self._points, self._groups, self._n_jobs = geometry, points, groups, n_jobs
         self._weights = weights / np.maximum(np.bincount(groups, weights), 1e-300)[groups]
-        self._towards, self._log = geometry.towards(points), formula(geometry, "log")
+        self._towards = None if recognised(geometry) else geometry.towards(points)
+        self._log = formula(geometry, "log")
 
     def __call__(self, centres: Floats, active: Ints) -> tuple[Floats, Floats]:
         """The costs of the active groups, and the mean of the logarithms of their members."""

@@ -107,6 +107,14 @@ def test_a_space_that_is_nearly_a_model_is_not_taken_for_one(case):
     assert structure.closed_form is None
 
 
+def test_the_outside_of_a_ball_is_not_mapped_as_its_inside():
+    keys = {"parameters": {"c": 1}, "constraints": "x^2 + y^2 > c", "sample": {"x": [2, 3]}}
+    outside = Manifold(XY, metric="4/(x^2 + y^2 - c)^2", **keys)
+    # Inversion takes it to the Poincare ball, where this geodesic runs along a radius.
+    expected = 1 / np.tanh(np.arctanh(0.5) + 0.5)
+    assert outside.exp([2, 0], [-1.5, 0]) == pytest.approx([expected, 0])
+
+
 def test_the_maps_agree_at_the_poles_of_a_ten_sphere():
     sphere, rng = hyperspherical(10), np.random.default_rng(0)
     a, b, w = rng.uniform(0.5, 2.5, (3, 9, 10))
