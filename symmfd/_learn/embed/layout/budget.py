@@ -28,7 +28,7 @@ class Budget:
 # With a formula, rtol only decides when the solver takes over, as it would for points that all but
 # coincide. Their length hardly counts in the stress.
 _BY_FORMULA = Budget(1_000_000, 24, 48, 300, 256, radii=1e3, rtol=1e-3, exact=1e-10)
-_BY_SOLVER = Budget(40_000, 8, 20, 150, 48, radii=4.0, rtol=1e-5, exact=1e-5)
+_BY_SOLVER = Budget(40_000, 8, 26, 200, 48, radii=4.0, rtol=1e-5, exact=1e-5)
 _BUDGETS = {
     # An evaluation of the stress takes about a tenth of a second at this size, as at `coordinates`.
     Cost.MATRIX_PRODUCT: replace(_BY_FORMULA, all_pairs=8_000_000),

@@ -23,7 +23,6 @@ from symmfd._learn.embed.layout.targets import TargetPairs, Targets, from_matrix
 from symmfd._learn.parameters import Parameters
 from symmfd._manifold.manifold import Manifold, internals
 
-_POINTS_PLACED_FIRST = 48
 _TRIAL_STEPS = 25
 _RADII_OF_STARTS = (0.25, 1.0)
 # A trial sees few points, so a start must beat those listed before it by this factor.
@@ -190,9 +189,7 @@ class _Problem:
         reach = effort.share_of_reach * chart.reach
         scales = (min(_SMALLEST_IN_RADII * chart.radius, reach), 2 * reach)
         core = self.rng.permutation(len(targets.landmarks))
-        starts = self._starts(
-            chart, core[:_POINTS_PLACED_FIRST], unit if scales[0] < unit < scales[1] else None
-        )
+        starts = self._starts(chart, core, unit if scales[0] < unit < scales[1] else None)
         stress = self._stress(targets.pairs, targets.n_points, scales)
         return self._most_promising(starts, core, scales), stress
 

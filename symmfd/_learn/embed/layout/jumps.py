@@ -13,7 +13,7 @@ from symmfd._learn.embed.layout.chart import frames_at, stepped
 from symmfd._learn.embed.layout.starts import lengths_between
 from symmfd._learn.embed.layout.stress import Fit
 from symmfd._learn.embed.layout.targets import Targets
-from symmfd._manifold.manifold import Manifold
+from symmfd._manifold.manifold import Manifold, internals
 
 _POINTS_AT_ONCE = 2048
 _NUDGE = 1e-6
@@ -22,21 +22,26 @@ _NUDGE = 1e-6
 def jumped(
     manifold: Manifold, targets: Targets, fit: Fit, rng: np.random.Generator, n_jobs: int | None
 ) -> Floats | None:
-    """Move each point beside a landmark, if it fits the landmarks better there. None if none do."""
+    """Move each point to a site where it fits the landmarks better. None if none do.
+
+    The sites are the landmarks' own places and, on a torus, a sample of all of it.
+    """
     rows = rng.permutation(len(targets.landmarks))[: budget_of(manifold).jump_sites]
     landmarks = targets.landmarks[rows]
-    sites = fit.points[landmarks]
-    between = lengths_between(manifold, sites, None, n_jobs) / fit.scale
+    anchors = sites = fit.points[landmarks]
+    if len(internals(manifold).domain.periodic) > 1:
+        sites = np.vstack([sites, manifold.sample(budget_of(manifold).start_sites, rng)])
+    between = lengths_between(manifold, sites, anchors, n_jobs) / fit.scale
     points = fit.points.copy()
     n_moved = 0
     for part in blocks(len(points), _POINTS_AT_ONCE):
         wanted = targets.rows[rows, part].T
-        lengths = lengths_between(manifold, points[part], sites, n_jobs) / fit.scale
+        lengths = lengths_between(manifold, points[part], anchors, n_jobs) / fit.scale
         staying = np.sum((lengths - wanted) ** 2, axis=1)
         # A landmark that moves need not stay near the place that it leaves.
         others = landmarks != np.arange(part.start, part.stop)[:, None]
         moving = others @ between.T**2 - 2 * wanted @ between.T + np.sum(wanted**2, axis=1)[:, None]
-        moving[~others] = np.inf
+        moving[:, : len(anchors)][~others] = np.inf
         movers = np.flatnonzero(moving.min(axis=1) < (1 - 1e-3) * staying - 1e-9)
         if len(movers):
             landing = sites[moving[movers].argmin(axis=1)]

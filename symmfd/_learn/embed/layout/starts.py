@@ -9,9 +9,10 @@ from scipy import linalg
 from symmfd._base.arrays import Floats, Ints
 from symmfd._base.errors import SymmfdWarning
 from symmfd._base.threads import blocks
+from symmfd._learn.embed.layout.annealing import annealed
 from symmfd._learn.embed.layout.budget import budget_of
 from symmfd._learn.embed.layout.targets import Targets
-from symmfd._manifold.manifold import Manifold
+from symmfd._manifold.manifold import Manifold, internals
 
 #: In more, a sample of sites is too thin, and points can get past each other anyway.
 MOST_DIMENSIONS_FOR_SITES = 4
@@ -21,6 +22,7 @@ _OVERSAMPLING = 12
 _POWER_STEPS = 8
 _POINTS_AT_ONCE = 4096
 
+_POINTS_PLACED_FIRST, _POINTS_ANNEALED, _ANNEALED_STARTS = 48, 100, 2
 _SITE_RESTARTS = 6
 _SITE_SWEEPS = 4
 _SHARES_OF_THE_SITES = (1.0, 0.7, 0.4)
@@ -65,12 +67,13 @@ def on_sites(
     """Yield layouts on a random sample of the manifold, in which each point takes its best site.
 
     A flat start has to be torn to lie round a torus, a sphere or a hole, and a descent cannot tear.
-    Here a point may jump anywhere. `core` are the rows of the few landmarks that are placed first.
+    Here a point may jump anywhere. `core` orders the landmarks: the first few are placed first.
     """
     sites = manifold.sample(budget_of(manifold).start_sites, random_state=rng)
     lengths = lengths_between(manifold, sites, None, n_jobs)
-    rows = targets.rows[core]
-    wanted = rows[:, targets.landmarks[core]]
+    core = core[:_POINTS_ANNEALED]
+    rows = targets.rows[core[:_POINTS_PLACED_FIRST]]
+    wanted = rows[:, targets.landmarks[core[:_POINTS_PLACED_FIRST]]]
     if not (wanted.any() and lengths.any()):
         return
     filling = np.sqrt(np.mean(lengths**2) / np.mean(wanted**2))
@@ -79,6 +82,13 @@ def on_sites(
         tries = [_assign(scaled, wanted, rng) for _ in range(_SITE_RESTARTS)]
         taken = min(tries, key=lambda at: float(np.sum((scaled[np.ix_(at, at)] - wanted) ** 2)))
         yield sites[best_sites(scaled[:, taken], rows)]
+    if len(internals(manifold).domain.periodic) > 1 or internals(manifold).geometry.gluings:
+        rows = targets.rows[core]
+        wanted = rows[:, targets.landmarks[core]]
+        for taken in annealed(lengths, wanted, _ANNEALED_STARTS, rng):
+            found = lengths[np.ix_(taken, taken)]
+            if product := np.vdot(found, wanted):
+                yield sites[best_sites(lengths[:, taken] * product / np.vdot(found, found), rows)]
 
 
 def lengths_between(
