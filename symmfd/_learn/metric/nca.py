@@ -1,5 +1,6 @@
 """NCA on a manifold: make each point's target predictable from a soft choice among its nearest."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -10,7 +11,7 @@ from symmfd._base.arrays import Floats, Ints
 from symmfd._base.errors import InputError
 from symmfd._learn.estimator import Seed, encode_targets, generator
 from symmfd._learn.metric.descent import Descent, descend
-from symmfd._learn.metric.families import Family
+from symmfd._learn.metric.families import Family, LinearMaps
 from symmfd._learn.metric.linear_metric import Advance, LinearMetric
 from symmfd._learn.metric.soft_neighbours import SoftNeighbours, soft_neighbours
 from symmfd._learn.metric.supervision import (
@@ -35,8 +36,8 @@ class NCA(LinearMetric[None]):
 
     Point i picks j as its neighbour with a chance p(i, j) ∝ exp(-ρ(Li, Lj)² / T). For classes
     this minimises -Σ log p(i), where p(i) is the chance of picking its own class, as Goldberger,
-    Roweis, Hinton and Salakhutdinov do. For numbers it minimises Σ (Σ p(i, j) y(j) - y(i))², as
-    Weinberger and Tesauro do. The temperature T is fitted too.
+    Roweis, Hinton and Salakhutdinov do. For numbers it minimises log Σ (Σ p(i, j) y(j) - y(i))²,
+    after Weinberger and Tesauro. The temperature T is fitted too.
 
     Parameters
     ----------
@@ -150,24 +151,43 @@ class NCA(LinearMetric[None]):
         return None, neighbour_pairs(near)
 
     def _descend(self, family: Family, told: Supervision, plan: None, advance: Advance) -> Descent:
-        """Alternate a few steps among the present neighbours with a search for new ones."""
         seed = int(generator(self.random_state).integers(2**63))
 
-        def survey(matrix: Floats) -> SoftNeighbours:
-            return soft_neighbours(family, matrix, told, self.regularization, seed, self.n_jobs)
+        def survey(own: Family, matrix: Floats) -> SoftNeighbours:
+            return soft_neighbours(own, matrix, told, self.regularization, seed, self.n_jobs)
 
-        starts = [family.start, *family.other_starts(), *_standardising(family)]
-        here = min(map(survey, starts), key=lambda start: start.value)
-        n_steps, stride, tolerance = 0, _FIRST_STEPS, self.tol * here.n_anchors
+        starts = [survey(family, start) for start in (family.start, *family.other_starts())]
+        best = min(starts, key=lambda start: start.value)
+        if not (isinstance(family, LinearMaps) and family.is_scale_free):
+            return self._alternate(best, survey, advance)
+        # Flat columns may be in any units, which the penalty should then not hold L to.
+        sizes = family.points.std(axis=0)
+        sizes = np.where(sizes > 0, sizes, sizes.max() or 1.0)
+        is_square = len(family.start) == len(sizes)
+        start = family.start if is_square else family.start * sizes
+        standardised = survey(replace(family, points=family.points / sizes, start=start), start)
+        if is_square and best.value <= standardised.value:
+            return self._alternate(best, survey, advance)
+        result = self._alternate(standardised, survey, advance)
+        return replace(result, matrix=result.matrix / sizes)
+
+    def _alternate(
+        self,
+        here: SoftNeighbours,
+        survey: Callable[[Family, Floats], SoftNeighbours],
+        advance: Advance,
+    ) -> Descent:
+        """A few steps among the present neighbours, then a search for new ones, in turns."""
+        family, n_steps, stride, tolerance = here.family, 0, _FIRST_STEPS, self.tol * here.n_anchors
         while n_steps < self.max_iter:
             steps = min(stride, self.max_iter - n_steps)
             trial = descend(here.objective(), here.matrix, family.region, steps, tolerance, advance)
             n_steps += trial.n_steps
-            there = survey(trial.matrix)
+            there = survey(family, trial.matrix)
             gain = here.value - there.value
             stride = min(2 * stride, _MOST_STEPS) if gain > 0 else trial.n_steps // 2
             here = there if gain > 0 else here
-            if stride == 0 or 0 < gain < tolerance * trial.n_steps:
+            if stride == 0 or abs(gain) < tolerance * trial.n_steps:
                 return Descent(here.matrix, here.value, n_steps, settled=True)
         return Descent(here.matrix, here.value, n_steps, settled=False)
 
@@ -181,11 +201,3 @@ def _looks_continuous(y: Any) -> bool:
     return bool((values != np.round(values)).any()) or len(np.unique(values)) > (
         _MOST_CLASSES_IN_FLOATS
     )
-
-
-def _standardising(family: Family) -> list[Floats]:
-    """A start for flat space, whose columns may be in any units."""
-    if not family.is_scale_free or family.start.shape[0] != family.start.shape[1]:
-        return []
-    sizes = family.points.std(axis=0)
-    return [np.diag(1 / np.where(sizes > 0, sizes, sizes.max() or 1.0))]

@@ -20,6 +20,7 @@ _BUDGETS = {
 _MOST_BUDGETS = 3
 # A point among strangers costs no more than one that picks its own class with this chance.
 _LEAST_CHANCE = 0.01
+_LEAST_VARIANCE = 1e-3
 _HALVINGS_OF_THE_TEMPERATURE = 18
 # Of temperatures within this loss a point of the best, the warmest is taken: it sees farthest.
 _AS_GOOD = 1e-3
@@ -84,9 +85,11 @@ class SoftNeighbours:
             theirs, n_outputs = self.told.numbers[self.candidates], self.told.numbers.shape[1]
             predicted = np.einsum("ak,ako->ao", chances, theirs)
             errors = predicted - self.told.numbers[self.anchors]
-            value = np.sum(errors**2) / n_outputs
+            # The log-likelihood of normal errors, to weigh against the penalty as classes do.
+            variance = np.mean(errors**2) + _LEAST_VARIANCE
+            value = self.n_anchors / 2 * np.log(variance)
             pulls = np.einsum("ao,ako->ak", errors, theirs - predicted[:, None])
-            by_logit = chances * pulls * (2 / n_outputs)
+            by_logit = chances * pulls * (1 / (n_outputs * variance))
         return float(value), -by_logit[counted] / temperature
 
 

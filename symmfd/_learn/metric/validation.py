@@ -16,9 +16,10 @@ from symmfd._manifold.manifold import Manifold, internals
 N_FOLDS = 3
 
 _SHARES = (0.25, 0.5, 1.0)
-_CONFIDENCE = 0.95
+# One-sided, for each of the shares.
+_CONFIDENCE = 0.98
 # A loss this small counts as none, so a metric is kept where the vote was already perfect.
-_HARMLESS = 0.002
+_HARMLESS = 0.001
 _MOST_SCORED = 2000
 _MOST_SCORED_BY_SOLVER = 200
 _MOST_VOTERS = 50

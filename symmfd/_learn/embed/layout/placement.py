@@ -1,6 +1,7 @@
 """Place new points against a layout that stays as it is, each by itself."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from symmfd._learn.embed.layout.budget import budget_of
 from symmfd._learn.embed.layout.chart import frames_at, stepped
 from symmfd._learn.embed.layout.targets import N_NEAREST, nearest_columns
 from symmfd._manifold.manifold import Manifold, internals
+from symmfd._manifold.workers import has_workers, share_out
 
 _STARTS = 3
 _MOST_STEPS = 60
@@ -35,13 +37,24 @@ def place(
     points = layout[is_zero.argmax(axis=1)]
     new = np.flatnonzero(is_zero.sum(axis=1) != 1)
     size = max(1, _NUMBERS_AT_ONCE // ((len(landmarks) + N_NEAREST) * manifold.dim))
+    parts = [new[part] for part in blocks(len(new), size)]
+    shared = _Layout(manifold, layout, landmarks, is_relative, n_jobs)
+    # Threads are for the solver, inside a task.
+    jobs = n_jobs if has_workers() else 1
     with progress("Placing", len(new)) as advance:
-        for part in blocks(len(new), size):
-            points[new[part]] = _best_place(
-                manifold, layout, wanted[new[part]], landmarks, is_relative, n_jobs
-            )
-            advance(part.stop - part.start)
+        placed = share_out(_best_place, shared, (wanted[rows] for rows in parts), jobs)
+        for rows, found in zip(parts, placed, strict=True):
+            points[rows] = found
+            advance(len(rows))
     return internals(manifold).wrap(points)
+
+
+class _Layout(NamedTuple):
+    manifold: Manifold
+    points: Floats
+    landmarks: Ints
+    is_relative: bool
+    n_jobs: int | None
 
 
 @dataclass(frozen=True)
@@ -60,14 +73,8 @@ class _Wishes:
         )
 
 
-def _best_place(
-    manifold: Manifold,
-    layout: Floats,
-    wanted: Floats,
-    landmarks: Ints,
-    is_relative: bool,
-    n_jobs: int | None,
-) -> Floats:
+def _best_place(shared: _Layout, wanted: Floats) -> Floats:
+    manifold, layout, landmarks, is_relative, n_jobs = shared
     nearest = nearest_columns(wanted, N_NEAREST)
     order = np.argsort(np.take_along_axis(wanted, nearest, axis=1), axis=1, kind="stable")
     nearest = np.take_along_axis(nearest, order, axis=1)
