@@ -17,8 +17,9 @@ _GRID = 2.0**-32
 _NO_GAP, _WIDEST_GAP = 1 / 20, 1 / 6
 # Of the data's longest extent. A smaller tear does no harm.
 _SMALLEST_TEAR = 0.02
-# Under gluings: the points whose neighbours are looked at, and the factor that counts as far.
-_PROBED, _NEIGHBOURS, _FAR = 200, 4, 3.0
+# Under gluings: the points whose neighbours are looked at, and by what factor a pair must be
+# farther in coordinates to lie across a seam, and farther than the rest after L to be torn.
+_PROBED, _NEIGHBOURS, _FAR, _TORN = 200, 6, 3.0, 2.0
 
 
 def snapped(points: Floats, periods: Floats) -> Floats:
@@ -106,5 +107,5 @@ def torn_by_gluings(manifold: Manifold, points: Floats, moved: Floats) -> list[i
     if across.all() or not across.any():
         return []
     after = manifold.distance(moved[first], moved[second], rtol=1e-4, errors="nan")
-    is_torn = np.nanmedian(after[across]) > _FAR * np.nanmean(after[~across])
+    is_torn = np.nanmean(after[across]) > _TORN * np.nanmean(after[~across])
     return [int(np.abs(steps[across]).mean(axis=0).argmax())] if is_torn else []

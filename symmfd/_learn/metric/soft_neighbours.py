@@ -21,6 +21,7 @@ _MOST_BUDGETS = 3
 # A point among strangers costs no more than one that picks its own class with this chance.
 _LEAST_CHANCE = 0.01
 _LEAST_VARIANCE = 1e-3
+_SHARPNESS_COST = 2.0
 _HALVINGS_OF_THE_TEMPERATURE = 18
 # Of temperatures within this loss a point of the best, the warmest is taken: it sees farthest.
 _AS_GOOD = 1e-3
@@ -58,15 +59,23 @@ class SoftNeighbours:
             if not np.isfinite(squares.values).all():
                 return np.inf, np.zeros_like(matrix)
             value, slopes = self.loss(squares.values, self.temperature)
-            penalty, penalty_gradient = self.penalty(matrix)
+            penalty, penalty_gradient = self.penalty(matrix, self.temperature)
             return value + penalty, squares.gradient(slopes) + penalty_gradient
 
         return evaluate
 
-    def penalty(self, matrix: Floats) -> tuple[float, Floats]:
+    def penalty(self, matrix: Floats, temperature: float) -> tuple[float, Floats]:
+        """The family's and, in flat space, one on sharpness, |L|²/T, which widens the margins.
+
+        Without it, classes that can be parted at all are parted by whatever L comes first.
+        """
         if self.regularization == 0:
             return 0.0, np.zeros_like(matrix)
         value, gradient = self.family.penalty(matrix)
+        if self.family.is_scale_free:
+            levers = matrix * self.family.points.var(axis=0) / temperature
+            root = np.sqrt(1 + np.vdot(levers, matrix))
+            value, gradient = value + _SHARPNESS_COST * root, gradient + _SHARPNESS_COST * levers / root
         return self.regularization * value, self.regularization * gradient
 
     def loss(self, squares: Floats, temperature: float) -> tuple[float, Floats]:
@@ -108,10 +117,9 @@ def soft_neighbours(
     squares = family.squared_lengths(loss.pairs)(matrix).values
     require_solved(squares, loss.pairs)
     temperatures = (squares.mean() or 1.0) * 0.5 ** np.arange(_HALVINGS_OF_THE_TEMPERATURE)
-    values = np.array([loss.loss(squares, temperature)[0] for temperature in temperatures])
+    values = np.array([loss.loss(squares, T)[0] + loss.penalty(matrix, T)[0] for T in temperatures])
     best = np.argmax(values <= values.min() + _AS_GOOD * loss.n_anchors)
-    value = values[best] + loss.penalty(matrix)[0]
-    return replace(loss, temperature=temperatures[best], value=value)
+    return replace(loss, temperature=temperatures[best], value=values[best])
 
 
 def _candidates(

@@ -128,10 +128,10 @@ def test_a_torn_circle_gets_a_warning_and_an_arc_does_not(closing):
     manifold = Manifold(coordinates=["u", "v"], metric=1, sample={"u": [0, 6]}, **closing)
     y = np.arange(120) % 2
     X = manifold.sample(120, random_state=0)
-    X[:, 1] = np.where(y, 0.2, 0.0) * np.sign(X[:, 1]) + 0.02 * X[:, 1]
+    X[:, 1] = np.where(y, 0.02, 0.0) * np.sign(X[:, 1]) + 0.002 * X[:, 1]
     with pytest.warns(symmfd.SymmfdWarning, match=r"all round .* symmfd\.product"):
-        NCA(manifold, tol=1e-2, random_state=0).fit(X, y)
-    NCA(manifold, tol=1e-2, random_state=0).fit(X * [0.3, 1], y)
+        MMC(manifold, tol=1e-2, random_state=0).fit(X, y)
+    MMC(manifold, tol=1e-2, random_state=0).fit(X * [0.3, 1], y)
 
 
 @pytest.mark.parametrize(
