@@ -4,21 +4,25 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from symmfd._base.arguments import one_of, whole_number
-from symmfd._base.arrays import Floats
+from symmfd._base.arrays import Floats, Ints
 from symmfd._base.errors import InputError, SymmfdWarning
-from symmfd._learn.embed.layout.budget import affordable_partners
+from symmfd._learn.embed.layout.budget import affordable_partners, has_quick_distances
 from symmfd._learn.embed.layout.fitting import Effort, Layout, lay_out
+from symmfd._learn.embed.layout.reweighting import reweighted
 from symmfd._learn.embed.layout.shaping import lay_out_and_shape
+from symmfd._learn.embed.layout.starts import MOST_DIMENSIONS_FOR_SITES, lengths_between
 from symmfd._learn.embed.layout.targets import TargetPairs, Targets
 from symmfd._learn.embed.stochastic.descent import LOSSES
 from symmfd._learn.embed.stochastic.fitting import on_best_product, on_given_manifold
-from symmfd._learn.embed.stochastic.known import known_from
+from symmfd._learn.embed.stochastic.known import Known, known_from
+from symmfd._learn.embed.stochastic.pair_loss import pair_loss
 from symmfd._learn.parameters import parameter_names
 from symmfd._manifold.loading import ManifoldLike, has_free_dimension, resolve, with_dimension
 from symmfd._manifold.manifold import Manifold
@@ -28,8 +32,9 @@ AUTO = "auto"
 
 _DEFAULT_DIMENSION = 2
 _MOST_DIMENSIONS_TO_CHOOSE = 128
-# The list of pairs only stands in for sparse rows, and for a start.
+# A descent draws from whole rows. Its list of pairs is for a start, and for small inputs.
 _PARTNERS_OF_A_DESCENT = 200
+_ROUGH = 1e-4
 
 
 @dataclass(frozen=True)
@@ -82,25 +87,56 @@ class Request:
         weights: Floats | None = None,
     ) -> Layout:
         """`near` gives the pairs to rank. Without a `matrix`, only the targets' rows are known."""
+        if not (self.is_stochastic and targets.pairs.values.any()):
+            return self._by_stress(targets, self.effort, rng)
         manifold, effort, n_jobs = self.manifold, self.effort, self.n_jobs
-        if not targets.pairs.values.any() or not (self.is_stochastic or self.names):
-            layout = lay_out(manifold, targets, effort, rng, n_jobs)
-        elif not self.is_stochastic:
-            layout = lay_out_and_shape(manifold, targets, self.names, effort, rng, n_jobs)
+        ranked = near() if self.loss == "ranking" else targets.pairs[:0]
+        known = known_from(targets, matrix, weights, ranked, manifold.dim, rng)
+        # On all the pairs, second-order steps go deeper than sampled ones, as a tree needs.
+        is_small = self.loss == "distortion" and len(targets.pairs) >= known.n_pairs
+        names = ["weights"] if self.is_auto else self.names
+        found: list[Layout] = []
+        if self.is_auto:
+            found.append(on_best_product(known, self.loss, effort, rng, n_jobs))
         else:
-            ranked = near() if self.loss == "ranking" else targets.pairs[:0]
-            known = known_from(targets, matrix, weights, ranked, manifold.dim, rng)
-            if self.is_auto:
-                return on_best_product(known, self.loss, effort, rng, n_jobs)
-            return on_given_manifold(
-                manifold, known, targets, self.loss, self.names, effort, rng, n_jobs
+            # Only the stress's search finds the way round a hole or a circle.
+            is_quick = has_quick_distances(manifold)
+            needs_start = manifold.dim <= MOST_DIMENSIONS_FOR_SITES or not is_quick
+            if needs_start or is_small:
+                found.append(self._by_stress(targets, replace(effort, tolerance=_ROUGH), rng))
+                if self.loss == "distortion":
+                    found = [reweighted(found[0], targets, names, effort, rng, n_jobs)]
+                    if needs_start and (is_small or not is_quick):
+                        return found[0]
+            start = found[0] if needs_start else None
+            descended = on_given_manifold(
+                manifold, known, start, self.loss, names, effort, rng, n_jobs
             )
+            found = [*found, descended] if self.loss == "distortion" else [descended]
+        if is_small:
+            found.append(reweighted(found[-1], targets, names, effort, rng, n_jobs))
+        return found[0] if len(found) == 1 else min(found, key=partial(self._distortion, known))
+
+    def _distortion(self, known: Known, layout: Layout) -> float:
+        def lengths(sources: Ints) -> Floats:
+            found = lengths_between(
+                layout.manifold, layout.points[sources], layout.points, self.n_jobs
+            )
+            return found / (layout.scale * known.unit)
+
+        return pair_loss(known, lengths, is_relative=True)
+
+    def _by_stress(self, targets: Targets, effort: Effort, rng: np.random.Generator) -> Layout:
+        if self.names and targets.pairs.values.any():
+            layout = lay_out_and_shape(self.manifold, targets, self.names, effort, rng, self.n_jobs)
+        else:
+            layout = lay_out(self.manifold, targets, effort, rng, self.n_jobs)
         if layout.n_unsolved:
             warnings.warn(
                 f"No path was found between {layout.n_unsolved} pairs of the embedded points, so "
                 "they were not fitted. Check that the manifold's domain is in one piece.",
                 SymmfdWarning,
-                stacklevel=3,
+                stacklevel=4,
             )
         return layout
 

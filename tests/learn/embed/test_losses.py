@@ -28,7 +28,7 @@ def precision(lengths, matrix):
     return np.mean([average_precision_score(row == row.min(), -found) for row, found in rows])
 
 
-@pytest.mark.parametrize(("name", "dim"), [(None, 3), ("hyperboloid", 2), ("poincare_ball", 5)])
+@pytest.mark.parametrize(("name", "dim"), [(None, 6), ("hyperboloid", 2), ("poincare_ball", 5)])
 def test_each_loss_does_best_by_its_own_measure(name, dim):
     stress, relative, ranked = (
         MDS(name, dim, loss=loss, random_state=0).fit(TREE)
@@ -36,7 +36,7 @@ def test_each_loss_does_best_by_its_own_measure(name, dim):
     )
     assert relative.distortion_ == pytest.approx(distortion(relative, TREE), rel=1e-3)
     assert stress.distortion_ == pytest.approx(distortion(stress, TREE), rel=1e-3)
-    assert relative.distortion_ < stress.distortion_ or stress.distortion_ < 0.02
+    assert relative.distortion_ < stress.distortion_
     assert precision(estimates(ranked), TREE) > max(0.97, precision(estimates(stress), TREE) - 1e-9)
 
 
@@ -52,8 +52,8 @@ def test_the_distortion_is_lowered_on_a_surface_with_no_closed_form():
 @pytest.mark.parametrize("loss", ["stress", "distortion"])
 def test_a_pair_counts_by_its_weight(loss):
     spoiled, weights = CLOUD.copy(), np.ones_like(CLOUD)
-    spoiled[:2, 20:] = spoiled[20:, :2] = 1.5
-    weights[:2, 20:] = weights[20:, :2] = 1e-6
+    spoiled[:2, 10:] = spoiled[10:, :2] = 1.5
+    weights[:2, 10:] = weights[10:, :2] = 1e-6
     assert distortion(MDS(loss=loss, random_state=0).fit(spoiled), CLOUD) > 0.005
     assert distortion(MDS(loss=loss, random_state=0).fit(spoiled, weights=weights), CLOUD) < 0.001
 

@@ -7,9 +7,7 @@ import numpy as np
 from symmfd._base.progress import progress
 from symmfd._learn.embed.layout.budget import has_quick_distances
 from symmfd._learn.embed.layout.chart import survey
-from symmfd._learn.embed.layout.fitting import Effort, Layout, lay_out
-from symmfd._learn.embed.layout.starts import MOST_DIMENSIONS_FOR_SITES
-from symmfd._learn.embed.layout.targets import Targets
+from symmfd._learn.embed.layout.fitting import Effort, Layout
 from symmfd._learn.embed.stochastic.adam import Placement
 from symmfd._learn.embed.stochastic.any_manifold import AnyManifold
 from symmfd._learn.embed.stochastic.choice import best_product
@@ -44,7 +42,7 @@ def on_best_product(
 def on_given_manifold(
     manifold: Manifold,
     known: Known,
-    targets: Targets,
+    start: Layout | None,
     loss: str,
     names: list[str],
     effort: Effort,
@@ -55,7 +53,7 @@ def on_given_manifold(
     if internals(manifold).is_scale_free and not names:
         placement, schedule = ModelProduct([Factor(0, manifold.dim)], known.flat), _IN_FLAT_SPACE
     else:
-        placement, schedule = _start(manifold, known, targets, names, effort, rng, n_jobs)
+        placement, schedule = _start(manifold, known, start, names, rng, n_jobs)
     schedule = schedule.scaled(_share(effort, known))
     with progress("Embedding", schedule.n_steps) as advance:
         descend(placement, known, loss, schedule, rng, advance)
@@ -72,17 +70,16 @@ def on_given_manifold(
 def _start(
     manifold: Manifold,
     known: Known,
-    targets: Targets,
+    start: Layout | None,
     names: list[str],
-    effort: Effort,
     rng: np.random.Generator,
     n_jobs: int | None,
 ) -> tuple[AnyManifold, Schedule]:
+    manifold = manifold if start is None else start.manifold
     chart, is_quick = survey(manifold, rng), has_quick_distances(manifold)
     schedule, largest = _BY_FORMULA if is_quick else _BY_SOLVER, 2 * chart.reach / known.rows.max()
-    if manifold.dim <= MOST_DIMENSIONS_FOR_SITES or not is_quick:
-        rough = lay_out(manifold, targets, replace(effort, tolerance=1e-3), rng, n_jobs)
-        points, scale = rough.points, rough.scale * known.unit
+    if start is not None:
+        points, scale = start.points, start.scale * known.unit
         schedule = replace(schedule, boldness=_CAREFUL)
     else:
         scale = _FIRST_RADIUS * chart.radius / np.sqrt(np.mean(np.sum(known.flat**2, axis=1)))

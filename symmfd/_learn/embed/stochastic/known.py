@@ -35,6 +35,14 @@ class Known:
     def n_points(self) -> int:
         return int(self.rows.shape[1])
 
+    @property
+    def n_pairs(self) -> float:
+        """How many are known."""
+        n = self.n_points
+        if self.weights is None:
+            return n * (n - 1) / 2
+        return (np.count_nonzero(self.weights) - np.count_nonzero(self.weights.diagonal())) / 2
+
     def thinned(self, count: int, rng: np.random.Generator) -> Known:
         """Among `count` of the points, with as many of the sources as possible."""
         order = np.lexsort(

@@ -1,7 +1,10 @@
 """The losses that add up over pairs: the stress and the distortion."""
 
+from collections.abc import Callable
+
 import numpy as np
 
+from symmfd._base.arrays import Ints
 from symmfd._base.threads import blocks
 from symmfd._learn.embed.stochastic.adam import Placement
 from symmfd._learn.embed.stochastic.known import Known
@@ -41,15 +44,7 @@ class PairLoss:
             backward(slopes)
 
     def value(self, placement: Placement) -> float:
-        """The distortion, or Kruskal's stress, on evenly spread rows."""
-        known = self._known
-        rows = slice(None, None, 1 + known.rows.size // _SCORED_PAIRS)
-        wanted, weights = known.rows[rows], 1.0 if known.weights is None else known.weights[rows]
-        excess = (placement.lengths(known.sources[rows]) - wanted) * (wanted > 0)
-        if self._is_relative:
-            total = np.sum(weights * np.abs(excess) / (wanted + (wanted == 0)))
-            return float(total / max(np.sum(weights * (wanted > 0)), 1e-30))
-        return float(np.sqrt(np.sum(weights * excess**2) / max(np.sum(weights * wanted**2), 1e-30)))
+        return pair_loss(self._known, placement.lengths, self._is_relative)
 
     def _slopes(
         self, lengths: np.ndarray, wanted: np.ndarray, weights: np.ndarray | None, rounding: float
@@ -63,3 +58,14 @@ class PairLoss:
             slopes *= inverse
             slopes /= rounding
         return slopes if weights is None else slopes * weights
+
+
+def pair_loss(known: Known, lengths: Callable[[Ints], np.ndarray], is_relative: bool) -> float:
+    """The distortion, or Kruskal's stress, on evenly spread rows."""
+    rows = slice(None, None, 1 + known.rows.size // _SCORED_PAIRS)
+    wanted, weights = known.rows[rows], 1.0 if known.weights is None else known.weights[rows]
+    excess = (lengths(known.sources[rows]) - wanted) * (wanted > 0)
+    if is_relative:
+        total = np.sum(weights * np.abs(excess) / (wanted + (wanted == 0)))
+        return float(total / max(np.sum(weights * (wanted > 0)), 1e-30))
+    return float(np.sqrt(np.sum(weights * excess**2) / max(np.sum(weights * wanted**2), 1e-30)))
