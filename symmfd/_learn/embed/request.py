@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -34,7 +34,6 @@ _DEFAULT_DIMENSION = 2
 _MOST_DIMENSIONS_TO_CHOOSE = 128
 # A descent draws from whole rows. Its list of pairs is for a start, and for small inputs.
 _PARTNERS_OF_A_DESCENT = 200
-_ROUGH = 1e-4
 
 
 @dataclass(frozen=True)
@@ -88,10 +87,10 @@ class Request:
     ) -> Layout:
         """`near` gives the pairs to rank. Without a `matrix`, only the targets' rows are known."""
         if not (self.is_stochastic and targets.pairs.values.any()):
-            return self._by_stress(targets, self.effort, rng)
+            return self._by_stress(targets, rng)
         manifold, effort, n_jobs = self.manifold, self.effort, self.n_jobs
         ranked = near() if self.loss == "ranking" else targets.pairs[:0]
-        known = known_from(targets, matrix, weights, ranked, manifold.dim, rng)
+        known = known_from(targets, matrix, weights, ranked, manifold.dim)
         # On all the pairs, second-order steps go deeper than sampled ones, as a tree needs.
         is_small = self.loss == "distortion" and len(targets.pairs) >= known.n_pairs
         names = ["weights"] if self.is_auto else self.names
@@ -103,7 +102,7 @@ class Request:
             is_quick = has_quick_distances(manifold)
             needs_start = manifold.dim <= MOST_DIMENSIONS_FOR_SITES or not is_quick
             if needs_start or is_small:
-                found.append(self._by_stress(targets, replace(effort, tolerance=_ROUGH), rng))
+                found.append(self._by_stress(targets, rng))
                 if self.loss == "distortion":
                     found = [reweighted(found[0], targets, names, effort, rng, n_jobs)]
                     if needs_start and (is_small or not is_quick):
@@ -126,7 +125,8 @@ class Request:
 
         return pair_loss(known, lengths, is_relative=True)
 
-    def _by_stress(self, targets: Targets, effort: Effort, rng: np.random.Generator) -> Layout:
+    def _by_stress(self, targets: Targets, rng: np.random.Generator) -> Layout:
+        effort = self.effort
         if self.names and targets.pairs.values.any():
             layout = lay_out_and_shape(self.manifold, targets, self.names, effort, rng, self.n_jobs)
         else:

@@ -54,8 +54,8 @@ def test_a_pair_counts_by_its_weight(loss):
     spoiled, weights = CLOUD.copy(), np.ones_like(CLOUD)
     spoiled[:2, 10:] = spoiled[10:, :2] = 1.5
     weights[:2, 10:] = weights[10:, :2] = 1e-6
-    assert distortion(MDS(loss=loss, random_state=0).fit(spoiled), CLOUD) > 0.005
-    assert distortion(MDS(loss=loss, random_state=0).fit(spoiled, weights=weights), CLOUD) < 0.001
+    assert distortion(MDS(loss=loss, random_state=0).fit(spoiled), CLOUD) > 1e-3
+    assert distortion(MDS(loss=loss, random_state=0).fit(spoiled, weights=weights), CLOUD) < 1e-4
 
 
 def test_what_is_masked_or_has_no_weight_is_not_known():

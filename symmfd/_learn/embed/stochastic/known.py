@@ -74,7 +74,6 @@ def known_from(
     weights: Floats | None,
     near: TargetPairs,
     dim: int,
-    rng: np.random.Generator,
 ) -> Known:
     """Without a `matrix`, which may hold NaN, the rows are those of the targets' landmarks."""
     rows = targets.rows if matrix is None else matrix
@@ -86,6 +85,7 @@ def known_from(
     if weights is not None or not is_known.all():
         counted = np.where(is_known, 1 if weights is None else weights, 0).astype(np.float32)
         scaled[~is_known] = 0
+    rng = np.random.default_rng(0)
     few = np.sort(rng.permutation(len(targets.rows))[: max(_ROWS_FOR_A_START, 4 * dim)])
     start = replace(targets, rows=targets.rows[few] / unit, landmarks=targets.landmarks[few])
     # Two points at the same place have no direction in which to part.
