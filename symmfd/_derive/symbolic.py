@@ -1,5 +1,6 @@
 """The geometry of a manifold as SymPy objects, each derived on first use."""
 
+import math
 from collections.abc import Callable
 from functools import cached_property
 from itertools import combinations_with_replacement, product
@@ -9,9 +10,11 @@ import numpy as np
 import sympy as sp
 
 from symmfd._definition.array_values import entry_names
-from symmfd._derive.arrays.calls import size_of
+from symmfd._derive.arrays.calls import size_of, whole
 from symmfd._derive.arrays.indexed import Indexed, array_symbol, entry_of
-from symmfd._derive.formulas import Formulas, symmetric_matrix
+from symmfd._derive.arrays.operations import Gather, Scatter, Stack
+from symmfd._derive.arrays.rates import rate_of, without_differentials
+from symmfd._derive.formulas import Entries, Formulas, symmetric_matrix
 from symmfd._derive.symmetry import reduced_metric
 
 
@@ -27,21 +30,20 @@ class Symbolic:
         shapes = {name: np.shape(value) for name, value in definition.real_parameters.items()}
         named = {n: array_symbol(n, s) if s else sp.Symbol(n, real=True) for n, s in shapes.items()}
         symbols = {x: array_symbol(x.name, shape) for x, shape in formulas.shapes.items()}
-        for name in named.keys() - definition.arrays.keys():
-            for entry, index in zip(
-                entry_names(name, shapes[name]), np.ndindex(*shapes[name]), strict=True
-            ):
-                symbols[sp.Symbol(entry, real=True)] = (
-                    entry_of(named[name], index) if index else named[name]
-                )
+        for name, shape in shapes.items():
+            if shape and name not in definition.arrays:
+                entries = [sp.Symbol(entry, real=True) for entry in entry_names(name, shape)]
+                places = (entry_of(named[name], index) for index in np.ndindex(*shape))
+                symbols |= dict(zip(entries, places, strict=True))
+                symbols[Stack(shape)(*entries)] = named[name]
         self.coordinates = tuple(
             entry for x in formulas.coordinates for entry in symbols.get(x, [x])
         )
         self.parameters = tuple(named.values())
         self.velocities = self._dotted("dot")
         self.accelerations = self._dotted("ddot")
-        self._indexed = Indexed(symbols, dict(zip(self.coordinates, self.velocities, strict=True)))
-        self._entries = {x: entry for x, entry in symbols.items() if x != entry}
+        self._indexed = Indexed(symbols)
+        self._entries = {x: entry for x, entry in symbols.items() if x.is_Symbol}
 
     @cached_property
     def embedding(self) -> Any:
@@ -51,24 +53,21 @@ class Symbolic:
     @cached_property
     def jacobian(self) -> Any:
         """The matrix J[k, i] = dF_k/dx_i. A manifold given by its metric has None."""
-        return self._rows(lambda entry: [entry.diff(x) for x in self.coordinates])
+        return self._rows(lambda entry: [rate_of(entry, unit) for unit in self._units])
 
     @cached_property
     def metric(self) -> Any:
         """The matrix g = J^T G J."""
-        formulas, v = self._formulas, self.velocities
-        if not formulas.has_arrays:
-            return symmetric_matrix(reduced_metric(formulas), len(v)).xreplace(self._entries)
-        square = self._indexed(formulas.square_of_speed)
-        momenta = [square.diff(rate) / 2 for rate in v]
-        pairs = combinations_with_replacement(self._axes, 2)
-        return symmetric_matrix({(i, j): momenta[i].diff(v[j]) for i, j in pairs}, len(v))
+        if self._formulas.has_arrays:
+            return self._matrix(self._metric_entries)
+        metric = symmetric_matrix(reduced_metric(self._formulas), len(self._axes))
+        return metric.xreplace(self._entries)
 
     @cached_property
     def christoffel(self) -> Any:
         """The array [k, i, j] of Christoffel symbols of the second kind, upper index first."""
-        g, x, axes = self.metric, self.coordinates, self._axes
-        slope = [g.diff(symbol) for symbol in x]
+        axes = self._axes
+        slope = list(map(self._metric_slope, axes))
 
         def entry(k: int, i: int, j: int) -> Any:
             lowered = (slope[i][m, j] + slope[j][m, i] - slope[m][i, j] for m in axes)
@@ -126,14 +125,47 @@ class Symbolic:
             swept[k, k] = -1 / pivot
         return -swept
 
+    @cached_property
+    def _metric_entries(self) -> Entries:
+        """As array formulas."""
+        formulas, rates = (
+            self._formulas,
+            {x: sp.Dummy(real=True) for x in self._formulas.coordinates},
+        )
+        velocity = {
+            x: whole(v, formulas.shapes[x]) if x in formulas.shapes else v for x, v in rates.items()
+        }
+        square = without_differentials(formulas.square_of_speed, velocity)
+        units = [{rates[x]: unit for x, unit in own.items()} for own in self._units]
+        momenta = [rate_of(square, unit) / 2 for unit in units]
+        pairs = combinations_with_replacement(self._axes, 2)
+        return {(i, j): rate_of(momenta[i], units[j]) for i, j in pairs}
+
+    @cached_property
+    def _units(self) -> list[dict[Any, Any]]:
+        """For each axis, the rate of the symbol that moves along it."""
+        shapes = ((x, self._formulas.shapes.get(x, ())) for x in self._formulas.coordinates)
+        return [
+            {x: Scatter(Gather(shape, (), (), k))(sp.S.One) if shape else sp.S.One}
+            for x, shape in shapes
+            for k in range(math.prod(shape))
+        ]
+
+    def _matrix(self, entries: Entries) -> Any:
+        indexed = {place: self._indexed(entry) for place, entry in entries.items()}
+        return symmetric_matrix(indexed, len(self._axes))
+
+    def _metric_slope(self, axis: int) -> Any:
+        if not self._formulas.has_arrays:
+            return self.metric.diff(self.coordinates[axis])
+        entries = self._metric_entries.items()
+        return self._matrix({place: rate_of(g, self._units[axis]) for place, g in entries})
+
     def _rows(self, row_for: Callable[[Any], list[Any]]) -> Any:
-        """A row for each ambient coordinate. Those of a long vector are one formula in an index."""
+        """A row for each ambient coordinate. Those of a vector are one formula in an index."""
         rows, k = [], sp.Dummy("k", integer=True)
         for member in self._formulas.embedding:
-            if not self._formulas.has_arrays:
-                rows.append(row_for(member.xreplace(self._entries)))
-                continue
-            row = sp.Tuple(*row_for(self._indexed(member, (k,))))
+            row = sp.Tuple(*(self._indexed(entry, (k,)) for entry in row_for(member)))
             rows += [list(row.xreplace({k: sp.Integer(i)})) for i in range(size_of([member]))]
         return sp.ImmutableMatrix(rows) if rows else None
 

@@ -1,4 +1,4 @@
-"""Array formulas as SymPy can differentiate them: sums over the entries of matrix symbols."""
+"""Array formulas in SymPy's own terms: sums over the entries of matrix symbols."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from symmfd._derive.arrays.calls import Call, d, shape_of
+from symmfd._derive.arrays.calls import Call, has_calls, shape_of
 from symmfd._derive.arrays.matrices import Determinant, Inverse
 from symmfd._derive.arrays.operations import (
     Contract,
@@ -46,9 +46,9 @@ def entry_of(symbol: Any, index: Index) -> Any:
 class Indexed:
     """Calling it gives one entry of an expression, at an index of numbers or symbols."""
 
-    def __init__(self, symbols: dict[Any, Any], velocity: dict[Any, Any]) -> None:
-        """`symbols` replaces those of the formulas. `velocity` gives each coordinate's rate."""
-        self._symbols, self._velocity, self._count = symbols, velocity, itertools.count()
+    def __init__(self, symbols: dict[Any, Any]) -> None:
+        """`symbols` replaces those of the formulas."""
+        self._symbols, self._count = symbols, itertools.count()
         self._entry = cache(self._find)
 
     def __call__(self, expression: Any, index: Index = ()) -> Any:
@@ -59,21 +59,22 @@ class Indexed:
     def _find(self, expression: Any, index: Index) -> Any:
         if isinstance(expression, Call):
             return self._call(expression, index)
-        if isinstance(expression, d):
-            moving = self(expression.args[0], index)
-            return sp.Add(*(moving.diff(x) * v for x, v in self._velocity.items()))
         if not expression.args:
             return self._symbols.get(expression, expression)
+        if not (has_calls([expression]) or self._symbols.keys() & symbols_in(expression)):
+            return expression
         unevaluated = {"evaluate": False} if isinstance(expression, sp.Max | sp.Min) else {}
         return expression.func(*(self(part, index) for part in expression.args), **unevaluated)
 
     def _call(self, call: Call, index: Index) -> Any:
         operation, (first, *others) = call.operation, call.operands
         match operation:
-            case Gather() if first.is_Symbol and operation.source:
+            case Gather() if first.is_Dummy and first in self._symbols:
                 return entry_of(self._symbols[first], _source_index(operation, index))
             case Gather():
                 return self(first, _source_index(operation, index))
+            case Stack() if call in self._symbols:
+                return entry_of(self._symbols[call], index)
             case Stack():
                 place = _place(operation.shape, index)
                 entries = enumerate(call.operands)
@@ -95,7 +96,10 @@ class Indexed:
             case Spline():
                 grids = sorted(symbol.name.partition("[")[0] for symbol in symbols_in(first))
                 spline = sp.Function("_".join(["interpolate", *grids[:1]]), real=True)
-                return spline(*(self(place, index) for place in others))
+                axes = sp.symbols(f"s:{len(others)}", cls=sp.Dummy, real=True)
+                slope = spline(*axes).diff(*zip(axes, operation.orders, strict=True))
+                places = [self(place, index) for place in others]
+                return sp.Subs(slope, axes, places) if any(operation.orders) else spline(*places)
         arguments = (self._symbols.get(x, x) for x in sorted(symbols_in(call), key=str))
         return sp.Function(type(operation).__name__, real=True)(*index, *arguments)
 
