@@ -11,6 +11,7 @@ import numpy as np
 
 from symmfd._base.arrays import Floats, Ints
 from symmfd._base.threads import blocks
+from symmfd._definition.limits import SOLVER_DIMENSION
 from symmfd._geodesics.maps.loops import signatures as loop
 from symmfd._geodesics.maps.refraction import refracted
 from symmfd._geometry.space import Space
@@ -76,7 +77,8 @@ def flow(space: Space, given: Floats, tolerance: float = TOLERANCE, beside: floa
 
 def _advance(space: Space, rows: Ints, **job: Any) -> None:
     program, domain = space.program, space.domain
-    looks = job["tolerance"] <= _ROUGH and not space.is_plain
+    # Past the solver's limit there are no interval bounds.
+    looks = job["tolerance"] <= _ROUGH and space.dim <= SOLVER_DIMENSION and not space.is_plain
     # `force` stands in for a kernel that is never called.
     kernels = {"momentum": "momentum", "force": "force"}
     kernels["margins"] = "constraints" if domain.constrained else "force"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from functools import cache
 from typing import Any
 
@@ -10,14 +11,31 @@ import numpy as np
 from symmfd._base.arrays import Floats, Mask
 from symmfd._base.errors import InputError
 from symmfd._compile.kernel import Kernel, NativeKernel
+from symmfd._compile.program import Program
 from symmfd._compile.rows import by_rows
 from symmfd._emit.charts import CHARTS, map_source
 from symmfd._geometry.space import Space
 
 # In radians: this close to a pole is at it.
 _AT_A_POLE = 1e-12
+_FEW_DIMENSIONS = 16
 
 _source = cache(map_source)
+
+
+def _without_its_distance(program: Program) -> dict[str, Any] | None:
+    """A long `distance` has vectors read whole, which hides a metric that is short written out."""
+    definition, keys = program.definition, program.definition.keys
+    if "distance" not in keys or definition.array_use or definition.dim <= _FEW_DIMENSIONS:
+        return None
+    kept = {key: keys[key] for key in keys if key not in ("distance", "definitions", "description")}
+    needed: dict[str, str] = {}
+    while more := (
+        {*re.findall(r"\w+", str([kept, needed]))} & definition.definitions.keys() - needed.keys()
+    ):
+        needed |= {name: definition.definitions[name] for name in sorted(more)}
+    bare = definition.replace(distance=None, definitions=needed)
+    return Program(bare, program.backend).structure.model
 
 
 class FlatMaps:
@@ -42,7 +60,7 @@ class ModelMaps:
     @classmethod
     def of(cls, space: Space) -> ModelMaps | None:
         program = space.program
-        if (model := program.structure.model) is None:
+        if (model := program.structure.model or _without_its_distance(program)) is None:
             return None
         try:
             numbers = np.array([program.definition.value(text) for text in model["numbers"]])

@@ -5,6 +5,7 @@ import pytest
 
 import symmfd
 from symmfd import Manifold
+from symmfd._geodesics.maps.formulas import recognised
 from symmfd._geodesics.maps.shooting import shoot
 
 XY = ["x", "y"]
@@ -125,11 +126,11 @@ def test_the_maps_agree_at_the_poles_of_a_ten_sphere():
     assert sphere.embed(sphere.exp(a, back)) == pytest.approx(sphere.embed(sphere.exp(a, w / 9)))
 
 
-@pytest.mark.parametrize("name", ["hyperboloid", "poincare_ball"])
-def test_hyperbolic_space_has_its_maps_in_many_dimensions(name):
-    space = symmfd.load(name, dim=20)
+@pytest.mark.parametrize(("name", "dim"), [("hyperboloid", 66), ("poincare_ball", 20)])
+def test_hyperbolic_space_has_its_maps_in_many_dimensions(name, dim):
+    space = symmfd.load(name, dim=dim)
     a, b = space._space.scattered(8).reshape(2, 4, -1) / 4
-    assert space._program.structure.model
+    assert recognised(space._geometry)
     assert space.exp(a, space.log(a, b)) == pytest.approx(b)
     assert space.transport(a, b, space.log(a, b)) == pytest.approx(-space.log(b, a))
 
