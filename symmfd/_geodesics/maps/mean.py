@@ -17,6 +17,8 @@ from symmfd._geometry.space import Space
 
 _RTOL, _NOISE = 1e-9, 1e-4
 _MOST_STEPS = 200
+# A step whose velocity changes by no more than this share is a parabola, near enough.
+_GENTLE = 0.2
 _ENTRIES_AT_ONCE = 1 << 18
 
 
@@ -88,24 +90,25 @@ def frechet_means(cost: Cost, starts: Floats, tolerance: float) -> Means:
     space, rates, active = geometry.space, np.ones(count), np.arange(count)
     means = regular(geometry, starts)
     costs, pulls = cost(means, active)
+    sizes = space.speed(means, pulls)
     for _ in range(_MOST_STEPS):
-        sizes = space.speed(means[active], pulls[active])
-        going = rates[active] * sizes > tolerance * np.sqrt(costs[active])
-        active, sizes = active[going], sizes[going]
+        active = active[rates[active] * sizes[active] > tolerance * np.sqrt(costs[active])]
         if not len(active):
             break
         trial, velocity = moved(geometry, means[active], rates[active, None] * pulls[active])
-        trial = regular(geometry, trial)
+        trial, heading = regular(geometry, trial), velocity / rates[active, None]
         tried, pull = cost(trial, active)
+        vectors = np.concatenate([pull, pull + heading, pull - heading])
+        size, together, apart = space.speed(np.tile(trial, (3, 1)), vectors).reshape(3, -1)
         # Beside a pole the cost is noisy, and a pull that has halved is the better witness.
-        slack = np.where(space.speed(trial, pull) < sizes / 2, _NOISE, 2 * _RTOL)
+        slack = np.where(size < sizes[active] / 2, _NOISE, 2 * _RTOL)
         better = tried <= costs[active] * (1 + slack)
         # The pull that is left along the step tells how far the step should have gone.
-        left = _inner(space, trial, pull, velocity / rates[active, None]) / sizes**2
+        left = (together**2 - apart**2) / (2 * sizes[active]) ** 2
         growth = 1 / np.clip(1 - np.nan_to_num(left), 0.5, 10)
         rates[active] *= np.where(better, growth, np.minimum(growth, 0.4))
-        kept = active[better]
-        means[kept], costs[kept], pulls[kept] = trial[better], tried[better], pull[better]
+        for kept, new in (means, trial), (costs, tried), (pulls, pull), (sizes, size):
+            kept[active[better]] = new[better]
     return Means(space.domain.wrap(means), costs, ~np.isin(np.arange(count), active))
 
 
@@ -115,18 +118,16 @@ def regular(geometry: Geometry, points: Floats) -> Floats:
     return points.copy() if has_none else off_singular_sets(geometry.space, points)
 
 
-def _inner(space: Space, points: Floats, v: Floats, w: Floats) -> Floats:
-    return (space.speed(points, v + w) ** 2 - space.speed(points, v - w) ** 2) / 4
-
-
 def moved(geometry: Geometry, points: Floats, steps: Floats) -> tuple[Floats, Floats]:
     """Ends and velocities of geodesic steps, which stay in the domain and may be rough."""
     space, states = geometry.space, np.stack([points, steps], axis=1)
-    exp, log, transport = (formula(geometry, name) for name in ("exp", "log", "transport"))
+    exp, log = formula(geometry, "exp"), formula(geometry, "log")
     if exp and log:
         ends = exp(points, steps)
-        velocities = transport(points, ends, steps) if transport else -log(ends, points)
-        found = np.stack([ends, velocities], axis=1)
+        bend = 2 * (ends - points - steps)
+        found = np.stack([ends, steps + bend], axis=1)
+        if (bent := ~(np.abs(bend).max(axis=1) <= _GENTLE * np.abs(steps).max(axis=1))).any():
+            found[bent, 1] = -log(ends[bent], points[bent])
         found[astray(space, ends)] = np.nan
     else:
         found = _to_second_order(space, points, steps)
@@ -141,6 +142,6 @@ def _to_second_order(space: Space, points: Floats, steps: Floats) -> Floats:
     """NaN where that will not do."""
     bend = space.acceleration(points, steps)
     found = np.stack([points + steps + bend / 2, steps + bend], axis=1)
-    found[~(space.speed(points, bend) <= 0.2 * space.speed(points, steps))] = np.nan
+    found[~(space.speed(points, bend) <= _GENTLE * space.speed(points, steps))] = np.nan
     found[~space.domain.contains(found[:, 0])] = np.nan
     return found

@@ -7,13 +7,22 @@ from symmfd._geodesics.batches import solve_all
 from symmfd._geodesics.dispatch import Geometry
 from symmfd._geodesics.maps.formulas import formula
 from symmfd._geodesics.maps.mean import regular
-from symmfd._geodesics.solution import Pairs
+from symmfd._geodesics.solution import Pairs, is_direct
 
 _CANDIDATES, _WITNESSES = 32, 256
-_FARTHEST, _OTHERS = 4, 12
+_FARTHEST, _OTHERS = 3, 8
 # Pairs that are no closer than this share of the gap between their logarithms show no cut locus,
 # and too little positive curvature for a second minimum.
 _NEARLY_FLAT = 0.9
+
+
+def _rough_lengths(geometry: Geometry, rows: Floats, columns: Floats, n_jobs: int | None) -> Floats:
+    solver = geometry.best
+    if is_direct(solver) and np.isfinite(lengths := solver.matrix(rows, columns)[0]).all():
+        return lengths
+    first, second = np.indices((len(rows), len(columns))).reshape(2, -1)
+    pairs = Pairs(np.concatenate([rows, columns]), first, len(rows) + second)
+    return solve_all(solver, pairs, 1e-4, n_jobs).length.reshape(len(rows), -1)
 
 
 def central_members(
@@ -22,8 +31,7 @@ def central_members(
     """The `count` most central of some evenly spaced members."""
     members = np.flatnonzero(weights > 0)
     tried, judges = (members[:: -(-len(members) // most)] for most in (_CANDIDATES, _WITNESSES))
-    pairs = Pairs(points, np.repeat(tried, len(judges)), np.tile(judges, len(tried)))
-    lengths = solve_all(geometry.best, pairs, 1e-4, n_jobs).length.reshape(len(tried), -1)
+    lengths = _rough_lengths(geometry, points[tried], points[judges], n_jobs)
     return points[tried[np.argsort(lengths**2 @ weights[judges], kind="stable")[:count]]]
 
 
@@ -41,8 +49,7 @@ def quick_start(geometry: Geometry, points: Floats, weights: Floats) -> Floats:
         return np.asarray(average[None])
     tried = np.stack([average, np.mean(domain.box, axis=0), first])
     tried, judges = tried[domain.contains(tried)], members[:: -(-len(members) // _OTHERS)]
-    ends = np.repeat(tried, len(judges), axis=0), np.tile(points[judges], (len(tried), 1))
-    lengths = solve_all(geometry.best, Pairs.of(*ends), 1e-4, 1).length.reshape(len(tried), -1)
+    lengths = _rough_lengths(geometry, tried, points[judges], 1)
     costs = np.nan_to_num(lengths**2 @ weights[judges], nan=np.inf)
     return tried[costs.argmin(), None]
 
@@ -70,11 +77,10 @@ def seems_global(geometry: Geometry, points: Floats, mean: Floats) -> bool:
         return True
     if log is None:
         return False
-    logs = log(centre, points)
-    order = np.argsort(-space.speed(np.broadcast_to(centre, logs.shape), logs))
-    others = np.union1d(order[:_OTHERS], order[:: -(-len(order) // _OTHERS)])
-    first, second = (rows.ravel() for rows in np.meshgrid(order[:_FARTHEST], others))
-    gaps = logs[first] - logs[second]
-    lengths = solve_all(geometry.best, Pairs(points, first, second), 1e-4, 1).length
+    order = np.argsort(-_rough_lengths(geometry, centre, points, 1)[0])
+    others = order[_OTHERS :: -(-len(order) // _OTHERS)]
+    chosen = points[np.concatenate([order[:_OTHERS], others])]
+    logs, lengths = log(centre, chosen), _rough_lengths(geometry, chosen[:_FARTHEST], chosen, 1)
+    gaps = (logs[:_FARTHEST, None] - logs).reshape(-1, space.dim)
     flat = space.speed(np.broadcast_to(centre, gaps.shape), gaps)
-    return bool(np.isfinite(logs).all() and (lengths >= _NEARLY_FLAT * flat).all())
+    return bool((lengths.ravel() >= _NEARLY_FLAT * flat).all())
