@@ -1,4 +1,4 @@
-"""Notice angles that were given in degrees."""
+"""Notice angles that were given in degrees for radians, or the other way round."""
 
 from collections.abc import Sequence
 
@@ -18,6 +18,12 @@ _MOST_DEGREES = 720
 def warn_of_degrees(manifold: Manifold, points: Floats, where: str, names: Sequence[str]) -> None:
     """Warn of an angle whose column is headed as degrees, or whose values look like them."""
     largest = np.abs(points).max(axis=0, initial=0)
+    for axis in np.flatnonzero(_spans(manifold) == 360).tolist():
+        if unit(names[axis]).startswith("rad"):
+            warn(
+                f"{where}: {manifold.coordinates[axis]} is in degrees, but the column is called "
+                f"{names[axis]!r}. If these are radians, multiply them by 180/pi."
+            )
     for axis in np.flatnonzero(_angles(manifold)).tolist():
         if unit(names[axis]).startswith(_DEGREE_UNITS):
             sign = f"the column is called {names[axis]!r}"
@@ -33,6 +39,9 @@ def warn_of_degrees(manifold: Manifold, points: Floats, where: str, names: Seque
 
 def _angles(manifold: Manifold) -> Mask:
     """A coordinate is an angle if its period or its range is a small multiple of π/2."""
+    return np.isclose(_spans(manifold)[:, None], np.pi / 2 * np.array([1, 2, 4, 8])).any(axis=1)
+
+
+def _spans(manifold: Manifold) -> Floats:
     domain = internals(manifold).domain
-    spans = np.where(domain.periods > 0, domain.periods, domain.upper - domain.lower)
-    return np.isclose(spans[:, None], np.pi / 2 * np.array([1, 2, 4, 8])).any(axis=1)
+    return np.where(domain.periods > 0, domain.periods, domain.upper - domain.lower)

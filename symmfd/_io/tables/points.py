@@ -1,7 +1,7 @@
 """Read base points from a table, and say of a bad one which line it is on."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -17,9 +17,10 @@ from symmfd._io.tables.columns import (
 )
 from symmfd._io.tables.numerals import read_numeral
 from symmfd._io.tables.table import Table
-from symmfd._manifold.loading import with_dimension
+from symmfd._manifold.loading import with_shape
 from symmfd._manifold.manifold import Manifold, internals
 from symmfd._manifold.points import PointError
+from symmfd._manifold.sizing import matrix_shape
 
 ONE_POINT = ("",)
 A_PAIR = ("a_", "b_")
@@ -51,18 +52,20 @@ class DataSpace:
 
     def sized(self, count: int) -> "DataSpace":
         """Return the space whose points have `count` numbers, if the dimension is free."""
-        dim = self.manifold.dim + count - len(self.coordinates)
-        if not self.free_dimension or dim == self.manifold.dim or dim < 1:
+        if not self.free_dimension or count < 1 or count == len(self.coordinates):
             return self
-        return DataSpace(with_dimension(self.manifold, dim), self.free_dimension, self.ambient)
+        shape = (count,)
+        if self.ambient and not internals(self.manifold).definition.ambient_axes:
+            shape = (self.manifold.dim + count - len(self.coordinates),)
+        return replace(self, manifold=with_shape(self.manifold, shape, self.ambient))
 
     def base_points(
         self, numbers: Floats, place: Callable[[int], str], where: str, names: Sequence[str]
     ) -> Floats:
         """Check the rows of `numbers` as points. `place(row)` says where the user wrote one."""
-        if self.ambient:
-            return self._locate(numbers, place)
         try:
+            if self.ambient:
+                return self._locate(numbers, place)
             points = internals(self.manifold).points(numbers, where)
         except PointError as error:
             raise InputError(f"{place(error.row or 0)}: {error.reason}") from None
@@ -72,7 +75,9 @@ class DataSpace:
     def _locate(self, ambient: Floats, place: Callable[[int], str]) -> Floats:
         points = self.manifold.locate(ambient)
         if len(points) > 1:
-            gaps = np.linalg.norm(self.manifold.embed(points) - ambient, axis=1)
+            gaps = np.linalg.norm(
+                self.manifold.embed(points).reshape(ambient.shape) - ambient, axis=1
+            )
             spread = np.linalg.norm(ambient.std(axis=0))
             if np.median(gaps) > _FAR_FROM_THE_SURFACE * spread > 0:
                 warn(
@@ -99,6 +104,9 @@ def read_points(
 ) -> TablePoints:
     """Read one point from each row, or one for each of the `prefixes` of the columns' names."""
     table = _without_totals(table)
+    groups = [len(table.groups.get(name, ())) for name in choice.named]
+    if table.stack and groups in ([], [table.stack**2]):
+        space = _for_matrices(table, table.stack, space)
     if not (space.ambient or choice.named) and _has_ambient_names(table, space, prefixes):
         raise InputError(
             f"{table.where}: its columns are named as the ambient coordinates of "
@@ -118,6 +126,19 @@ def read_points(
         for part in parts
     )
     return TablePoints(space.manifold, table, columns, numbers, points)
+
+
+def _for_matrices(table: Table, side: int, space: DataSpace) -> DataSpace:
+    """The matrices of a stack are ambient points, and their size is the manifold's."""
+    if space.ambient or matrix_shape(internals(space.manifold).definition):
+        space = replace(space, ambient=True).sized(side**2)
+        if len(space.coordinates) == side**2:
+            return replace(space, free_dimension=False)
+    raise InputError(
+        f"{table.where}: has shape {(len(table), side, side)}, but the points of this "
+        f"{space.manifold.name} are not {side} by {side} matrices. Save one row per point, or "
+        "name a manifold of such matrices, as spd is."
+    )
 
 
 def _has_ambient_names(table: Table, space: DataSpace, prefixes: Sequence[str]) -> bool:
