@@ -21,14 +21,17 @@ from sympy.printing.numpy import SciPyPrinter
 from symmfd._base import special
 from symmfd._base.errors import InputError
 from symmfd._definition.array_values import encoded
-from symmfd._derive.arrays.calls import call, shape_of, whole
+from symmfd._derive.arrays.calls import Call, call, shape_of, whole
 from symmfd._derive.arrays.operations import Operation, Shape, Stack, Unfold, Unit
+from symmfd._derive.arrays.splines import SplineFit
 from symmfd._derive.formulas import Formulas
+from symmfd._derive.size import parts, symbols_in
 from symmfd._derive.steps import Steps
 from symmfd._emit import numpy_geometry
 
 #: For each function: how many of x, v and u it takes, and what it returns.
 _FUNCTIONS = {
+    "constants": (0, "The others' p: the parameters, then the coefficients of splines."),
     "embedding": (1, "F(x)."),
     "pushforward": (2, "J v, where J is the Jacobian of F."),
     "density": (2, "q = v^T g v, where g is the metric: J^T G J for an embedding."),
@@ -94,17 +97,40 @@ class Lambdifier:
         for x in formulas.coordinates:
             shape = formulas.shapes.get(x)
             inputs[x] = Stack(shape)(*islice(components, shape[0])) if shape else next(components)
+        # A spline is fitted once, and not at every call.
+        calls = (
+            part
+            for part in parts(formulas.geometry + formulas.constraints)
+            if isinstance(part, Call)
+        )
+        fits = [
+            c
+            for c in calls
+            if isinstance(c.operation, SplineFit) and symbols_in(c) <= set(parameters)
+        ]
+        self._fitting, fits = (
+            Steps(dict(zip(parameters, self._p, strict=True))),
+            sorted(fits, key=str),
+        )
+        self._constants, self._tables = (
+            self._p + list(map(self._fitting.add, fits)),
+            _symbols("c", len(fits)),
+        )
+        inputs |= dict(zip(fits, self._tables, strict=True))
         self._steps = Steps(inputs, dict(zip(self._x, self._v, strict=True)))
 
     def function(self, name: str) -> Callable[..., Any]:
         if name not in self._made:
-            outputs = getattr(self, f"_{name}")
+            outputs, is_first = getattr(self, f"_{name}"), name == "constants"
+            steps, p = (
+                (self._fitting, self._p) if is_first else (self._steps, self._p + self._tables)
+            )
             self._made[name] = sp.lambdify(
-                [*[self._x, self._v, self._u][: _FUNCTIONS[name][0]], self._p],
+                [*[self._x, self._v, self._u][: _FUNCTIONS[name][0]], p],
                 outputs,
                 modules=[vars(special) | Operation.KINDS | {"numpy": numpy, "scipy": scipy}],
                 printer=_Printer({"fully_qualified_modules": True, "order": "none"}),
-                cse=lambda given: (self._steps.needed(given), given),
+                cse=lambda given: (steps.needed(given), given),
                 docstring_limit=0,
             )
         return self._made[name]
@@ -144,8 +170,8 @@ class Lambdifier:
         kinds = [Operation.KINDS[name] for name in used if name in Operation.KINDS]
         if operations := _sources_of([kind.__module__ for kind in kinds], set()):
             start = start.replace("import math", f"{_ANNOTATIONS}\nimport base64\nimport math")
-        parts = [start, *operations, *called, *functions, "\n".join(ending)]
-        return "\n\n\n".join(part.rstrip() for part in parts) + "\n"
+        sections = [start, *operations, *called, *functions, "\n".join(ending)]
+        return "\n\n\n".join(part.rstrip() for part in sections) + "\n"
 
     def _source(self, name: str) -> str:
         count, summary = _FUNCTIONS[name]

@@ -29,6 +29,8 @@ _OBLIQUENESS = (1.0, 2.0, 4.0)
 # Below this tolerance there are two columns to a feature.
 _TIGHT = 3e-5
 _FEATURES_PER_ELEMENT = 4
+# Lengths on two lattices agree to within this factor.
+_SLACK = 1.002
 
 
 class Landscape:
@@ -47,9 +49,8 @@ class Landscape:
         lines, needs, is_sure = [], [], np.zeros(len(rows), bool)
         for k, (a, b) in enumerate(zip(pairs.a[rows], pairs.b[rows], strict=True)):
             features = self._features(a, b - a)
-            wanted = features * (1 + (rtol < _TIGHT))
-            columns = int(np.clip(wanted, _FEWEST_COLUMNS, _MOST_COLUMNS))
-            offsets, is_sure[k] = self._best_way(a, b - a, columns)
+            offsets, is_sure[k] = self._best_way(a, b - a, features * (1 + (rtol < _TIGHT)))
+            columns = len(offsets) - 1
             is_sure[k] &= features <= 2 * _MOST_COLUMNS
             lines.append(replace(Paths.polylines(offsets[None]), origins=a[None]))
             needs.append(np.full(columns, min(features / _FEATURES_PER_ELEMENT / columns, 1)))
@@ -66,40 +67,34 @@ class Landscape:
         steps = np.tile(np.hypot(*step) * np.eye(2), (5, 1))
         return float(np.nan_to_num(self._space.program.kernel("grid_sweep")(points, steps)).max())
 
-    def _best_way(self, start: Floats, step: Floats, columns: int) -> tuple[Floats, bool]:
-        """The vertices, as offsets from the start."""
-        along = step / columns
-        across = np.array([-along[1], along[0]]) / _NODES_PER_STEP
-        found = self._march(start, along, across, columns, half=0, reach=0, ceiling=math.inf)
-        aside, is_sure = np.zeros(columns + 1), False
+    def _best_way(self, start: Floats, step: Floats, columns: float) -> tuple[Floats, bool]:
+        """The vertices, as offsets from the start. Steeper ground gets a finer, wider lattice."""
+        shares, is_sure, ceiling = np.zeros(_FEWEST_COLUMNS + 1), False, math.inf
         for obliqueness in _OBLIQUENESS:
+            count = int(np.clip(columns * math.sqrt(obliqueness), _FEWEST_COLUMNS, _MOST_COLUMNS))
+            chord = self._march(start, step, count, half=0, reach=0, ceiling=math.inf)
             # A shorter path lies within the ellipse that has the ends for its foci.
-            ceiling = float(found.results[LENGTH]) * (1 + 1e-3)
-            if not math.isfinite(ceiling):
+            if not math.isfinite(ceiling := min(ceiling, chord.results[LENGTH] * _SLACK)):
                 break
             width = min(math.sqrt((ceiling / np.hypot(*step)) ** 2 - 1), obliqueness) / 2
             reach = int(obliqueness * _NODES_PER_STEP)
-            half = int(width * columns * _NODES_PER_STEP) + reach
-            found = self._march(start, along, across, columns, half, reach, ceiling)
+            half = int(width * count * _NODES_PER_STEP) + reach
+            found = self._march(start, step, count, half, reach, ceiling)
             if math.isfinite(found.results[LENGTH]):
-                aside = found.offsets
-                is_free = np.abs(np.diff(aside)).max() < reach - 0.5
+                shares, ceiling = (
+                    found.offsets / (count * _NODES_PER_STEP),
+                    found.results[LENGTH] * _SLACK,
+                )
+                is_free = np.abs(np.diff(found.offsets)).max() < reach - 0.5
                 if is_sure := bool(is_free and found.results[STEEPEST] < 1.25 * obliqueness):
                     break
-        offsets = np.outer(np.arange(columns + 1), along) + np.outer(aside, across)
+        offsets = np.outer(np.linspace(0, 1, len(shares)), step) + np.outer(shares, _turned(step))
         offsets = np.clip(offsets, self._domain.lower - start, self._domain.upper - start)
         offsets[0], offsets[-1] = 0, step
         return offsets, is_sure
 
     def _march(
-        self,
-        start: Floats,
-        along: Floats,
-        across: Floats,
-        columns: int,
-        half: int,
-        reach: int,
-        ceiling: float,
+        self, start: Floats, step: Floats, columns: int, half: int, reach: int, ceiling: float
     ) -> Marching:
         found: list[Marching] = []
 
@@ -108,8 +103,8 @@ class Landscape:
                 kernel=address,
                 parameters=parameters,
                 origin=np.ascontiguousarray(start),
-                along=along,
-                across=across,
+                along=step / columns,
+                across=_turned(step) / (columns * _NODES_PER_STEP),
                 lower=self._domain.lower,
                 upper=self._domain.upper,
                 columns=columns,
@@ -122,3 +117,7 @@ class Landscape:
 
         self._space.program.kernel("embedding").lend(run)
         return found[0]
+
+
+def _turned(step: Floats) -> Floats:
+    return np.array([-step[1], step[0]])
