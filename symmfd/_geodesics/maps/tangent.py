@@ -20,17 +20,22 @@ _FIRST_TIMES = np.array([1e-3, 2e-3])
 _SHORT_OF_THE_END = 2e-4 * np.arange(1, 5)
 _SIDE_STEP = 0.1
 _CARRYING = 1e-10
-_REGULAR = 1e-12
+_REGULAR, _BESIDE = 1e-12, 1e-6
 
 
 def velocities(geometry: Geometry, pairs: Pairs, solved: Solution) -> Floats:
     """Those of the shortest paths at their starts. NaN where none could be confirmed."""
     space = geometry.space
     found = space.raise_index(pairs.a, -solved.length[:, None] * solved.gradient[:, 0])
-    singular = null_axes(space, pairs.a).any(axis=1)
     found[solved.length == 0] = 0
-    if len(rows := np.flatnonzero(singular & (solved.length > 0))):
-        found[rows] = _from_a_singular_set(geometry, pairs.take(rows), solved.length[rows])
+    # Just beside a singular set, rounding leaves few digits in the length of a short axis.
+    beside = np.flatnonzero(null_axes(space, pairs.a, _BESIDE).any(axis=1) & (solved.length > 0))
+    if len(rows := beside[null_axes(space, pairs.a[beside]).any(axis=1)]):
+        found[rows] = _from_a_singular_set(geometry, pairs.take(rows))
+    if len(beside):
+        found[beside] = _corrected(
+            geometry, pairs.take(beside), found[beside], solved.length[beside]
+        )
     return found
 
 
@@ -52,15 +57,21 @@ def _in_the_copy_of(geometry: Geometry, states: Floats, targets: Floats) -> Floa
     return moved
 
 
-def _from_a_singular_set(geometry: Geometry, pairs: Pairs, lengths: Floats) -> Floats:
-    """The gradient of the length is blind to the null axes, so aim along the path, then correct."""
-    space, a, b, dim = geometry.space, pairs.a, pairs.b, geometry.space.dim
+def _from_a_singular_set(geometry: Geometry, pairs: Pairs) -> Floats:
+    """The gradient of the length is blind to the null axes, so aim along the path."""
+    space, a = geometry.space, pairs.a
     null = null_axes(space, a)
     path = solve_all(geometry.best, pairs, RTOL, 1, keep_curves=True).curves.at(_FIRST_TIMES)
     steps = space.domain.difference(a[:, None], path)
     aims = np.where(null[:, None], steps, steps / _FIRST_TIMES[:, None]).transpose(1, 0, 2)
     turns = np.where(null, space.domain.difference(aims[0], aims), aims - aims[0])
-    aim = aims[0] - turns[1]
+    return np.asarray(aims[0] - turns[1])
+
+
+def _corrected(geometry: Geometry, pairs: Pairs, aim: Floats, lengths: Floats) -> Floats:
+    """By Newton's method on where each shot ends. NaN for one that does not arrive."""
+    space, a, b, dim = geometry.space, pairs.a, pairs.b, geometry.space.dim
+    null = null_axes(space, a)
     units = np.where(null, 1, lengths[:, None] / np.where(null, 1, space.scales(a)))
     best, least, weights = aim.copy(), np.full(len(a), np.inf), space.scales(b) / lengths[:, None]
     for row in range(len(a)):
@@ -132,7 +143,8 @@ def carried(geometry: Geometry, a: Floats, b: Floats, velocity: Floats, vectors:
         curves = geometry.best.solve(Pairs.of(a[row, None], b[row, None]), 1e-9).curves
         end = np.stack([curves.at(np.ones(1))[0, 0], carry_along(space, curves, vectors[row])])
         carried_there = _in_the_copy_of(geometry, end[None], b[row, None])[0, 1]
-        result[row] = np.nan if at_a[row].any() else carried_there
+        is_regular = not null_axes(space, np.stack([a[row], b[row]]), _BESIDE).any()
+        result[row] = carried_there if is_regular else np.nan
     return result
 
 

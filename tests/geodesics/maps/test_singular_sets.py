@@ -81,6 +81,14 @@ def test_the_maps_agree_at_the_poles_of_a_surface(name, pole):
     assert surface.exp(a, surface.transport(b, a, -back)) == pytest.approx(b, abs=1e-6)
 
 
+@pytest.mark.parametrize("gap", [1e-12, 1e-10])
+def test_the_maps_agree_just_beside_a_pole(gap):
+    surface, a, b = symmfd.load("ellipsoid"), [PI / 2 * (1 - gap), 0.3], [0.3, 1]
+    there = surface.log(a, b)
+    assert surface.exp(a, there) == pytest.approx(b, abs=1e-8)
+    assert surface.transport(a, b, there) == pytest.approx(-surface.log(b, a), abs=1e-7)
+
+
 def test_a_geodesic_does_not_depend_on_the_rest_of_its_batch():
     torus = symmfd.load("torus")
     assert (
