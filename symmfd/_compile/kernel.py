@@ -55,6 +55,10 @@ class Kernel:
         settings = [*self.parameters, *rows.T[:, :, None]]
         return self._evaluate(list(points.T), settings)[0]
 
+    def at_row(self, row: Floats, points: Floats) -> Floats:
+        """All the outputs at each of `points`, for one row of further parameters."""
+        return self._evaluate(list(points.T), [*self.parameters, *row]).T
+
     def lend(self, routine: Callable[..., int], *arguments: Any) -> None:
         """Call `routine(address of this kernel, its parameters, *arguments)`."""
         if threading.current_thread() is threading.main_thread():
@@ -102,6 +106,10 @@ class NativeKernel(Kernel):
     def sweep(self, rows: Floats, points: Floats) -> Floats:
         settings = np.hstack([np.tile(self.parameters, (len(rows), 1)), rows])
         return self._apply(settings, (points,)).reshape(len(rows), -1)[:, : len(points)]
+
+    def at_row(self, row: Floats, points: Floats) -> Floats:
+        results = self._apply(np.concatenate([self.parameters, row])[None], (points,))[0]
+        return results.transpose(0, 2, 1).reshape(-1, self.outputs)[: len(points)]
 
     def lend(self, routine: Callable[..., int], *arguments: Any) -> None:
         routine(self._address, self.parameters, *arguments)

@@ -57,14 +57,14 @@ def _is_written_out(formulas: Formulas) -> bool:
     """Whether SymPy holds all that the factor declares, in scalars."""
     definition = formulas.definition
     is_newer = definition.keys.keys() & set(NEWER_KEYS) - {"density", "support"}
-    return not (is_newer or definition.array_use or formulas.has_arrays)
+    return not (is_newer or definition.array_use or formulas.has_arrays or formulas.integrand)
 
 
 def _with_a_metric(formulas: Formulas) -> Definition:
     definition = formulas.definition
     if "density" not in definition.keys:
         return definition
-    if formulas.has_arrays:
+    if formulas.integrand:
         message = "its Fisher metric needs quadrature, so it cannot be a factor. Give a `metric`."
         raise definition.source.error(("density",), message)
     metric = symmetric_matrix(formulas.form, definition.dim).tolist()

@@ -3,7 +3,7 @@
 import math
 from itertools import accumulate
 
-from symmfd._derive.arrays.operations import Gather, Scatter, strides_of
+from symmfd._derive.arrays.operations import Gather, Scatter, Shape, strides_of
 from symmfd._derive.declared import declared, gluings_of, requirements
 from symmfd._emit.graph import Term, directional, substituted
 from symmfd._emit.terms import Signature, Terms, parts_in, whole
@@ -31,6 +31,11 @@ def declared_log(terms: Terms) -> Signature:
     return terms.a + terms.b, [], _logarithm(terms)
 
 
+def declared_log_from(terms: Terms) -> Signature:
+    """b -> the velocity at a, which is among the parameters."""
+    return terms.b, terms.a, _logarithm(terms)
+
+
 def declared_transport(terms: Terms) -> Signature:
     """(a, b, v) -> v, carried to b."""
     return terms.a + terms.b + terms.v, [], _vector(terms, terms.b, *_lowered(terms, "transport"))
@@ -42,12 +47,12 @@ def declared_log_column(terms: Terms) -> Signature:
 
 
 def declared_log_row(terms: Terms) -> Signature:
-    """(a, the outputs of `declared_log_column`) -> the distance, and the velocity at a."""
+    """The outputs of `declared_log_column` -> the distance and the velocity, from a parameter a."""
     outputs = _towards(terms)
     parts = parts_in(terms.b, terms.a, outputs)
     given = terms.graph.arrays("c", [part.shape for part in parts])
     known = dict(zip(parts, given, strict=True))
-    return terms.a + terms.b + given, [], [substituted(output, known) for output in outputs]
+    return terms.b + given, terms.a, [substituted(output, known) for output in outputs]
 
 
 def declared_sampler(terms: Terms) -> Signature:
@@ -64,13 +69,10 @@ def declared_sampler(terms: Terms) -> Signature:
 
 
 def declared_requires(terms: Terms) -> Signature:
-    """An ambient point -> for each requirement, a margin that is not negative where it is met."""
-    point = terms.like(terms.formulas.ambient, "s")
-    return (
-        point,
-        [],
-        whole(terms.lowering(terms.formulas.ambient, point), requirements(terms.formulas)),
-    )
+    """An ambient point -> a margin for each requirement, negative if unmet; then any `inverse`."""
+    formulas, point = terms.formulas, terms.like(terms.formulas.ambient, "s")
+    lower = terms.lowering(formulas.ambient, point)
+    return point, [], whole(lower, [*requirements(formulas), *formulas.inverse])
 
 
 def _lowered(terms: Terms, key: str) -> tuple[list[Term], bool]:
@@ -120,7 +122,7 @@ def _vector(terms: Terms, point: list[Term], members: list[Term], is_ambient: bo
 def _regrouped(members: list[Term], like: list[Term]) -> list[Term]:
     """The same entries in order, as terms of the shapes of others."""
     if [term.size for term in members] == [term.size for term in like]:
-        return [Gather.reshape(x.shape, y.shape)(x) for x, y in zip(members, like, strict=True)]
+        return [_reshaped(x, y.shape) for x, y in zip(members, like, strict=True)]
     size, joined = sum(term.size for term in members), members[0].graph.zero
     for term, offset in zip(
         members, accumulate((x.size for x in members), initial=0), strict=False
@@ -133,8 +135,15 @@ def _regrouped(members: list[Term], like: list[Term]) -> list[Term]:
     ]
 
 
+def _reshaped(term: Term, shape: Shape) -> Term:
+    """A matrix that was flattened is itself again, so that its eigenvectors are found once."""
+    if term.operation == Gather.reshape(shape, term.shape):
+        return term.operands[0]
+    return Gather.reshape(term.shape, shape)(term)
+
+
 #: These are made from formulas whose vectors are kept whole, which stay short at any dimension.
 KERNELS = (
     *(declared_exp, declared_log, declared_transport, declared_log_column, declared_log_row),
-    *(declared_sampler, declared_requires),
+    *(declared_log_from, declared_sampler, declared_requires),
 )

@@ -43,7 +43,11 @@ class DeclaredMaps:
         self.names = [name for name in MAPS if name in space.program.definition.keys]
 
     def apply(self, name: str, *arrays: Floats) -> Floats:
-        return self._run(f"declared_{name}", *arrays)
+        kernel, count = self.space.program.kernel, max(map(len, arrays))
+        if name == "log" and len(arrays[0]) == 1 < count:
+            return kernel("declared_log_from").at_row(arrays[0][0], arrays[1])
+        whole = (np.broadcast_to(array, (count, array.shape[1])) for array in arrays)
+        return kernel(f"declared_{name}")(*whole)
 
     @cached_property
     def trusted(self) -> list[str]:
@@ -57,11 +61,11 @@ class DeclaredMaps:
 
     def towards(self, points: Floats) -> Towards:
         """The work on each of the points alone is done once."""
-        columns = np.ascontiguousarray(self._run("declared_log_column", points))
+        columns = np.ascontiguousarray(self.space.program.kernel("declared_log_column")(points))
 
         def sums(centre: Floats, rows: Ints, weights: Floats) -> tuple[float, Floats]:
             chosen = columns if len(rows) == len(columns) else columns[rows]
-            found = self._run("declared_log_row", centre[None], chosen)
+            found = self.space.program.kernel("declared_log_row").at_row(centre, chosen)
             # A distance of nearly 0 may be the root of a negative rounding.
             return float(weights @ np.nan_to_num(found[:, 0]) ** 2), weights @ found[:, 1:]
 
@@ -135,12 +139,6 @@ class DeclaredMaps:
         turning = (slope(v, w, u) + slope(w, v, u) - slope(u, v, w)) / 2
         sizes = speed(points, w) * speed(points, u)
         return _mostly(np.abs(inner(points, rate, u) + turning) / sizes)
-
-    def _run(self, name: str, *arrays: Floats) -> Floats:
-        kernel, count = self.space.program.kernel(name), max(map(len, arrays))
-        if not kernel.broadcasts:
-            arrays = tuple(np.broadcast_to(array, (count, array.shape[1])) for array in arrays)
-        return kernel(*arrays)
 
 
 def _mostly(errors: Floats) -> bool:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from symmfd._base.arrays import Floats, Mask
+from symmfd._base.arrays import Floats
 from symmfd._base.errors import InputError, SolverError
 from symmfd._definition.definition import Axes
 from symmfd._geometry.projection import locate
@@ -47,38 +47,37 @@ def are_matrices(space: Space, values: Any) -> bool:
 
 def are_met(space: Space, values: Any) -> Any:
     """Whether each ambient point meets all that the definition `requires`."""
-    batch, _, unmet = _examined(space, values, "b")
-    return ~unmet.any(axis=1).reshape(batch) if batch else not unmet.any()
-
-
-def _examined(space: Space, values: Any, argument: str) -> tuple[tuple[int, ...], Floats, Mask]:
-    """The batch's shape, the points as rows, and for each the requirements that it fails."""
-    if are_matrices(space, values):
-        values = np.reshape(values, (*np.shape(values)[:-2], space.program.outline.ambient_dim))
-    batch, (targets,) = flattened(s=as_vectors(values, argument, ambient_names(space)))
-    if "requires" not in space.program.definition.keys:
-        return batch, targets, np.zeros((len(targets), 0), bool)
-    return batch, targets, ~(space.program.kernel("declared_requires")(targets) >= 0)
+    batch, targets = _rows(space, values, "b")
+    met = (_required(space, targets)[0] >= 0).all(axis=1)
+    return met.reshape(batch) if batch else bool(met[0])
 
 
 def located(space: Space, values: Any, argument: str) -> Floats:
     """With `requires`, a point is taken to lie on the manifold, and so `inverse` settles it."""
     require_embedding(space, "locate")
-    program, keys = space.program, space.program.definition.keys
-    batch, targets, unmet = _examined(space, values, argument)
-    if unmet.any():
-        row, fault = np.argwhere(unmet)[0].tolist()
-        raise PointError(argument, row if batch else None, list(keys["requires"])[fault])
-    if "requires" in keys and "inverse" in keys:
-        points = np.ascontiguousarray(program.kernel("inverse")(targets))
-        if len(rows := np.flatnonzero(~np.isfinite(points).all(axis=1))):
-            reason = f"the `inverse` of {program.definition.name} has no value here."
-            raise PointError(argument, int(rows[0]) if batch else None, reason)
-    else:
-        points = locate(space, targets)
-    if np.isnan(points).any():
+    definition, (batch, targets) = space.program.definition, _rows(space, values, argument)
+    margins, points = _required(space, targets)
+    met = np.c_[margins >= 0, np.isfinite(points).all(axis=1)]
+    if not met.all():
+        row, fault = np.argwhere(~met)[0].tolist()
+        faults = [*definition.keys["requires"], f"the `inverse` of {definition.name} has no value."]
+        raise PointError(argument, row if batch else None, faults[fault])
+    if not points.shape[1] and np.isnan(points := locate(space, targets)).any():
         raise SolverError(
-            f"{space.program.definition.name}: the embedding has no value in its `sample` box."
-            " Move the box."
+            f"{definition.name}: the embedding has no value in its `sample` box. Move the box."
         )
-    return points.reshape(*batch, space.dim)
+    return np.ascontiguousarray(points).reshape(*batch, space.dim)
+
+
+def _rows(space: Space, values: Any, argument: str) -> tuple[tuple[int, ...], Floats]:
+    if are_matrices(space, values):
+        values = np.reshape(values, (*np.shape(values)[:-2], space.program.outline.ambient_dim))
+    batch, (targets,) = flattened(s=as_vectors(values, argument, ambient_names(space)))
+    return batch, targets
+
+
+def _required(space: Space, targets: Floats) -> tuple[Floats, Floats]:
+    """Each requirement's margin, and the inverse. Neither has columns without `requires`."""
+    count = len(space.program.definition.keys.get("requires", ()))
+    found = space.program.kernel("declared_requires")(targets) if count else targets[:, :0]
+    return found[:, :count], found[:, count:]

@@ -47,7 +47,7 @@ def run_checks(geometry: Geometry) -> list[Finding]:
     # The solver's answers mean nothing on a metric that is not one.
     if findings[0].passed and space.dim <= SOLVER_DIMENSION:
         count = min(len(points) // 2, max(_PAIRS_FOR_BVP, 8 * _PAIRS // max(8, space.dim**2 // 2)))
-        if space.program.kernel("density").broadcasts:
+        if space.program.kernel("energy").broadcasts:
             # Such a metric has no machine code, so a pair takes the solver a second or so.
             count = min(count, _PAIRS_FOR_BVP // 2)
         findings += _distances(geometry, Pairs.of(points[:count], points[count : 2 * count]))

@@ -12,8 +12,9 @@ from symmfd._base.arrays import Floats
 from symmfd._compile import array_math
 from symmfd._compile.arrays.reading import Steps
 from symmfd._compile.eigen.batches import eigen, eigenvalues
+from symmfd._derive.arrays.eigenvalues import Eigenvalues
 from symmfd._derive.arrays.operations import Operation, shaped
-from symmfd._derive.arrays.symmetric import Eigen, Eigenvalues
+from symmfd._derive.arrays.symmetric import Eigen
 from symmfd._emit.graph import Term, in_order
 
 ARITHMETIC = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv}

@@ -13,9 +13,11 @@ from symmfd._base.threads import blocks, checkpoint
 from symmfd._compile.arrays.evaluation import Parameters, evaluated
 from symmfd._compile.arrays.reading import steps_of
 from symmfd._compile.arrays.schedule import has_loops
+from symmfd._compile.eigen.expansion import expanded
 from symmfd._compile.kernel import Kernel, NativeKernel
 from symmfd._definition import limits
 from symmfd._definition.syntax import FormulaError
+from symmfd._derive.arrays.symmetric import Eigen
 from symmfd._emit.graph import Term
 
 # The entries of one array over all the points that NumPy takes at once.
@@ -51,6 +53,10 @@ class ArrayKernel(Kernel):
                 (results[part, columns],) = self._outputs(known)
         return results
 
+    def at_row(self, row: Floats, points: Floats) -> Floats:
+        inputs = [*self.steps.inputs, *self.steps.further]
+        return self._on_tables([points.T, row[:, None]], inputs).T
+
     @cached_property
     def _at_once(self) -> int:
         largest = max(term.size for term in (*self.steps.varying, *self.steps.inputs))
@@ -64,10 +70,10 @@ class ArrayKernel(Kernel):
         results = self._on_tables([given.reshape(self.inputs, -1)])
         return results.reshape(self.outputs, *given.shape[1:])
 
-    def _on_tables(self, tables: list[Floats]) -> Floats:
+    def _on_tables(self, tables: list[Floats], inputs: Sequence[Term] = ()) -> Floats:
         """Each is (entries, points or 1), and holds some whole inputs."""
         (count,) = np.broadcast_shapes(*(table.shape[1:] for table in tables))
-        inputs = self.steps.inputs
+        inputs = inputs or self.steps.inputs
         ends = (
             np.searchsorted(np.cumsum([x.size for x in inputs]), np.cumsum(list(map(len, tables))))
             + 1
@@ -94,6 +100,11 @@ class NativeArrayKernel(NativeKernel, ArrayKernel):
 
     def __init__(self, source: str, values: Parameters) -> None:
         super().__init__(source, values)
+        self.steps = expanded(self.steps)
+        if any(isinstance(term.operation, Eigen) for term in self.steps.varying):
+            from symmfd._compile.eigen.steps import link
+
+            link()
         addresses = [array.ctypes.data for array in self.fixed.values()]
         self.parameters = np.array(addresses, np.uint64).view(np.float64)
 
@@ -112,7 +123,7 @@ def array_kernel(source: str, values: Parameters, is_native: bool, faster: bool)
             f"with its derivatives, this needs an array of {largest.size:,} entries at each point,"
             f" past the limit of {limits.KERNEL_MEMORY:,}. Use fewer or smaller arrays."
         )
-    if is_native and has_loops(steps):
+    if is_native and has_loops(expanded(steps)):
         return NativeArrayKernel(source, values)
     return ArrayKernel(source, values, faster)
 

@@ -26,6 +26,7 @@ from symmfd._compile.arrays.schedule import (
     is_number,
     schedule_of,
 )
+from symmfd._compile.eigen import steps as eigen_steps
 from symmfd._compile.machine import LANES
 from symmfd._compile.tracing import DOUBLES, LONG, Traced, entry_function, loop
 from symmfd._derive.arrays.matrices import Determinant, Inverse, Triangle
@@ -200,9 +201,10 @@ class _Writer:
             is_upper = isinstance(term.operands[0].operation, Triangle)
             arrays = [*map(self.arrays.__getitem__, term.operands), result]
             algebra.contract(operation, arrays, term.directions, is_upper)
-        else:
-            assert isinstance(operation, Inverse | Determinant)
+        elif isinstance(operation, Inverse | Determinant):
             self._eliminate(term)
+        else:
+            eigen_steps.write(term, self.arrays[term.operands[0]], result)
 
     def _eliminate(self, term: Term) -> None:
         """The room after the result holds the working matrix, and then the determinant."""

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from symmfd._compile.arrays.reading import Steps
+from symmfd._derive.arrays.eigenvalues import Rising
 from symmfd._derive.arrays.matrices import Determinant, Inverse
 from symmfd._derive.arrays.operations import (
     Contract,
@@ -18,13 +19,14 @@ from symmfd._derive.arrays.operations import (
     strides_of,
 )
 from symmfd._derive.arrays.splines import Spline
+from symmfd._derive.arrays.symmetric import Eigen, Triangular
 from symmfd._emit.graph import Term, dependents
 
 #: Another way to read an array that is stored already.
 VIEWS = (Gather, Unfold)
 #: These take one entry at a time, and so end a loop's work on it.
 REDUCTIONS = (Scatter, Greatest)
-_WHOLE = (Contract, Stack, Inverse, Determinant)
+_WHOLE = (Contract, Stack, Inverse, Determinant, Eigen, Rising, Triangular)
 
 
 @dataclass(frozen=True)
@@ -135,6 +137,8 @@ def _placed(
 
 
 def _room(term: Term) -> int:
+    if isinstance(term.operation, Eigen):
+        return (2 * term.operation.n + 4) * term.operation.n
     if isinstance(term.operation, Inverse | Determinant):
         return term.size + 2 * term.operands[0].shape[-1] ** 2 + 1
     return term.operands[0].size if needs_a_copy(term) else term.size

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from symmfd._compile.eigen.signatures import CONGRUENT_EIGENVALUES, DECOMPOSE
-from symmfd._derive.arrays.symmetric import ASYMMETRY, Eigen, Eigenvalues, stacked, unstacked
+from symmfd._derive.arrays.eigenvalues import Eigenvalues
+from symmfd._derive.arrays.symmetric import ASYMMETRY, Eigen, stacked, unstacked
 
 # Fewer matrices than this would not repay compiling the loops.
 _LEAST_BATCH = 32

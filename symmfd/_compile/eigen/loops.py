@@ -6,7 +6,7 @@ the lanes share. Matrices are stored row by row, and only their lower triangles 
 
 import math
 
-from symmfd._compile.eigen.signatures import Congruences, Decomposing
+from symmfd._compile.eigen.signatures import Block, Congruences, Decomposing
 from symmfd._compile.lanes import Lanes, any_of, by_lane, choose, greater, root, spread
 from symmfd._compile.machine import LANES
 from symmfd._compile.numba_support import beyond, compiled, inlined
@@ -18,13 +18,19 @@ _MOST_SWEEPS = 40
 
 
 @compiled
-def _load(matrices: Float64s, left: int, n: int, asymmetry: float, matrix: Registers) -> Lanes:
-    """The next matrices, the last again if too few are `left`. Returns 1, or NaN if lopsided."""
-    numbers, size, skew = by_lane(matrix), spread(0.0), spread(0.0)
+def _load(matrices: Float64s, left: int, n: int, matrix: Registers) -> None:
+    """The next matrices, and the last again if too few are `left`."""
+    numbers = by_lane(matrix)
     for lane in range(LANES):
         given = beyond(matrices, min(lane, left - 1) * n * n)
         for entry in range(n * n):
             numbers[entry * LANES + lane] = given[entry]
+
+
+@compiled
+def _symmetrise(matrix: Registers, n: int, asymmetry: float) -> Lanes:
+    """Returns 1, or NaN where the matrix was lopsided."""
+    size, skew = spread(0.0), spread(0.0)
     for i in range(n):
         for j in range(i + 1):
             below, above = matrix[i * n + j], matrix[j * n + i]
@@ -136,19 +142,31 @@ def _accumulate(matrix: Registers, n: int, factors: Registers, rows: Registers) 
                 row[k] -= total * u[k]
 
 
+@inlined
+def _decompose(room: Registers, n: int, asymmetry: float) -> None:
+    """In the room that `Block` describes."""
+    vectors, matrix = beyond(room, n * n), beyond(room, (n + 4) * n)
+    usable = _symmetrise(matrix, n, asymmetry)
+    size = usable * _tridiagonalise(matrix, n, vectors)
+    _accumulate(matrix, n, beyond(vectors, 2 * n), room)
+    _diagonalise(vectors, n, room, n)
+    for i in range(n):
+        vectors[i] *= size
+
+
+@compiled
+def decompose_block(job: Block) -> None:
+    _decompose(job.room, job.n, job.asymmetry)
+
+
 @compiled
 def decompose(job: Decomposing) -> None:
-    n, matrix = job.n, job.work
-    rows, vectors = beyond(matrix, n * n), beyond(matrix, 2 * n * n)
+    n = job.n
     for first in range(0, job.count, LANES):
         left = job.count - first
-        usable = _load(beyond(job.matrices, first * n * n), left, n, job.asymmetry, matrix)
-        size = usable * _tridiagonalise(matrix, n, vectors)
-        _accumulate(matrix, n, beyond(vectors, 2 * n), rows)
-        _diagonalise(vectors, n, rows, n)
-        for i in range(n):
-            vectors[i] *= size
-        _store(rows, (n + 1) * n, left, beyond(job.tables, first * (n + 1) * n))
+        _load(beyond(job.matrices, first * n * n), left, n, beyond(job.work, (n + 4) * n))
+        _decompose(job.work, n, job.asymmetry)
+        _store(job.work, (n + 1) * n, left, beyond(job.tables, first * (n + 1) * n))
 
 
 @inlined
@@ -171,7 +189,8 @@ def congruent_eigenvalues(job: Congruences) -> None:
     given, vectors = beyond(matrix, n * n), beyond(matrix, 2 * n * n)
     for first in range(0, job.count, LANES):
         left = job.count - first
-        usable = _load(beyond(job.matrices, first * n * n), left, n, job.asymmetry, given)
+        _load(beyond(job.matrices, first * n * n), left, n, given)
+        usable = _symmetrise(given, n, job.asymmetry)
         for row in range(job.rows):
             _congruence(beyond(job.whitenings, row * n * n), given, n, vectors, matrix)
             size = usable * _tridiagonalise(matrix, n, vectors)

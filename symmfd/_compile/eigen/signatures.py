@@ -17,6 +17,15 @@ class Decomposing(NamedTuple):
     work: Annotated[Registers, Made("2 * n + 4, n")]
 
 
+class Block(NamedTuple):
+    """One matrix in each lane, in the memory of a kernel."""
+
+    #: The eigenvectors, the eigenvalues, three rows to work in, and then the matrix.
+    room: Annotated[Registers, Given("rows, n", written=True)]
+    n: int
+    asymmetry: float
+
+
 class Congruences(NamedTuple):
     """The eigenvalues of W B W^T, for each lower triangular W with each symmetric B."""
 
@@ -31,4 +40,5 @@ class Congruences(NamedTuple):
 
 
 DECOMPOSE = Routine(Decomposing, "loops.decompose")
+DECOMPOSE_BLOCK = Routine(Block, "loops.decompose_block")
 CONGRUENT_EIGENVALUES = Routine(Congruences, "loops.congruent_eigenvalues")

@@ -11,10 +11,10 @@ import sympy as sp
 from symmfd._definition.syntax import FormulaError
 from symmfd._derive.arrays.calls import Call, packed, shape_of
 from symmfd._derive.arrays.distances import SpheroidDistance, SpheroidGeodesic, SquaredDistance
+from symmfd._derive.arrays.eigenvalues import Eigenvalues
 from symmfd._derive.arrays.language import Value, elementwise, eye, total
 from symmfd._derive.arrays.symmetric import (
     Eigen,
-    Eigenvalues,
     MappedEigen,
     MatrixFunction,
     Triangular,

@@ -1,0 +1,72 @@
+"""The steps on symmetric matrices that a kernel's loops take whole, written as LLVM IR."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+
+import llvmlite.binding as llvm
+from llvmlite import ir
+
+from symmfd._compile.arrays.memory import Array, copy, entries
+from symmfd._compile.eigen.signatures import DECOMPOSE_BLOCK
+from symmfd._compile.tracing import DOUBLES, LONG, loop
+from symmfd._derive.arrays.eigenvalues import Rising
+from symmfd._derive.arrays.symmetric import ASYMMETRY, Eigen, Triangular
+from symmfd._emit.graph import Term
+
+_SYMBOL = "symmfd_decompose_block"
+
+
+def link() -> None:
+    """Before loading a kernel that calls the loop for eigenvectors."""
+    llvm.add_symbol(_SYMBOL, DECOMPOSE_BLOCK.address())
+
+
+def write(term: Term, given: Array, result: Array) -> None:
+    operation = term.operation
+    assert isinstance(operation, Eigen | Rising | Triangular)
+    if isinstance(operation, Triangular):
+        _fold(operation, given, result, term.directions)
+    else:
+        (_decompose if isinstance(operation, Eigen) else _sort)(operation.n, given, result)
+
+
+def _decompose(n: int, given: Array, result: Array) -> None:
+    """The result has the room that `Block` describes."""
+    builder = result.builder
+    copy(given, replace(result.moved([(n + 4) * n], (1,)), strides=(n, 1, 0)), (n, n, 1))
+    # As a `Routine` is called: room for a result and for an exception, then the record's fields.
+    fields = [result.pointer, LONG(n), ir.DoubleType()(ASYMMETRY)]
+    arguments = [result.moved([(n + 3) * n], (1,)).pointer] * 2 + fields
+    kind = ir.FunctionType(ir.IntType(32), [DOUBLES.as_pointer()] * 3 + [LONG, ir.DoubleType()])
+    module = builder.module
+    builder.call(module.globals.get(_SYMBOL) or ir.Function(module, kind, _SYMBOL), arguments)
+
+
+def _sort(n: int, given: Array, result: Array) -> None:
+    """By exchanges that are selected, since each lane has an order of its own."""
+    builder = result.builder
+    copy(given, result, (n, 1))
+    with entries(builder, (n,)) as (i,), entries(builder, (n,)) as (j,):
+        first, second = result[i, 0], result[j, 0]
+        swaps = first < second
+        result[i, 0], result[j, 0] = swaps.choose(second, first), swaps.choose(first, second)
+
+
+def _fold(operation: Triangular, given: Array, result: Array, directions: int) -> None:
+    builder, n = result.builder, operation.n
+    matrix, vector = (result, given) if operation.unfolds else (given, result)
+    with entries(builder, (directions,)) as (k,), loop(builder, LONG(n)) as i:
+        # Rows above this one hold i (2n + 1 - i) / 2 entries.
+        start = builder.lshr(builder.mul(i, builder.sub(LONG(2 * n + 1), i)), LONG(1))
+        with loop(builder, builder.sub(LONG(n), i)) as step:
+            j, place = builder.add(i, step), builder.add(start, step)
+            if operation.unfolds:
+                matrix[i, j, k] = matrix[j, i, k] = vector[place, k] * math.sqrt(0.5)
+            else:
+                vector[place, k] = (matrix[i, j, k] + matrix[j, i, k]) * math.sqrt(0.5)
+        if operation.unfolds:
+            matrix[i, i, k] = vector[start, k]
+        else:
+            vector[start, k] = matrix[i, i, k]

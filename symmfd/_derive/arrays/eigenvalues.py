@@ -1,0 +1,142 @@
+"""The eigenvalues of symmetric matrices, and the eigenvectors that their derivatives need."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy
+
+from symmfd._derive.arrays.operations import Contract, Gather, Shape
+from symmfd._derive.arrays.symmetric import (
+    Eigen,
+    MatrixFunction,
+    OnSymmetric,
+    stacked,
+    symmetric_parts,
+    unstacked,
+)
+
+# Below this share of the largest, an eigenvalue has lost too many digits.
+_SMALLEST_SHARE = 1e-7
+
+
+@dataclass(frozen=True)
+class Eigenvalues(OnSymmetric):
+    """Of B v = x A v, for symmetric B and positive definite A, in rising order."""
+
+    @property
+    def sources(self) -> tuple[Shape, ...]:
+        return self.square, self.square
+
+    @property
+    def shape(self) -> Shape:
+        return (self.n,)
+
+    def evaluate(self, *arrays: Any) -> Any:
+        (first, usable), (second, also) = (symmetric_parts(stacked(array)) for array in arrays)
+        whitening = self._root(second, -0.5)
+        whitened, finite = symmetric_parts(whitening @ first @ whitening.swapaxes(-1, -2))
+        values = numpy.linalg.eigvalsh(whitened) * (usable * also * finite)[..., 0]
+        return self.refined(numpy.moveaxis(values, -1, 0), *arrays)
+
+    def refined(self, values: Any, *arrays: Any) -> Any:
+        """Where they span many decades, from singular values, which span half as many."""
+        doubtful = numpy.abs(values[0]) < _SMALLEST_SHARE * values[-1]
+        if doubtful.any():
+            first, second = (
+                numpy.broadcast_to(stacked(array), doubtful.shape + self.square)[doubtful]
+                for array in arrays
+            )
+            product = self._root(second, -0.5) @ self._root(first, 0.5).swapaxes(-1, -2)
+            doubtful[doubtful] = definite = numpy.isfinite(product).all(axis=(1, 2))
+            values[:, doubtful] = numpy.linalg.svd(product[definite], compute_uv=False).T[::-1] ** 2
+        return values
+
+    @staticmethod
+    def _root(matrices: Any, power: float) -> Any:
+        values, vectors = numpy.linalg.eigh(matrices)
+        return values[..., None] ** power * vectors.swapaxes(-1, -2)
+
+    def forward(self, k: int, rate: Any, operands: Sequence[Any], result: Any) -> Any:
+        rows = self._eigenvectors(*operands)
+        along = self.times(self.times(rows, rate), rows, "ij,ij->i")
+        return -result * along if k else along
+
+    def backward(self, k: int, rate: Any, operands: Sequence[Any], result: Any) -> Any:
+        rows, weights = self._eigenvectors(*operands), -result * rate if k else rate
+        weighted = Contract("i,ij->ij", self.shape, self.square)(weights, rows)
+        return self.times(rows, weighted, "ji,jk->ik")
+
+    def _eigenvectors(self, first: Any, second: Any) -> Any:
+        """As rows, each with v A v = 1."""
+        whitening = MatrixFunction(self.n, "power", -0.5)(second, Eigen(self.n)(second))
+        whitened = self.times(self.times(whitening, first), whitening)
+        rows = Eigenvectors(self.n)(whitened, Sorted(self.n)(Eigen(self.n)(whitened)))
+        return self.times(rows, whitening)
+
+
+@dataclass(frozen=True)
+class Sorted(OnSymmetric):
+    """An eigendecomposition with its eigenvalues in rising order."""
+
+    @property
+    def sources(self) -> tuple[Shape, ...]:
+        return (self.table,)
+
+    @property
+    def shape(self) -> Shape:
+        return self.table
+
+    def evaluate(self, *arrays: Any) -> Any:
+        table = stacked(arrays[0])
+        order = table[..., -1, :].argsort(axis=-1)
+        rows = numpy.take_along_axis(table[..., :-1, :], order[..., None], axis=-2)
+        return unstacked(numpy.concatenate([rows, numpy.sort(table[..., -1:, :])], axis=-2))
+
+
+@dataclass(frozen=True)
+class Rising(OnSymmetric):
+    """Eigenvalues in order. Only kernels whose derivatives are already taken hold it."""
+
+    @property
+    def sources(self) -> tuple[Shape, ...]:
+        return (self.shape,)
+
+    @property
+    def shape(self) -> Shape:
+        return (self.n,)
+
+    def evaluate(self, *arrays: Any) -> Any:
+        return numpy.sort(arrays[0], axis=0)
+
+
+@dataclass(frozen=True)
+class Eigenvectors(OnSymmetric):
+    """Of A and its eigendecomposition: the rows. Their rate is for distinct eigenvalues."""
+
+    @property
+    def sources(self) -> tuple[Shape, ...]:
+        return self.square, self.table
+
+    def evaluate(self, *arrays: Any) -> Any:
+        return arrays[1][:-1]
+
+    def forward(self, k: int, rate: Any, operands: Sequence[Any], result: Any) -> Any:
+        if k:
+            return 0
+        turned = self.times(self.times(result, rate), result, "ij,kj->ik")
+        return self.times(turned * self._inverse_gaps(operands[0], result), result)
+
+    def backward(self, k: int, rate: Any, operands: Sequence[Any], result: Any) -> Any:
+        if k:
+            return 0
+        turned = self.times(rate, result, "ij,kj->ik") * self._inverse_gaps(operands[0], result)
+        return self.times(result, self.times(turned, result), "ji,jk->ik")
+
+    def _inverse_gaps(self, matrix: Any, rows: Any) -> Any:
+        values = self.times(self.times(rows, matrix), rows, "ij,ij->i")
+        down, across = (Gather((self.n,), self.square, step)(values) for step in ((1, 0), (0, 1)))
+        gaps = down - across
+        return gaps / (gaps * gaps + 1e-300)
