@@ -62,7 +62,7 @@ def replacements(
     """
     changed = dict(values)
     for name, given in values.items():
-        is_text, shape = isinstance(given, str), np.shape(present.get(name))
+        is_text, shape = isinstance(given, str), np.shape(present.get(name, 0))
         if name not in present or not (shape or is_array(given)):
             continue
         if isinstance(given, Mapping) and isinstance(given.get("file"), str | os.PathLike):
@@ -83,7 +83,7 @@ def replacements(
 
 def by_size(parameters: Mapping[str, Any]) -> tuple[dict[str, float], dict[str, Floats]]:
     """The numbers, with each entry of a small array as one, named "w[0]"; and the other arrays."""
-    numbers, arrays = {}, {}
+    numbers, arrays = dict[str, float](), {}
     for name, value in parameters.items():
         if np.size(value) > _MOST_ENTRIES_NAMED:
             arrays[name] = value
@@ -134,7 +134,7 @@ def _numbers(given: Any, number: Callable[[str], float]) -> Floats:
     if hasattr(given, "detach"):
         given = given.detach().cpu()  # NumPy refuses a tensor that records its gradient.
     if np.ma.isMaskedArray(given):
-        given = given.astype(float).filled(np.nan)
+        given = np.ma.filled(given.astype(float), np.nan)
     try:
         array = np.asarray(given)
     except ValueError:

@@ -103,6 +103,14 @@ class Definition:
             owner[name] = value
         return self.replace(**changed) if values else self
 
+    def listed(self, key: str) -> list[tuple[Place, str]]:
+        """The formulas under a key, each with its place."""
+        value = self.keys.get(key, [])
+        if isinstance(value, str):
+            return [((key,), value)]
+        entries = value.items() if isinstance(value, dict) else enumerate(value)
+        return [((key, position), text) for position, text in entries]
+
     def value(self, text: str, *place: str | int) -> float:
         with self.source.at(*place):
             return value_of(text, self.parameters, self.definitions)

@@ -118,7 +118,7 @@ def _check_entries(key: str, value: Any, source: Source) -> None:
 
     entries = [] if isinstance(value, str) or key == "parameters" else _entries(value)
     for position, entry in entries:
-        place = (key, position)
+        place: Place = (key, position)
         if key == "factors" and isinstance(entry, dict):
             continue
         if key == "factors":

@@ -11,25 +11,23 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from symmfd._base.errors import DefinitionError, suggestion
+from symmfd._base.errors import DefinitionError
 from symmfd._definition import limits
 from symmfd._definition.array_values import entry_names
 from symmfd._definition.auxiliary import auxiliary_definitions
 from symmfd._definition.definition import Axes, Definition
 from symmfd._definition.syntax import ROUNDING_WIDTH
 from symmfd._derive.arrays import language
-from symmfd._derive.arrays.calls import d, entries_of, has_calls, packed, shape_of, size_of, whole
+from symmfd._derive.arrays.calls import d, has_calls, shape_of, size_of, whole
 from symmfd._derive.arrays.operations import Shape, Stack
 from symmfd._derive.arrays.rounding import rounded
-from symmfd._derive.expressions import Scope, TooLong, Value, as_blocks, as_list
+from symmfd._derive.expressions import Scope, TooLong, Value, as_blocks
 from symmfd._derive.families.fisher import fisher_metric
-from symmfd._derive.proofs import is_zero, seems_zero
+from symmfd._derive.metrics import ambient_names, read_metric
 from symmfd._derive.size import parts
 
 #: The entries of a symmetric matrix that are not plainly zero, on and above the diagonal.
 Entries = dict[tuple[int, int], Any]
-
-_NAMED_METRICS = {"euclidean": 1, "minkowski": -1}
 
 
 @dataclass(frozen=True, eq=False)
@@ -190,17 +188,17 @@ class _Reader:
     def formulas(self) -> Formulas:
         definition = self.definition
         embedding = self.spread(self.base, "embedding")
-        ambient, ambient_names = self.symbols(definition.ambient_axes)
+        ambient, outer_names = self.symbols(definition.ambient_axes)
         start, end, pair_names = self.endpoints()
         drawn = {name: _symbol(name) for name in self.keys.get("support", {})}
-        everything = self.scope(drawn | pair_names | ambient_names | self.base_names)
+        everything = self.scope(drawn | pair_names | outer_names | self.base_names)
         unread = set() if self.keeps_vectors else auxiliary_definitions(definition)
         for name in definition.definitions:
             if name not in unread:
                 everything.read(name, "definitions", name)
         constraints = [
             margin
-            for place, text in self.listed("constraints")
+            for place, text in self.definition.listed("constraints")
             for margin in self.base.margins(text, *place)
         ]
         line_element = square = integrand = None
@@ -221,11 +219,11 @@ class _Reader:
             upper=self.bounds(1),
             periods={i: self.base.read(p.text, "periodic") for i, p in definition.periods.items()},
             ambient=ambient,
-            inverse=self.inverse(self.scope(ambient_names)),
+            inverse=self.inverse(self.scope(outer_names)),
             start=start,
             end=end,
             distance=self.number(self.scope(pair_names), "distance"),
-            names={"base": self.base_names, "ends": pair_names, "ambient": ambient_names},
+            names={"base": self.base_names, "ends": pair_names, "ambient": outer_names},
             scope=self.scope,
             arrays=list(self.shapes)[: len(definition.arrays)],
             shapes=self.shapes,
@@ -239,23 +237,17 @@ class _Reader:
                 form={place: rounded(entry, width) for place, entry in form.items()},
                 line_element=line_element and rounded(line_element, width),
             )
-        others = [*embedding, *form.values(), *formulas.constraints, *formulas.inverse]
-        if any(
-            isinstance(part, d)
-            for part in parts([*others, *[formulas.distance] * ("distance" in self.keys)])
-        ):
+        others = [*embedding, *form.values(), *constraints, *formulas.inverse, formulas.distance]
+        if any(isinstance(part, d) for part in parts(x for x in others if x is not None)):
             raise self.error((), "a differential d(...) belongs in `line_element`. Remove it.")
         return formulas
 
-    def listed(self, key: str) -> list[tuple[tuple[str | int, ...], str]]:
-        value = self.keys.get(key, [])
-        if isinstance(value, str):
-            return [((key,), value)]
-        entries = value.items() if isinstance(value, dict) else enumerate(value)
-        return [((key, position), text) for position, text in entries]
-
     def spread(self, scope: Scope, key: str) -> list[Any]:
-        return [x for place, text in self.listed(key) for x in as_blocks(scope.read(text, *place))]
+        return [
+            x
+            for place, text in self.definition.listed(key)
+            for x in as_blocks(scope.read(text, *place))
+        ]
 
     def bounds(self, side: int) -> dict[int, Any]:
         return {
@@ -282,100 +274,11 @@ class _Reader:
             scope, key = self.base, "metric"
             members = _members(self.coordinates, self.shapes)
         else:
-            scope = self.scope(self.base_names | self.along(embedding))
+            scope = self.scope(self.base_names | ambient_names(self.definition, embedding))
             key, members = "ambient_metric", embedding
         if "line_element" in self.keys:
             return {}, self.number(scope, "line_element"), None
-        given = self.keys.get(key, "euclidean")
-        if key == "ambient_metric" and isinstance(given, str) and given.isalpha():
-            if given.lower() in _NAMED_METRICS:
-                return self.named_metric(members, _NAMED_METRICS[given.lower()])
-            if hint := suggestion(given, _NAMED_METRICS):
-                raise self.error((key,), f"unknown metric {given!r}.{hint}")
-        return self.matrix(scope, key, members)
-
-    def along(self, embedding: list[Any]) -> dict[str, Value]:
-        """The ambient coordinates, as formulas of the base point."""
-        size, dim, axes = size_of(embedding), self.definition.dim, self.definition.ambient_axes
-        if size < dim:
-            raise self.error(
-                ("embedding",),
-                f"it has {size} component(s) for {dim} coordinates, so its metric is degenerate."
-                f" Give at least {dim}.",
-            )
-        if (declared := sum(entry.size or 1 for entry in axes)) not in (0, size):
-            raise self.error(
-                ("ambient_coordinates",), f"found {declared} for an embedding of {size} components."
-            )
-        names: dict[str, Value] = {}
-        image, used = _joined(embedding) if axes else None, 0
-        for entry in axes:
-            own = language.subscript(image, [slice(used, used := used + (entry.size or 1))])
-            if entry.size:
-                names[entry.name] = language.reshape(own, *map(sp.Integer, entry.shape))
-            if isinstance(own, list) or not entry.size:
-                names |= dict(zip(entry.components, as_list(own), strict=True))
-        return names
-
-    def named_metric(self, members: list[Any], last_sign: int) -> tuple[Entries, Any, Any]:
-        form = {(k, k): sp.S.One for k in range(len(members))}
-        if last_sign < 0 and shape_of(members[-1]):
-            squares = [d(member) ** 2 for member in members]
-            last = language.subscript(squares[-1], [-1])
-            return {}, sp.Add(*map(language.total, squares)) - 2 * last, None
-        return form | {(len(members) - 1,) * 2: sp.Integer(last_sign)}, None, None
-
-    def matrix(self, scope: Scope, key: str, members: list[Any]) -> tuple[Entries, Any, Any]:
-        """A matrix, a diagonal, or one factor for the whole diagonal."""
-        given, size = self.keys[key], size_of(members)
-        if isinstance(given, list) and any(isinstance(row, list) for row in given):
-            entries = self.full_matrix(scope, key, size)
-            if size == len(members):
-                return entries, None, None
-            value = Stack((size, size))(*symmetric_matrix(entries, size))
-        else:
-            value = (
-                scope.read(given, key)
-                if isinstance(given, str)
-                else _joined(self.spread(scope, key))
-            )
-        shape, entries = shape_of(value), entries_of(value)
-        if not shape:
-            return {(k, k): value for k in range(len(members))}, None, None
-        if len(shape) == 1 and shape != (size,):
-            raise self.error((key,), f"the diagonal has {shape[0]} entries. It needs {size}.")
-        if shape not in ((size,), (size, size)):
-            raise self.error((key,), f"this has shape {shape}. It needs {(size, size)}.")
-        square = value if len(shape) == 2 else None
-        if entries is not None and size == len(members):
-            if square is None:
-                return {(k, k): entry for k, entry in enumerate(entries)}, None, None
-            pairs = ((i, j) for i in range(size) for j in range(i, size))
-            form = {(i, j): entries[i * size + j] for i, j in pairs}
-            return {place: entry for place, entry in form.items() if entry != 0}, None, square
-        rate = d(packed(_joined(members)))
-        lowered = packed(value) * rate if square is None else language.matmul(value, rate)
-        return {}, language.total(rate * lowered), square
-
-    def full_matrix(self, scope: Scope, key: str, size: int) -> Entries:
-        rows = [
-            [x for j, text in enumerate(as_list(row)) for x in as_list(scope.read(text, key, i, j))]
-            for i, row in enumerate(self.keys[key])
-        ]
-        if len(rows) != size or any(len(row) != size for row in rows):
-            raise self.error((key,), f"the matrix must be {size} by {size}.")
-        for i in range(size):
-            for j in range(i):
-                gap = rows[i][j] - rows[j][i]
-                if (
-                    gap != 0
-                    and (has_calls([gap]) or not seems_zero(gap, 1e-12))
-                    and not is_zero(gap)
-                ):
-                    raise self.error(
-                        (key, i, j), f"differs from {key}[{j}][{i}]. A metric must be symmetric."
-                    )
-        return {(i, j): rows[i][j] for i in range(size) for j in range(i, size) if rows[i][j] != 0}
+        return read_metric(self.definition, scope, key, members)
 
     def inverse(self, scope: Scope) -> list[Any]:
         given = self.keys.get("inverse")
@@ -412,9 +315,3 @@ def _symbol(name: str) -> Any:
 
 def _members(symbols: list[Any], shapes: dict[Any, Shape]) -> list[Any]:
     return [whole(x, shapes[x]) if x in shapes else x for x in symbols]
-
-
-def _joined(members: list[Any]) -> Value:
-    if not any(map(shape_of, members)):
-        return members
-    return members[0] if len(members) == 1 else language.concatenate(*members)

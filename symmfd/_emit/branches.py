@@ -28,7 +28,7 @@ def varying(outputs: Iterable[Term], terms: Terms) -> list[Term]:
 def switches(outputs: Iterable[Term], terms: Terms) -> list[tuple[Term, bool]]:
     """Each distinct test, and whether it switches at every whole number rather than at 0."""
     steps = varying(outputs, terms)
-    moving, found = {*steps, *terms.x}, {}
+    moving, found = {*steps, *terms.x}, dict[object, tuple[Term, bool]]()
     for step in steps:
         if step.operation in SWITCHES and (test := step.operands[0]) in moving and not test.shape:
             is_floor = step.operation == "floor"

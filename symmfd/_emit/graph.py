@@ -24,6 +24,7 @@ from symmfd._derive.arrays.operations import (
     Unfold,
     applied,
 )
+from symmfd._emit.slopes import slope_of
 
 _FOLDED = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv}
 
@@ -215,7 +216,7 @@ def directional(outputs: Sequence[Term], direction: dict[Term, Term]) -> list[Te
             given = {k: rates[term.operands[k]] for k in moving}
             rates[term] = graph.zero + term.operation.rate(given, term.operands, term)
         elif moving:
-            rates[term] = graph.total(rates[term.operands[k]] * _slope(term, k) for k in moving)
+            rates[term] = graph.total(rates[term.operands[k]] * slope_of(term, k) for k in moving)
     return [rates.get(term, term.graph.zero) for term in outputs]
 
 
@@ -253,10 +254,11 @@ def sensitivities(
                 passed = passed.call("held") if holds(term) else passed
                 extent = operand.shape, passed.directions
             elif term.operation == "if_positive":
-                flag = graph.apply("if_positive", term.operands[0], *[(used, 0), (0, used)][k - 1])
+                sides = (used, graph.zero) if k == 1 else (graph.zero, used)
+                flag = graph.apply("if_positive", term.operands[0], *sides)
                 passed = rate
             else:
-                passed = rate * _slope(term, k)
+                passed = rate * slope_of(term, k)
             if extent != (operand.shape, operand.directions):
                 flag, passed = (graph.one, where(flag, passed)) if flag.size > 1 else (flag, passed)
                 passed = _folded(passed, extent[0], operand)
@@ -285,60 +287,3 @@ def unfolded(term: Term) -> Term:
 def gradient(output: Term, inputs: Sequence[Term]) -> list[Term]:
     found = sensitivities(output, inputs)
     return [found.get(term, output.graph.zero).broadcast(term.shape) for term in inputs]
-
-
-def _slope(y: Term, position: int) -> Term | float:
-    """The derivative of y in an operand. The order of a special function is a constant."""
-    first, x = y.operands[0], y.operands[-1]
-    apply, name = y.graph.apply, str(y.operation)
-    match name:
-        case "+":
-            return 1.0
-        case "-":
-            return -1.0 if position else 1.0
-        case "*":
-            return y.operands[1 - position]
-        case "/":
-            return -y * (1 / x) if position else 1 / x
-        case "power":
-            return y * first.call("log") if position else x * apply("power", first, x - 1)
-        case "atan2":
-            return (-first if position else x) / (first * first + x * x)
-        case "polygamma":
-            return apply(name, first + 1, x)
-        case "sinc_root":
-            return apply(name, first + 1, x) * -0.5
-        case "besselj" | "bessely":
-            return (apply(name, first - 1, x) - apply(name, first + 1, x)) * 0.5
-        case "besseli" | "besselk":
-            half = 0.5 if name == "besseli" else -0.5
-            return (apply(name, first - 1, x) + apply(name, first + 1, x)) * half
-    slopes = {
-        "sqrt": lambda: 0.5 * (1 / y),
-        "exp": lambda: y,
-        "log": lambda: 1 / x,
-        "sin": lambda: x.call("cos"),
-        "cos": lambda: -x.call("sin"),
-        "sinh": lambda: x.call("cosh"),
-        "cosh": lambda: x.call("sinh"),
-        "tanh": lambda: x.call("sech") * x.call("sech"),
-        "sech": lambda: -y * x.call("tanh"),
-        "sigmoid": lambda: y * (-x).call("sigmoid"),
-        "softplus": lambda: x.call("sigmoid"),
-        "cbrt": lambda: (1 / 3) / (y * y),
-        "asin": lambda: 1 / ((1 - x) * (1 + x)).call("sqrt"),
-        "acos": lambda: -1 / ((1 - x) * (1 + x)).call("sqrt"),
-        "atan": lambda: 1 / (1 + x * x),
-        "asinh": lambda: 1 / (1 + x * x).call("sqrt"),
-        "acosh": lambda: 1 / ((x - 1) * (x + 1)).call("sqrt"),
-        "atanh": lambda: 1 / ((1 - x) * (1 + x)),
-        "erf": lambda: 2 / math.sqrt(math.pi) * (-x * x).call("exp"),
-        "erfc": lambda: -2 / math.sqrt(math.pi) * (-x * x).call("exp"),
-        "loggamma": lambda: apply("polygamma", 0, x),
-        "gamma": lambda: y * apply("polygamma", 0, x),
-        "LambertW": lambda: (-y).call("exp") / (1 + y),
-        "abs": lambda: apply("if_positive", -x, -1, 1),
-        "floor": lambda: y.graph.zero,
-        "held": lambda: y.graph.zero,
-    }
-    return slopes[name]()

@@ -85,16 +85,18 @@ def test_no_local_minimum_beats_the_route_over_a_rugged_grid():
 
     t, across = np.linspace(0, 1, 400), np.array([-71, 81]) / np.hypot(71, 81)
 
-    def length(aside):
-        plan = a + np.outer(t, b - a) + np.outer(np.r_[0, aside, 0], across)
+    waves = np.arange(1, 81)[:, None]
+    bows = np.sin(np.pi * waves * t) / waves
+
+    def length(amplitudes):
+        plan = a + np.outer(t, b - a) + np.outer(amplitudes @ bows, across)
         steps = np.diff(np.c_[plan, spline.ev(*plan.T)], axis=0)
         sizes = np.linalg.norm(steps, axis=1, keepdims=True)
         rise = across[0] * spline.ev(*plan.T, dx=1) + across[1] * spline.ev(*plan.T, dy=1)
         turns = -np.diff(steps / sizes, axis=0)
-        return sizes.sum(), turns[:, :2] @ across + turns[:, 2] * rise[1:-1]
+        return sizes.sum(), bows[:, 1:-1] @ (turns[:, :2] @ across + turns[:, 2] * rise[1:-1])
 
-    bows = np.sin(np.pi * np.outer([1, 2, 3], t[1:-1]))
-    starts = generator.normal(size=(12, 3)) @ bows * 2
+    starts = 3 * generator.normal(size=(12, 80)) * (waves.T < 4)
     rivals = [minimize(length, start, jac=True, method="L-BFGS-B").fun for start in starts]
     assert np.ptp(rivals) > 1e-3 * found.length
     assert found.length < min(rivals) * (1 + 1e-4)

@@ -53,7 +53,7 @@ def test_an_array_comes_from_a_list_or_a_file_beside_the_definition(load, tmp_pa
 def test_a_faulty_array_is_refused_with_its_cause(load, tmp_path, entry, message):
     np.savez(tmp_path / "both.npz", V=W, U=W)
     np.save(tmp_path / "objects.npy", np.array([{}, {}]))
-    np.save(tmp_path / "holes.npy", np.where(W == W[3, 1], np.nan, W))
+    np.save(tmp_path / "holes.npy", np.where(W[3, 1] == W, np.nan, W))
     with zipfile.ZipFile(tmp_path / "model.pt", "w") as archive:
         archive.writestr("model/data.pkl", b"")
     with open(tmp_path / "huge.npy", "wb") as file:

@@ -61,10 +61,10 @@ def _take_longest(axes: list[_Axis], absent_from: int) -> _Axis:
     return longest
 
 
-def _block(rows: int, columns: int) -> tuple[int, int]:
+def _block(rows: int, columns: int) -> tuple[int, ...]:
     """The sides of the block of sums that needs the fewest loads, and fits in the registers."""
 
-    def loads(block: tuple[int, int]) -> tuple[int, int]:
+    def loads(block: tuple[int, ...]) -> tuple[int, int]:
         return -(-rows // block[0]) * columns + -(-columns // block[1]) * rows, block[0] * block[1]
 
     sides = (range(1, min(size, _MOST_ROWS) + 1) for size in (rows, columns))

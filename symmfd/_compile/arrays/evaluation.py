@@ -27,7 +27,7 @@ def evaluated(
 ) -> list[Any]:
     """Take these steps in order. A value is dropped after its last use."""
     values, last = dict(known), {x: term for term in steps for x in term.operands}
-    last.update(dict.fromkeys(wanted))
+    kept = set(wanted)
 
     def value(term: Term) -> Any:
         return values[term] if term.constant is None else np.float64(term.constant)
@@ -43,7 +43,7 @@ def evaluated(
                 name = str(operation)
                 values[term] = (ARITHMETIC.get(name) or array_math.FUNCTIONS[name])(*operands)
             for operand in term.operands:
-                if last[operand] is term:
+                if last[operand] is term and operand not in kept:
                     values.pop(operand, None)
     return list(map(value, wanted))
 

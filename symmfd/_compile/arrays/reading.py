@@ -63,7 +63,11 @@ def steps_of(source: str, scalars: int) -> Steps:
     namespace |= {**Operation.KINDS, "held": lambda term: term, "apply": partial(_apply, graph)}
     exec(source, namespace)
     shapes, rows = namespace["SHAPES"], namespace["ROWS"]
-    given = graph.arrays("x", shapes[0], rows), *map(graph.arrays, "pA", shapes[1:])
+    given = (
+        graph.arrays("x", shapes[0], rows),
+        graph.arrays("p", shapes[1]),
+        graph.arrays("A", shapes[2]),
+    )
     outputs = [graph.zero + output for output in namespace["kernel"](*given)]
     return Steps(*given, outputs, scalars)
 

@@ -6,9 +6,8 @@ Beyond the grid the spline keeps its value on the boundary.
 
 from __future__ import annotations
 
-import itertools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -70,7 +69,7 @@ class SplineFit(Operation):
     def _bands(self, count: int) -> Any:
         """A row for each node, between two that leave the third derivative no jump at a node."""
         inner, end = numpy.arange(1, count - 1), numpy.arange(5)
-        entries = [(inner, inner + step, (4 - 3 * abs(step)) / 6) for step in (-1, 0, 1)]
+        entries: list[Any] = [(inner, inner + step, (4 - 3 * abs(step)) / 6) for step in (-1, 0, 1)]
         ends = [(0 * end, end, _NOT_A_KNOT), (0 * end + count - 1, end + count - 5, _NOT_A_KNOT)]
         bands = numpy.zeros((9, count))
         for rows, columns, weights in (*entries, *ends):
@@ -100,20 +99,24 @@ class Spline(Operation):
 
     def evaluate(self, *arrays: Any) -> Any:
         table, *places = arrays
-        batch = numpy.ix_(*map(range, table.shape[-2:]))
-        return sum(weight * table[(*index, *batch)] for index, weight in self.stencil(places))
+        copies = math.prod(table.shape[-2:])
+        own = numpy.arange(copies).reshape(table.shape[-2:])
+        entries, (indices, weights) = table.reshape(-1), self.stencil(places)
+        return (weights * entries[indices * copies + own]).sum(axis=0)
 
-    def stencil(self, places: Sequence[Any]) -> Iterator[tuple[Any, Any]]:
-        """The index of each coefficient that counts at these places, and its weight."""
-        axes = []
+    def stencil(self, places: Sequence[Any]) -> tuple[Any, Any]:
+        """Along a new first axis: the number of each coefficient that counts, and its weight."""
+        places = numpy.broadcast_arrays(*places)
+        indices: Any = numpy.zeros((1, *places[0].shape), numpy.intp)
+        weights: Any = numpy.ones(indices.shape)
         for x, size, order in zip(places, self.table, self.orders, strict=True):
             inside = numpy.clip(x, 0, size - 3)
             cell = numpy.minimum(numpy.nan_to_num(inside).astype(numpy.intp), size - 4)
             counts = (abs(x - inside) < SLACK) | (order == 0)
-            weights = cell_weights(order, inside - cell)
-            axes.append([(cell + k, weight * counts) for k, weight in enumerate(weights)])
-        for corner in itertools.product(*axes):
-            yield tuple(index for index, _ in corner), math.prod(weight for _, weight in corner)
+            indices = numpy.concatenate([indices * size + (cell + k) for k in range(4)])
+            own = cell_weights(order, inside - cell)
+            weights = numpy.concatenate([weights * (weight * counts) for weight in own])
+        return indices, weights
 
     def forward(self, k: int, rate: Any, operands: Sequence[Any], result: Any) -> Any:
         return self.derivative(k - 1)(*operands) * rate if k else self(rate, *operands[1:])
@@ -166,7 +169,7 @@ class SplineAdjoint(Operation):
     def evaluate(self, *arrays: Any) -> Any:
         weights, *places = numpy.broadcast_arrays(*arrays)
         points = numpy.arange(weights.shape[-1])
-        result = numpy.zeros((*self.shape, 1, len(points)))
-        for index, weight in self.spline.stencil(places):
-            numpy.add.at(result, (*index, 0, points), weight * weights)
-        return result
+        indices, shares = self.spline.stencil(places)
+        numbers, size = indices * len(points) + points, math.prod(self.shape) * len(points)
+        sums = numpy.bincount(numbers.ravel(), (shares * weights).ravel(), size)
+        return sums.reshape(*self.shape, 1, len(points))

@@ -9,6 +9,7 @@ from __future__ import annotations
 import math
 from dataclasses import replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -95,7 +96,7 @@ class Landscape:
 
     def _march(
         self, start: Floats, step: Floats, columns: int, half: int, reach: int, ceiling: float
-    ) -> Marching:
+    ) -> Any:
         found: list[Marching] = []
 
         def run(address: int, parameters: Floats) -> int:

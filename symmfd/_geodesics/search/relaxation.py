@@ -137,9 +137,8 @@ def relaxed(
         if done.all():
             break
         if done.any():
-            rows, energy, gradient, move, gain, share = (
-                x[~done] for x in (rows, energy, gradient, move, gain, share)
-            )
+            rows, energy, gain, share = rows[~done], energy[~done], gain[~done], share[~done]
+            gradient, move = gradient[~done], move[~done]
             history = [(s[~done], y[~done], weight[~done]) for s, y, weight in history]
             lines, stiffness = lines.take(~done), stiffness.take(~done)
 
