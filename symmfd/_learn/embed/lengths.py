@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from itertools import chain
 from typing import Any
 
 import networkx as nx
@@ -89,7 +90,7 @@ def edge_lengths(graph: nx.Graph) -> Lengths:
             "or use the dissimilarity hops."
         )
     size = len(graph)
-    table = np.fromiter(_listed(graph, name), dtype=np.dtype((np.float64, 3))).reshape(-1, 3)
+    table = np.fromiter(chain.from_iterable(_listed(graph, name)), np.float64).reshape(-1, 3)
     table = np.vstack([table, table[:, [1, 0, 2]]])
     table = table[np.argsort(table[:, 2], kind="stable")]  # NaN comes last.
     table = table[np.unique(table[:, 0] * size + table[:, 1], return_index=True)[1]]
