@@ -83,7 +83,9 @@ def classify(
     options.refuse_together({"--learn": learn, "--model": model})
     options.refuse_together({"--tune": tune, "--model": model})
     report = open_report(output, as_json, [manifold, data, labels, groups, model])
-    space, metric = with_model(open_space(manifold, settings, backend, ambient=ambient), model)
+    space, metric = with_model(
+        open_space(manifold, settings, backend, ambient=ambient, learned=learn_parameters), model
+    )
     dataset = open_data(data, space, columns, labels, kind, groups)
     setup = learning_options.setup_of(
         dataset, learn or tune, learn_parameters, no_linear, no_validate, components

@@ -51,7 +51,9 @@ def cluster(
     if labels is None and n_clusters is None:
         raise InputError("Give the number of clusters with -k, or --labels to count them from.")
     report = open_report(output, as_json, [manifold, data, labels, groups, model])
-    space, metric = with_model(open_space(manifold, settings, backend, ambient=ambient), model)
+    space, metric = with_model(
+        open_space(manifold, settings, backend, ambient=ambient, learned=learn_parameters), model
+    )
     dataset = open_data(data, space, columns, labels, kind, groups)
     setup = learning_options.setup_of(
         dataset, learn, learn_parameters, no_linear, no_validate, components

@@ -65,7 +65,9 @@ def embed(
 
     report = open_report(output, as_json, [manifold, data, pair_weights])
     names = options.column_names(learn_parameters)
-    space = open_space("euclidean" if manifold == _AUTO else manifold, settings, backend).manifold
+    space = open_space(
+        "euclidean" if manifold == _AUTO else manifold, settings, backend, learned=learn_parameters
+    ).manifold
     keywords = {
         "manifold": _AUTO if manifold == _AUTO else space,
         "n_components": space.dim,

@@ -42,7 +42,7 @@ def learn(
     from symmfd._io.tables.writing import check_writable
 
     check_writable(output, [manifold, data, labels, groups])
-    space = open_space(manifold, settings, backend, ambient=ambient)
+    space = open_space(manifold, settings, backend, ambient=ambient, learned=learn_parameters)
     dataset = open_data(data, space, columns, labels, kind, groups)
     setup = learning_options.setup_of(
         dataset, learner, learn_parameters, no_linear, no_validate, components

@@ -59,7 +59,9 @@ def regress(
     if word(learn) not in (None, "nca"):
         raise InputError(f"--learn {learn} needs classes. For numbers, use --learn nca.")
     report = open_report(output, as_json, [manifold, data, labels, groups, model])
-    space, metric = with_model(open_space(manifold, settings, backend, ambient=ambient), model)
+    space, metric = with_model(
+        open_space(manifold, settings, backend, ambient=ambient, learned=learn_parameters), model
+    )
     dataset = open_data(data, space, columns, labels, kind, groups, numbers=True)
     assert dataset.targets is not None
     setup = learning_options.setup_of(

@@ -8,9 +8,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from symmfd._base.errors import InputError
+from symmfd._cli.options import column_names
 from symmfd._io.tables.points import DataSpace
 from symmfd._manifold.loading import has_free_dimension, load, with_dimension
 from symmfd._manifold.manifold import Manifold, internals
+from symmfd._manifold.product import with_weights
 from symmfd._manifold.sizing import size_name
 
 if TYPE_CHECKING:
@@ -21,11 +23,22 @@ _NEXT_SETTING = re.compile(r",(?=\s*\w+\s*=)")
 
 
 def open_space(
-    name: str, settings: Sequence[str] | None, backend: object, *, ambient: bool = False
+    name: str,
+    settings: Sequence[str] | None,
+    backend: object,
+    *,
+    ambient: bool = False,
+    learned: str | None = None,
 ) -> DataSpace:
-    """The dimension is left to the data if the manifold allows that and --set does not give it."""
+    """The dimension is left to the data if the manifold allows that and --set does not give it.
+
+    A product that is written out has weights once they are set, or are among those to be `learned`.
+    """
     parameters = _parameters(settings or ())
+    weights = {"weights": parameters.pop("weights")} if "weights" in parameters else {}
     manifold = load(name, backend=str(backend), **parameters)
+    manifold = with_weights(name, manifold, [*weights, *column_names(learned)])
+    manifold = manifold.with_parameters(**weights) if weights else manifold
     is_free = (
         has_free_dimension(name) and size_name(internals(manifold).definition) not in parameters
     )
@@ -48,8 +61,12 @@ def with_model(space: DataSpace, path: str | None) -> tuple[DataSpace, "LinearMe
     manifold, learned_on = space.manifold, model.manifold_
     if space.free_dimension:
         manifold = with_dimension(manifold, learned_on.dim)
-    learned = getattr(model, "learn_parameters", None) or ()
-    if _geometry(manifold, learned) != _geometry(learned_on, learned):
+    learned = model._learned_names()
+    if "weights" in learned and "weights" not in manifold.parameters:
+        is_same = _is_unweighted(manifold, learned_on, learned)
+    else:
+        is_same = _geometry(manifold, learned) == _geometry(learned_on, learned)
+    if not is_same:
         raise InputError(
             f"{path}: was learned on {_title(learned_on)}, which is not defined as this "
             f"{_title(manifold)} is. Name the same manifold and parameters, or learn again."
@@ -73,6 +90,16 @@ def _geometry(manifold: Manifold, learned: Sequence[str]) -> tuple[str, dict[str
     given = manifold.parameters.items()
     values = {name: np.asarray(value).tolist() for name, value in given if name not in learned}
     return internals(manifold).definition.fingerprint, values
+
+
+def _is_unweighted(manifold: Manifold, weighted: Manifold, learned: Sequence[str]) -> bool:
+    """Whether `weighted` is this product, but for its weights and what else was learned."""
+    if (manifold.name, manifold.coordinates) != (weighted.name, weighted.coordinates):
+        return False
+    given = {name: value for name, value in manifold.parameters.items() if name in learned}
+    plain = weighted.with_parameters(**given, weights=np.ones_like(weighted.parameters["weights"]))
+    probes = internals(manifold).space.probes
+    return np.allclose(internals(plain).space.metric(probes), manifold.metric(probes), atol=0)
 
 
 def _title(manifold: Manifold) -> str:

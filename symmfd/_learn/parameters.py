@@ -35,6 +35,8 @@ def parameter_names(manifold: Manifold, given: Any) -> list[str]:
             raise InputError(
                 f"learn_parameters: {name!r} {fault} {manifold.name}.{suggestion(str(name), known)}"
                 f" Those that can be learned: {', '.join(known) or 'none'}."
+                + " symmfd.product gives a product weights."
+                * (name == "weights")
             )
     return list(dict.fromkeys(names))
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from symmfd._base.errors import InputError
 from symmfd._definition.definition import Definition
-from symmfd._manifold.loading import ManifoldLike, resolve
+from symmfd._manifold.loading import ManifoldLike, named_factors, resolve
 from symmfd._manifold.manifold import Manifold, internals, shared
 
 _WEIGHTS = "weights"
@@ -37,6 +37,16 @@ def product(*factors: ManifoldLike, weights: Any = None) -> Manifold:
     keys = _rewritten(keys, rf"\b{_STAND_IN}(\d+)\b", rf"{_WEIGHTS}[\1]")
     definition = Definition({**keys, "parameters": {_WEIGHTS: values, **own}})
     return Manifold._of(definition, whole.backend)
+
+
+def with_weights(given: ManifoldLike, manifold: Manifold, wanted: Any) -> Manifold:
+    """`manifold`, with weights if they are among the names `wanted` and it was written "a * b"."""
+    is_wanted = _WEIGHTS in np.ravel(np.array(wanted, dtype=object)).tolist()
+    if not is_wanted or _WEIGHTS in manifold.parameters or len(factors := named_factors(given)) < 2:
+        return manifold
+    whole = product(*factors)
+    values = internals(manifold).definition.real_parameters
+    return Manifold._of(internals(whole).definition.with_values(values), manifold.backend)
 
 
 def named(manifold: Manifold, name: str) -> Manifold:

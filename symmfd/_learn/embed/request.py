@@ -26,6 +26,7 @@ from symmfd._learn.embed.stochastic.pair_loss import pair_loss
 from symmfd._learn.parameters import parameter_names
 from symmfd._manifold.loading import ManifoldLike, has_free_dimension, resolve, with_dimension
 from symmfd._manifold.manifold import Manifold
+from symmfd._manifold.product import with_weights
 
 #: In place of a manifold: choose a product of model spaces.
 AUTO = "auto"
@@ -58,7 +59,7 @@ class Request:
     ) -> Request:
         one_of("loss", loss, LOSSES)
         if not (isinstance(manifold, str) and manifold == AUTO):
-            sized = sized_manifold(manifold, n_components)
+            sized = with_weights(manifold, sized_manifold(manifold, n_components), learn_parameters)
             return cls(sized, False, loss, parameter_names(sized, learn_parameters), effort, n_jobs)
         if n_components is not None:
             whole_number("n_components", n_components, 1, _MOST_DIMENSIONS_TO_CHOOSE)

@@ -29,6 +29,7 @@ from symmfd._learn.seams import (
 )
 from symmfd._manifold.loading import resolve
 from symmfd._manifold.manifold import Manifold, internals
+from symmfd._manifold.product import with_weights
 
 Advance = Callable[[int], None]
 #: What a learner finds out about the points before it descends, such as their neighbours.
@@ -118,7 +119,9 @@ class LinearMetric(PointTransformer, Generic[Plan]):
         raise NotImplementedError
 
     def _fit(self, points: Floats, told: Supervision) -> None:
-        manifold = self.manifold_
+        self.manifold_ = manifold = with_weights(
+            self.manifold, self.manifold_, self.learn_parameters
+        )
         names, n_rows = self._checked_options(told)
         descents = (self.linear + bool(names) * (1 + self.linear)) * (1 + N_FOLDS * self.validate)
         bar = progress(type(self).__name__, descents * self.max_iter, verbose=self.verbose)

@@ -8,10 +8,10 @@ from symmfd._base.progress import progress
 from symmfd._base.threads import in_threads
 from symmfd._learn.embed.stochastic.descent import Schedule, descend
 from symmfd._learn.embed.stochastic.known import Known
-from symmfd._learn.embed.stochastic.model_product import Factor, ModelProduct
+from symmfd._learn.embed.stochastic.model_product import Candidate, Factor, ModelProduct
 
 # Each round of trials: its schedule, the most points that it sees, and how many candidates go on.
-_ROUNDS = ((Schedule(400, 32), 1200, 4), (Schedule(1500, 48), 5000, 1))
+_ROUNDS = ((Schedule(400, 32), 1200, 5), (Schedule(1500, 48), 5000, 1))
 _FINAL = Schedule(10_000, 48)
 # The ranking is met long before the distortion stops falling.
 _RANKING_SHARE = 0.3
@@ -24,7 +24,7 @@ _SIGNS = (
 )
 
 
-def candidates(dim: int) -> list[tuple[Factor, ...]]:
+def candidates(dim: int) -> list[Candidate]:
     """Products with `dim` dimensions in all, shared about evenly, or 3 to 2 between two kinds."""
     found = []
     for signs in _SIGNS:
@@ -33,14 +33,23 @@ def candidates(dim: int) -> list[tuple[Factor, ...]]:
         found += [tuple(map(Factor, signs, split)) for split in splits]
     # A hyperbolic line is a flat one.
     usable = (each for each in found if all(f.dim > (f.sign < 0) for f in each))
-    return list(dict.fromkeys(usable))
+    return [
+        Candidate(factors, order) for factors in dict.fromkeys(usable) for order in _orders(factors)
+    ]
+
+
+def _orders(factors: tuple[Factor, ...]) -> tuple[int, ...]:
+    """Points on a patch of a sphere seldom spread all round it, so spheres get other starts too."""
+    if not any(factor.sign > 0 for factor in factors):
+        return (0,)
+    return (0, 1) if len(set(factors)) == 1 else (0, 1, -1)
 
 
 def best_product(
     known: Known, loss: str, effort: float, rng: np.random.Generator, n_jobs: int | None
 ) -> tuple[ModelProduct, int]:
     """Return the points on the chosen product, and the steps of their descent."""
-    products = candidates(known.flat.shape[1])
+    products = candidates(known.dim)
     effort *= _RANKING_SHARE if loss == "ranking" else 1
     rounds = [(plan.scaled(effort), min(most, known.n_points), few) for plan, most, few in _ROUNDS]
     final, counts = _FINAL.scaled(effort), [len(products), *(few for _, _, few in rounds)]
@@ -55,7 +64,7 @@ def best_product(
 
 
 def _trials(
-    products: list[tuple[Factor, ...]],
+    products: list[Candidate],
     known: Known,
     n_points: int,
     loss: str,
@@ -69,10 +78,10 @@ def _trials(
         known, loss = known.thinned(n_points, rng), loss.replace("ranking", "distortion")
     seed = rng.integers(2**63)
 
-    def trial(factors: tuple[Factor, ...]) -> float:
-        placement, own = ModelProduct(factors, known.flat), np.random.default_rng(seed)
+    def trial(candidate: Candidate) -> float:
+        placement, own = ModelProduct(candidate, known.flat), np.random.default_rng(seed)
         value = descend(placement, known, loss, schedule, own, lambda steps: None).value(placement)
-        return value * (1 + _COST_OF_A_FACTOR * len(factors))
+        return value * (1 + _COST_OF_A_FACTOR * len(candidate.factors))
 
     losses = []
     for value in in_threads(trial, products, n_jobs):

@@ -13,7 +13,7 @@ from symmfd._learn.embed.stochastic.any_manifold import AnyManifold
 from symmfd._learn.embed.stochastic.choice import best_product
 from symmfd._learn.embed.stochastic.descent import Schedule, descend
 from symmfd._learn.embed.stochastic.known import Known
-from symmfd._learn.embed.stochastic.model_product import Factor, ModelProduct
+from symmfd._learn.embed.stochastic.model_product import Candidate, Factor, ModelProduct
 from symmfd._manifold.manifold import Manifold, internals
 
 _IN_FLAT_SPACE = Schedule(3000, 48)
@@ -23,7 +23,7 @@ _BY_SOLVER = Schedule(300, 0)
 _CAREFUL = 0.3
 _FIRST_RADIUS = 1 / 3
 # Fewer points than this settle in fewer steps.
-_FULL_EFFORT_POINTS, _LEAST_EFFORT = 1000, 0.3
+_FULL_EFFORT_POINTS, _LEAST_EFFORT = 1000, 0.5
 _PAIRS_FOR_THE_SCALE = 40_000
 # Within these units of dissimilarity, the weights take the scale and their squares still fit.
 _FOLDED_UNITS = 1e-30, 1e30
@@ -51,7 +51,10 @@ def on_given_manifold(
 ) -> Layout:
     placement: ModelProduct | AnyManifold
     if internals(manifold).is_scale_free and not names:
-        placement, schedule = ModelProduct([Factor(0, manifold.dim)], known.flat), _IN_FLAT_SPACE
+        placement, schedule = (
+            ModelProduct(Candidate((Factor(0, known.dim),)), known.flat),
+            _IN_FLAT_SPACE,
+        )
     else:
         placement, schedule = _start(manifold, known, start, names, rng, n_jobs)
     schedule = schedule.scaled(_share(effort, known))
@@ -82,8 +85,9 @@ def _start(
         points, scale = start.points, start.scale * known.unit
         schedule = replace(schedule, boldness=_CAREFUL)
     else:
-        scale = _FIRST_RADIUS * chart.radius / np.sqrt(np.mean(np.sum(known.flat**2, axis=1)))
-        points = chart.outwards(scale * known.flat)
+        flat = known.flat[:, : known.dim]
+        scale = _FIRST_RADIUS * chart.radius / np.sqrt(np.mean(np.sum(flat**2, axis=1)))
+        points = chart.outwards(scale * flat)
     scales = 0.0, max(scale, float(largest))
     return AnyManifold(manifold, points, scale, scales, names, n_jobs), schedule
 

@@ -10,6 +10,9 @@ from symmfd._base.arrays import Floats, Ints
 from symmfd._learn.embed.layout.starts import classical
 from symmfd._learn.embed.layout.targets import TargetPairs, Targets
 
+#: One for each sphere that a product may have.
+SPARE_AXES = 2
+
 _ROWS_FOR_A_START = 256
 _JITTER = 1e-3
 
@@ -27,7 +30,8 @@ class Known:
     near: TargetPairs
     #: A list of pairs that stands for the rows, where those are too dear or mostly unknown.
     pairs: TargetPairs
-    #: Classical MDS.
+    dim: int
+    #: Classical MDS, with `SPARE_AXES` more than `dim`.
     flat: Floats
     unit: float
 
@@ -63,6 +67,7 @@ class Known:
             None if self.weights is None else self.weights[np.ix_(rows, kept)],
             among(self.near),
             among(self.pairs),
+            self.dim,
             self.flat[kept],
             self.unit,
         )
@@ -89,6 +94,7 @@ def known_from(
     few = np.sort(rng.permutation(len(targets.rows))[: max(_ROWS_FOR_A_START, 4 * dim)])
     start = replace(targets, rows=targets.rows[few] / unit, landmarks=targets.landmarks[few])
     # Two points at the same place have no direction in which to part.
-    flat = classical(start, dim, rng) + _JITTER * rng.standard_normal((targets.n_points, dim))
+    flat = classical(start, dim + SPARE_AXES, rng)
+    flat += _JITTER * rng.standard_normal(flat.shape)
     near = near[np.lexsort((near.values, near.first))].divided_by(unit)
-    return Known(scaled, sources, counted, near, targets.pairs.divided_by(unit), flat, unit)
+    return Known(scaled, sources, counted, near, targets.pairs.divided_by(unit), dim, flat, unit)

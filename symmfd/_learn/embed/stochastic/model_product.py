@@ -5,7 +5,7 @@ all points are then one matrix product, and so is their gradient. Nothing is com
 products can be tried in the time that deriving one would take.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -75,24 +75,40 @@ class Factor:
         return lengths * lengths, lengths / sines
 
 
-class ModelProduct:
-    """`flat` is a layout to start from. Its axes are dealt out to the factors in turn."""
+@dataclass(frozen=True)
+class Candidate:
+    """A product, and how the axes of a flat layout are shared among its factors to start with."""
 
+    factors: tuple[Factor, ...]
+    #: 0 deals the axes out in turn, onto small patches. With 1 each factor takes a run of them,
+    #: and a sphere one more, so that its points lie all round it. -1 does so from the last factor.
+    order: int = 0
+
+    def axes(self) -> list[Ints]:
+        sizes = [factor.dim + (factor.sign > 0 and self.order != 0) for factor in self.factors]
+        places = [(axis, k) for k, size in enumerate(sizes) for axis in range(size)]
+        places.sort(key=lambda place: (self.order * place[1], *place))
+        owners = np.array([k for _, k in places])
+        return [np.flatnonzero(owners == k) for k in range(len(sizes))]
+
+
+class ModelProduct:
     is_quick = True
 
-    def __init__(self, factors: Sequence[Factor], flat: Floats) -> None:
-        self.factors = factors
-        turns = sorted((axis, k) for k, factor in enumerate(factors) for axis in range(factor.dim))
-        owners = np.array([k for _, k in turns])
+    def __init__(self, candidate: Candidate, flat: Floats) -> None:
+        self.factors = factors = candidate.factors
         self._weights, self._points = np.ones(len(factors)), []
-        for k, factor in enumerate(factors):
-            vectors = np.ascontiguousarray(flat[:, owners == k].T)
+        for k, (factor, axes) in enumerate(zip(factors, candidate.axes(), strict=True)):
+            vectors = np.ascontiguousarray(flat[:, axes].T)
             if factor.sign:
                 # Nearly flat at first: points pass each other with ease, as later they cannot.
                 self._weights[k] = np.sqrt(np.mean(np.sum(vectors**2, axis=0)))
-                vectors = np.vstack([vectors / self._weights[k], np.zeros(len(flat))])
-                pole = np.eye(factor.dim + 1)[:, -1:] * np.ones(len(flat))
-                vectors = factor.exp(pole, vectors, np.inf)
+                if len(axes) > factor.dim:
+                    vectors /= np.linalg.norm(vectors, axis=0)
+                else:
+                    vectors = np.vstack([vectors / self._weights[k], np.zeros(len(flat))])
+                    pole = np.eye(factor.dim + 1)[:, -1:] * np.ones(len(flat))
+                    vectors = factor.exp(pole, vectors, np.inf)
             self._points.append(vectors)
         self._gradients = [np.zeros_like(points) for points in self._points]
         self._momenta = [np.zeros_like(points) for points in self._points]
