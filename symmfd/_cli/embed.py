@@ -126,6 +126,6 @@ def _embed_matrix(
         model = MDS(**keywords).fit(matrix.values, weights=weights)
     except InputError as error:
         raise InputError(f"{table.where}: {error}") from None
-    fit = {"stress": float(model.stress_), "scale": float(model.scale_)}
+    fit: dict[str, Any] = {"stress": float(model.stress_), "scale": float(model.scale_)}
     fit |= {"distortion": model.distortion_, "map": model._precision}
     return matrix.nodes, placed(model.manifold_, model.embedding_, **fit)

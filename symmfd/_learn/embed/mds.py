@@ -205,7 +205,7 @@ def _unmasked(X: Any) -> Any:
     if not np.ma.isMaskedArray(X):
         return X
     with input_errors():
-        return X.astype(np.float64).filled(np.nan)
+        return np.ma.filled(X.astype(np.float64), np.nan)
 
 
 def _checked_weights(weights: Any, n_points: int) -> Floats:

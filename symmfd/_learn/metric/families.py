@@ -103,7 +103,9 @@ def log_volume(matrix: Floats) -> tuple[float, Floats] | None:
         sign, logarithm = np.linalg.slogdet(matrix)
         return (logarithm, np.linalg.inv(matrix).T) if sign else None
     left, stretches, right = np.linalg.svd(matrix, full_matrices=False)
-    return (np.log(stretches).sum(), left / stretches @ right) if stretches[-1] > 0 else None
+    if not stretches[-1] > 0:
+        return None
+    return np.log(stretches).sum(), np.asarray(left / stretches @ right, dtype=np.float64)
 
 
 @dataclass(frozen=True)

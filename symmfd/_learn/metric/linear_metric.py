@@ -180,8 +180,8 @@ class LinearMetric(PointTransformer, Generic[Plan]):
             learned = self._learn_values(learned, points, told, advance)
         if self.linear:
             learned = self._learn_map(learned, n_rows, points, told, advance)
-            periods = (internals(m).domain.periods for m in (self.manifold_, learned.manifold))
-            if names and np.array_equal(*periods):  # The seams rest on the periods.
+            old, new = (internals(m).domain.periods for m in (self.manifold_, learned.manifold))
+            if names and np.array_equal(old, new):  # The seams rest on the periods.
                 learned = self._learn_values(learned, learned.moved(points)[0], told, advance)
         return learned
 

@@ -52,7 +52,7 @@ def share_to_keep(
             learned = learn(points[seen], supervision.take(seen))
             if for_clusters:
                 seen = rng.permutation(seen)[: _MOST_VOTERS * len(np.unique(targets))]
-            metrics = [unlearned(manifold, points[seen], len(learned.matrix))]
+            metrics: list[Learned | None] = [unlearned(manifold, points[seen], len(learned.matrix))]
             metrics += [learned.partly(share, points[seen]) for share in _SHARES]
             counts = _voter_counts(supervision.take(seen), len(seen), for_clusters)
             losses = np.array(

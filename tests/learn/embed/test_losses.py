@@ -96,7 +96,7 @@ def test_auto_finds_a_planted_product_and_is_saved_with_it(tmp_path):
     factors = symmfd.load("hyperboloid"), symmfd.load("hypersphere")
     planted = symmfd.product(*factors, weights=[2, 3])
     matrix = planted.pairwise(np.hstack([factor.sample(80, random_state=0) for factor in factors]))
-    model = MDS("auto", 4, loss="distortion", random_state=0).fit(matrix[:70, :70])
+    model = MDS("auto", 4, loss="distortion", max_iter=100, random_state=0).fit(matrix[:70, :70])
     assert model.manifold_.name == "hyperboloid(dim=2) * hypersphere(dim=2)"
     np.testing.assert_allclose(model.manifold_.parameters["weights"], [2, 3], rtol=0.05)
     assert distortion(model, matrix[:70, :70]) < 0.01

@@ -20,6 +20,8 @@ _NAMES = {-1: "hyperboloid", 0: "euclidean", 1: "hypersphere"}
 # At a radius r, an ambient product errs by about eps·exp(2r).
 _FARTHEST = 14.0
 _LONGEST_TURN = 1.0
+# Single precision cannot tell an angle this close to π from π, where a distance has no slope.
+_NEAR_ANTIPODES = np.float32(3e-4)
 _TINY = np.float32(1e-20)
 # A weight stays within this factor of 1, the mean dissimilarity. Beyond, a factor is flat or idle.
 _WEIGHT_RANGE = 1e3
@@ -69,6 +71,7 @@ class Factor:
         if self.sign > 0:
             sines = np.sqrt(np.abs(halves * (2 - halves)) + _TINY)
             lengths = np.arctan2(sines, 1 - halves)
+            sines += _NEAR_ANTIPODES * halves
         else:
             sines = np.sqrt(halves * (2 + halves) + _TINY)
             lengths = np.log1p(halves + sines)
