@@ -10,7 +10,7 @@ import torch
 import symmfd
 import symmfd.torch
 
-STEPS, HIDDEN = 60, 8
+STEPS, HIDDEN = 100, 12
 
 rng = np.random.default_rng(0)
 places = rng.uniform([0.0, -1.0], [1.3, 1.0], (12, 2))
@@ -19,15 +19,14 @@ a, b = torch.tensor(places[first]), torch.tensor(places[second])
 wanted = torch.tensor(symmfd.load("sphere").distance(places[first], places[second]))
 
 weights = {
-    "A": np.eye(3, 2),
-    "W1": rng.normal(size=(HIDDEN, 2)),
+    "W1": rng.normal(size=(HIDDEN, 2)) / 2,
     "c1": rng.normal(size=HIDDEN),
-    "W2": rng.normal(size=(3, HIDDEN)) / 50,
+    "W2": rng.normal(size=(3, HIDDEN)) / 3,
 }
-decoder = symmfd.Manifold({"z": 2}, "A @ z + W2 @ tanh(W1 @ z + c1)", parameters=weights)
+decoder = symmfd.Manifold({"z": 2}, "W2 @ tanh(W1 @ z + c1)", parameters=weights)
 
 tensors = {name: torch.tensor(value, requires_grad=True) for name, value in weights.items()}
-optimizer = torch.optim.Adam(tensors.values(), lr=0.02)
+optimizer = torch.optim.Adam(tensors.values(), lr=0.05, betas=(0.8, 0.9))
 schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, STEPS)
 for step in range(STEPS + 1):
     lengths = symmfd.torch.distance(decoder, a, b, **tensors)

@@ -64,16 +64,8 @@ class LMNN(LinearMetric[Ints]):
     n_passes : int
         Each pass after the first chooses the targets again, by the metric learned so far.
         With more than one, a curved manifold also tries starting from MMC's map.
-    n_components : int or None
-        In flat space, the number of rows of L.
-    learn_parameters : names or None
-        Parameters of the manifold to fit too. The fitted manifold is `manifold_`.
-    linear : bool
-        False keeps L = I.
-    validate : bool
-        Keep what was learned only as far as it helps on held-out rows, or groups.
-    ambient : bool
-        X holds ambient points, and so does the result of `transform`.
+    n_components, learn_parameters, linear, validate, ambient
+        As in `NCA`.
     max_iter, tol
         The descent stops after `max_iter` steps, or when a step gains less than `tol`, relative.
     random_state : int, RandomState, Generator or None
@@ -87,14 +79,8 @@ class LMNN(LinearMetric[Ints]):
     ----------
     components_ : array (n_components, dim)
         L.
-    manifold_ : Manifold
-        With the learned parameters. Give it to whatever measures the transformed points.
-    seams_ : array (dim,)
-        For a periodic coordinate, the start of the period that L acts on; else 0.
-    kept_ : float
-        The share of the way to the learned metric that `validate` kept, from 0 to 1.
-    n_iter_ : int
-        Steps taken.
+    manifold_, seams_, kept_, n_iter_
+        As in `NCA`.
 
     Examples
     --------
