@@ -58,16 +58,15 @@ def search() -> None:
         rows.append([f"`sphere`, 5,000 in 100,000, k = {k}", "`BallTree`", ours, theirs])
     vectors = np.random.default_rng(0).normal(size=(21_000, 768))
     vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
-    if "hypersphere" in symmfd._definition.catalogue.builtins():
-        hypersphere = symmfd.load("hypersphere", dim=767)
-        points = hypersphere.locate(vectors)
-        (ours, theirs), (found, expected) = timed(
-            3,
-            partial(hypersphere.nearest, points[1000:], points[:1000], K, **OPTIONS),
-            lambda: NearestNeighbors(n_neighbors=K).fit(vectors[1000:]).kneighbors(vectors[:1000]),
-        )
-        assert np.array_equal(found[1], expected[1])
-        rows.append(["`hypersphere(dim=767)`, 1,000 in 20,000", "`NearestNeighbors`", ours, theirs])
+    hypersphere = symmfd.load("hypersphere", dim=767)
+    points = hypersphere.locate(vectors)
+    (ours, theirs), (found, expected) = timed(
+        3,
+        partial(hypersphere.nearest, points[1000:], points[:1000], K, **OPTIONS),
+        lambda: NearestNeighbors(n_neighbors=K).fit(vectors[1000:]).kneighbors(vectors[:1000]),
+    )
+    assert np.array_equal(found[1], expected[1])
+    rows.append(["`hypersphere(dim=767)`, 1,000 in 20,000", "`NearestNeighbors`", ours, theirs])
     compared = [[*row[:2], *map(duration, row[2:]), f"{row[2] / row[3]:.2f}"] for row in rows]
     print_table("`nearest`, build included", ["Case", "Peer", "symmfd", "Peer", "Ratio"], compared)
 

@@ -16,59 +16,25 @@ import numpy as np
 from symmfd._base.arrays import Floats, Ints
 from symmfd._base.threads import blocks, checkpoint
 from symmfd._geodesics.batches import solve_all
-from symmfd._geodesics.dispatch import Geometry
 from symmfd._geodesics.solution import ROUNDING, Pairs, Solution, Status, is_direct
-from symmfd._geometry import isometries
-from symmfd._geometry.invariance import relative_gap
+from symmfd._manifold.chords import Chords, chord_images
 from symmfd._manifold.measure import Measure
 from symmfd._manifold.metric_tree import Lengths, smallest
 
 PIVOTS = 8
 
-# Beyond this many dimensions of the manifold, a k-d tree visits most of its leaves.
-_TREE_DIMENSIONS = 8
+#: Beyond this many dimensions of the manifold, a k-d tree visits most of its leaves.
+TREE_DIMENSIONS = 8
 _PIVOT_RTOL = 1e-6
-_SAME_IMAGE = 1e-12
-_TRIED = 16
 _GROWTH = 3
 # The square of an image must be finite too.
 _LARGEST = 1e150
 _ENTRIES_AT_ONCE = 2**20
-_NUMBERS_IN_CACHE = 2**15
 _PRODUCTS_AT_ONCE = 2**22
 _QUERIES_TO_SOLVE = 512
 
 #: For some rows of the queries, their lowest bounds in order, and the points: each (rows, width).
 Ranking = Callable[[Ints, int], tuple[Floats, Ints]]
-
-
-def has_chords(measure: Measure, points: Floats) -> bool:
-    """Whether an embedding in Euclidean space, or a constant metric, bounds these distances."""
-    geometry = measure.geometry
-    space, outline = geometry.space, geometry.program.outline
-    if not (outline.is_euclidean or (outline.is_constant and not len(space.domain.periodic))):
-        return False
-    # A gluing may join points whose images lie far apart, and so may a declared distance.
-    if geometry.gluings is not None:
-        images = chord_images(geometry, space.probes)
-        for move in isometries.declared(space):
-            moved = chord_images(geometry, move(space.probes)[0])
-            if not (relative_gap(images, moved) <= _SAME_IMAGE).all():
-                return False
-    elif is_direct(measure.solver):
-        few = np.concatenate([points[:: len(points) // _TRIED + 1], space.probes])
-        pairs = Pairs.of(few, np.roll(few, 1, axis=0))
-        images, lengths = chord_images(geometry, few), measure.lengths(pairs)[0]
-        chords = np.linalg.norm(images - np.roll(images, 1, axis=0), axis=1)
-        return not (chords > (1 + _PIVOT_RTOL) * lengths + _SAME_IMAGE * np.abs(images).max()).any()
-    return True
-
-
-def chord_images(geometry: Geometry, points: Floats) -> Floats:
-    if geometry.program.outline.is_euclidean:
-        parts = blocks(len(points), _NUMBERS_IN_CACHE // points.shape[1] + 8)
-        return np.concatenate([geometry.space.embed(points[part]) for part in parts])
-    return points @ np.linalg.cholesky(geometry.space.metric(points[:1])[0])
 
 
 @dataclass(frozen=True)
@@ -109,11 +75,13 @@ def _sure(solved: Solution) -> Floats:
 class LowerBounds:
     """The bound is 0 for a point or a query with no image. With neither kind, none has one."""
 
-    def __init__(self, measure: Measure, points: Floats, *, chords: bool, pivots: bool) -> None:
+    def __init__(
+        self, measure: Measure, points: Floats, chords: Chords | None, *, pivots: bool = False
+    ) -> None:
         from scipy.spatial import KDTree
 
         geometry, self._count, self._pivots = measure.geometry, len(points), None
-        self._has_chords = chords
+        self._has_chords, self._chords = chords is not None, chords or Chords()
         if pivots:
             self._pivots, images = _far_apart(measure, points)
         else:
@@ -127,7 +95,7 @@ class LowerBounds:
         sample = images[:: len(images) // 255 + 1]
         self._size = np.median(np.abs(sample).max(axis=1)) if known.any() else 0
         self._tree, self.block = None, max(256, measure.solver.batch)
-        if not self._has_chords or geometry.space.dim <= _TREE_DIMENSIONS or not known.any():
+        if not self._has_chords or geometry.space.dim <= TREE_DIMENSIONS or not known.any():
             self._tree = KDTree(images, 24, compact_nodes=False, balanced_tree=False)
         else:
             # Centred, since the product loses digits in proportion to the squares.
@@ -174,7 +142,8 @@ class LowerBounds:
         """Pairs (2, n) of a query and a point, among which are all within `radius`."""
         from scipy.spatial import KDTree
 
-        images, radius = self._images(measure, queries), radius * (1 + 4 * measure.request.rtol)
+        images = self._images(measure, queries)
+        radius = self._chords.chord(radius * (1 + 4 * measure.request.rtol))
         known = np.isfinite(images).all(axis=1)
         asking, images = np.flatnonzero(known), images[known]
         unbounded = [
@@ -224,7 +193,8 @@ class LowerBounds:
                 gaps, at = _lowest(squares if len(who) == len(squares) else squares[who], more)
             else:
                 gaps, at = self._tree.query(images[who], range(1, more + 1), p=self._norm)
-            bounds[:, len(strays) :] = np.maximum(gaps * (1 - 4 * self._error) - slack[who], 0)
+            gaps = np.maximum(gaps * (1 - 4 * self._error) - slack[who], 0)
+            bounds[:, len(strays) :] = self._chords.arcs(gaps)
             rows[:, len(strays) :] = self._rows[at]
             return bounds, rows
 

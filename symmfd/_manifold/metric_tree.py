@@ -2,8 +2,8 @@
 
 A cell with centre c and radius r holds no point nearer to q than ρ(q, c) - r. Nor does it hold one
 nearer than (ρ(q, c) - ρ(q, c')) / 2, for the centre c' of any sibling. Queries go down the tree
-together, so each visit is one small matrix. Where nothing can be ruled out, as in many dimensions,
-the visits add up to the whole matrix, and cost no more.
+together, so each visit is one small matrix. A cell stays whole where splitting it would rule
+little out, so in many dimensions a search is the whole matrix, and costs no more.
 """
 
 from __future__ import annotations
@@ -25,7 +25,9 @@ _CHILDREN = 16
 _LEAF_NUMBERS, _LEAF_SIZES = 2048, (96, 512)
 # Cells are uneven, above all in hyperbolic space, so some branches run deeper than the rest.
 _SPARE_LEVELS = 8
-_ENTRIES_AT_ONCE = 2**17
+# A split must rule out this share of a cell, at the distance of a typical point's fifth neighbour.
+_LEAST_SAVING, _TYPICAL_RANK, _WITNESSES = 0.25, 5, 256
+_TILE_SIDE = 512
 _POINTS_PER_BATCH = 2**16
 # The bare formula only chooses the candidates. It may lose half its digits, as acos does near 0.
 _SLACK = 1e-7
@@ -47,7 +49,9 @@ class MetricTree:
         """Without `split` it is one leaf, which costs nothing to build."""
         self._points, self._root = points, _Cell(np.arange(len(points), dtype=np.int64))
         #: The queries in a task. Each task visits most leaves, so it grows with their number.
-        self.block = max(64, measure.solver.batch) * (1 + len(points) // _POINTS_PER_BATCH)
+        self.block = max(2 * _TILE_SIDE, measure.solver.batch) * (
+            1 + len(points) // _POINTS_PER_BATCH
+        )
         probes = measure.geometry.space.probes[:4]
         typical = cast(Direct, measure.solver).matrix(probes, probes)[0] if len(probes) else probes
         self._slack = _SLACK * float(typical[np.isfinite(typical)].max(initial=0))
@@ -102,13 +106,18 @@ class MetricTree:
         count = min(_CHILDREN, math.ceil(3 * len(cell.rows) / self._leaf))
         centres = self._points[rng.choice(cell.rows, count, replace=False)]
         owners, gaps = np.empty(len(cell.rows), np.int8), np.empty(len(cell.rows))
-        for part in blocks(len(cell.rows), measure.solver.batch):
+        best, witnesses = np.full((count, _TYPICAL_RANK + 1), np.inf), []
+        for part in blocks(len(cell.rows), max(measure.solver.batch, 4 * _TILE_SIDE)):
             values = _matrix(measure, centres, self._points[cell.rows[part]])
             owners[part], gaps[part] = values.argmin(axis=0), values.min(axis=0)
-        used = np.flatnonzero(np.bincount(owners))
-        if len(used) > 1:
-            cell.centres = centres[used]
-            cell.radii = np.array([gaps[owners == child].max() for child in used])
+            best = smallest(best, values)
+            witnesses.append(values[:, :: len(cell.rows) // _WITNESSES + 1].copy())
+        sizes = np.bincount(owners)
+        used = np.flatnonzero(sizes)
+        radii = np.array([gaps[owners == child].max() for child in used])
+        saved = _bounds(np.hstack(witnesses)[used], radii) > np.median(best.max(axis=1))
+        if saved.mean(axis=1) @ sizes[used] >= _LEAST_SAVING * len(cell.rows):
+            cell.centres, cell.radii = centres[used], radii
             cell.children = [_Cell(cell.rows[owners == child]) for child in used]
         for child in cell.children:
             self._split(measure, child, levels - 1, rng)
@@ -142,8 +151,7 @@ class MetricTree:
             yield cell, asking
             return
         values = _matrix(measure, cell.centres, queries[asking])
-        bounds = np.maximum(values - cell.radii[:, None], (values - values.min(axis=0)) / 2)
-        bounds -= _SLACK * values + self._slack
+        bounds = _bounds(values, cell.radii) - (_SLACK * values + self._slack)
         for at in np.argsort(bounds.mean(axis=1)):
             near = asking[~(bounds[at] > reach[asking])]
             yield from self._leaves(measure, queries, near, cell.children[at], reach, home)
@@ -152,11 +160,16 @@ class MetricTree:
         self, measure: Measure, queries: Floats, asking: Ints, cell: _Cell
     ) -> Iterator[tuple[Ints, Ints, Floats]]:
         """The matrix of these queries by the cell's points, in pieces, each with its rows."""
-        for across in blocks(len(cell.rows), 4 * self._leaf):
+        for across in blocks(len(cell.rows), max(_TILE_SIDE, measure.solver.batch // len(asking))):
             rows = cell.rows[across]
             points = self._points[rows]
-            for down in blocks(len(asking), _ENTRIES_AT_ONCE // len(rows)):
+            for down in blocks(len(asking), max(1, _TILE_SIDE**2 // len(rows))):
                 yield asking[down], rows, _matrix(measure, queries[asking[down]], points)
+
+
+def _bounds(values: Floats, radii: Floats) -> Floats:
+    """From the distances (cells, queries) to the centres, lower bounds on those to the cells."""
+    return np.maximum(values - radii[:, None], (values - values.min(axis=0)) / 2)
 
 
 def _matrix(measure: Measure, rows: Floats, columns: Floats) -> Floats:

@@ -13,7 +13,8 @@ from symmfd._base.progress import progress
 from symmfd._base.threads import even_blocks
 from symmfd._geodesics.dispatch import Geometry
 from symmfd._geodesics.solution import Pairs, Status, is_direct
-from symmfd._manifold.lower_bounds import PIVOTS, LowerBounds, has_chords
+from symmfd._manifold.chords import chords_of
+from symmfd._manifold.lower_bounds import PIVOTS, TREE_DIMENSIONS, LowerBounds
 from symmfd._manifold.measure import Measure
 from symmfd._manifold.metric_tree import MetricTree
 from symmfd._manifold.request import NoPathError, Request, warn_of
@@ -28,6 +29,8 @@ Result = TypeVar("Result")
 _KD_TREE_COST, _METRIC_TREE_COST, _PIVOTS_COST = 16, 48, 2 * PIVOTS
 #: With no more coordinates than this in all, a formula measures sooner than an index chooses.
 FEW_NUMBERS = 256
+# In many dimensions distances are all much alike, and a looser bound than this rules none out.
+_TIGHT = 0.99
 _NEIGHBOURS_AT_ONCE = 2**20
 _ROWS_AT_ONCE = 4096
 
@@ -98,17 +101,18 @@ class Index:
         points, asked, is_formula = self._points, self._asked, is_direct(measure.solver)
         if is_formula and (asked < _KD_TREE_COST or points.size <= FEW_NUMBERS):
             return MetricTree(measure, points, split=False)
-        if has_chords(measure, points):
-            self._built = LowerBounds(measure, points, chords=True, pivots=False)
+        chords, is_few = chords_of(measure, points), points.shape[1] <= TREE_DIMENSIONS
+        if chords and (is_few or not is_formula or chords.tightness > _TIGHT):
+            self._built = LowerBounds(measure, points, chords)
         elif is_formula:
             if asked < _METRIC_TREE_COST:
                 return MetricTree(measure, points, split=False)
             self._built = MetricTree(measure, points, split=True)
         # Pivots cost each query some solves as well, which only enough points repay.
         elif min(asked, len(points) // 2) < _PIVOTS_COST:
-            return LowerBounds(measure, points, chords=False, pivots=False)
+            return LowerBounds(measure, points, None)
         else:
-            self._built = LowerBounds(measure, points, chords=False, pivots=True)
+            self._built = LowerBounds(measure, points, None, pivots=True)
         return self._built
 
 

@@ -147,7 +147,12 @@ def test_a_radius_may_be_zero_or_infinite_and_a_table_empty():
 
 @pytest.mark.parametrize(
     ("name", "count", "share"),
-    [("helicoid", 400, 0.02), ("beta_family", 200, 0.15), ("hyperboloid", 40_000, 0.08)],
+    [
+        ("helicoid", 400, 0.02),
+        ("beta_family", 200, 0.15),
+        ("hyperboloid", 40_000, 0.08),
+        ("hypersphere(dim=60)", 1000, 0.01),
+    ],
 )
 def test_a_small_share_of_the_pairs_is_measured(name, count, share, monkeypatch):
     sizes = []
