@@ -11,7 +11,7 @@ from symmfd._manifold.measure import Measure
 
 OURS = {
     *(f"symmfd._manifold.{name}" for name in ("nearest", "lower_bounds", "metric_tree", "measure")),
-    *(f"symmfd._learn.cluster.{name}" for name in ("kmeans", "lloyd", "hartigan", "coresets")),
+    *(f"symmfd._learn.cluster.{name}" for name in ("clusters", "hamerly", "hartigan", "coresets")),
 }
 # Between them: a k-d tree of chords, a product of chords, a metric tree, and pivots.
 SPACES = [

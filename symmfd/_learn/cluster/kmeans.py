@@ -13,9 +13,10 @@ from symmfd._base.arrays import Floats, Ints
 from symmfd._base.errors import InputError
 from symmfd._base.progress import progress
 from symmfd._base.threads import blocks
+from symmfd._learn.cluster.clusters import nearest_centres
 from symmfd._learn.cluster.coresets import coreset, distinct, importance
 from symmfd._learn.cluster.hartigan import Partition, best_partition, spread_seeds
-from symmfd._learn.cluster.lloyd import Centred, lloyd, nearest_centres
+from symmfd._learn.cluster.lloyd import Centred, lloyd
 from symmfd._learn.estimator import (
     RTOL,
     ManifoldEstimator,

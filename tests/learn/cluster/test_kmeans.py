@@ -68,10 +68,10 @@ def test_many_points_use_lloyds_steps_and_keep_a_small_far_cluster():
     assert adjusted_rand_score(y, model.labels_) == 1
 
 
-def test_a_centre_that_nothing_chose_is_moved_to_the_points():
-    result = lloyd(
-        symmfd.load("euclidean"), cloud(), np.ones(60), np.array([[0.0, 0], [99, 99]]), 100, 1
-    )
+@pytest.mark.parametrize("dim", [2, 20])
+def test_a_centre_that_nothing_chose_is_moved_to_the_points(dim):
+    X, centres = np.pad(cloud(), [(0, 0), (0, dim - 2)]), np.outer([0.0, 99], np.ones(dim))
+    result = lloyd(symmfd.load("euclidean", dim=dim), X, np.ones(60), centres, 100, 1)
     assert np.bincount(result.labels).min() > 10
 
 

@@ -1,0 +1,118 @@
+"""Lloyd's steps at about one distance a point.
+
+A centre takes one step of descent towards its mean. Each point keeps a lower bound on its distance
+to the other centres, as in Hamerly's method, and looks at them again only once its own centre is no
+nearer than that.
+"""
+
+import numpy as np
+from scipy.sparse import csc_matrix
+
+from symmfd._base.arrays import Floats, Ints
+from symmfd._base.threads import blocks
+from symmfd._geodesics.maps.mean import regular
+from symmfd._geodesics.solution import Pairs
+from symmfd._learn.cluster.clusters import Clusters
+from symmfd._learn.estimator import RTOL
+from symmfd._manifold.measure import Measure
+from symmfd._manifold.request import Request
+from symmfd._manifold.tangents import stepped
+
+# A centre that keeps its course steps this far past its mean. Below 2, that still lowers the cost.
+_OVERRELAXATION = 1.8
+_NUMBERS_AT_ONCE = 2**21
+
+
+class BoundedClusters(Clusters):
+    def _start(self) -> None:
+        self._measure = Measure(self._inner.geometry, Request(rtol=RTOL, n_jobs=self._n_jobs))
+        self._everyone = np.arange(len(self._points), dtype=np.int64)
+        #: For each point, its centre, and a lower bound on its distance to the others.
+        self.labels, self._others = self._two_nearest(self._points)
+        #: For each point its distance, and for each centre the sum of its points' logarithms,
+        #: as a covector.
+        self._lengths, self._pulls = self._measured(self.centres, self._everyone, self.labels)
+        #: Each centre's last step, and the share of its pull that its curvature allows.
+        self._steps, self._rates = np.zeros(self.centres.shape), np.ones(len(self.centres))
+        self._fill_empty()
+
+    def move_to_means(self) -> None:
+        means = self._means()
+        self._move(means, *self._measured(means, self._everyone, self.labels))
+
+    def descend(self) -> None:
+        """A step that would raise its cluster's cost is not taken, and the next one is shorter."""
+        geometry = self._inner.geometry
+        totals = np.bincount(self.labels, self._weights, len(self.centres))
+        velocities = geometry.space.raise_index(self.centres, self._pulls / totals[:, None])
+        on_course = np.einsum("ki,ki->k", self._pulls, self._steps) > 0
+        rates = self._rates * np.where(on_course, _OVERRELAXATION, 1)
+        steps = rates[:, None] * velocities
+        trial = regular(geometry, stepped(geometry, self.centres, steps))
+        lengths, pulls = self._measured(trial, self._everyone, self.labels, is_trial=True)
+        costs = self.costs()
+        gains = costs - self.costs(lengths)
+        if (refused := ~(gains >= 0)).any():
+            trial[refused], pulls[refused] = self.centres[refused], self._pulls[refused]
+            lengths = np.where(refused[self.labels], self._lengths, lengths)
+        # A step of t times the pull gains (2 - h t) t times the pull's square, and 1/h is best.
+        promised = np.einsum("ki,ki->k", self._pulls, steps)
+        is_clear = promised > RTOL * costs
+        bends = (2 - gains[is_clear] / promised[is_clear]) / rates[is_clear]
+        self._rates[is_clear] = 1 / np.clip(
+            np.nan_to_num(bends, nan=np.inf), 1, 4 / rates[is_clear]
+        )
+        self._steps = np.where(refused[:, None], 0, steps)
+        self._move(trial, lengths, pulls)
+
+    def assign(self) -> int:
+        rows = np.flatnonzero(self._lengths * (1 + 4 * RTOL) >= self._others)
+        labels, self._others[rows] = self._two_nearest(self._points[rows])
+        changed = labels != self.labels[rows]
+        self._relabel(rows[changed], labels[changed])
+        return int(changed.sum()) + self._fill_empty()
+
+    def _move(self, centres: Floats, lengths: Floats, pulls: Floats) -> None:
+        shifts = self._measure.solve(Pairs.of(self.centres, centres)).length
+        self._others -= np.nan_to_num(shifts, nan=np.inf).max()
+        self.centres, self._lengths, self._pulls = centres, lengths, pulls
+
+    def _relabel(self, rows: Ints, labels: Ints) -> None:
+        both = np.tile(rows, 2), np.concatenate([labels, self.labels[rows]])
+        lengths, change = self._measured(self.centres, *both, np.repeat([1, -1], len(rows)))
+        self.labels[rows], self._lengths[rows] = labels, lengths[: len(rows)]
+        self._pulls += change
+
+    def _found(self, cluster: int, row: int) -> None:
+        self.centres[cluster], self._others[:] = self._points[row], 0
+        self._relabel(*np.array([[row], [cluster]], np.int64))
+
+    def _two_nearest(self, points: Floats) -> tuple[Ints, Floats]:
+        """The nearest centre to each point, and the distance to the next."""
+        if len(self.centres) == 1:
+            return np.zeros(len(points), np.int64), np.full(len(points), np.finfo(float).max)
+        return self._nearest(points, 2)
+
+    def _measured(
+        self,
+        centres: Floats,
+        rows: Ints,
+        labels: Ints,
+        signs: Ints | int = 1,
+        *,
+        is_trial: bool = False,
+    ) -> tuple[Floats, Floats]:
+        """The distances of these points to these centres, and their pull on each centre."""
+        lengths, pulls = np.empty(len(rows)), np.zeros(centres.shape)
+        weights = signs * self._weights[rows]
+        for part in blocks(len(rows), _NUMBERS_AT_ONCE // centres.shape[1]):
+            count = part.stop - part.start
+            ends = np.concatenate([centres, self._points.take(rows[part], axis=0)])
+            pairs = Pairs(ends, labels[part], len(centres) + np.arange(count, dtype=np.int64))
+            solved = self._measure.solve(pairs)
+            if not is_trial:
+                self._measure.request.doubts(self._inner.space, pairs, solved.status)
+            lengths[part] = solved.length
+            entries = weights[part] * solved.length, labels[part], np.arange(count + 1)
+            pulls -= csc_matrix(entries, (len(centres), count)) @ solved.gradient[:, 0]
+        return lengths, pulls
