@@ -5,7 +5,8 @@ like a kernel's, and loading it does not import Numba.
 """
 
 import typing
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from importlib import import_module
 from typing import Any, TypeVar
 
@@ -45,11 +46,24 @@ class _VectorModel(models.PrimitiveModel):
         super().__init__(manager, kind, kind.llvm)
 
 
+@contextmanager
+def _jit_enabled() -> Iterator[None]:
+    """Set NUMBA_DISABLE_JIT aside, for our loops alone: on raw pointers they are not Python."""
+    was_disabled = vars(numba.config)["DISABLE_JIT"]
+    vars(numba.config)["DISABLE_JIT"] = False
+    try:
+        yield
+    finally:
+        vars(numba.config)["DISABLE_JIT"] = was_disabled
+
+
+@_jit_enabled()
 def compiled(function: Function) -> Function:
     """Make a function callable from other compiled functions, and through a `Routine`."""
     return typing.cast(Function, numba.njit(**_OPTIONS)(function))
 
 
+@_jit_enabled()
 def inlined(function: Function) -> Function:
     """For a function with one caller: Numba compiles every other again at each level above it."""
     return typing.cast(Function, numba.njit(inline="always", **_OPTIONS)(function))
@@ -70,6 +84,7 @@ def beyond(typing_context: Any, pointer: Any, count: Any) -> Any:
     return pointer(pointer, types.int64), generate
 
 
+@_jit_enabled()
 def module_of(function: Any, record: type) -> str:
     """Compile a `compiled` function of this record, and return its LLVM IR."""
     if list(typing.get_type_hints(function.py_func).values()) != [record, type(None)]:
