@@ -77,7 +77,7 @@ def mean_average_precision(lengths: np.ndarray, is_edge: np.ndarray) -> float:
 
 def scaling(seed: int) -> None:
     print("\nSmall-world graphs in flat space, by distortion, with no matrix for the larger")
-    for n_nodes in (2_000, 20_000):
+    for n_nodes in (1_000, 10_000):
         graph = nx.connected_watts_strogatz_graph(n_nodes, 4, 0.05, seed=seed)
         started = time.process_time()
         found = embed_graph(

@@ -1,6 +1,7 @@
 """Choose a product of model spaces by successive halving: short trials of many, then of few."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
@@ -13,6 +14,8 @@ from symmfd._learn.embed.stochastic.model_product import Candidate, Factor, Mode
 # Each round of trials: its schedule, the most points that it sees, and how many candidates go on.
 _ROUNDS = ((Schedule(400, 32), 1200, 5), (Schedule(1500, 48), 5000, 1))
 _FINAL = Schedule(10_000, 48)
+# Many points gain more from further partners in a step than from further steps.
+_POINTS_PER_PARTNER, _MOST_PARTNERS = 40, 128
 # The ranking is met long before the distortion stops falling.
 _RANKING_SHARE = 0.3
 # For each further factor a loss counts this much more, so that a tie goes to the simpler space.
@@ -25,11 +28,12 @@ _SIGNS = (
 
 
 def candidates(dim: int) -> list[Candidate]:
-    """Products with `dim` dimensions in all, shared about evenly, or 3 to 2 between two kinds."""
+    """Products with `dim` dimensions in all, shared about evenly, or unevenly between two kinds."""
     found = []
     for signs in _SIGNS:
         sizes = [len(part) for part in np.array_split(range(dim), len(signs))]
-        splits = [sizes, [dim - 2 * dim // 5, 2 * dim // 5]] if signs == (-1, 1) else [sizes]
+        uneven = [[dim - tenths * dim // 10, tenths * dim // 10] for tenths in (4, 3)]
+        splits = [sizes, *uneven] if signs == (-1, 1) else [sizes]
         found += [tuple(map(Factor, signs, split)) for split in splits]
     # A hyperbolic line is a flat one.
     usable = (each for each in found if all(f.dim > (f.sign < 0) for f in each))
@@ -52,7 +56,9 @@ def best_product(
     products = candidates(known.dim)
     effort *= _RANKING_SHARE if loss == "ranking" else 1
     rounds = [(plan.scaled(effort), min(most, known.n_points), few) for plan, most, few in _ROUNDS]
-    final, counts = _FINAL.scaled(effort), [len(products), *(few for _, _, few in rounds)]
+    partners = min(max(known.n_points // _POINTS_PER_PARTNER, _FINAL.n_sources), _MOST_PARTNERS)
+    final = replace(_FINAL, n_sources=partners).scaled(effort * _FINAL.n_sources / partners)
+    counts = [len(products), *(few for _, _, few in rounds)]
     work = sum(plan.n_steps * n * k for (plan, n, _), k in zip(rounds, counts, strict=False))
     with progress("Embedding", work + final.n_steps * known.n_points) as advance:
         for schedule, n_points, n_kept in rounds:
