@@ -45,7 +45,7 @@ def drawn(*sizes: int) -> tuple[symmfd.Manifold, np.ndarray, np.ndarray]:
     for k in range(1, 4):
         weights[f"W{k}"] = generator.normal(0, 1.3 / sizes[k - 1] ** 0.5, (sizes[k], sizes[k - 1]))
         weights[f"c{k}"] = generator.normal(0, 0.5, sizes[k])
-    a, b = generator.normal(size=(2, 40, sizes[0]))
+    a, b = generator.normal(size=(2, 24, sizes[0]))
     return symmfd.Manifold({"z": sizes[0]}, FORMULA, parameters=weights), a, b
 
 
@@ -64,7 +64,8 @@ def compared(manifold: symmfd.Manifold, a: np.ndarray, b: np.ndarray, known: Any
         lambda: found.update(ours=manifold.distance(a, b, rtol=RTOL, n_jobs=1)),
         lambda: found.update(theirs=np.array([peer(*pair) for pair in zip(a, b, strict=True)])),
     )
-    ours, theirs = in_turns(4, *ways)[:, 1:].min(axis=1) / len(a)
+    ways[0](), peer(a[0], b[0])
+    ours, theirs = in_turns(2, *ways).min(axis=1) / len(a)
     error = np.abs(found["ours"] / known - 1).max()
     assert error < 3 * RTOL, f"a distance is off by {error:.1e}"
     excess = found["theirs"] / found["ours"] - 1
@@ -115,7 +116,7 @@ def main(folder: str | None) -> None:
         manifolds.append(manifold := symmfd.load(file))
         table = np.loadtxt(file.with_suffix(".csv"), delimiter=",", skiprows=1)
         rows.append(compared(manifold, *np.split(table[:, :-1], 2, axis=1), table[:, -1]))
-    for sizes in (4, 48, 48, 100), (16, 64, 128, 256):
+    for sizes in (4, 48, 48, 100), (12, 64, 64, 128):
         manifold, a, b = drawn(*sizes)
         manifolds.append(manifold)
         rows.append(compared(manifold, a, b, measured_again(manifold, a, b)))

@@ -51,6 +51,9 @@ FORMULAS = {
     "outer(z, softplus(W[:4] @ z)) + max(reshape(W[:24] @ z, 2, 3, -1), axis=0)": (
         lambda z: np.outer(z, np.logaddexp(0, W[:4] @ z)) + (W[:24] @ z).reshape(2, 3, 4).max(0)
     ),
+    "z * (tanh(W @ z) @ sin(W @ z)) + W[:3] @ z": (
+        lambda z: z * (np.tanh(W @ z) @ np.sin(W @ z)) + W[:3] @ z
+    ),
     "relu(W @ z) * norm(W * z, axis=1) + Piecewise((sqrt(W @ z), W @ z > 0), (c, True))": (
         lambda z: (
             (W @ z).clip(0) * np.linalg.norm(W * z, axis=1)

@@ -230,6 +230,8 @@ class Contract(Operation):
 
     def backward(self, k: int, rate: Any, operands: Sequence[Any], result: Any) -> Any:
         letters = self.letters
+        if not letters[2] and letters[0] == letters[1]:
+            return operands[1 - k] * rate
         indices = f"{letters[1 - k]},{letters[2]}->{letters[k]}"
         return Contract(indices, self.sources[1 - k], self.shape)(operands[1 - k], rate)
 
