@@ -99,7 +99,8 @@ class Progress:
     """The polylines that are still moving, and their numbers among all."""
 
     rows: Ints
-    lines: Polylines
+    #: The steps that the next move of each aims at.
+    aims: Floats
     stiffness: Stiffness
     lengths: Floats
     #: The share of its length that the next move of each promises to save.
@@ -130,7 +131,7 @@ def relaxed(
         is_at_rest = np.abs(gain) <= 2 * tolerance * energy
         done = is_at_rest | ~np.isfinite(gain)
         lengths[rows[is_at_rest]] = np.sqrt(count * energy[is_at_rest])
-        now = Progress(rows, lines, stiffness, np.sqrt(count * energy), gain / energy / 4)
+        now = Progress(rows, lines.steps - move, stiffness, np.sqrt(count * energy), gain / energy / 4)
         stopped = is_needless(now)
         lengths[rows[stopped]], done = np.inf, done | stopped
         result[rows[done]] = lines.steps[done] - is_at_rest[done, None, None] * move[done]

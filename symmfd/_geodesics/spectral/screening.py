@@ -8,6 +8,7 @@ from functools import partial
 import numpy as np
 
 from symmfd._base.arrays import Floats, Ints, Mask
+from symmfd._base.threads import blocks
 from symmfd._geodesics.search.relaxation import Polylines, Progress, Stiffness, relaxed
 from symmfd._geodesics.search.routes import Routes
 from symmfd._geodesics.spectral.curves import DEGREE
@@ -28,6 +29,8 @@ _LOST = 0.02
 _SAME = 0.03
 # A polyline is taken to save at most this many times what its next move promises.
 _PROMISES = 8
+# Of the metrics along the polylines that are relaxed together.
+_ENTRIES_AT_ONCE = 1 << 19
 _TIMES = np.linspace(0, 1, 9)[1:-1]
 
 
@@ -87,9 +90,9 @@ def rested_copies(space: Space, bent: Paths, copies: int) -> tuple[Paths, Floats
     Returns them at rest; and by run, their lengths and which did not fall back onto the first.
     """
     lengths, parts, order = np.empty((len(bent) // copies, copies)), [], []
-    for runs, lines in _by_count(space, bent.take(np.arange(0, len(bent), copies))):
+    for runs, lines in _by_count(space, bent.take(np.arange(0, len(bent), copies)), copies):
         stiffness = Stiffness.of(space, lines)
-        homes, lengths[runs, 0] = relaxed(space, lines, stiffness, _FINE)
+        homes, lengths[runs, 0] = relaxed(space, lines, stiffness, _ROUGH)
         owners = np.arange(len(runs)).repeat(copies - 1)
         firsts, rows = runs * copies, (runs[:, None] * copies + np.arange(1, copies)).ravel()
 
@@ -110,11 +113,11 @@ def _has_lost(shortest: Floats, pairs: Ints, now: Progress) -> Mask:
 
 
 def _is_near(homes: Floats, now: Progress) -> Mask:
-    gaps = now.stiffness.gaps(now.lines.steps - homes[now.rows])
+    gaps = now.stiffness.gaps(now.aims - homes[now.rows])
     return np.asarray(gaps < _SAME * now.lengths)
 
 
-def _by_count(space: Space, paths: Paths) -> Iterator[tuple[Ints, Polylines]]:
+def _by_count(space: Space, paths: Paths, copies: int = 1) -> Iterator[tuple[Ints, Polylines]]:
     """The paths as polylines, in groups by the steps that each needs."""
     trial = Polylines.along(paths, _TRIAL)
     steps = trial.steps.reshape(-1, space.dim)
@@ -125,7 +128,8 @@ def _by_count(space: Space, paths: Paths) -> Iterator[tuple[Ints, Polylines]]:
     counts = _COUNTS[np.searchsorted(_COUNTS, needed).clip(max=len(_COUNTS) - 1)]
     for count in np.unique(counts):
         rows = np.flatnonzero(counts == count)
-        yield rows, Polylines.along(paths.take(rows), count)
+        for part in blocks(len(rows), 1 + _ENTRIES_AT_ONCE // (copies * count * space.dim**2)):
+            yield rows[part], Polylines.along(paths.take(rows[part]), count)
 
 
 def _smoothed(lines: Polylines, whole_steps: Floats) -> Paths:
