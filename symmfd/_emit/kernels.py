@@ -12,6 +12,7 @@ from symmfd._derive.arrays.matrices import transposed
 from symmfd._derive.arrays.operations import Contract, Gather, Scatter, Stack
 from symmfd._derive.formulas import Formulas, formulas_of
 from symmfd._emit import branches, contacts, declared, enclosure, pullbacks
+from symmfd._emit.clearance import clearance
 from symmfd._emit.graph import (
     Term,
     TooLarge,
@@ -139,7 +140,7 @@ def _parts_in_b(terms: Terms) -> list[Term]:
 _KERNELS: dict[str, Callable[[Terms], Signature]] = {
     kernel.__name__: kernel
     for kernel in (
-        *(energy, barrier, density, momentum, slopes, force),
+        *(energy, barrier, clearance, density, momentum, slopes, force),
         *(embedding, inverse, constraints, distance, distance_column, distance_row),
         *(declared.gluings, *declared.KERNELS),
         *(*enclosure.KERNELS, *branches.KERNELS, *contacts.KERNELS, *pullbacks.KERNELS, asymmetry),

@@ -55,7 +55,9 @@ class Glued:
         a, formula = home.images.points, getattr(self.cover, "evaluate", None)
         # Pairs that shared their first point still do, so that they share its search.
         count = len(given.points)
-        pairs = Pairs(np.tile(given.points, (2, 1)), given.first + count * close, given.second + count)
+        pairs = Pairs(
+            np.tile(given.points, (2, 1)), given.first + count * close, given.second + count
+        )
         pairs.points[given.first[~close]] = a[~close]
         gauge: Gauge = self._gluings.in_coordinates(a)
         if formula is not None:

@@ -7,7 +7,7 @@ Legendre polynomials, which vanish at both ends and have orthonormal slopes.
 from functools import cache
 
 import numpy as np
-from numpy.polynomial import legendre
+from numpy.polynomial import Polynomial, legendre
 
 from symmfd._base.arrays import Floats
 
@@ -80,3 +80,13 @@ def inner_places(degree: int, count: int) -> tuple[Floats, Floats]:
     """The basis at `count` places inside an element, and the inverse of its inner columns."""
     values = basis(degree, np.sin(np.linspace(0, np.pi / 2, count + 2)[1:-1]) ** 2)[0]
     return values, np.linalg.inv(values[:, 1 : count + 1])
+
+
+@cache
+def monomials(degree: int) -> Floats:
+    """The matrix from an element's coefficients to those of the powers of s."""
+    shift = Polynomial([-1, 2])
+    columns = (
+        Polynomial(legendre.leg2poly(own))(shift).coef for own in _legendre_series(degree)[0].T
+    )
+    return np.stack([np.pad(own, (0, degree + 1 - len(own))) for own in columns], axis=1)

@@ -26,7 +26,8 @@ BOUNDARY_TOLERANCE = 1e-6
 
 _MOST_ROUNDS = 150
 # Rounds without halving the error, after which a path is given up.
-_PATIENCE = 60
+# Fewer at a constraint, where sliding is tried next; and fewer still in sliding.
+_PATIENCE = 60, 16, 8
 # On a boundary the estimate rests on a path's highest terms, and can fall short tenfold.
 _SAFETY = 20.0
 _FIRST_BARRIER = 3e-3
@@ -70,7 +71,7 @@ class _Barrier:
         rtol = max(self.problem.rtol, BOUNDARY_TOLERANCE / 10) / _SAFETY
         problem = replace(self.problem, rtol=rtol, find_modes=False)
         paths, new, _ = problem.solve(paths, old.weight * old.length**2)
-        walls = domain.boundaries + self.creases
+        walls = 1 if problem.sliding else domain.boundaries
         blocked = domain.blocked(new.paths)
         if self.creases:
             blocked |= strayed(problem.space, paths, new.paths)
@@ -89,11 +90,13 @@ class _Barrier:
             gained=np.where(better, number, old.gained),
             unslipped=np.where(sound, number, old.unslipped),
         )
-        spent = is_full(paths) | (number - state.gained >= _PATIENCE) | (number == _MOST_ROUNDS)
+        patience = _PATIENCE[2 if problem.sliding else domain.constrained]
+        spent = is_full(paths) | (number - state.gained >= patience) | (number == _MOST_ROUNDS)
         fate = np.where(state.unslipped > 0, Fate.STALLED, Fate.DIVERGED) * spent
         fate[sound & (error <= _SAFETY * rtol * new.length)] = Fate.SETTLED
 
         sliding = number - state.unslipped >= _SLIPS_OF_A_SLIDE
+        sliding |= sound & ~resolved & (new.error > 4 * paths.total(new.indicator))
         indicator = _to_split(domain, paths, new, blocked, sound, sliding)
         new = replace(new, error=error, indicator=indicator)
         least = np.where(sound | spent, state.least, 0)
@@ -112,10 +115,11 @@ def _to_split(
     """The error indicators. In a path that slipped out, infinite where that happened."""
     at_fault = blocked | np.isnan(new.indicator)
     if sliding.any() and domain.boundaries:
-        # It slid right through a thin obstacle, from where it had least room before.
+        # It slid right through a thin obstacle, or jammed on a corner, where it had least room.
         tightness = domain.tightness(old)
         tightest = tightness == np.fmax.reduceat(tightness, old.starts[:-1])[old.owners]
         at_fault |= tightest & sliding[old.owners]
+        sound = sound & ~sliding
     return np.where(sound[old.owners], new.indicator, np.where(at_fault, np.inf, 0))
 
 

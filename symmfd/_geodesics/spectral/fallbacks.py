@@ -82,11 +82,15 @@ def refine_routes(
             problem, state.open(Fate.DIVERGED, Fate.STALLED, among=narrow), polyline_start
         )
 
-    # Off a boundary; and off a crease, which a path may follow on its cheaper side.
-    held = (Fate.OUTSIDE, Fate.DIVERGED, *([Fate.STALLED] if creased else []))
+    # Off a boundary; and off a crease, which a path may follow on its cheaper side. A barrier at
+    # the nodes is best along a smooth boundary, and one on the closest approach at a sharp tip.
     if insist and (space.domain.boundaries or creased):
-        for way, own in (problem, ~narrow), (sliding, narrow):
-            if len(rows := state.open(*held, among=own)):
+        held, sharp = (Fate.OUTSIDE, Fate.DIVERGED), narrow | space.domain.constrained
+        for way, fates, among in (
+            (problem, held, not creased),
+            (sliding, (*held, Fate.STALLED), sharp),
+        ):
+            if len(rows := state.open(*fates, among=among)):
                 state, rows = state.tautened(space, rows)
                 state = state.after(rows, _behind_barrier(way, state.best, state.lines.take(rows)))
 

@@ -108,7 +108,7 @@ def reflected(space: Space, paths: Paths, joints: Joints) -> Mask:
 
 
 def parities(space: Space, paths: Paths) -> Floats:
-    """For each element, the sign that the kernel `crease_barrier` takes."""
+    """For each element, the sign that the kernel `clearance` takes."""
     return np.asarray(1 - 2 * (_sides(space, _middles(paths))[0].sum(axis=1) % 2))
 
 

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -14,7 +16,7 @@ from symmfd._geodesics.solution import ROUNDING
 from symmfd._geodesics.spectral.joints import Joints
 from symmfd._geodesics.spectral.loops import signatures as columns
 from symmfd._geodesics.spectral.loops.signatures import NEWTON, SLIDING
-from symmfd._geometry.basis import inner_places, rule_table
+from symmfd._geometry.basis import inner_places, monomials, rule_table
 from symmfd._geometry.paths import Paths
 
 _MOST_STEPS, _MOST_SLIDING_STEPS = 40, 40
@@ -41,6 +43,26 @@ class Iterate:
     modes: Floats
 
 
+@dataclass(frozen=True)
+class Sliding:
+    joints: Joints
+    #: `level`; and `clearance`, if the barrier is on each closest approach: see `loops.closest`.
+    kernels: Sequence[Kernel]
+
+
+def lend_all(kernels: Sequence[Kernel], routine: Callable[..., None], *addresses: int) -> None:
+    """Call `routine(the parameters, the address of each kernel)`."""
+
+    def with_first(address: int, parameters: Floats) -> int:
+        if len(kernels) > 1:
+            lend_all(kernels[1:], routine, *addresses, address)
+        else:
+            routine(parameters, *addresses, address)
+        return 0
+
+    kernels[0].lend(with_first)
+
+
 def newton_solve(
     kernel: Kernel,
     paths: Paths,
@@ -49,12 +71,12 @@ def newton_solve(
     strictness: float = 1.0,
     barriers: Floats | None = None,
     find_modes: bool = False,
-    sliding: tuple[Kernel, Joints] | None = None,
+    sliding: Sliding | None = None,
     holding: bool = False,
 ) -> Iterate:
     """A Newton step's promised gain is taken to be the share `strictness` of the true one.
 
-    `barriers` has a weight for each element. With `sliding`, the kernel `level` and the joints,
+    `barriers` has a weight for each element. With `sliding`,
     the length is minimised and not the energy. For `holding` see `loops.holding`.
     """
     (count, dim), degree = paths.origins.shape, paths.degree
@@ -65,15 +87,19 @@ def newton_solve(
     per_element = np.empty((len(coefficients), columns.ELEMENT_COLUMNS))
     per_path, gradient = np.empty((count, columns.PATH_COLUMNS)), np.empty((count, 2, dim))
 
-    joints = sliding[1] if sliding else Joints.none()
+    joints = sliding.joints if sliding else Joints.none()
     place_values, place_fit = inner_places(degree, holding * (degree - 1))
 
     is_long = (paths.counts * degree * dim > _LONG) & (sliding is not None)
     most_steps = np.where(is_long, _FEW_STEPS, _MOST_SLIDING_STEPS if sliding else _MOST_STEPS)
 
-    def run(address: int, parameters: Floats, order: Ints, level: int = 0) -> int:
-        return (SLIDING if sliding else NEWTON)(
+    def run(
+        order: Ints, parameters: Floats, address: int, level: int = 0, clearance: int = 0
+    ) -> None:
+        (SLIDING if sliding else NEWTON)(
             level_kernel=level,
+            clearance_kernel=clearance,
+            monomials=monomials(degree),
             levels=joints.levels,
             values=joints.values,
             held=joints.held,
@@ -99,13 +125,11 @@ def newton_solve(
             per_path=per_path,
             end_gradients=gradient,
             modes=modes,
-        ).listed
+        )
 
+    kernels = [kernel, *(sliding.kernels if sliding else ())]
     for order in _calls(kernel, paths, nodes, len(paths) - int(is_long.sum())):
-        if sliding:
-            sliding[0].lend(lambda level, _, rows: kernel.lend(run, rows, level) or 0, order)
-        else:
-            kernel.lend(run, order)
+        lend_all(kernels, partial(run, order))
 
     lengths, residuals = per_element[:, columns.LENGTH], per_element[:, columns.RESIDUAL]
     if barriers is not None:

@@ -11,7 +11,7 @@ from symmfd._base.arrays import Floats
 from symmfd._geodesics.spectral.curves import DEGREE
 from symmfd._geodesics.spectral.joints import jointed
 from symmfd._geodesics.spectral.meshing import refined
-from symmfd._geodesics.spectral.newton import newton_solve
+from symmfd._geodesics.spectral.newton import Sliding, newton_solve
 from symmfd._geometry.measuring import element_lengths
 from symmfd._geometry.paths import MOST_PIECES, Paths, ranks
 from symmfd._geometry.space import Space
@@ -92,7 +92,9 @@ def held_start(space: Space, routes: Paths) -> Paths:
     rows, finished, order = np.arange(len(routes)), [], []
     for remaining in reversed(range(_MOST_HELD_ROUNDS)):
         paths, joints = jointed(space, paths, _SETTLED / 100, even=False)
-        new = newton_solve(energy, paths, _SETTLED / 10, sliding=(level, joints), holding=True)
+        new = newton_solve(
+            energy, paths, _SETTLED / 10, sliding=Sliding(joints, [level]), holding=True
+        )
         found = new.paths.total(element_lengths(space, new.paths, _SETTLED))
         # A path that hid length between its nodes has found a crossing, which the next mesh holds.
         going = ~(np.abs(found - lengths) < _SETTLED * found) & ~(new.error < _SETTLED * found)

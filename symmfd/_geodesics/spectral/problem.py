@@ -8,7 +8,7 @@ import numpy as np
 
 from symmfd._base.arrays import Floats, Mask
 from symmfd._geodesics.spectral.joints import jointed, parities, reflected
-from symmfd._geodesics.spectral.newton import Iterate, newton_solve
+from symmfd._geodesics.spectral.newton import Iterate, Sliding, newton_solve
 from symmfd._geodesics.spectral.poles import Poles
 from symmfd._geometry.measuring import missed_by_nodes
 from symmfd._geometry.paths import Paths
@@ -37,21 +37,22 @@ class Problem:
 
     def solve(self, paths: Paths, barriers: Floats | None = None) -> tuple[Paths, Iterate, Mask]:
         """The paths as they were begun, the result, and which of them cross a narrow feature."""
-        space, program, joints = self.space, self.space.program, None
+        space, program, joints, sliding = self.space, self.space.program, None, None
         if self.sliding:
             paths, joints = jointed(space, paths, self.rtol)
+            names = ["level"] if barriers is None else ["level", "clearance"]
+            sliding = Sliding(joints, [program.kernel(name) for name in names])
         if barriers is not None:
             barriers = barriers[paths.owners]
             barriers *= parities(space, paths) if program.outline.has_creases else 1
-        behind = "crease_barrier" if program.outline.has_creases else "barrier"
         new = newton_solve(
-            program.kernel("energy" if barriers is None else behind),
+            program.kernel("energy" if barriers is None or self.sliding else "barrier"),
             paths,
             self.rtol,
             strictness=self.strictness,
             barriers=barriers,
             find_modes=self.find_modes,
-            sliding=joints and (program.kernel("level"), joints),
+            sliding=sliding,
         )
         allowed = (self.rtol * new.length)[paths.owners]
         missed = missed_by_nodes(space, new.paths, _NEGLIGIBLE * allowed)

@@ -16,6 +16,8 @@ from symmfd._compile.signature import (
 LENGTH, ENERGY, MINIMISED, RESIDUAL, TAIL, ELEMENT_COLUMNS = range(6)
 #: Per path: the energy that Newton's method has still to gain, and the second variation.
 REMAINING, SECOND_VARIATION, PATH_COLUMNS = range(3)
+#: The parts of an element that each have a closest approach to the boundary.
+STRETCHES = 6
 
 
 class Newton(NamedTuple):
@@ -108,6 +110,16 @@ class Newton(NamedTuple):
     at_places: Annotated[Registers, Made("joints, places, dim + 1")]
     on_places: Annotated[Registers, Made("joints, places, level_size")]
     place_targets: Annotated[Registers, Made("joints, places")]
+
+    #: For `closest`: the address of the kernel `clearance`, or 0; and the matrix from an element's
+    #: coefficients to those of the powers of s.
+    clearance_kernel: int
+    monomials: Annotated[Float64s, Given("terms, terms")]
+    sample_size: Annotated[int, Size("4 + dim")]
+    powers: Annotated[Registers, Made("band")]
+    at_sample: Annotated[Registers, Made("2 * dim + 1")]
+    brackets: Annotated[Registers, Made("4, sample_size")]
+    closest: Annotated[Registers, Made(f"joints, {STRETCHES}, sample_size")]
 
 
 SLIDING = Routine(Newton, "sliding.sliding_solve")

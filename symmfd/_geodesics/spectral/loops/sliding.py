@@ -24,6 +24,7 @@ from symmfd._compile.signature import Registers
 from symmfd._emit.layout import GRADIENT
 from symmfd._geodesics.spectral.loops.assessment import length_of
 from symmfd._geodesics.spectral.loops.banded import factor, row_of, solve
+from symmfd._geodesics.spectral.loops.closest import add_barrier, barrier_of
 from symmfd._geodesics.spectral.loops.energy import assemble, differentiate, evaluate, second
 from symmfd._geodesics.spectral.loops.group import Group, Rule, unpack_rule
 from symmfd._geodesics.spectral.loops.holding import add_springs, find_inner_levels, hold
@@ -79,11 +80,13 @@ def _minimise(job: Newton, group: Group, rule: Rule) -> Lanes:
     active = abs(value) < 1e300
     remaining, damping = choose(active, abs(value), math.nan), spread(0.0)
     for _ in range(job.most_steps):
-        _retime(job, group, rule)
+        _retime(job, group)
         if not any_of(active):
             break
         _aim(job, group, rule)
         differentiate(group, rule, group.step)
+        for element in range(group.elements * (job.clearance_kernel != 0)):
+            add_barrier(job, group, element, False)
         _split_forces(job, group)
         positive = active
         for _ in range(_MOST_DAMPINGS):
@@ -101,7 +104,7 @@ def _minimise(job: Newton, group: Group, rule: Rule) -> Lanes:
         active = (fraction > 0.0) & (remaining > job.tolerance * abs(value))
         damping = choose(fraction < 0.2, greater(4.0 * damping, _ALONG), 0.25 * damping)
         damping = choose(damping < 0.5 * _ALONG, 0.0, damping)
-    _retime(job, group, rule)
+    _retime(job, group)
     return remaining
 
 
@@ -113,13 +116,17 @@ def _objective(job: Newton, group: Group, rule: Rule, path: Registers) -> Lanes:
         energy = choose(group.rates[element] > 0.0, length_of(group, rule, element)[1], 0.0)
         job.energies[element] = energy
         value, length = value - group.rates[element] * energy, length + root(energy)
-    return value + length * length
+    return (
+        value
+        + length * length
+        + (barrier_of(job, group, path) if job.clearance_kernel else spread(0.0))
+    )
 
 
 @compiled
-def _retime(job: Newton, group: Group, rule: Rule) -> None:
+def _retime(job: Newton, group: Group) -> None:
     """Give each element its share of the length as its span. Its barrier keeps its strength."""
-    length, has_barrier = spread(0.0), False
+    length = spread(0.0)
     for element in range(group.elements):
         length += root(job.energies[element])
     for element in range(group.elements):
@@ -128,9 +135,6 @@ def _retime(job: Newton, group: Group, rule: Rule) -> None:
         changes = (old > 0.0) & (rate > 0.0)
         group.barriers[element] = choose(changes, old / rate, 1.0) * group.barriers[element]
         group.rates[element] = choose(changes, rate, old)
-        has_barrier = has_barrier or any_of(changes & (abs(group.barriers[element]) > 0.0))
-    if has_barrier:
-        evaluate(group, rule, group.path)
 
 
 @compiled
@@ -209,6 +213,8 @@ def _factor_hessian(job: Newton, group: Group, rule: Rule, damping: Lanes) -> La
         _pin(job, group, element)
     for element in range(group.elements):
         add_springs(job, group, element)
+        if job.clearance_kernel:
+            add_barrier(job, group, element, True)
     return factor(
         group.matrix, group.inverse, group.rows, group.band, group.stride, group.dim, group.free[0]
     )
