@@ -17,6 +17,30 @@ from symmfd._compile.signature import bind, fields_of
 _C_TYPES: dict[type, Any] = {int: ctypes.c_int64, float: ctypes.c_double}
 
 
+class Call:
+    """Between runs, the record's arrays may be filled anew."""
+
+    def __init__(self, function: Callable[..., int], record: Any) -> None:
+        self._function, self.record = function, record
+        # Numba's convention: room for a result and for an exception, then the record's fields.
+        self._values: list[Any] = [ctypes.byref(ctypes.c_void_p()) for _ in range(2)]
+        self._values += [x.ctypes.data if isinstance(x, np.ndarray) else x for x in record]
+
+    def __call__(self) -> None:
+        self._function(*self._values)
+
+    def limit(self, size: str, count: int) -> None:
+        """Run on fewer rows than there is room for."""
+        if not 0 <= count <= getattr(self.record, size):
+            raise TypeError(f"there is no room for {count} as {size}")
+        self._values[2 + self.record._fields.index(size)] = count
+
+    def limit_to(self, array: str, size: str, first: int, count: int) -> None:
+        """Run on so many of an array's rows from `first` on."""
+        self._values[2 + self.record._fields.index(array)] = (rows := getattr(self.record, array)[first:]).ctypes.data
+        self.limit(size, min(count, len(rows)))
+
+
 class Routine:
     """A `compiled` function of one record (see `signature`), compiled when first called.
 
@@ -33,15 +57,16 @@ class Routine:
     def __call__(self, **arguments: Any) -> Any:
         """Run the loop. Returns its record, which holds the arrays that the call made."""
         checkpoint()
+        call = self.bound(**arguments)
+        call()
+        return call.record
+
+    def bound(self, **arguments: Any) -> "Call":
+        """The loop with its arguments checked once, to be run many times."""
         record = bind(self._record, arguments)
         if self._function is None:
             self._function = self._load()
-        # Numba's convention: room for a result and for an exception, then the record's fields.
-        self._function(
-            *(ctypes.byref(ctypes.c_void_p()), ctypes.byref(ctypes.c_void_p())),
-            *(value.ctypes.data if isinstance(value, np.ndarray) else value for value in record),
-        )
-        return record
+        return Call(self._function, record)
 
     def prepare(self, *followers: "Routine") -> None:
         """If this was never compiled, have a second process do it, and those used after it."""

@@ -12,7 +12,7 @@ from symmfd._emit.terms import Signature, Terms
 def clearance(terms: Terms) -> Signature:
     """(x, w) -> the least margin of any bound, constraint or crease; its logarithm; its gradient.
 
-    The sign of w is that of the product of the creases' tests, so the margin is negative across one.
+    The sign of w is that of the product of the creases' tests, so across one the margin is < 0.
     """
     (side,), margins, gaps = terms.graph.inputs("w", 1), terms.margins(), []
     sign = side

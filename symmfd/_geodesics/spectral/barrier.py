@@ -13,12 +13,13 @@ import numpy as np
 
 from symmfd._base.arrays import Floats, Mask
 from symmfd._geodesics.spectral.adaptivity import Fate, Outcome, Round, refine
-from symmfd._geodesics.spectral.candidates import ERRORS_TO_LOSE, Candidates, Incumbents
+from symmfd._geodesics.spectral.candidates import Candidates, Incumbents
 from symmfd._geodesics.spectral.joints import strayed
 from symmfd._geodesics.spectral.meshing import is_full
 from symmfd._geodesics.spectral.newton import Iterate
 from symmfd._geodesics.spectral.problem import Problem
 from symmfd._geometry.domain import Domain
+from symmfd._geodesics.spectral.tolerances import ERRORS_TO_LOSE
 from symmfd._geometry.paths import Paths
 
 #: Such a path has corners. It counts as `OK` at this error, whatever `rtol` asks.
@@ -26,7 +27,7 @@ BOUNDARY_TOLERANCE = 1e-6
 
 _MOST_ROUNDS = 150
 # Rounds without halving the error, after which a path is given up.
-# Fewer at a constraint, where sliding is tried next; and fewer still in sliding.
+# Fewer at a constraint or a crease, and fewer still on the closest approach.
 _PATIENCE = 60, 16, 8
 # On a boundary the estimate rests on a path's highest terms, and can fall short tenfold.
 _SAFETY = 20.0
@@ -71,7 +72,7 @@ class _Barrier:
         rtol = max(self.problem.rtol, BOUNDARY_TOLERANCE / 10) / _SAFETY
         problem = replace(self.problem, rtol=rtol, find_modes=False)
         paths, new, _ = problem.solve(paths, old.weight * old.length**2)
-        walls = 1 if problem.sliding else domain.boundaries
+        walls = 1 if problem.closest else domain.boundaries + self.creases
         blocked = domain.blocked(new.paths)
         if self.creases:
             blocked |= strayed(problem.space, paths, new.paths)
@@ -90,13 +91,13 @@ class _Barrier:
             gained=np.where(better, number, old.gained),
             unslipped=np.where(sound, number, old.unslipped),
         )
-        patience = _PATIENCE[2 if problem.sliding else domain.constrained]
+        patience = _PATIENCE[2 if problem.closest else domain.constrained or bool(self.creases)]
         spent = is_full(paths) | (number - state.gained >= patience) | (number == _MOST_ROUNDS)
         fate = np.where(state.unslipped > 0, Fate.STALLED, Fate.DIVERGED) * spent
         fate[sound & (error <= _SAFETY * rtol * new.length)] = Fate.SETTLED
 
         sliding = number - state.unslipped >= _SLIPS_OF_A_SLIDE
-        sliding |= sound & ~resolved & (new.error > 4 * paths.total(new.indicator))
+        sliding |= problem.closest & sound & ~resolved & (new.error > 4 * paths.total(new.indicator))
         indicator = _to_split(domain, paths, new, blocked, sound, sliding)
         new = replace(new, error=error, indicator=indicator)
         least = np.where(sound | spent, state.least, 0)

@@ -8,13 +8,9 @@ import numpy as np
 
 from symmfd._base.arrays import Floats, Ints, Mask
 from symmfd._geodesics.spectral.newton import Iterate
+from symmfd._geodesics.spectral.tolerances import ERRORS_TO_LOSE, ROUGH, SAME_DIRECTION
 from symmfd._geometry.paths import Paths
 
-#: A candidate is dropped once it is longer than the best by this many of its own errors.
-ERRORS_TO_LOSE = 3.0
-# An estimated error above this share of the length is too rough to drop a candidate by.
-_ROUGH = 0.02
-_SAME_DIRECTION = 3e-3
 
 
 @dataclass(frozen=True)
@@ -138,10 +134,10 @@ class Incumbents:
     def rule_out(self, new: Iterate, pairs: Ints, valid: Mask, least: Floats) -> tuple[Mask, Mask]:
         """The candidates that are surely longer than another, and the duplicates of a shorter."""
         leads, ceilings = self._leaders(new, pairs, valid)
-        longer = (least > (1 - ERRORS_TO_LOSE * _ROUGH) * new.length) & (least > ceilings[pairs])
+        longer = (least > (1 - ERRORS_TO_LOSE * ROUGH) * new.length) & (least > ceilings[pairs])
         leader = np.full(len(ceilings), -1)
         leader[pairs[leads]] = np.flatnonzero(leads)
-        precise = new.error < _ROUGH * new.length
+        precise = new.error < ROUGH * new.length
         rows = np.flatnonzero(precise & ~longer & (leader[pairs] != np.arange(len(pairs))))
         duplicate = np.zeros(len(pairs), bool)
         duplicate[rows] = self._are_duplicates(new, rows, pairs[rows], leader[pairs[rows]])
@@ -163,5 +159,5 @@ class Incumbents:
         their_gradient = np.where(is_new[:, None], new.gradient[leaders], self.gradient[pairs])
         same_end = np.abs(steps[rows] - their_steps) <= 1e-9 * np.abs(steps[rows])
         gap = np.abs(gradient - their_gradient).max(axis=1)
-        same_way = gap <= _SAME_DIRECTION * np.abs(gradient).max(axis=1)
+        same_way = gap <= SAME_DIRECTION * np.abs(gradient).max(axis=1)
         return np.asarray((same_end & same_way).all(axis=1))

@@ -13,10 +13,11 @@ from symmfd._geodesics.spectral.adaptivity import Fate, Outcome
 from symmfd._geodesics.spectral.barrier import off_the_bounds, refine_behind_barrier
 from symmfd._geodesics.spectral.candidates import Candidates, Incumbents
 from symmfd._geodesics.spectral.curves import DEGREE
+from symmfd._geodesics.spectral.joints import crosses_a_crease
 from symmfd._geodesics.spectral.polyline_start import held_start, polyline_start, taut
 from symmfd._geodesics.spectral.problem import Problem
 from symmfd._geodesics.spectral.unconstrained import refine_freely
-from symmfd._geometry.features import narrow_levels
+from symmfd._geometry.features import narrow_levels, ridges
 from symmfd._geometry.measuring import element_lengths
 from symmfd._geometry.paths import Paths
 from symmfd._geometry.space import Space
@@ -58,6 +59,7 @@ def refine_routes(
         np.zeros(count, bool),
     )
     creased = space.program.outline.has_creases
+    slides = creased or bool(ridges(space))
     sliding = replace(problem, sliding=True, find_modes=False)
 
     def again(way: Problem, rows: Ints, start: Callable[[Space, Paths], Paths]) -> _Progress:
@@ -71,28 +73,32 @@ def refine_routes(
 
     if not creased and narrow_levels(space)[1].all():
         smooth = replace(lines, paths=routes.smoothed(DEGREE) if starts is None else starts)
-        outcome = refine_freely(problem, state.best, smooth, leave_narrow=True)
+        outcome = refine_freely(problem, state.best, smooth, leave_narrow=slides)
         state = state.after(slice(None), outcome)
     narrow = state.outcome.fate == Fate.NARROW
     state = again(problem, state.open(Fate.DIVERGED), polyline_start)
-    if not space.is_plain:
-        state = again(sliding, state.open(Fate.NARROW, Fate.DIVERGED, Fate.STALLED), held_start)
+    if slides:
+        state = again(sliding, state.open(Fate.NARROW, Fate.DIVERGED, Fate.STALLED), held_start if ridges(space) else _as_they_are)
     if not creased:
-        state = again(
-            problem, state.open(Fate.DIVERGED, Fate.STALLED, among=narrow), polyline_start
-        )
+        lost = state.open(Fate.DIVERGED, Fate.STALLED, among=narrow)
+        state = again(problem, lost, polyline_start)
+
+    def behind(way: Problem, rows: Ints) -> _Progress:
+        if not len(rows):
+            return state
+        distinct, chosen = state.tautened(space, rows)
+        return distinct.after(chosen, _behind_barrier(way, state.best, distinct.lines.take(chosen)))
 
     # Off a boundary; and off a crease, which a path may follow on its cheaper side. A barrier at
     # the nodes is best along a smooth boundary, and one on the closest approach at a sharp tip.
     if insist and (space.domain.boundaries or creased):
-        held, sharp = (Fate.OUTSIDE, Fate.DIVERGED), narrow | space.domain.constrained
-        for way, fates, among in (
-            (problem, held, not creased),
-            (sliding, (*held, Fate.STALLED), sharp),
-        ):
-            if len(rows := state.open(*fates, among=among)):
-                state, rows = state.tautened(space, rows)
-                state = state.after(rows, _behind_barrier(way, state.best, state.lines.take(rows)))
+        held = Fate.OUTSIDE, Fate.DIVERGED, *[Fate.STALLED] * creased
+        if creased and len(rows := state.open(*held)):
+            narrow[rows] = crosses_a_crease(space, state.lines.paths.take(rows))
+        state = behind(problem, state.open(*held, among=~narrow))
+        state = behind(sliding, state.open(*held, among=narrow))
+        if space.domain.constrained:
+            state = behind(replace(sliding, closest=True), state.open(*held, Fate.STALLED))
 
     best = state.outcome.in_doubt(lines)
     if insist and len(rows := state.open(Fate.OUTSIDE, Fate.DIVERGED, Fate.NARROW)):
@@ -153,6 +159,10 @@ class _Progress:
         return replace(
             self, outcome=Outcome(new.incumbents, fate, least, self.outcome.polar + new.polar)
         )
+
+
+def _as_they_are(space: Space, lines: Paths) -> Paths:
+    return lines.raised(DEGREE)
 
 
 def _behind_barrier(problem: Problem, best: Incumbents, lines: Candidates) -> Outcome:

@@ -35,7 +35,8 @@ _CORNER = 0.01
 # length and of the path's.
 _UNEVEN, _SLIGHT = 0.005, 1e-5
 _MOST_HALVINGS = 6
-_INSIDE = np.sin(np.linspace(0, np.pi / 2, 35)[1:-1]) ** 2
+# A dip across a crease that is shorter than this share of its element goes unseen.
+_GRAZE = 1e-9
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,8 @@ def jointed(space: Space, paths: Paths, rtol: float, even: bool = True) -> tuple
     """The same curves, on a mesh that resolves the metric, timed by length; and their joints."""
     lengths = paths.total(integrals(space.speed, paths)[0])
     if space.program.outline.has_creases:
-        paths = _cut_at_creases(space, paths, rtol * lengths[paths.owners])
+        crossings = _crossings(space, paths, 1e-2 * rtol * lengths[paths.owners])
+        paths = paths.cut(*crossings, apart=_AT_THE_END)
     paths = _graded(space, paths, rtol * lengths[paths.owners] / 16)
     paths = _evened(space, paths, even * _MOST_HALVINGS)
     rows, points, before, after = _at_joints(paths)
@@ -114,9 +116,15 @@ def parities(space: Space, paths: Paths) -> Floats:
 
 def strayed(space: Space, old: Paths, new: Paths) -> Mask:
     """The elements that are no longer wholly on the side of each crease where they began."""
-    points = new.motion(np.arange(len(new.spans)), _INSIDE)[0]
-    sides = _sides(space, points.reshape(-1, space.dim))[0].reshape(len(points), len(_INSIDE), -1)
-    return np.asarray((sides != _sides(space, _middles(old))[0][:, None]).any(axis=(1, 2)))
+    crossed = _crossings(space, new, _GRAZE * integrals(space.speed, new)[0])
+    left = (_sides(space, _middles(new))[0] != _sides(space, _middles(old))[0]).any(axis=1)
+    left[crossed[0][np.abs(crossed[1] - 0.5) < 0.5 - 10 * _AT_THE_END]] = True
+    return np.asarray(left)
+
+
+def crosses_a_crease(space: Space, paths: Paths) -> Mask:
+    elements = _crossings(space, paths, _GRAZE * integrals(space.speed, paths)[0])[0]
+    return np.isin(np.arange(len(paths)), paths.owners[elements])
 
 
 def _nearest_features(
@@ -142,9 +150,10 @@ def _nearest_features(
     return levels, values, normals
 
 
-def _cut_at_creases(space: Space, paths: Paths, tolerance: Floats) -> Paths:
+def _crossings(space: Space, paths: Paths, tolerance: Floats) -> tuple[Ints, Floats]:
+    """The elements and the places in them where a path crosses a crease."""
     everyone = np.arange(len(paths.spans))
-    pieces = resolved_pieces(space, paths, everyone, tolerance * 1e-2, jumps=True)[0]
+    pieces = resolved_pieces(space, paths, everyone, tolerance, jumps=True)[0]
     curves = pieces.curves
     (first, at_first, is_floor), (last, at_last, _) = (
         _sides(space, curves.origins + curves.coefficients[:, end]) for end in (0, -1)
@@ -153,7 +162,7 @@ def _cut_at_creases(space: Space, paths: Paths, tolerance: Floats) -> Paths:
     zero = (np.maximum(first, last) * is_floor)[piece, crease]
     share = (zero - at_first[piece, crease]) / (at_last - at_first)[piece, crease]
     s = pieces.start[piece] + pieces.width[piece] * np.nan_to_num(share).clip(0, 1)
-    return paths.cut(pieces.elements[piece], s, apart=_AT_THE_END)
+    return pieces.elements[piece], s
 
 
 def _graded(space: Space, paths: Paths, tolerance: Floats) -> Paths:

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -16,14 +18,13 @@ from symmfd._geodesics.solution import ROUNDING
 from symmfd._geodesics.spectral.joints import Joints
 from symmfd._geodesics.spectral.loops import signatures as columns
 from symmfd._geodesics.spectral.loops.signatures import NEWTON, SLIDING
+from symmfd._geodesics.spectral.tolerances import RESIDUAL_SAFETY
 from symmfd._geometry.basis import inner_places, monomials, rule_table
 from symmfd._geometry.paths import Paths
 
-_MOST_STEPS, _MOST_SLIDING_STEPS = 40, 40
+_MOST_STEPS = 40
 # Sliding is dear, so a path with more unknowns than this gets only a few steps in each round.
 _LONG, _FEW_STEPS = 2500, 6
-# The residual leaves out the curvature terms of the Hessian, which can make the true gap larger.
-_RESIDUAL_SAFETY = 3.0
 # Multiply-adds in one Newton step over all the paths of one call, so that Ctrl-C gets through.
 _WORK_PER_CALL = 1e8
 
@@ -76,60 +77,29 @@ def newton_solve(
 ) -> Iterate:
     """A Newton step's promised gain is taken to be the share `strictness` of the true one.
 
-    `barriers` has a weight for each element. With `sliding`,
-    the length is minimised and not the energy. For `holding` see `loops.holding`.
+    `barriers` has a weight for each element. With `sliding` the length is minimised and not the
+    energy. For `holding` see `loops.holding`.
     """
-    (count, dim), degree = paths.origins.shape, paths.degree
-    if (kernel.inputs, kernel.outputs) != (layout.state_size(dim), layout.record_size(dim)):
-        raise TypeError(f"this is no energy kernel in {dim} dimensions")
-    nodes, coefficients = max(degree + 2, 5), paths.coefficients.copy()
-    modes = np.zeros((len(coefficients) * find_modes, degree + 1, dim))
-    per_element = np.empty((len(coefficients), columns.ELEMENT_COLUMNS))
-    per_path, gradient = np.empty((count, columns.PATH_COLUMNS)), np.empty((count, 2, dim))
+    paths = replace(paths, coefficients=paths.coefficients.copy())
+    given = newton_arguments(kernel, paths, strictness * rtol, find_modes=find_modes)
+    per_element, per_path = given["per_element"], given["per_path"]
+    if barriers is not None:
+        given["barriers"] = barriers
+    if sliding:
+        joints, places = sliding.joints, inner_places(paths.degree, holding * (paths.degree - 1))
+        given |= {"levels": joints.levels, "values": joints.values, "held": joints.held}
+        given |= {"place_values": places[0], "place_fit": places[1]}
+    is_long = (paths.counts * paths.coefficients[:1, 1:].size > _LONG) & (sliding is not None)
 
-    joints = sliding.joints if sliding else Joints.none()
-    place_values, place_fit = inner_places(degree, holding * (degree - 1))
-
-    is_long = (paths.counts * degree * dim > _LONG) & (sliding is not None)
-    most_steps = np.where(is_long, _FEW_STEPS, _MOST_SLIDING_STEPS if sliding else _MOST_STEPS)
-
-    def run(
-        order: Ints, parameters: Floats, address: int, level: int = 0, clearance: int = 0
-    ) -> None:
+    def run(order: Ints, parameters: Floats, *addresses: int) -> None:
+        own = dict(zip(("kernel", "level_kernel", "clearance_kernel"), addresses, strict=False))
+        own["most_steps"] = _FEW_STEPS if is_long[order[0]] else _MOST_STEPS
         (SLIDING if sliding else NEWTON)(
-            level_kernel=level,
-            clearance_kernel=clearance,
-            monomials=monomials(degree),
-            levels=joints.levels,
-            values=joints.values,
-            held=joints.held,
-            place_values=place_values,
-            place_fit=place_fit,
-            kernel=address,
-            parameters=parameters,
-            state_size=kernel.inputs,
-            record_size=kernel.outputs,
-            origins=paths.origins,
-            starts=paths.starts,
-            coefficients=coefficients,
-            spans=paths.spans,
-            barriers=np.zeros(len(coefficients)) if barriers is None else barriers,
-            order=order,
-            most_elements=paths.counts[order].max(initial=0),
-            tolerance=max(strictness * rtol / 4, ROUNDING),
-            most_steps=most_steps[order[:1]].sum(),
-            find_modes=find_modes,
-            rule=rule_table(degree, nodes),
-            fine_rule=rule_table(degree, max(2 * degree + 1, 8)),
-            per_element=per_element,
-            per_path=per_path,
-            end_gradients=gradient,
-            modes=modes,
+            **given | own, parameters=parameters, order=order, most_elements=paths.counts[order[-1]]
         )
 
-    kernels = [kernel, *(sliding.kernels if sliding else ())]
-    for order in _calls(kernel, paths, nodes, len(paths) - int(is_long.sum())):
-        lend_all(kernels, partial(run, order))
+    for order in _calls(kernel, paths, len(paths) - int(is_long.sum())):
+        lend_all([kernel, *(sliding.kernels if sliding else ())], partial(run, order))
 
     lengths, residuals = per_element[:, columns.LENGTH], per_element[:, columns.RESIDUAL]
     if barriers is not None:
@@ -138,28 +108,66 @@ def newton_solve(
     length, paths = paths.total(lengths), paths.timed_by(lengths) if sliding else paths
     # The energy is the square of the length, so a gap in it is twice the length times ours.
     to_length = 0.5 / np.maximum(length, 1e-300)
-    indicator = _RESIDUAL_SAFETY * residuals / paths.spans * to_length[paths.owners]
+    indicator = RESIDUAL_SAFETY * residuals / paths.spans * to_length[paths.owners]
     indicator += np.abs(lengths - per_element[:, columns.MINIMISED])
     energy = paths.total(per_element[:, columns.ENERGY] / paths.spans)
     unfinished = per_path[:, columns.REMAINING] * to_length / max(strictness, ROUNDING / rtol)
     uneven_speed = np.abs(np.sqrt(energy) - length)
     error = paths.total(indicator) + unfinished + uneven_speed + ROUNDING * length
     return Iterate(
-        paths=replace(paths, coefficients=coefficients).timed_by(lengths),
+        paths=paths.timed_by(lengths),
         length=np.where(np.isfinite(error), length, np.nan),
         error=error,
         indicator=indicator,
-        gradient=gradient * to_length[:, None, None],
+        gradient=given["end_gradients"] * to_length[:, None, None],
         second_variation=per_path[:, columns.SECOND_VARIATION],
-        modes=modes,
+        modes=given["modes"],
     )
 
 
-def _calls(kernel: Kernel, paths: Paths, nodes: int, short: int) -> list[Ints]:
-    """The paths by rising number of elements, so that those in a register are alike, in parts."""
-    order, band = np.argsort(paths.counts, kind="stable"), paths.coefficients[:1].size
+def newton_arguments(kernel: Kernel, paths: Paths, rtol: float, find_modes: bool) -> dict[str, Any]:
+    """For a solve of these paths in place, with no barrier and no joints, and room for results."""
+    (count, dim), (elements, terms, _) = paths.origins.shape, paths.coefficients.shape
+    if (kernel.inputs, kernel.outputs) != (layout.state_size(dim), layout.record_size(dim)):
+        raise TypeError(f"this is no energy kernel in {dim} dimensions")
+    degree, joints = terms - 1, Joints.none()
+    return {
+        "state_size": kernel.inputs,
+        "record_size": kernel.outputs,
+        "origins": paths.origins,
+        "starts": paths.starts,
+        "coefficients": paths.coefficients,
+        "spans": paths.spans,
+        "barriers": np.zeros(elements),
+        "tolerance": max(rtol / 4, ROUNDING),
+        "most_steps": _MOST_STEPS,
+        "find_modes": find_modes,
+        "rule": rule_table(degree, max(degree + 2, 5)),
+        "fine_rule": rule_table(degree, max(2 * degree + 1, 8)),
+        "per_element": np.empty((elements, columns.ELEMENT_COLUMNS)),
+        "per_path": np.empty((count, columns.PATH_COLUMNS)),
+        "end_gradients": np.empty((count, 2, dim)),
+        "modes": np.empty((elements * find_modes, terms, dim)),
+        "level_kernel": 0,
+        "levels": joints.levels,
+        "values": joints.values,
+        "held": joints.held,
+        "place_values": inner_places(degree, 0)[0],
+        "place_fit": inner_places(degree, 0)[1],
+        "clearance_kernel": 0,
+        "monomials": monomials(degree),
+    }
+
+
+def elements_per_call(kernel: Kernel, paths: Paths) -> float:
+    band, nodes = math.prod(paths.coefficients.shape[1:]), paths.degree + 2
     cost = band**2 * (nodes + band / 6) / LANES + (0 if isinstance(kernel, NativeKernel) else 1e5)
-    cost += 30 * kernel.entries * nodes
-    calls = (np.cumsum(paths.counts[order]) * (cost / _WORK_PER_CALL)).astype(int)[::LANES]
+    return _WORK_PER_CALL / (cost + 30 * kernel.entries * nodes)
+
+
+def _calls(kernel: Kernel, paths: Paths, short: int) -> list[Ints]:
+    """The paths by rising number of elements, so that those in a register are alike, in parts."""
+    order = np.argsort(paths.counts, kind="stable")
+    calls = (np.cumsum(paths.counts[order]) // elements_per_call(kernel, paths))[::LANES]
     cuts = np.union1d(LANES * (np.flatnonzero(np.diff(calls)) + 1), [short])
     return [part for part in np.split(order, cuts) if len(part)]

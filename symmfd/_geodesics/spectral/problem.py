@@ -34,19 +34,22 @@ class Problem:
     strictness: float = 1.0
     #: Whether joints are put on creases and narrow features, and slide along them.
     sliding: bool = False
+    #: Whether a barrier is on each closest approach, and not at the nodes. It needs `sliding`.
+    closest: bool = False
 
     def solve(self, paths: Paths, barriers: Floats | None = None) -> tuple[Paths, Iterate, Mask]:
         """The paths as they were begun, the result, and which of them cross a narrow feature."""
         space, program, joints, sliding = self.space, self.space.program, None, None
         if self.sliding:
             paths, joints = jointed(space, paths, self.rtol)
-            names = ["level"] if barriers is None else ["level", "clearance"]
+            names = ["level", "clearance"] if self.closest else ["level"]
             sliding = Sliding(joints, [program.kernel(name) for name in names])
         if barriers is not None:
             barriers = barriers[paths.owners]
             barriers *= parities(space, paths) if program.outline.has_creases else 1
+        behind = "crease_barrier" if program.outline.has_creases else "barrier"
         new = newton_solve(
-            program.kernel("energy" if barriers is None or self.sliding else "barrier"),
+            program.kernel("energy" if barriers is None or self.closest else behind),
             paths,
             self.rtol,
             strictness=self.strictness,

@@ -9,18 +9,13 @@ from symmfd._geodesics.search.routes import Routes
 from symmfd._geodesics.spectral.candidates import Candidates
 from symmfd._geodesics.spectral.fallbacks import Found, refine_routes
 from symmfd._geodesics.spectral.problem import Problem
+from symmfd._geodesics.spectral.tolerances import LEVEL, PUSHES, SOFT
 from symmfd._geodesics.spectral.unconstrained import refine_freely
 from symmfd._geometry import features
 from symmfd._geometry.measuring import element_lengths
 from symmfd._geometry.paths import Paths
 
-# Near a conjugate point a valley forks into two, closer together than a grid can see. A path whose
-# second variation is below this is pushed each way, by these shares of its length.
-SOFT = 0.3
-_PUSHES = np.array([0.06, -0.06, 0.2, -0.2])
-
-# Below this the valley's floor is nearly level, and Newton's method must go on for longer.
-_LEVEL = 0.01
+#: Of a Newton step's promise, on a floor that is nearly level.
 STRICTNESS = 1e-4
 
 _TIMES = np.linspace(0, 1, 11)
@@ -42,11 +37,11 @@ def push_sideways(problem: Problem, found: Found, rows: Ints) -> Found:
     """On a surface, where the solver knows each path's second variation and its softest mode."""
     best, polar = found.best, found.polar
     rows = rows[~(best.second_variation[rows] > SOFT) & ~best.on_boundary[rows]]
-    level = ~(best.second_variation[rows] > _LEVEL)
+    level = ~(best.second_variation[rows] > LEVEL)
     for group, strictness in (rows[~level], 1.0), (rows[level], STRICTNESS):
-        if len(repeated := np.repeat(group, len(_PUSHES))):
+        if len(repeated := np.repeat(group, len(PUSHES))):
             paths, modes = best.paths_and_modes(repeated)
-            pushes = np.resize(_PUSHES, len(repeated))[paths.owners, None, None]
+            pushes = np.resize(PUSHES, len(repeated))[paths.owners, None, None]
             pushed = replace(paths, coefficients=paths.coefficients + pushes * np.nan_to_num(modes))
             candidates = Candidates(pushed, repeated, best.route[repeated])
             outcome = refine_freely(replace(problem, strictness=strictness), best, candidates)

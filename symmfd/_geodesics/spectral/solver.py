@@ -16,11 +16,12 @@ from symmfd._geodesics.search.space_forms import constant_curvature
 from symmfd._geodesics.solution import Curves, Pairs, Solution, Status
 from symmfd._geodesics.spectral.basin_hopping import basin_hopping
 from symmfd._geodesics.spectral.candidates import Candidates, Incumbents
-from symmfd._geodesics.spectral.curves import PolarPaths, SpectralCurves
+from symmfd._geodesics.spectral.curves import DEGREE, PolarPaths, SpectralCurves
 from symmfd._geodesics.spectral.fallbacks import Found, refine_routes
 from symmfd._geodesics.spectral.images import Images
 from symmfd._geodesics.spectral.loops.signatures import NEWTON
 from symmfd._geodesics.spectral.poles import Poles
+from symmfd._geodesics.spectral.pool import is_ordinary, refine_quickly
 from symmfd._geodesics.spectral.problem import Problem
 from symmfd._geodesics.spectral.restarts import STRICTNESS, push_sideways, visit_features
 from symmfd._geodesics.spectral.screening import is_worth_screening, screened
@@ -94,6 +95,10 @@ class Spectral:
         return 0.0 if space.program.outline.is_constant else constant_curvature(space)
 
     @cached_property
+    def _is_ordinary(self) -> bool:
+        return is_ordinary(self._space) and self._curvature is None and not self._landscape.is_rugged
+
+    @cached_property
     def _images(self) -> Images:
         return Images(self._space, is_flat=self._curvature == 0)
 
@@ -134,6 +139,10 @@ class Spectral:
         routes, starts = replace(routes, pairs=rows[routes.pairs]), None
         if len(routes.pairs) and is_worth_screening(self._space):
             routes, starts = screened(self._space, routes)
+        if self._is_ordinary and len(routes.pairs):
+            starts = routes.smoothed(DEGREE) if starts is None else starts
+            found, left = refine_quickly(problem, found, routes, starts)
+            routes, starts = routes.take(left), starts.take(left)
         found = refine_routes(problem, found, routes, starts)
         if not searches or dim == 1:
             return found

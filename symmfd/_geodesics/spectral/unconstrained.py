@@ -8,10 +8,11 @@ import numpy as np
 
 from symmfd._base.arrays import Floats, Mask
 from symmfd._geodesics.spectral.adaptivity import Fate, Outcome, Round, refine
-from symmfd._geodesics.spectral.candidates import ERRORS_TO_LOSE, Candidates, Incumbents
+from symmfd._geodesics.spectral.candidates import Candidates, Incumbents
 from symmfd._geodesics.spectral.meshing import is_full
 from symmfd._geodesics.spectral.newton import Iterate
 from symmfd._geodesics.spectral.problem import Problem
+from symmfd._geodesics.spectral.tolerances import ERRORS_TO_LOSE
 from symmfd._geometry.paths import Paths
 
 _MOST_ROUNDS = 40

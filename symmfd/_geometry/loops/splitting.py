@@ -1,6 +1,7 @@
 """Cut the elements of paths into equal pieces."""
 
 from symmfd._compile.numba_support import beyond, compiled
+from symmfd._compile.signature import Float64s
 from symmfd._geometry.loops.signatures import Splitting
 
 
@@ -14,9 +15,14 @@ def split_elements(job: Splitting) -> None:
                 job.restrictions, (job.pieces[element] * job.most_pieces + rank) * terms * terms
             )
             new, piece = beyond(job.results, piece * terms * dim), piece + 1
-            for row in range(terms):
-                for i in range(dim):
-                    total = 0.0
-                    for k in range(terms):
-                        total += matrix[row * terms + k] * old[k * dim + i]
-                    new[row * dim + i] = total
+            restrict(terms, dim, matrix, old, new)
+
+
+@compiled
+def restrict(terms: int, dim: int, matrix: Float64s, old: Float64s, new: Float64s) -> None:
+    for row in range(terms):
+        for i in range(dim):
+            total = 0.0
+            for k in range(terms):
+                total += matrix[row * terms + k] * old[k * dim + i]
+            new[row * dim + i] = total

@@ -80,7 +80,7 @@ def _minimise(job: Newton, group: Group, rule: Rule) -> Lanes:
     active = abs(value) < 1e300
     remaining, damping = choose(active, abs(value), math.nan), spread(0.0)
     for _ in range(job.most_steps):
-        _retime(job, group)
+        _retime(job, group, rule)
         if not any_of(active):
             break
         _aim(job, group, rule)
@@ -104,7 +104,7 @@ def _minimise(job: Newton, group: Group, rule: Rule) -> Lanes:
         active = (fraction > 0.0) & (remaining > job.tolerance * abs(value))
         damping = choose(fraction < 0.2, greater(4.0 * damping, _ALONG), 0.25 * damping)
         damping = choose(damping < 0.5 * _ALONG, 0.0, damping)
-    _retime(job, group)
+    _retime(job, group, rule)
     return remaining
 
 
@@ -124,9 +124,9 @@ def _objective(job: Newton, group: Group, rule: Rule, path: Registers) -> Lanes:
 
 
 @compiled
-def _retime(job: Newton, group: Group) -> None:
+def _retime(job: Newton, group: Group, rule: Rule) -> None:
     """Give each element its share of the length as its span. Its barrier keeps its strength."""
-    length = spread(0.0)
+    length, has_barrier = spread(0.0), False
     for element in range(group.elements):
         length += root(job.energies[element])
     for element in range(group.elements):
@@ -135,6 +135,9 @@ def _retime(job: Newton, group: Group) -> None:
         changes = (old > 0.0) & (rate > 0.0)
         group.barriers[element] = choose(changes, old / rate, 1.0) * group.barriers[element]
         group.rates[element] = choose(changes, rate, old)
+        has_barrier = has_barrier or any_of(changes & (abs(group.barriers[element]) > 0.0))
+    if has_barrier:
+        evaluate(group, rule, group.path)
 
 
 @compiled
