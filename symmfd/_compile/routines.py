@@ -37,7 +37,9 @@ class Call:
 
     def limit_to(self, array: str, size: str, first: int, count: int) -> None:
         """Run on so many of an array's rows from `first` on."""
-        self._values[2 + self.record._fields.index(array)] = (rows := getattr(self.record, array)[first:]).ctypes.data
+        self._values[2 + self.record._fields.index(array)] = (
+            rows := getattr(self.record, array)[first:]
+        ).ctypes.data
         self.limit(size, min(count, len(rows)))
 
 

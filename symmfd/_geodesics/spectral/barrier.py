@@ -97,7 +97,9 @@ class _Barrier:
         fate[sound & (error <= _SAFETY * rtol * new.length)] = Fate.SETTLED
 
         sliding = number - state.unslipped >= _SLIPS_OF_A_SLIDE
-        sliding |= problem.closest & sound & ~resolved & (new.error > 4 * paths.total(new.indicator))
+        sliding |= (
+            problem.closest & sound & ~resolved & (new.error > 4 * paths.total(new.indicator))
+        )
         indicator = _to_split(domain, paths, new, blocked, sound, sliding)
         new = replace(new, error=error, indicator=indicator)
         least = np.where(sound | spent, state.least, 0)

@@ -12,7 +12,6 @@ from symmfd._geodesics.spectral.tolerances import ERRORS_TO_LOSE, ROUGH, SAME_DI
 from symmfd._geometry.paths import Paths
 
 
-
 @dataclass(frozen=True)
 class Candidates:
     """Paths to refine. Each has its pair, and the number of the route that it came from."""

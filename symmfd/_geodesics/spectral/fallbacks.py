@@ -78,7 +78,11 @@ def refine_routes(
     narrow = state.outcome.fate == Fate.NARROW
     state = again(problem, state.open(Fate.DIVERGED), polyline_start)
     if slides:
-        state = again(sliding, state.open(Fate.NARROW, Fate.DIVERGED, Fate.STALLED), held_start if ridges(space) else _as_they_are)
+        state = again(
+            sliding,
+            state.open(Fate.NARROW, Fate.DIVERGED, Fate.STALLED),
+            held_start if ridges(space) else _as_they_are,
+        )
     if not creased:
         lost = state.open(Fate.DIVERGED, Fate.STALLED, among=narrow)
         state = again(problem, lost, polyline_start)

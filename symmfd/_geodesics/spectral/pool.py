@@ -71,7 +71,10 @@ class Pool:
         )
         shared = ("origins", "starts", "coefficients", "spans", "order", "per_element", "per_path")
         self._rounds = ROUNDS.bound(
-            **{name: getattr(self._newton.record, name) for name in (*shared, "end_gradients", "modes")},
+            **{
+                name: getattr(self._newton.record, name)
+                for name in (*shared, "end_gradients", "modes")
+            },
             kernel=address_of(enclosure) if enclosure else 0,
             parameters=(enclosure or energy).parameters,
             rtol=problem.rtol,
@@ -120,7 +123,9 @@ class Pool:
         counts = np.diff(job.starts[: used + 1])
         paths = Paths(job.origins[:used], counts, job.coefficients[:elements], job.spans[:elements])
         length, error = job.path_numbers[:used, at.TOTAL], job.path_numbers[:used, at.ERROR]
-        iterate = Iterate(paths, length, error, job.indicators, job.end_gradients, length, job.modes[:0])
+        iterate = Iterate(
+            paths, length, error, job.indicators, job.end_gradients, length, job.modes[:0]
+        )
         return solved, facts[solved, at.WINNER], iterate
 
 

@@ -96,7 +96,9 @@ class Spectral:
 
     @cached_property
     def _is_ordinary(self) -> bool:
-        return is_ordinary(self._space) and self._curvature is None and not self._landscape.is_rugged
+        return (
+            is_ordinary(self._space) and self._curvature is None and not self._landscape.is_rugged
+        )
 
     @cached_property
     def _images(self) -> Images:

@@ -143,8 +143,15 @@ def _estimate(job: Rounds, path: int) -> None:
 @compiled
 def _decide(job: Rounds, path: int, first_listed: int) -> None:
     """Accept it, drop it, split it, or leave its pair."""
-    facts, numbers = beyond(job.path_facts, path * PATH_FACTS), beyond(job.path_numbers, path * PATH_NUMBERS)
-    pair, length, error = beyond(job.pair_facts, facts[PAIR] * PAIR_FACTS), numbers[TOTAL], numbers[ERROR]
+    facts, numbers = (
+        beyond(job.path_facts, path * PATH_FACTS),
+        beyond(job.path_numbers, path * PATH_NUMBERS),
+    )
+    pair, length, error = (
+        beyond(job.pair_facts, facts[PAIR] * PAIR_FACTS),
+        numbers[TOTAL],
+        numbers[ERROR],
+    )
     if pair[STATE] == LEFT:
         return
     if error <= job.rtol * length:
@@ -188,8 +195,14 @@ def _plan(job: Rounds, path: int, target: float) -> int:
 def _is_duplicate(job: Rounds, path: int, leader: int) -> bool:
     """Whether it leaves and arrives as its leader does."""
     dim, same = job.dim, True
-    own, theirs = beyond(job.end_gradients, path * 2 * dim), beyond(job.end_gradients, leader * 2 * dim)
-    ratio = job.path_numbers[path * PATH_NUMBERS + TOTAL] / job.path_numbers[leader * PATH_NUMBERS + TOTAL]
+    own, theirs = (
+        beyond(job.end_gradients, path * 2 * dim),
+        beyond(job.end_gradients, leader * 2 * dim),
+    )
+    ratio = (
+        job.path_numbers[path * PATH_NUMBERS + TOTAL]
+        / job.path_numbers[leader * PATH_NUMBERS + TOTAL]
+    )
     for i in range(dim):
         step = job.coefficients[(job.starts[path + 1] * job.terms - 1) * dim + i]
         other = job.coefficients[(job.starts[leader + 1] * job.terms - 1) * dim + i]
@@ -209,9 +222,14 @@ def _appended(job: Rounds, parent: int, elements: int) -> int:
     job.counts[USED], job.starts[child + 1] = child + 1, job.starts[child] + elements
     for i in range(job.dim):
         job.origins[child * job.dim + i] = job.origins[parent * job.dim + i]
-    facts, old = beyond(job.path_facts, child * PATH_FACTS), beyond(job.path_facts, parent * PATH_FACTS)
+    facts, old = (
+        beyond(job.path_facts, child * PATH_FACTS),
+        beyond(job.path_facts, parent * PATH_FACTS),
+    )
     facts[PAIR], facts[ROUTE], facts[ROUND] = old[PAIR], old[ROUTE], old[ROUND] + 1
-    job.path_numbers[child * PATH_NUMBERS + CEILING] = job.path_numbers[parent * PATH_NUMBERS + CEILING]
+    job.path_numbers[child * PATH_NUMBERS + CEILING] = job.path_numbers[
+        parent * PATH_NUMBERS + CEILING
+    ]
     job.pair_facts[facts[PAIR] * PAIR_FACTS + GOING] = 1
     return child
 
@@ -220,7 +238,10 @@ def _appended(job: Rounds, parent: int, elements: int) -> int:
 def _split(job: Rounds, path: int, child: int) -> None:
     dim, terms, piece = job.dim, job.terms, job.starts[child]
     for element in range(job.starts[path], job.starts[path + 1]):
-        old, pieces = beyond(job.coefficients, element * terms * dim), job.pieces[element - job.starts[path]]
+        old, pieces = (
+            beyond(job.coefficients, element * terms * dim),
+            job.pieces[element - job.starts[path]],
+        )
         for rank in range(pieces):
             matrix = beyond(job.restrictions, (pieces * job.most_pieces + rank) * terms * terms)
             restrict(terms, dim, matrix, old, beyond(job.coefficients, piece * terms * dim))
@@ -249,7 +270,10 @@ def _push_if_soft(job: Rounds, index: int) -> None:
             job.path_facts[child * PATH_FACTS + ROUND] = 0
             job.path_numbers[child * PATH_NUMBERS + CEILING] = math.inf
             for at in range(count * size):
-                moved = job.coefficients[first * size + at] + job.pushes[k] * job.modes[first * size + at]
+                moved = (
+                    job.coefficients[first * size + at]
+                    + job.pushes[k] * job.modes[first * size + at]
+                )
                 job.coefficients[job.starts[child] * size + at] = moved
             for element in range(count):
                 job.spans[job.starts[child] + element] = job.spans[first + element]
