@@ -199,6 +199,9 @@ class Manifold:
             `n_samples` and `random_state` for "sampling".
         """
         request = Request.of(method, rtol, n_jobs, errors, method_options)
+        a, b = self._points(a, "a"), self._points(b, "b")
+        if a.ndim == b.ndim == 1 and (length := request.lone(self._geometry, a, b)) is not None:
+            return length
         batch, solution, counts = self._solve(a, b, request, keep_curves=False)
         warn_of(counts)
         return shaped(solution.length, batch)
@@ -217,6 +220,7 @@ class Manifold:
     ) -> Geodesic:
         """The shortest path, with its error, status and gradient. Options as in `distance`."""
         request = Request.of(method, rtol, n_jobs, errors, method_options)
+        a, b = self._points(a, "a"), self._points(b, "b")
         batch, solution, _ = self._solve(a, b, request, keep_curves=True)
         return record(solution, batch, self._space)
 
@@ -354,9 +358,9 @@ class Manifold:
         return values.reshape(batch + values.shape[1:])
 
     def _solve(
-        self, a: Any, b: Any, request: Request, keep_curves: bool
+        self, a: Floats, b: Floats, request: Request, keep_curves: bool
     ) -> tuple[tuple[int, ...], Solution, Ints]:
-        batch, pairs = paired(self._points(a, "a"), self._points(b, "b"))
+        batch, pairs = paired(a, b)
         solution = Measure(self._geometry, request).solve(pairs, keep_curves)
         return batch, solution, request.doubts(self._space, pairs, solution.status)
 

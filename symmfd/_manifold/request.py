@@ -123,6 +123,16 @@ class Request:
             )
         return geometry.best
 
+    def lone(self, geometry: Geometry, a: Floats, b: Floats) -> float | None:
+        """One pair's length, if the solver has a quick way to it and is sure of it."""
+        if (
+            self.method not in ("auto", "spectral")
+            or "distance" in geometry.program.definition.keys
+        ):
+            return None
+        quick = getattr(self.solver(geometry), "lone", None)
+        return quick(a, b, self.rtol) if quick else None
+
     def doubts(self, space: Space, pairs: Pairs, status: Ints) -> Ints:
         """Raise for a failed pair unless NaN was asked for. Returns the count of each status."""
         counts = np.bincount(status, minlength=len(Status))

@@ -198,7 +198,7 @@ def test_one_distant_point_does_not_blur_the_search_for_the_rest(reference):
 
 
 @pytest.mark.parametrize("beyond", [1, 1e-2, 1e-3, 1e-4])
-def test_a_crease_is_never_answered_wrongly_in_silence(beyond):
+def test_a_path_over_a_crease_is_straight_once_unfolded(beyond):
     found = Manifold(XY, [*XY, "abs(x) + y"]).geodesic([-1, 0], [beyond, 1], errors="nan")
     unfolded = np.hypot((1 + beyond) * np.sqrt(1.5), np.sqrt(2) + (beyond - 1) / np.sqrt(2))
-    assert not found.ok or found.length == pytest.approx(unfolded, rel=1e-6)
+    assert found.ok and found.length == pytest.approx(unfolded, rel=1e-8)

@@ -28,6 +28,7 @@ from symmfd._geometry.space import Space
 _MOST_DIMENSIONS = 12
 _HALFWAY = np.ascontiguousarray(basis(DEGREE, np.array([0.5]))[0][0])
 _GAINS = np.arange(MOST_PIECES) ** (2.0 * DEGREE)
+_FRESH_PAIR, _ONE_PATH = np.array([-1, -1, 0, at.BEGUN]), np.array([1, 1, 0])
 _PUSHES = np.array(tolerances.PUSHES)
 
 
@@ -98,7 +99,18 @@ class Pool:
         facts = job.path_facts[:count]
         facts[:, at.PAIR], facts[:, at.ROUTE], facts[:, at.ROUND] = pairs, np.arange(count), 0
         job.path_numbers[:count, at.CEILING] = np.inf
-        job.pair_facts[:], job.counts[:] = (-1, -1, 0, at.BEGUN), (count, count, 0)
+        job.pair_facts[:], job.counts[:] = _FRESH_PAIR, (count, count, 0)
+
+    def length_from_chord(self, a: Floats, step: Floats) -> float | None:
+        """In a pool for one pair, with as little Python as may be. None if the pair is left."""
+        job = self.job
+        job.origins[0], job.coefficients[0], job.spans[0] = a, 0, 1
+        job.coefficients[0, -1], job.starts[1], job.order[0] = step, 1, 0
+        job.path_facts[0], job.path_numbers[0] = 0, np.inf
+        job.pair_facts[0], job.counts[:] = _FRESH_PAIR, _ONE_PATH
+        has_room, (winner, _, _, state) = self.run(), job.pair_facts[0].tolist()
+        is_solved = has_room and state != at.LEFT and winner >= 0
+        return float(job.path_numbers[winner, at.TOTAL]) if is_solved else None
 
     def run(self) -> bool:
         """Whether there was room."""

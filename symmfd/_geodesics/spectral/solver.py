@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import threading
 from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
-from symmfd._base.arrays import Ints
+from symmfd._base.arrays import Floats, Ints
 from symmfd._base.errors import InputError
 from symmfd._definition.limits import SOLVER_DIMENSION
 from symmfd._geodesics.search.landscape import Landscape
@@ -19,26 +20,20 @@ from symmfd._geodesics.spectral.candidates import Candidates, Incumbents
 from symmfd._geodesics.spectral.curves import DEGREE, PolarPaths, SpectralCurves
 from symmfd._geodesics.spectral.fallbacks import Found, refine_routes
 from symmfd._geodesics.spectral.images import Images
+from symmfd._geodesics.spectral.loops.round_signatures import MOST_ELEMENTS
 from symmfd._geodesics.spectral.loops.signatures import NEWTON
 from symmfd._geodesics.spectral.poles import Poles
-from symmfd._geodesics.spectral.pool import is_ordinary, refine_quickly
+from symmfd._geodesics.spectral.pool import Pool, is_ordinary, refine_quickly
 from symmfd._geodesics.spectral.problem import Problem
 from symmfd._geodesics.spectral.restarts import STRICTNESS, push_sideways, visit_features
 from symmfd._geodesics.spectral.screening import is_worth_screening, screened
 from symmfd._geodesics.spectral.status import judged
 from symmfd._geodesics.spectral.unconstrained import refine_freely
 from symmfd._geometry.features import narrow_levels
-from symmfd._geometry.loops.signatures import SPLIT
 from symmfd._geometry.space import Space
 
 # In three dimensions and more, restarts cannot try every way to combine more narrow features.
 _MOST_FEATURES = 3
-MOST_DIMENSIONS = SOLVER_DIMENSION
-
-
-def prepare_solver() -> None:
-    """On a first run, start compiling the largest loop while there is other work to do."""
-    NEWTON.prepare(SPLIT)
 
 
 class Spectral:
@@ -48,14 +43,16 @@ class Spectral:
                 f"{space.program.definition.name} has {space.dim} dimensions, past the solver's"
                 f" limit of {SOLVER_DIMENSION}. Declare its closed form under `distance`."
             )
+        # On a first run, a second process compiles the largest loop while there is other work.
+        NEWTON.prepare()
         self._space, self._domain = space, space.domain
         self._search, self._poles = Search(space), poles
         self._landscape = Landscape(space)
+        self._per_thread = threading.local()
         self.needs_no_search = self._search.is_needless
         self.batch = max(16, (16384 if self._search.is_needless else 8192) // space.dim**2)
 
     def solve(self, pairs: Pairs, rtol: float, previous: Curves | None = None) -> Solution:
-        prepare_solver()
         space, status = self._space, np.zeros(len(pairs), np.int64)
         problem = Problem(space, rtol, self._poles)
         found = Found(self._coincident(pairs))
@@ -85,6 +82,18 @@ class Spectral:
             gradient=np.where(failed[:, None, None], np.nan, gradient),
             curves=SpectralCurves(pairs, best, found.lines, space, at_poles),
         )
+
+    def lone(self, a: Floats, b: Floats, rtol: float) -> float | None:
+        """The length that `solve` gives one pair, if it is `OK` and can be had at once."""
+        if not (self._search.is_needless and self._is_ordinary):
+            return None
+        pools = vars(self._per_thread)
+        if rtol not in pools:
+            pools.clear()
+            pools[rtol] = Pool(Problem(self._space, rtol), 1, 16, 8 * MOST_ELEMENTS)
+        step = self._domain.difference(a, b) if len(self._domain.periodic) else b - a
+        length: float | None = pools[rtol].length_from_chord(a, step)
+        return length
 
     @cached_property
     def _curvature(self) -> float | None:

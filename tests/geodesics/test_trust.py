@@ -1,0 +1,199 @@
+"""No wrong number is OK: hidden features, periodic images, creases, and answers that stand alone."""
+
+import itertools
+
+import numpy as np
+import pytest
+from scipy.integrate import quad
+from scipy.optimize import brentq
+from scipy.special import erf
+
+from symmfd import Manifold, Status
+
+XY = ["x", "y"]
+BUMPS = "3*exp(-4*(x^2 + y^2)) + 2*exp(-4*((x - 1)^2 + (y - 0.7)^2))"
+FAST_ABOVE = "Piecewise((1, y < 1), (1/4, True))"
+ELLIPSE = "((x - 0.3)/0.001)^2 + y^2 > 1"
+
+
+def height(formula):
+    return {"coordinates": XY, "embedding": [*XY, formula]}
+
+
+def metric(formula, **keys):
+    return {"coordinates": XY, "metric": formula, **keys}
+
+
+def pairs_in_the_box(count, dim=2):
+    return np.random.default_rng(0).uniform(-2, 2, (2, count, dim))
+
+
+def assert_never_silently_wrong(found, truth, share=1.0):
+    assert (np.abs(found.length - truth) <= found.error + 1e-6)[found.ok].all()
+    assert found.ok.mean() >= share
+
+
+KNOWN = {
+    "a bump between the nodes": (
+        {"coordinates": ["x"], "embedding": ["x", "exp(-x^2)"]},
+        ([-60.288], [50.351]),
+        111.20076,
+    ),
+    "a step between the nodes": (
+        {"coordinates": XY, "embedding": ["x + tanh((x - 0.3)/0.01)", "y + x"]},
+        ([-1.051, -0.591], [1.944, -1.35]),
+        5.47263,
+    ),
+    "a road between the probes": (
+        metric("(1 - 0.9*exp(-((y - 0.37)/0.1)^2))^2"),
+        ([-0.982, -0.501], [1.747, -0.532]),
+        1.87286,
+    ),
+    "refraction": (metric(FAST_ABOVE), ([0, 0], [2, 2]), 2.018821638),
+    "a head wave": (metric(FAST_ABOVE), ([0, 0.5], [4, 0.5]), 2 + np.sqrt(3) / 2),
+    "a branch with no value": (
+        height("Piecewise((x^2.5, x > 0), (0, True))"),
+        ([-1, 0], [1, 1]),
+        2.707127983,
+    ),
+    "a thin obstacle": (
+        metric(1, constraints=[ELLIPSE]),
+        ([-1, 0], [1, 0.2]),
+        np.hypot(1.3, 1) + np.hypot(0.7, 0.8),
+    ),
+}
+
+
+@pytest.mark.parametrize("name", KNOWN)
+def test_what_lies_between_samples_is_seen(name):
+    keys, ends, truth = KNOWN[name]
+    found = Manifold(**keys).geodesic(*ends)
+    assert found.ok and found.length == pytest.approx(truth, abs=5e-6)
+
+
+@pytest.mark.parametrize("width", [0.1, 0.01, 0.001])
+@pytest.mark.parametrize("kind", ["stretch", "shear"])
+def test_a_step_of_any_width_is_crossed_rightly(kind, width):
+    step = "tanh((0.8*x + 0.6*y - 0.3)/w)"
+    image = (
+        [f"x + {step}", "y + x"] if kind == "stretch" else [f"x + 0.6*{step}", f"y - 0.8*{step}"]
+    )
+    manifold, (a, b) = Manifold(XY, image, parameters={"w": width}), pairs_in_the_box(30)
+    truth = np.linalg.norm(manifold.embed(a) - manifold.embed(b), axis=1)
+    assert_never_silently_wrong(manifold.geodesic(a, b, errors="nan"), truth, 0.9)
+
+
+@pytest.mark.parametrize("width", [0.1, 0.01, 0.001])
+def test_a_wall_of_any_width_is_climbed(width):
+    wall = Manifold(**height("exp(-((x - 0.3)/w)^2)"), parameters={"w": width})
+    (a, b), rule = pairs_in_the_box(20), {"limit": 200, "epsabs": 1e-11, "epsrel": 1e-11}
+
+    def unrolled(x):
+        def excess(t):
+            return np.hypot(width, 2 * t * np.exp(-t * t)) - width
+
+        return x + quad(excess, 0, np.clip((x - 0.3) / width, -8, 8), **rule)[0]
+
+    across = [unrolled(end) - unrolled(start) for start, end in zip(a[:, 0], b[:, 0], strict=True)]
+    truth = np.hypot(across, (b - a)[:, 1])
+    assert_never_silently_wrong(wall.geodesic(a, b, errors="nan"), truth, 0.9)
+
+
+@pytest.mark.parametrize("dim", [2, 3, 5])
+@pytest.mark.parametrize("width", [0.01, 0.001])
+def test_a_narrow_road_is_taken(dim, width):
+    """By Snell's law the path meets the road at the angle whose cosine is its index, 0.1."""
+    formula = "(1 - 0.9*exp(-((x1 - 0.37)/w)^2))^2 * (1 + 1e-9*x0^2)"
+    road = Manifold({"x": dim}, metric=formula, parameters={"w": width})
+    a, b = np.pad([[-1.5, -0.2], [1.7, 0.1]], [(0, 0), (0, dim - 2)])
+
+    def climb(y):
+        def rate(t):
+            return np.sqrt(max((1 - 0.9 * np.exp(-t * t)) ** 2 - 0.01, 0))
+
+        return width * quad(rate, 0, 8)[0] + (0.37 - y - 8 * width) * np.sqrt(0.99)
+
+    found = road.geodesic(a, b, rtol=1e-6)
+    assert found.length == pytest.approx(0.32 + climb(-0.2) + climb(0.1), abs=1e-5)
+
+
+@pytest.mark.parametrize("width", [0.03, 0.003])
+def test_a_narrow_gap_in_a_narrow_wall_is_found(width):
+    formula = "(1 + 3/w*exp(-(x/w)^2)*(1 - exp(-((y - 1.1)/w)^2)))^2"
+    found = Manifold(**metric(formula), parameters={"w": width}).geodesic(
+        [-1, 0], [1, 0.2], rtol=1e-5, errors="nan"
+    )
+    through_the_gap = np.hypot(1, 1.1) + np.hypot(1, 0.9)
+    assert not found.ok or found.length == pytest.approx(through_the_gap, abs=6 * width)
+    assert found.status <= Status.IMPRECISE
+
+
+def test_a_wall_of_high_index_bends_a_path_as_snell_says():
+    width, (a, b) = 0.004, np.array([[-1.0, -0.5], [1.5, 1.2]])
+    wall = Manifold(**metric(f"(1 + 100*exp(-(x/{width})^2))^2"))
+
+    def along(function):
+        return quad(
+            lambda x: function(1 + 100 * np.exp(-((x / width) ** 2))),
+            -1,
+            1.5,
+            points=[-0.03, 0, 0.03],
+        )[0]
+
+    p = brentq(lambda p: along(lambda n: p / np.sqrt(n * n - p * p)) - 1.7, 0, 0.99)
+    assert wall.distance(a, b) == pytest.approx(
+        along(lambda n: n * n / np.sqrt(n * n - p * p)), abs=1e-6
+    )
+    assert wall.distance(a, [1.5, -0.5]) == pytest.approx(
+        2.5 + 100 * width * np.sqrt(np.pi) * erf(50)
+    )
+
+
+def test_a_distant_pair_changes_no_other():
+    bumps, (a, b) = Manifold(**height(BUMPS)), np.array([[-0.4, -1.865], [0.195, 1.235]])
+    beside = bumps.distance([a, [300, 300]], [b, [300.5, 300.5]])
+    assert beside == pytest.approx([3.58981, np.sqrt(0.5)], abs=5e-6)
+
+
+@pytest.mark.parametrize("name", ["helicoid", "sinusoid", "torus", "egg_crate"])
+def test_an_answer_depends_on_its_pair_alone(name, reference):
+    manifold, a, b, _ = reference(name)
+    together = manifold.distance(a, b)
+    beside = reference(name)[0].distance(
+        np.vstack([[300, 300], a[::-1]]), np.vstack([[300.5, 300.5], b[::-1]])
+    )
+    alone = [manifold.distance(*ends) for ends in zip(a[:40], b[:40], strict=True)]
+    assert beside[:0:-1] == pytest.approx(together, rel=1e-13)
+    assert alone == pytest.approx(together[:40], rel=1e-13)
+
+
+def test_a_sheared_flat_torus_takes_its_nearest_image():
+    gram = np.diag([1.0, 2, 2, 2, 2]) + np.eye(5, k=1) + np.eye(5, k=-1)
+    names = [f"x{i}" for i in range(5)]
+    torus = Manifold(names, metric=gram.tolist(), periodic=dict.fromkeys(names, 1))
+    a, b = np.random.default_rng(0).random((2, 50, 5))
+    a[0], b[0] = (0.8, 0.5, 0.4, 0.6, 0.1), (0.73, 0.33, 0.73, 0.03, 0.83)
+    steps = (b - a)[:, None] + list(itertools.product(range(-3, 4), repeat=5))
+    truth = np.sqrt(np.einsum("nki,ij,nkj->nk", steps, gram, steps).min(axis=1))
+    assert truth[0] == pytest.approx(0.48918, abs=5e-6)
+    assert_never_silently_wrong(torus.geodesic(a, b), truth)
+
+
+@pytest.mark.parametrize("dim", [5, 7])
+def test_a_flat_torus_in_wavy_coordinates_takes_its_nearest_image(dim):
+    names = [f"x{i}" for i in range(dim)]
+    angles = ["x0", *(f"x{i} + 0.7*sin(x{i - 1})" for i in range(1, dim))]
+    image = [f"{f}({angle})" for angle in angles for f in ("cos", "sin")]
+    torus = Manifold(names, image, periodic=dict.fromkeys(names, "2*pi"))
+    ends = np.random.default_rng(0).uniform(0, 2 * np.pi, (2, 100, dim))
+    y = ends + 0.7 * np.pad(np.sin(ends[..., :-1]), [(0, 0), (0, 0), (1, 0)])
+    truth = np.linalg.norm(np.angle(np.exp(1j * (y[1] - y[0]))), axis=1)
+    assert_never_silently_wrong(torus.geodesic(*ends), truth)
+
+
+def test_a_search_among_too_many_valleys_says_so():
+    rugged = Manifold(
+        {"x": 6}, ["x", "sin(4*x)", "cos(3*x0 + 2*x1)*sin(3*x2 - 2*x3)*sin(4*x4 + x5)"]
+    )
+    found = rugged.geodesic(np.full(6, -4.0), np.linspace(3, 5, 6), rtol=1e-4, errors="nan")
+    assert found.status == Status.UNSEARCHED
