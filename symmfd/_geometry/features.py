@@ -17,6 +17,8 @@ from symmfd._geometry.space import Space
 # As a share of the sample box: on a surface, which has a roadmap besides, and in more dimensions.
 _NARROW = 0.01, 0.03
 _MOST_LISTED, _SPACES_KEPT = 12, 32
+#: The levels that are examined one by one, and the narrow ones that restarts visit.
+MOST_LEVELS, MOST_VISITED = 48, 6
 _STEPS = 12
 _SHARES = np.array([1, 0.3, 0.05])
 # A step is spent once its argument is this far from 0.

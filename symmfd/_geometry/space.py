@@ -37,11 +37,19 @@ class Space:
         """The paths in the coordinates that the kernels take."""
         return paths
 
+    def own_box(self, box: Box) -> Box:
+        """A box that holds this one, in the coordinates that the kernels take."""
+        return box
+
+    @property
+    def own(self) -> "Space":
+        """The space in those coordinates."""
+        return self
+
     def enclosed(self, kernel: str, *boxes: Box, sweep: float, jumps: bool) -> Floats:
         """Run a kernel of `_emit.enclosure` over boxes of points, of rates and of velocities."""
-        return over_boxes(
-            self.program.kernel(kernel), *boxes, sweep=sweep, along_a_curve=False, jumps=jumps
-        )
+        own, function = map(self.own_box, boxes), self.program.kernel(kernel)
+        return over_boxes(function, *own, sweep=sweep, along_a_curve=False, jumps=jumps)
 
     @cached_property
     def is_plain(self) -> bool:

@@ -26,7 +26,7 @@ def needle(request):
 
 @pytest.fixture
 def wall():
-    return cells_of(Manifold(XY, metric="1 + exp(-((x - 0.3*y)/0.003)^2)"))
+    return cells_of(Manifold(XY, metric="1 + exp(-((x - 0.3*y)/0.003)^2)*tanh((y - 1)/0.003)^2"))
 
 
 def test_cells_merge_on_the_plain_and_stay_fine_on_the_feature(needle):
@@ -35,8 +35,8 @@ def test_cells_merge_on_the_plain_and_stay_fine_on_the_feature(needle):
     assert flank <= 1 and plain >= 4
 
 
-def test_cells_are_halved_down_to_a_wall_that_lies_between_all_probes(wall):
-    on_it, beside = wall.widths[wall.containing(np.array([[0.3, 1], [1.5, 1]]))]
+def test_cells_are_halved_down_to_a_gap_that_lies_between_all_probes(wall):
+    on_it, beside = wall.widths[wall.containing(np.array([[0.3, 1], [-0.3, -1]]))]
     assert on_it.max() < 0.01 and beside.min() > 0.02 and not wall.unresolved.any()
 
 
@@ -53,7 +53,7 @@ def test_touching_merged_cells_differ_in_size_by_a_factor_of_two_at_most(needle)
 
 
 def test_detail_that_takes_too_many_cells_is_marked():
-    assert cells_of(Manifold(XY, metric="1 + exp(-((x - 0.3*y)/1e-6)^2)")).unresolved.any()
+    assert cells_of(Manifold(XY, metric="2 + sin(900*x + 700*y)")).unresolved.any()
 
 
 @pytest.mark.parametrize("dim", [2, 3, 5])

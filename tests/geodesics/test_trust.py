@@ -192,8 +192,6 @@ def test_a_flat_torus_in_wavy_coordinates_takes_its_nearest_image(dim):
 
 
 def test_a_search_among_too_many_valleys_says_so():
-    rugged = Manifold(
-        {"x": 6}, ["x", "sin(4*x)", "cos(3*x0 + 2*x1)*sin(3*x2 - 2*x3)*sin(4*x4 + x5)"]
-    )
-    found = rugged.geodesic(np.full(6, -4.0), np.linspace(3, 5, 6), rtol=1e-4, errors="nan")
+    rugged = Manifold({"x": 5}, ["x", "sin(3*x + 2*x0)"])
+    found = rugged.geodesic(np.full(5, -3.0), np.linspace(2, 4, 5), rtol=1e-3, errors="nan")
     assert found.status == Status.UNSEARCHED

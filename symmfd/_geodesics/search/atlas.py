@@ -22,7 +22,6 @@ from symmfd._geometry.space import Space
 
 # Of all the sheets that are kept. A cell takes about 400 bytes.
 _CELLS_KEPT = 600_000
-_MOST_LEVELS = 48
 
 
 class Sheet:
@@ -58,7 +57,7 @@ class Sheet:
     def _on_features(self) -> np.ndarray | float:
         """The least length of a unit step along each axis, on the steps in and round the grid."""
         steps = np.flatnonzero(features.kinds(self._plain) > 0)
-        if not 0 < len(steps) <= _MOST_LEVELS:
+        if not 0 < len(steps) <= features.MOST_LEVELS:
             return np.inf
         lower, upper, shear = self.grid.lower, self.grid.upper, self._shear
         starts = nodes_of(list(np.linspace(lower, upper, 3).T))

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from symmfd._base.arrays import Floats, Ints, Mask
-from symmfd._geodesics.search.detail import hides_boundary, hides_metric
+from symmfd._geodesics.search.detail import hides_boundary, hides_metric, holds_one_ridge
 from symmfd._geodesics.search.grid import Grid
 from symmfd._geometry.paths import Paths
 from symmfd._geometry.space import Space
@@ -20,7 +20,7 @@ _RADIUS = {1: 1, 2: 3, 3: 2, 4: 1}
 _UNIT, _LEAST = 1 << 20, 1 << 4
 # How many of its own widths a nonlinear step may sweep in a cell, and the cells that this may take.
 # The second pair serves where the first is too dear.
-_SWEEPS, _MOST_CELLS = (1.0, 3.0), (30_000, 160_000)
+_SWEEPS, _MOST_CELLS = (1.0, 3.0), (30_000, 100_000)
 _SINGULAR_BAND = 3
 
 
@@ -130,14 +130,21 @@ class Cells:
     ) -> _Tree:
         """At the least size what still hides is a point, such as a corner or a cone's apex."""
         corners = np.indices([2] * space.dim).reshape(space.dim, -1).T
+
+        def to_halve(first: Ints, sizes: Ints, exempt: Mask) -> Mask:
+            centres, widths = self._boxes(first, sizes)
+            hides = hides_metric(space, centres, widths, sweep)[0] & ~exempt
+            hides[hides] = ~holds_one_ridge(space, centres[hides], widths[hides], sweep)
+            return hides | hides_boundary(space, centres, widths)[0]
+
+        if (hides := hides.copy()).any():
+            hides[hides] = to_halve(first[hides], sizes[hides], exempt[hides])
         layers, total = [(first, sizes, hides)], len(sizes)
         while hides.any() and total <= most and sizes[hides][0] > _LEAST:
             size = sizes[hides][0] // 2
             first = (first[hides, None] + size * corners).reshape(-1, space.dim)
             sizes, exempt = np.full(len(first), size), exempt[hides].repeat(len(corners))
-            boxes = self._boxes(first, sizes)
-            hides = hides_metric(space, *boxes, sweep)[0] & ~exempt
-            hides |= hides_boundary(space, *boxes)[0]
+            hides = to_halve(first, sizes, exempt)
             layers.append((first, sizes, hides))
             total += len(sizes)
         is_resolved = not hides.any() or total <= most

@@ -7,12 +7,16 @@ import itertools
 import numpy as np
 
 from symmfd._base.arrays import Floats, Mask
+from symmfd._geometry import features
 from symmfd._geometry.space import Space
 
 # What may be hidden of the metric, or of a constraint, as a share of its value.
 _NEGLIGIBLE = 0.04
 # A box is tested with a margin round it, so that cells grow gradually away from a feature.
 _MARGIN = 2.0
+# A step is spent so many of its widths away.
+_FLANK = 20.0
+_PARALLEL = 1 - 1e-6
 
 
 def hides_metric(space: Space, centres: Floats, widths: Floats, sweep: float) -> tuple[Mask, Mask]:
@@ -33,6 +37,33 @@ def hides_metric(space: Space, centres: Floats, widths: Floats, sweep: float) ->
         jumps = space.enclosed("enclosure", box, steps, steps, sweep=sweep, jumps=True)[1]
         hides |= ~(jumps <= allowed) & _is_tangled(space, "enclosure", centres, widths)
     return hides & np.isfinite(allowed), ~np.isfinite(hidden + allowed)
+
+
+def holds_one_ridge(space: Space, centres: Floats, widths: Floats, sweep: float) -> Mask:
+    """The boxes in which all that is unresolved runs parallel to one narrow feature.
+
+    Finer cells would gain nothing there. An edge across it is measured with care, and the solver
+    restarts along it. A gap in it, or an end to it, is a second feature that is not parallel.
+    """
+    own, (centres, radii) = space.own, space.own_box((centres, _MARGIN * widths / 2))
+    kinds, visited = features.kinds(own), features.narrow_levels(own)[0][: features.MOST_VISITED]
+    found, alone = np.zeros(len(centres), bool), np.ones(len(centres), bool)
+    if not len(visited) or not len(centres) or len(kinds) > features.MOST_LEVELS:
+        return found
+    normals = np.zeros_like(centres)
+    for level in [*visited, *np.setdiff1d(np.arange(len(kinds)), visited)]:
+        value, slope, bend = features.level_at(own, centres, np.full(len(centres), level))
+        slope, width = slope * radii, max(kinds[level], 0)
+        change = (
+            np.abs(slope).sum(axis=1) + np.einsum("ni,nij,nj->n", radii, np.abs(bend), radii) / 2
+        )
+        is_active = np.abs(value) < change + _FLANK * width if kinds[level] else True
+        is_active &= change > sweep * (width if kinds[level] else np.abs(value) / 2)
+        slope /= np.maximum(np.linalg.norm(slope, axis=1, keepdims=True), 1e-300)
+        if level in visited:
+            normals[is_active & ~found], found = slope[is_active & ~found], found | is_active
+        alone &= ~is_active | (np.abs((slope * normals).sum(axis=1)) > _PARALLEL)
+    return found & alone
 
 
 def hides_boundary(space: Space, centres: Floats, widths: Floats) -> tuple[Mask, Mask]:

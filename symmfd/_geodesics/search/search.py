@@ -36,7 +36,14 @@ class Search:
         # A conserved momentum never changes sign, so such a coordinate goes the short way round.
         goes_one_way = set(structure.conserved).issuperset(space.domain.periodic)
         self.is_needless = structure.has_unique_geodesics and goes_one_way
-        self.uses_grid = space.dim <= MOST_GRID_DIMENSIONS and (
+        # Through a decoder, restarts find what a coarse grid does in a twentieth of the time.
+        self._is_too_wide = space.dim > MOST_GRID_DIMENSIONS or (
+            space.dim > 2
+            and space.program.outline.is_euclidean
+            and not space.domain.constrained
+            and space.program.kernel("density").is_costly
+        )
+        self.uses_grid = not self._is_too_wide and (
             space.domain.constrained or not self.is_needless
         )
 
@@ -80,7 +87,7 @@ class Search:
         clear = ~domain.leaves(straight.lines) if domain.constrained else rows >= 0
         if self.is_needless and not domain.constrained:
             return straight, status
-        if space.dim > MOST_GRID_DIMENSIONS:
+        if self._is_too_wide:
             parts = [straight.take(rows[clear]), detours(space, straight.lines, rows[~clear])]
             return with_images(space, Routes.joined(parts), margin=0.5), status
         # With a constant metric a clear chord is shortest; else it may curve into an obstacle.

@@ -35,9 +35,12 @@ class _ShearedSpace(Space):
         origins, coefficients = paths.origins @ self._matrix, paths.coefficients @ self._matrix
         return replace(paths, origins=origins, coefficients=coefficients)
 
-    def enclosed(self, kernel: str, *boxes: Box, sweep: float, jumps: bool) -> Floats:
-        own = ((middles @ self._matrix, radii @ np.abs(self._matrix)) for middles, radii in boxes)
-        return self._plain.enclosed(kernel, *own, sweep=sweep, jumps=jumps)
+    def own_box(self, box: Box) -> Box:
+        return box[0] @ self._matrix, box[1] @ np.abs(self._matrix)
+
+    @property
+    def own(self) -> Space:
+        return self._plain
 
     def scales(self, points: Floats) -> Floats:
         return np.sqrt(np.einsum("nii->ni", self.metric(points)))

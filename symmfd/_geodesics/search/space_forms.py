@@ -16,9 +16,9 @@ from symmfd._geometry.curvature import sectional_curvature
 from symmfd._geometry.degeneracy import collapses
 from symmfd._geometry.space import Space
 
-_MOST_DIMENSIONS, _MOST_LEVELS = 24, 48
+_MOST_DIMENSIONS = 24
 # Curvatures count as equal within this, times the square of the sample box's size.
-_EQUAL = 1e-7
+_EQUAL = 1e-5
 # Rounding shows in how the curvature jumps when a point moves by these shares of itself.
 _NUDGES = np.array([0, 3e-14, -5e-14, 1e-13, -2e-13])
 _NOISE = 20.0
@@ -41,7 +41,7 @@ def constant_curvature(space: Space) -> float | None:
     def agrees(values: Floats, noise: Floats) -> bool:
         return not (np.abs(values - usual) > tolerance + _EQUAL * abs(usual) + noise).any()
 
-    if not agrees(values, noise) or len(kinds := features.kinds(space)) > _MOST_LEVELS:
+    if not agrees(values, noise) or len(kinds := features.kinds(space)) > features.MOST_LEVELS:
         return None
     middle = (lower + upper) / 2
     points = np.concatenate([middle + (probes - middle) * wider for wider in _WIDER])

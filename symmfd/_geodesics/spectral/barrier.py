@@ -18,8 +18,8 @@ from symmfd._geodesics.spectral.joints import strayed
 from symmfd._geodesics.spectral.meshing import is_full
 from symmfd._geodesics.spectral.newton import Iterate
 from symmfd._geodesics.spectral.problem import Problem
-from symmfd._geometry.domain import Domain
 from symmfd._geodesics.spectral.tolerances import ERRORS_TO_LOSE
+from symmfd._geometry.domain import Domain
 from symmfd._geometry.paths import Paths
 
 #: Such a path has corners. It counts as `OK` at this error, whatever `rtol` asks.

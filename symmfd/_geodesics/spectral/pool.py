@@ -17,7 +17,7 @@ from symmfd._geodesics.spectral.fallbacks import Found
 from symmfd._geodesics.spectral.loops import round_signatures as at
 from symmfd._geodesics.spectral.loops.round_signatures import MOST_ELEMENTS, ROUNDS
 from symmfd._geodesics.spectral.loops.signatures import NEWTON
-from symmfd._geodesics.spectral.newton import Iterate, newton_arguments, elements_per_call
+from symmfd._geodesics.spectral.newton import Iterate, elements_per_call, newton_arguments
 from symmfd._geodesics.spectral.problem import Problem
 from symmfd._geometry.basis import basis, restrictions
 from symmfd._geometry.features import narrow_levels

@@ -29,7 +29,7 @@ from symmfd._geodesics.spectral.restarts import STRICTNESS, push_sideways, visit
 from symmfd._geodesics.spectral.screening import is_worth_screening, screened
 from symmfd._geodesics.spectral.status import judged
 from symmfd._geodesics.spectral.unconstrained import refine_freely
-from symmfd._geometry.features import narrow_levels
+from symmfd._geometry.features import MOST_VISITED, narrow_levels
 from symmfd._geometry.space import Space
 
 # In three dimensions and more, restarts cannot try every way to combine more narrow features.
@@ -159,7 +159,7 @@ class Spectral:
             return found
 
         rows = rows[found.best.route[rows] >= 0]
-        found = visit_features(problem, found, rows, self._narrow[: 2 * _MOST_FEATURES])
+        found = visit_features(problem, found, rows, self._narrow[:MOST_VISITED])
         if dim == 2:
             return push_sideways(problem, found, rows)
         found, unsure = self._images.improve(problem, found, rows)
