@@ -1,6 +1,6 @@
 """The spaces of real data beside pyRiemann, GeographicLib and SciPy, on one thread.
 
-Usage: python benchmarks/spaces.py [covariances] [places] [sizes] [--emg FILE]
+Usage: python benchmarks/spaces.py [covariances] [places] [sizes]
 It needs pyriemann and geographiclib. Times are the least of three, after a first call.
 """
 
@@ -111,51 +111,11 @@ def sizes() -> None:
         print(f"| {title} | {count} | {2e6 * seconds / count / (count - 1):.3g} |")
 
 
-def gestures(path: str) -> None:
-    """The EMG covariances of M. Guerard and R. Renault, by their folds, each recording alone."""
-    from pyriemann.classification import MDM
-    from pyriemann.tangentspace import TangentSpace
-    from sklearn.linear_model import LogisticRegression
-    from sklearn.model_selection import PredefinedSplit, cross_val_predict
-    from sklearn.neighbors import NearestCentroid
-    from sklearn.pipeline import make_pipeline
-    from sklearn.preprocessing import StandardScaler
-
-    data, (i, j) = np.load(path), np.triu_indices(8)
-    X = np.empty((len(data["upper"]), 8, 8))
-    X[:, i, j] = X[:, j, i] = data["upper"]
-
-    def predicted(model: Any, points: np.ndarray) -> np.ndarray:
-        found = data["gesture"].copy()
-        for recording in np.unique(data["recording"]):
-            own = data["recording"] == recording
-            folds = PredefinedSplit(data["fold"][own])
-            found[own] = cross_val_predict(model, points[own], data["gesture"][own], cv=folds)
-        return found
-
-    def linear(first: Any) -> Any:
-        return make_pipeline(first, LogisticRegression(max_iter=2000))
-
-    print("\n| | Flat | `spd` | pyRiemann | Rows predicted alike |\n|---|---|---|---|---|")
-    for title, models in {
-        "Nearest centroid": (NearestCentroid(), symmfd.NearestCentroid("spd"), MDM()),
-        "Logistic regression": map(
-            linear, (StandardScaler(), symmfd.TangentSpace("spd"), TangentSpace())
-        ),
-    }.items():
-        flat, ours, theirs = map(predicted, models, (data["upper"], X, X))
-        scores = " | ".join(f"{np.mean(x == data['gesture']):.3f}" for x in (flat, ours, theirs))
-        print(f"| {title} | {scores} | {np.mean(ours == theirs):.2%} |")
-
-
 if __name__ == "__main__":
     parts = {part.__name__: part for part in (covariances, places, sizes)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(parts))
-    parser.add_argument("--emg", metavar="FILE", help="emg_covariances.npz")
     given = parser.parse_args()
     with threadpool_limits(1):
-        for name in given.parts or ([] if given.emg else parts):
+        for name in given.parts or parts:
             parts[name]()
-        if given.emg:
-            gestures(given.emg)

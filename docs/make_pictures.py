@@ -1,9 +1,11 @@
 """Draw docs/images/hero.png and the gallery, and write docs/gallery.md.
 
-Run it from anywhere: python docs/make_pictures.py. All the data is generated here.
+Run it from anywhere: python docs/make_pictures.py [NAME ...]. Names limit what is drawn anew.
+All the data is generated here.
 """
 
 import io
+import sys
 from pathlib import Path
 
 import networkx as nx
@@ -94,11 +96,14 @@ def facing_pair(manifold: symmfd.Manifold) -> np.ndarray:
 
 def main() -> None:
     (DOCS / "images").mkdir(exist_ok=True)
-    save(hero(), "hero", dpi=110)
+    wanted = sys.argv[1:] or ["hero", *builtins()]
+    if "hero" in wanted:
+        save(hero(), "hero", dpi=110)
     cells = []
     for name in builtins():
         manifold = symmfd.load(name)
-        save(portrait(manifold), name, dpi=80)
+        if name in wanted:
+            save(portrait(manifold), name, dpi=80)
         link = f"[`{name}`](../manifolds/{name}.yaml)"
         cells.append(f"![{name}](images/{name}.png)<br>{link}: {manifold.description}")
     rows = (f"| {' | '.join(cells[at : at + 2])} |" for at in range(0, len(cells), 2))

@@ -14,6 +14,7 @@ from symmfd._geodesics.dispatch import Geometry
 from symmfd._geodesics.methods.bvp import BoundaryValue
 from symmfd._geodesics.solution import Pairs, Solution, Status
 from symmfd._geometry import matrix_free
+from symmfd._geometry.degeneracy import collapses
 from symmfd._geometry.invariance import AGREEMENT, period_fault, period_gaps, relative_gap
 from symmfd._geometry.projection import other_preimages
 from symmfd._geometry.space import Space
@@ -56,7 +57,7 @@ def run_checks(geometry: Geometry) -> list[Finding]:
 
 def _positive_metric(space: Space, points: Floats) -> Finding:
     positive = matrix_free.is_positive(space, points)
-    faulty = points[~positive] if not positive.all() else _collapses(space, points[:200])
+    faulty = points[~positive] if not positive.all() else collapses(space, points[:200])
     if len(faulty):
         detail = (
             f"degenerate, negative or undefined at ({shown(space, faulty[0])})."
@@ -64,33 +65,6 @@ def _positive_metric(space: Space, points: Floats) -> Finding:
         )
         return Finding("positive metric", False, detail)
     return Finding("positive metric", True, f"positive definite at {len(points)} points")
-
-
-def _collapses(space: Space, starts: Floats) -> Floats:
-    """Points well inside the box where the volume element vanishes, as on a fold or at a cusp.
-
-    Random points miss a line, so the volume is followed downhill by a shrinking random search.
-    """
-    if space.dim > _DIMENSIONS_SEARCHED:
-        return starts[:0]
-    (lower, upper), generator = space.domain.box, np.random.default_rng(0)
-    inset = 0.02 * (upper - lower) * (space.domain.periods == 0)
-
-    def log_volume(points: Floats) -> Floats:
-        with np.errstate(invalid="ignore"):
-            sign, value = np.linalg.slogdet(space.metric(points))
-        return np.where(space.domain.contains(points), np.where(sign > 0, value, -np.inf), np.inf)
-
-    points = starts.clip(lower + inset, upper - inset)
-    values = log_volume(points)
-    for step in np.geomspace(0.1, 1e-9, 120):
-        trial = points + step * (upper - lower) * generator.normal(size=points.shape)
-        trial = trial.clip(lower + inset, upper - inset)
-        tried = log_volume(trial)
-        points[tried < values], values = trial[tried < values], np.minimum(tried, values)
-    nearby = points + 0.01 * (upper - lower) * generator.normal(size=(8, *points.shape))
-    around = np.median(log_volume(nearby.reshape(-1, space.dim)).reshape(8, -1), axis=0)
-    return np.asarray(points[np.isfinite(around) & (values < around + np.log(1e-8))])
 
 
 def _periods(space: Space, points: Floats) -> Iterator[Finding]:

@@ -49,7 +49,7 @@ def sized(definition: Definition, shape: tuple[int, ...], ambient: bool = False)
 def sized_for(definition: Definition, arguments: dict[str, Any]) -> Definition:
     """For the points among the arguments of a method of `Manifold`. A matrix outranks a vector."""
     shapes = [
-        (_point_shape(definition, values, is_table=name in "XY"), name == "s")
+        (point_shape(definition, values, is_table=name in "XY"), name == "s")
         for name, values in arguments.items()
         if name in ("a", "b", "s", "X", "Y", "queries")
     ]
@@ -57,7 +57,7 @@ def sized_for(definition: Definition, arguments: dict[str, Any]) -> Definition:
     return sized(definition, shape, ambient) if shape else definition
 
 
-def _point_shape(definition: Definition, values: Any, is_table: bool) -> tuple[int, ...]:
+def point_shape(definition: Definition, values: Any, is_table: bool) -> tuple[int, ...]:
     """The shape of one of these points: a square matrix, or else a vector."""
     with suppress(TypeError, ValueError):
         array = np.asarray(values)

@@ -17,6 +17,7 @@ from symmfd.plot._window import Window
 MOST_DIMENSIONS = 16
 _NUMBERS_AT_ONCE = 2**22
 _NUMBERS_IN_ALL = 2**26
+_CELLS_WITHOUT_MACHINE_CODE = 12
 # Of 1 / (the window's size)². Less than this is rounding, and the manifold is flat.
 _FLAT = 1e-7
 
@@ -40,6 +41,9 @@ class Shading:
 
 def affordable_cells(window: Window, wanted: int) -> int:
     """How many cells a side to colour."""
+    program = internals(window.manifold).space.program
+    if window.manifold.dim <= MOST_DIMENSIONS and program.kernel("energy").broadcasts:
+        return _CELLS_WITHOUT_MACHINE_CODE
     return int(np.clip(np.sqrt(_NUMBERS_IN_ALL) / window.manifold.dim**2, 32, wanted))
 
 

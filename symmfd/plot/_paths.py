@@ -11,6 +11,7 @@ from symmfd._base.errors import SymmfdWarning
 from symmfd._manifold.loading import ManifoldLike
 from symmfd._manifold.manifold import Manifold
 from symmfd.plot._canvas import canvas_for
+from symmfd.plot._seams import in_the_box
 from symmfd.plot._style import COLOURS, INK
 from symmfd.plot._window import across_the_box, manifold_for
 
@@ -32,12 +33,12 @@ def geodesics(
 ) -> Axes:
     """Draw the shortest paths from `a` to `b`, which broadcast as in `Manifold.geodesic`.
 
-    A path that crosses a periodic seam is cut there, and goes on from the other side. `options`
+    A path that crosses a period's or a gluing's seam is cut there, and goes on elsewhere. `options`
     go to `Manifold.geodesic`, so ``method="sampling"`` draws the path of the paper's Algorithm 1.
     """
     space = manifold_for(manifold, a)
     paths, lengths = sampled_paths(space, a, b, _TIMES, **options)
-    ends = paths[:, [0, -1]].reshape(-1, space.dim)
+    ends = in_the_box(space, paths[:, [0, -1]].reshape(-1, space.dim))
     canvas = canvas_for(space, ax, np.vstack([across_the_box(space), *paths]))
     if label is None:
         label = f"shortest path, length {lengths[0]:.4g}" if len(paths) == 1 else "shortest paths"

@@ -1,13 +1,16 @@
-"""Cut a curve where it leaves one period, so that it comes in again from the other side."""
+"""Cut a curve where it leaves one period or crosses a gluing, so that it comes in elsewhere."""
 
 from itertools import pairwise
 
 import numpy as np
 
 from symmfd._base.arrays import Floats
+from symmfd._manifold.manifold import Manifold, internals
 
 # In periods. A curve that runs along a seam stays on one side of it, whatever the rounding.
 _SLACK = 1e-9
+# A step across a gluing is cut into this many, of which one is not drawn.
+_PARTS = 32
 
 
 def shifts(points: Floats, starts: Floats, periods: Floats) -> Floats:
@@ -38,3 +41,37 @@ def _with_crossings(curve: Floats, axis: int, start: float, period: float) -> Fl
     steps = np.arange(len(curve))
     times = np.union1d(steps, crossings)
     return np.column_stack([np.interp(times, steps, column) for column in curve.T])
+
+
+def in_the_box(manifold: Manifold, points: Floats) -> Floats:
+    """Under gluings, the copies in the sample box. A point on its rim stays on its own side."""
+    inner = internals(manifold)
+    if inner.geometry.gluings is None:
+        return points
+    lower, upper = inner.domain.box
+    offsets = np.abs(points - (lower + upper) / 2) / (upper - lower)
+    outside = (offsets[:, inner.domain.periods == 0] > 0.5 + _SLACK).any(axis=1)
+    moved = points.copy()
+    moved[outside] = inner.wrap(points[outside])
+    return moved
+
+
+def cut_at_gluings(manifold: Manifold, curve: Floats) -> list[Floats]:
+    """Return the pieces of a continuous polyline of base points, each moved into the sample box."""
+    if (gluings := internals(manifold).geometry.gluings) is None:
+        return [curve]
+    domain = internals(manifold).domain
+
+    def moved_and_breaks(points: Floats) -> tuple[Floats, Floats]:
+        moved = in_the_box(manifold, points)
+        carried_on = gluings.onto(points[1:], points[1:], moved[:-1])[0]
+        jumps = np.abs(domain.difference(carried_on, moved[1:])) / np.ptp(domain.box, axis=0)
+        return moved, np.flatnonzero(jumps.max(axis=1) > np.sqrt(_SLACK))
+
+    steps = np.arange(len(curve))
+    times = np.union1d(steps, moved_and_breaks(curve)[1][:, None] + np.arange(_PARTS) / _PARTS)
+    finer = np.column_stack([np.interp(times, steps, column) for column in curve.T])
+    moved, breaks = moved_and_breaks(finer)
+    # Whole periods were taken off too, which would tear a piece.
+    moved[1:] = moved[0] + np.cumsum(domain.difference(moved[:-1], moved[1:]), axis=0)
+    return [piece for piece in np.split(moved, breaks + 1) if len(piece) > 1]

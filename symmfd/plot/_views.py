@@ -8,7 +8,7 @@ import numpy as np
 from symmfd._base.arrays import Floats
 from symmfd._base.errors import InputError
 from symmfd._manifold.manifold import internals
-from symmfd.plot._seams import cut_at_seams, shifts
+from symmfd.plot._seams import cut_at_gluings, cut_at_seams, in_the_box, shifts
 from symmfd.plot._window import Window
 
 
@@ -33,8 +33,11 @@ class View(ABC):
     def trace(self, curve: Floats) -> list[Floats]:
         """The same for a curve with gaps, which are rows of NaN."""
         gaps = np.flatnonzero(np.isnan(curve).any(axis=1))
-        runs = (curve[i + 1 : j] for i, j in pairwise([-1, *gaps, len(curve)]))
-        return [piece for run in runs if len(run) > 1 for piece in self.pieces(run)]
+        whole = (curve[i + 1 : j] for i, j in pairwise([-1, *gaps, len(curve)]))
+        runs = (
+            part for run in whole if len(run) > 1 for part in cut_at_gluings(self.manifold, run)
+        )
+        return [piece for run in runs for piece in self.pieces(run)]
 
 
 class BaseView(View):
@@ -49,7 +52,7 @@ class BaseView(View):
         self._seams = window.lower - np.maximum(window.periods - sides, 0) / 2
 
     def place(self, points: Floats) -> Floats:
-        shown = points[:, self.window.along]
+        shown = in_the_box(self.manifold, points)[:, self.window.along]
         return self._raised(shown - shifts(shown, self._seams, self.window.periods))
 
     def pieces(self, curve: Floats) -> list[Floats]:

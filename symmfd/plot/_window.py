@@ -12,6 +12,8 @@ from symmfd._base.errors import InputError
 from symmfd._io.names import listing
 from symmfd._manifold.loading import ManifoldLike, resolve
 from symmfd._manifold.manifold import Manifold, internals
+from symmfd._manifold.sizing import matrix_shape, point_shape
+from symmfd.plot._seams import in_the_box
 
 Box = Mapping[str, Sequence[float]]
 
@@ -67,7 +69,10 @@ class Window:
 
 
 def manifold_for(manifold: ManifoldLike, points: Any) -> Manifold:
-    """A name with a `dim` parameter takes its dimension from the points, as for an estimator."""
+    """A name with a `dim` or an `n` takes its size from the points, as for an estimator."""
+    definition = internals(resolve(manifold)).definition
+    if matrix_shape(definition) and points is not None:
+        return resolve(manifold, shape=point_shape(definition, points, is_table=False))
     try:
         shape = np.shape(points)
     except ValueError:
@@ -76,7 +81,8 @@ def manifold_for(manifold: ManifoldLike, points: Any) -> Manifold:
 
 
 def rows(manifold: Manifold, values: Any, argument: str) -> Floats:
-    return internals(manifold).points(values, argument).reshape(-1, manifold.dim)
+    points = internals(manifold).points(values, argument).reshape(-1, manifold.dim)
+    return in_the_box(manifold, points)
 
 
 def across_the_box(manifold: Manifold) -> Floats:
@@ -126,6 +132,10 @@ def _covering(manifold: Manifold, points: Floats, close: bool) -> tuple[Floats, 
     wide = (len(points) < _A_CLOUD) | (most == least) | (np.isfinite(sizes) & (not small))
     lower = np.where(wide, np.minimum(lower, box_lower), lower)
     upper = np.where(wide, np.maximum(upper, box_upper), upper)
+    if internals(manifold).geometry.gluings is not None:
+        # What lies past a seam is drawn on its other side.
+        lower, upper = np.minimum(least, box_lower), np.maximum(most, box_upper)
+        wide[:] = True
     turns = wide & (domain.periods > 0)
     lower[turns], upper[turns] = box_lower[turns], (box_lower + domain.periods)[turns]
     return lower, upper

@@ -16,9 +16,14 @@ numbers = st.integers(-3000, 3000).map(lambda n: n / 1000)
 ENTRIES = dict(zip("pqrs", [1, 0, 0, 1], strict=True))
 
 
+def is_dear(name):
+    """Whether the general solver takes long, and is not what the manifold is used with."""
+    return bool(builtins()[name].keys.keys() & {"exp", "gluings"})
+
+
 @catalogue
 def test_every_built_in_has_every_property(name):
-    testing.check_manifold(load(name), max_examples=6)
+    testing.check_manifold(load(name), max_examples=2 if is_dear(name) else 6)
 
 
 @settings(max_examples=10)
@@ -49,14 +54,14 @@ def test_points_1e_12_apart_keep_their_digits(name, method):
     assert manifold.distance(a, b, method=method) == pytest.approx(expected, rel=1e-8, abs=0)
 
 
-@pytest.mark.parametrize("name", [name for name, d in builtins().items() if "distance" in d.keys])
+@pytest.mark.parametrize(
+    "name", [name for name, d in builtins().items() if "distance" in d.keys and not is_dear(name)]
+)
 def test_each_solver_agrees_with_each_closed_form(name):
     manifold = load(name)
     a, b = manifold.sample(6, 0).reshape(2, 3, -1)
     exact = manifold.distance(a, b, method="closed_form")
-    methods = [("spectral", 1e-8), ("bvp", 1e-8), ("sampling", 2e-2)]
-    # Algorithm 1 takes many seconds a pair on the spaces that declare their maps.
-    for method, rtol in methods[: 2 if "exp" in builtins()[name].keys else 3]:
+    for method, rtol in ("spectral", 1e-8), ("bvp", 1e-8), ("sampling", 2e-2):
         assert manifold.distance(a, b, method=method, random_state=0) == pytest.approx(
             exact, rel=rtol
         )

@@ -186,3 +186,11 @@ def test_bad_input_is_refused_before_anything_is_drawn(flat, draw, arguments, me
     with pytest.raises(symmfd.InputError, match=message):
         draw("sphere", *arguments, ax=flat)
     assert not flat.collections
+
+
+def test_a_path_across_a_gluing_comes_in_flipped_on_the_other_side():
+    keys = {"metric": 1, "gluings": [["u + 3", "-v"]], "sample": {"u": [0, 3]}}
+    ax = plot.geodesics(symmfd.Manifold(["u", "v"], **keys), [2.5, 1], [6.5, -1])
+    first, second = ax.collections[0].get_segments()
+    assert np.allclose(first[[0, -1]], [[2.5, 1], [3, 1]], atol=1e-3)
+    assert np.allclose(second[[0, -1]], [[0, -1], [0.5, -1]], atol=1e-3)

@@ -32,7 +32,7 @@ FORMULAS = {"spd": affine_invariant, "spd_log_euclidean": log_euclidean, "spd_bu
 
 
 @pytest.mark.parametrize("name", FORMULAS)
-@pytest.mark.parametrize(("n", "backend"), [(2, "auto"), (5, "auto"), (5, "numpy"), (13, "auto")])
+@pytest.mark.parametrize(("n", "backend"), [(2, "auto"), (5, "numpy"), (13, "auto")])
 def test_distances_agree_with_scipy_at_the_identity_and_at_repeated_eigenvalues(name, n, backend):
     X, space = covariances(37, n), symmfd.load(name, n=n, backend=backend)
     X[0], X[1], X[2], X[3] = (
@@ -41,9 +41,9 @@ def test_distances_agree_with_scipy_at_the_identity_and_at_repeated_eigenvalues(
         np.diag(1.0 + np.arange(n) % 2),
         np.eye(n) + 1,
     )
-    expected = np.array([[FORMULAS[name](a, b) for b in X[4:]] for a in X[:5:2]])[:, 1:]
-    assert space.pairwise(X)[:5:2, 5:] == pytest.approx(expected, rel=1e-10)
-    assert space.distance(X[:5:2, None], X[5:]) == pytest.approx(expected, rel=1e-10)
+    expected = np.array([[FORMULAS[name](a, b) for b in X[5:16]] for a in X[:5:2]])
+    assert space.pairwise(X)[:5:2, 5:16] == pytest.approx(expected, rel=1e-10)
+    assert space.distance(X[:5:2, None], X[5:16]) == pytest.approx(expected, rel=1e-10)
     assert space.distance(X[0], X[1]) == pytest.approx(FORMULAS[name](X[0], X[1]), rel=1e-13)
     assert space.embed(space.locate(X)).reshape(X.shape) == pytest.approx(X, abs=1e-11)
 

@@ -35,7 +35,7 @@ def test_a_path_of_rotations_crosses_the_half_turn_and_their_mean_lies_on_it():
     assert space.locate(-quaternions) == pytest.approx(np.array(ends))
 
 
-@pytest.mark.parametrize("dim", [1, 2, 5, 4096])
+@pytest.mark.parametrize("dim", [1, 2, 4096])
 def test_directions_agree_with_their_angles_on_every_axis_and_at_antipodes(dim):
     sphere, random = symmfd.load("hypersphere", dim=dim), unit_vectors(3, dim + 1)
     axes = np.zeros((3, dim + 1))

@@ -18,7 +18,7 @@ from symmfd._compile.kernel import Kernel, NativeKernel
 from symmfd._definition import limits
 from symmfd._definition.syntax import FormulaError
 from symmfd._derive.arrays.symmetric import Eigen
-from symmfd._emit.graph import Term
+from symmfd._emit.graph import Term, dependents
 
 # The entries of one array over all the points that NumPy takes at once.
 _ENTRIES_AT_ONCE = 1 << 20
@@ -46,7 +46,7 @@ class ArrayKernel(Kernel):
         steps, results = self.steps, np.empty((len(rows), len(points)))
         for columns in blocks(len(points), self._at_once):
             known = self.fixed | _given(steps.inputs, points[columns].T)
-            for part in blocks(len(rows), max(1, self._at_once // len(points[columns]))):
+            for part in blocks(len(rows), self._rows_at_once(len(points[columns]))):
                 checkpoint()
                 further = _given(steps.further, rows[part].T)
                 known |= {term: value.swapaxes(-1, -2) for term, value in further.items()}
@@ -61,6 +61,13 @@ class ArrayKernel(Kernel):
     def _at_once(self) -> int:
         largest = max(term.size for term in (*self.steps.varying, *self.steps.inputs))
         return max(1, _ENTRIES_AT_ONCE // largest)
+
+    def _rows_at_once(self, columns: int) -> int:
+        """Only what depends on both a row and a column is held for every pair."""
+        steps = self.steps
+        by_pair = dependents(steps.varying, steps.inputs) & dependents(steps.varying, steps.further)
+        largest = max((term.size for term in by_pair), default=1)
+        return min(self._at_once, max(1, _ENTRIES_AT_ONCE // (largest * columns)))
 
     def _outputs(self, known: dict[Term, Any]) -> list[Any]:
         return evaluated(self.steps.varying, known, self.steps.outputs, self._faster)

@@ -13,6 +13,7 @@ from symmfd._derive.arrays.symmetric import (
     Eigen,
     MatrixFunction,
     OnSymmetric,
+    OnTable,
     stacked,
     symmetric_parts,
     unstacked,
@@ -78,16 +79,8 @@ class Eigenvalues(OnSymmetric):
 
 
 @dataclass(frozen=True)
-class Sorted(OnSymmetric):
+class Sorted(OnTable):
     """An eigendecomposition with its eigenvalues in rising order."""
-
-    @property
-    def sources(self) -> tuple[Shape, ...]:
-        return (self.table,)
-
-    @property
-    def shape(self) -> Shape:
-        return self.table
 
     def evaluate(self, *arrays: Any) -> Any:
         table = stacked(arrays[0])

@@ -78,6 +78,19 @@ class OnSymmetric(Operation):
 
 
 @dataclass(frozen=True)
+class OnTable(OnSymmetric):
+    """From one eigendecomposition to another."""
+
+    @property
+    def sources(self) -> tuple[Shape, ...]:
+        return (self.table,)
+
+    @property
+    def shape(self) -> Shape:
+        return self.table
+
+
+@dataclass(frozen=True)
 class Eigen(OnSymmetric):
     """The eigendecomposition, in no order. It counts as a constant: its users know their rates."""
 
@@ -127,16 +140,8 @@ class _WithFunction(OnSymmetric):
 
 
 @dataclass(frozen=True)
-class MappedEigen(_WithFunction):
+class MappedEigen(_WithFunction, OnTable):
     """The eigendecomposition of f(A) from that of A, with no digits lost."""
-
-    @property
-    def sources(self) -> tuple[Shape, ...]:
-        return (self.table,)
-
-    @property
-    def shape(self) -> Shape:
-        return self.table
 
     def evaluate(self, *arrays: Any) -> Any:
         table = arrays[0].copy(order="K")
