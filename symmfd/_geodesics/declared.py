@@ -12,6 +12,7 @@ import numpy as np
 from symmfd._base.arrays import Floats, Ints
 from symmfd._base.errors import SymmfdWarning
 from symmfd._definition.auxiliary import MAPS
+from symmfd._geodesics.solution import ROUNDING
 from symmfd._geometry.space import Space
 
 #: A centre, some rows and their weights -> the sums of the squared distances and the logarithms.
@@ -66,8 +67,11 @@ class DeclaredMaps:
         def sums(centre: Floats, rows: Ints, weights: Floats) -> tuple[float, Floats]:
             chosen = columns if len(rows) == len(columns) else columns[rows]
             found = self.space.program.kernel("declared_log_row").at_row(centre, chosen)
+            pull = weights @ found[:, 1:]
+            if self._is_rounding(centre, pull / weights.sum()):
+                pull[:] = 0
             # A distance of nearly 0 may be the root of a negative rounding.
-            return float(weights @ np.nan_to_num(found[:, 0]) ** 2), weights @ found[:, 1:]
+            return float(weights @ np.nan_to_num(found[:, 0]) ** 2), pull
 
         return sums
 
@@ -93,6 +97,16 @@ class DeclaredMaps:
             if not self._are_close(b, carried, -self.apply("log", b, a)):
                 found["transport"] = "over a long way, this does not follow the path of `log`"
         return found
+
+    def _is_rounding(self, point: Floats, vector: Floats) -> bool:
+        """The logarithm of a point at itself shows how many digits the formula keeps there."""
+        size = np.abs(vector).max()
+        scale = np.abs(point).max() + np.ptp(self.space.domain.box, axis=0).min()
+        if size > _STEP**2 * scale:
+            return False
+        return bool(
+            size <= 8 * np.abs(self.apply("log", point[None], point[None])).max() + ROUNDING * scale
+        )
 
     def _is_geodesic(self, a: Floats, v: Floats) -> bool:
         """It leaves with the given velocity, and at its end that velocity stays parallel."""

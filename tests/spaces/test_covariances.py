@@ -131,3 +131,9 @@ def test_matrix_functions_and_their_derivatives_agree_with_scalar_formulas(formu
     points = np.random.default_rng(0).uniform(-1, 1, (5, 2))
     assert first.embed(points) == pytest.approx(second.embed(points), rel=1e-12)
     assert first.curvature(points) == pytest.approx(second.curvature(points), rel=1e-7)
+
+
+@pytest.mark.parametrize("name", ["spd", "spd_bures"])
+def test_the_mean_of_copies_of_an_ill_conditioned_matrix_is_that_matrix(name):
+    matrix, space = linalg.hilbert(5), symmfd.load(name, n=5)
+    assert space.embed(space.mean([matrix] * 3)) == pytest.approx(matrix.ravel(), rel=1e-9)
