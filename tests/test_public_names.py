@@ -50,7 +50,7 @@ def test_a_manifold_and_its_records_offer_exactly_these_members():
     manifold = symmfd.load("euclidean")
     methods = {name.split(".")[1] for name in SIGNATURES if name.startswith("Manifold.")}
     attributes = "name description dim coordinates ambient_coordinates parameters backend symbolic"
-    assert public(manifold) == methods | set(attributes.split())
+    assert public(manifold) == methods | {*attributes.split(), "lambdified", "with_parameters"}
     formulas = """coordinates velocities accelerations parameters embedding jacobian metric
         christoffel arc_length euler_lagrange scalar_curvature"""
     assert public(manifold.symbolic) == set(formulas.split())

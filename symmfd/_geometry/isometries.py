@@ -36,7 +36,7 @@ class Affine:
         return points @ self.matrix + self.shift, self.matrix[None]
 
     def inverse(self) -> Affine:
-        matrix = np.linalg.inv(self.matrix)
+        matrix = np.asarray(np.linalg.inv(self.matrix), float)
         return Affine(matrix, -self.shift @ matrix)
 
     def then(self, other: Affine) -> Affine:

@@ -24,7 +24,7 @@ def opened(space: Space, maps: list[Isometry]) -> Definition:
     if not crossed.any():
         return definition
     moves = [*maps, *(move.inverse() for move in maps)]
-    for index in np.flatnonzero(crossed):
+    for index in np.flatnonzero(crossed).tolist():
         for side, bound in enumerate(definition.bounds[index]):
             beyond = points.copy()
             beyond[:, index] = bound.value + (2 * side - 1) * _JUST_OUTSIDE * widths[index]

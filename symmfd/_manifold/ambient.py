@@ -49,7 +49,7 @@ def are_met(space: Space, values: Any) -> Any:
     """Whether each ambient point meets all that the definition `requires`."""
     batch, targets = _rows(space, values, "b")
     met = (_required(space, targets)[0] >= 0).all(axis=1)
-    return met.reshape(batch) if batch else bool(met[0])
+    return met.reshape(batch) if batch else bool(met.all())
 
 
 def located(space: Space, values: Any, argument: str) -> Floats:

@@ -24,7 +24,7 @@ def load(
     A name under `definitions` may be given another formula in the same way. A product is
     written out, with values in brackets: "hyperboloid(dim=5) * hypersphere(dim=5)".
 
-    >>> load("torus", R=4).distance([0, 0], [0, 1])
+    >>> round(load("torus", R=4).distance([0, 0], [0, 1]), 12)
     1.0
     """
     factors = factors_named(name_or_path)

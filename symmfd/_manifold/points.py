@@ -24,7 +24,14 @@ def as_points(space: Space, values: Any, argument: str) -> Floats:
     if are_matrices(space, values):
         return located(space, values, argument)
     domain = space.domain
-    points = as_vectors(values, argument, space.program.definition.coordinates)
+    try:
+        points = as_vectors(values, argument, space.program.definition.coordinates)
+    except InputError as error:
+        size = space.program.outline.ambient_dim
+        if size in (0, space.dim) or getattr(values, "shape", ())[-1:] != (size,):
+            raise
+        advice = "If these are ambient points, `locate` them, or give an estimator ambient=True."
+        raise InputError(f"{error} {advice}") from None
     if domain.boundaries:
         points = _inside(space, points, argument)
     _hint_at_degrees(space, points, argument)

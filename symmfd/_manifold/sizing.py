@@ -32,13 +32,13 @@ def sized(definition: Definition, shape: tuple[int, ...], ambient: bool = False)
     is_ambient = (ambient or len(shape) > 1) and definition.ambient_axes
     declared = definition.keys["ambient_coordinates" if is_ambient else "coordinates"]
 
-    def count(size: int) -> float:
+    def count(size: int) -> int:
         known, total = definition.parameters | {name: size}, 0.0
         for entry in declared if isinstance(declared, list) else [declared]:
             for given in entry.values() if isinstance(entry, dict) else ["1"]:
                 texts = given if isinstance(given, list) else [given]
                 total += math.prod(value_of(text, known, definition.definitions) for text in texts)
-        return total
+        return round(total)
 
     wanted = math.prod(shape)
     size = 1 + bisect_left(range(1, wanted + 1), wanted, key=count)

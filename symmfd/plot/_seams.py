@@ -4,7 +4,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from symmfd._base.arrays import Floats
+from symmfd._base.arrays import Floats, Ints
 from symmfd._manifold.manifold import Manifold, internals
 
 # In periods. A curve that runs along a seam stays on one side of it, whatever the rounding.
@@ -62,7 +62,7 @@ def cut_at_gluings(manifold: Manifold, curve: Floats) -> list[Floats]:
         return [curve]
     domain = internals(manifold).domain
 
-    def moved_and_breaks(points: Floats) -> tuple[Floats, Floats]:
+    def moved_and_breaks(points: Floats) -> tuple[Floats, Ints]:
         moved = in_the_box(manifold, points)
         carried_on = gluings.onto(points[1:], points[1:], moved[:-1])[0]
         jumps = np.abs(domain.difference(carried_on, moved[1:])) / np.ptp(domain.box, axis=0)

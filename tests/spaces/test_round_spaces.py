@@ -116,3 +116,8 @@ def test_a_bad_ambient_point_is_named_and_rounding_is_no_fault(name, good, bad, 
 def test_swapped_latitude_and_longitude_are_named():
     with pytest.raises(InputError, match=r"X\[1\]: lat = 139.7 .* swapped"):
         symmfd.load("earth").pairwise([[2.35, 48.86], [139.7, 35.7]])
+
+
+def test_unit_vectors_given_as_base_points_get_a_hint():
+    with pytest.raises(InputError, match="If these are ambient points, `locate` them"):
+        symmfd.load("hypersphere").pairwise(unit_vectors(4, 3))

@@ -162,8 +162,8 @@ def decompose_block(job: Block) -> None:
 @compiled
 def decompose(job: Decomposing) -> None:
     n = job.n
-    for first in range(0, job.count, LANES):
-        left = job.count - first
+    for first in range(0, job.batch, LANES):
+        left = job.batch - first
         _load(beyond(job.matrices, first * n * n), left, n, beyond(job.work, (n + 4) * n))
         _decompose(job.work, n, job.asymmetry)
         _store(job.work, (n + 1) * n, left, beyond(job.tables, first * (n + 1) * n))
@@ -187,8 +187,8 @@ def _congruence(w: Float64s, given: Registers, n: int, half: Registers, matrix: 
 def congruent_eigenvalues(job: Congruences) -> None:
     n, matrix = job.n, job.work
     given, vectors = beyond(matrix, n * n), beyond(matrix, 2 * n * n)
-    for first in range(0, job.count, LANES):
-        left = job.count - first
+    for first in range(0, job.batch, LANES):
+        left = job.batch - first
         _load(beyond(job.matrices, first * n * n), left, n, given)
         usable = _symmetrise(given, n, job.asymmetry)
         for row in range(job.rows):
@@ -197,4 +197,4 @@ def congruent_eigenvalues(job: Congruences) -> None:
             _diagonalise(vectors, n, matrix, n - n)
             for i in range(n):
                 vectors[i] *= size
-            _store(vectors, n, left, beyond(job.values, (row * job.count + first) * n))
+            _store(vectors, n, left, beyond(job.values, (row * job.batch + first) * n))

@@ -7,13 +7,13 @@ from symmfd._compile.signature import Float64s, Given, Made, Registers
 
 
 class Decomposing(NamedTuple):
-    matrices: Annotated[Float64s, Given("count, n, n")]
-    count: int
+    matrices: Annotated[Float64s, Given("batch, n, n")]
+    batch: int
     n: int
     #: How far from symmetric a matrix may be, as a share of its largest entry.
     asymmetry: float
     #: A row for each eigenvector, then the row of eigenvalues.
-    tables: Annotated[Float64s, Made("count, n + 1, n")]
+    tables: Annotated[Float64s, Made("batch, n + 1, n")]
     work: Annotated[Registers, Made("2 * n + 4, n")]
 
 
@@ -30,12 +30,12 @@ class Congruences(NamedTuple):
     """The eigenvalues of W B W^T, for each lower triangular W with each symmetric B."""
 
     whitenings: Annotated[Float64s, Given("rows, n, n")]
-    matrices: Annotated[Float64s, Given("count, n, n")]
+    matrices: Annotated[Float64s, Given("batch, n, n")]
     rows: int
-    count: int
+    batch: int
     n: int
     asymmetry: float
-    values: Annotated[Float64s, Made("rows, count, n")]
+    values: Annotated[Float64s, Made("rows, batch, n")]
     work: Annotated[Registers, Made("2 * n + 4, n")]
 
 
