@@ -76,19 +76,6 @@ def creases(terms: Terms) -> Signature:
     return terms.x, [], outputs or [terms.graph.zero] * 3
 
 
-def steepest(terms: Terms) -> Signature:
-    """(x, v) -> the level whose feature is nearest along v: one over that time, and its number."""
-    arguments, first = _arguments(terms), len(switches([terms.density()], terms))
-    rates = directional(list(arguments), dict(zip(terms.x, terms.v, strict=True)))
-    best, number = terms.graph.zero, terms.graph.zero - 1
-    for index, ((argument, width), rate) in enumerate(zip(arguments.items(), rates, strict=True)):
-        score = magnitude(rate) / (magnitude(argument) + width)
-        best, number = (
-            select(score - best, *both) for both in ((score, best), (first + index, number))
-        )
-    return terms.x + terms.v, [], [best, number]
-
-
 def level(terms: Terms) -> Signature:
     """(x, a level's number) -> its value, its gradient, and its whole Hessian."""
     (number,), chosen = terms.graph.inputs("k", 1), terms.graph.zero
@@ -122,4 +109,4 @@ def crease_barrier(terms: Terms) -> Signature:
     return [*terms.x, *terms.v, weight], [], terms.record(value, q)
 
 
-KERNELS = (creases, steepest, level, level_widths, crease_barrier)
+KERNELS = (creases, level, level_widths, crease_barrier)

@@ -116,22 +116,24 @@ def relaxed(
 ) -> tuple[Polylines, Floats]:
     """The polylines at rest to this share of their energy, and their lengths.
 
-    The length is infinite for one that `is_needless` stopped; NaN for one that
-    did not come to rest.
+    The length is infinite for one that `is_needless` stopped. One that never comes to
+    rest is given as it was left.
     """
-    origins, result, lengths = lines.origins, lines.steps.copy(), np.full(len(lines), np.nan)
+    origins, result, lengths = lines.origins, lines.steps.copy(), np.empty(len(lines))
     rows, count = np.arange(len(lines)), lines.steps.shape[1]
     energy, gradient = _energy(space, lines)
     history: list[tuple[Floats, Floats, Floats]] = []
     share = np.ones(len(lines))
-    for _ in range(_MOST_ITERATIONS):
+    for left in reversed(range(_MOST_ITERATIONS)):
         checkpoint()
         move = _direction(gradient, history, stiffness)
         gain = _dot(move, gradient)
         is_at_rest = np.abs(gain) <= 2 * tolerance * energy
-        done = is_at_rest | ~np.isfinite(gain)
-        lengths[rows[is_at_rest]] = np.sqrt(count * energy[is_at_rest])
-        now = Progress(rows, lines.steps - move, stiffness, np.sqrt(count * energy), gain / energy / 4)
+        done = is_at_rest | ~np.isfinite(gain) | (left == 0)
+        lengths[rows[done]] = np.sqrt(count * energy[done])
+        now = Progress(
+            rows, lines.steps - move, stiffness, np.sqrt(count * energy), gain / energy / 4
+        )
         stopped = is_needless(now)
         lengths[rows[stopped]], done = np.inf, done | stopped
         result[rows[done]] = lines.steps[done] - is_at_rest[done, None, None] * move[done]

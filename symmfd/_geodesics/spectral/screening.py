@@ -55,33 +55,47 @@ def screened(space: Space, routes: Routes) -> tuple[Routes, Paths]:
 
 
 def _screened(space: Space, routes: Routes) -> tuple[Routes, Paths]:
+    (starts, rough), pairs = _rested_routes(space, routes), routes.pairs
+    length, bound = np.full(len(pairs), np.nan), np.full(pairs.max() + 1, np.inf)
+
+    def measure(rows: Ints) -> Mask:
+        """Lowers each pair's bound. Returns which of all the starts agree with their polylines."""
+        rows = rows[np.isnan(length[rows])]
+        length[rows] = _lengths(space, starts.take(rows))
+        np.fmin.at(bound, pairs[rows], length[rows])
+        return np.asarray(np.abs(length - rough) < _LOST * length)
+
+    ranked = np.lexsort((rough, pairs))
+    measure(ranked[np.unique(pairs[ranked], return_index=True)[1]])
+    ranked = ranked[~(rough > (1 + _LOST) * bound[pairs])[ranked]]
+    # Routes that came to rest in one valley are neighbours in the order of their lengths.
+    is_close = np.abs(np.diff(rough[ranked])) < _LOST * rough[ranked[1:]]
+    later = 1 + np.flatnonzero(is_close & (np.diff(pairs[ranked]) == 0))
+    gaps = _gaps(space, starts.take(ranked[later - 1]), starts.take(ranked[later]))
+    ranked = np.delete(ranked, later[gaps < _SAME * rough[ranked[later]]])
+    is_sound = measure(ranked[np.isfinite(rough[ranked])])
+    ranked = ranked[~(rough > (1 + _LOST) * bound[pairs])[ranked]]
+
+    sound, unsound = ranked[is_sound[ranked]], ranked[~is_sound[ranked]]
+    as_found = [routes.take(unsound).smoothed(DEGREE)] if len(unsound) else []
+    return routes.take(np.r_[sound, unsound]), Paths.joined([starts.take(sound), *as_found])
+
+
+def _rested_routes(space: Space, routes: Routes) -> tuple[Paths, Floats]:
+    """Smoothed, with the least that each may come to; NaN for one that left the domain."""
     parts, order, rough = [], [], np.empty(len(routes.pairs))
     shortest = np.full(routes.pairs.max() + 1, np.inf)
     for rows, lines in _by_count(space, routes.lines):
-        has_lost = partial(_has_lost, shortest, routes.pairs[rows])
-        rested, rough[rows] = relaxed(space, lines, Stiffness.of(space, lines), _ROUGH, has_lost)
+        least = np.empty(len(rows))
+        has_lost = partial(_has_lost, shortest, least, routes.pairs[rows])
+        rested, lengths = relaxed(space, lines, Stiffness.of(space, lines), _ROUGH, has_lost)
+        rough[rows] = np.where(np.isinf(lengths), least, lengths)
         parts.append(_smoothed(rested, routes.lines.steps[rows]))
         order.append(rows)
     starts = Paths.joined(parts).take(np.argsort(np.concatenate(order)))
     if space.domain.boundaries:
         rough[space.domain.leaves(starts)] = np.nan
-
-    ranked = np.lexsort((rough, routes.pairs))
-    leaders = ranked[np.unique(routes.pairs[ranked], return_index=True)[1]]
-    leader = leaders[np.searchsorted(routes.pairs[leaders], routes.pairs)]
-    length = np.full(len(rough), np.nan)
-    length[leaders] = _lengths(space, starts.take(leaders))
-    is_sound = np.abs(length - rough) < _LOST * length
-    kept = ~(is_sound[leader] & (rough > (1 + _LOST) * length[leader]))
-    others = np.flatnonzero(kept & (leader != np.arange(len(rough))) & np.isfinite(rough))
-    gaps = _gaps(space, starts.take(leader[others]), starts.take(others))
-    kept[others[is_sound[leader[others]] & (gaps < _SAME * length[leader[others]])]] = False
-    others = others[kept[others]]
-    is_sound[others] = np.abs(_lengths(space, starts.take(others)) / rough[others] - 1) < _LOST
-
-    sound, unsound = np.flatnonzero(kept & is_sound), np.flatnonzero(kept & ~is_sound)
-    as_found = [routes.take(unsound).smoothed(DEGREE)] if len(unsound) else []
-    return routes.take(np.r_[sound, unsound]), Paths.joined([starts.take(sound), *as_found])
+    return starts, rough
 
 
 def rested_copies(space: Space, bent: Paths, copies: int) -> tuple[Paths, Floats, Mask]:
@@ -106,10 +120,11 @@ def rested_copies(space: Space, bent: Paths, copies: int) -> tuple[Paths, Floats
     return paths, lengths, ~np.isinf(lengths) & (np.arange(copies) > 0)
 
 
-def _has_lost(shortest: Floats, pairs: Ints, now: Progress) -> Mask:
-    """Lowers each pair's `shortest`, and finds the polylines that are too far above it."""
+def _has_lost(shortest: Floats, least: Floats, pairs: Ints, now: Progress) -> Mask:
+    """Lowers each pair's `shortest`, and finds the polylines whose `least` is well above it."""
     np.fmin.at(shortest, pairs[now.rows], now.lengths)
-    return np.asarray(now.lengths * (1 - _PROMISES * now.gains - _LOST) > shortest[pairs[now.rows]])
+    least[now.rows] = now.lengths * (1 - _PROMISES * now.gains)
+    return np.asarray(least[now.rows] > (1 + 1.5 * _LOST) * shortest[pairs[now.rows]])
 
 
 def _is_near(homes: Floats, now: Progress) -> Mask:
