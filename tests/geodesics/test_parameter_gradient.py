@@ -91,7 +91,7 @@ def test_gradients_agree_with_finite_differences(case):
     manifold, rng = make(), np.random.default_rng(1)
     found = manifold.geodesic(a, b)
     # A path along a boundary is solved less finely, so its differences need a longer step.
-    step = 1e-2 if "hole" in case or "bound" in case else 1e-3
+    step = 3e-2 if "hole" in case or "bound" in case else 1e-3
     assert found.parameter_gradient
     for name, gradient in found.parameter_gradient.items():
         value = np.asarray(manifold.parameters[name], dtype=float)
