@@ -16,13 +16,14 @@ from PIL import Image
 import symmfd
 from symmfd import plot
 from symmfd._definition.catalogue import builtins
+from symmfd._manifold.manifold import internals
 
 DOCS = Path(__file__).resolve().parent
 INTRODUCTION = """\
 # Gallery
 
 Every built-in manifold, with a shortest path and contours of the distance from its start. One that
-is embedded in a larger space is shown as a surface, and any other as its base space, where each
+is curved in a larger space is shown as a surface, and any other as its base space, where each
 ellipse holds the steps of one length. See [plots](plots.md) to draw your own.
 `python docs/make_pictures.py` writes this page and its pictures.
 """
@@ -73,7 +74,7 @@ def hero() -> Figure:
 
 def portrait(manifold: symmfd.Manifold) -> Figure:
     figure = Figure((5.2, 4.9), layout="constrained")
-    if len(manifold.ambient_coordinates) > manifold.dim:
+    if is_curved_in_space(manifold):
         ax = plot.surface(manifold, ax=figure.add_subplot(projection="3d"))
     else:
         ax = plot.base_space(manifold, ax=figure.add_subplot())
@@ -83,9 +84,19 @@ def portrait(manifold: symmfd.Manifold) -> Figure:
     return figure
 
 
+def is_curved_in_space(manifold: symmfd.Manifold) -> bool:
+    """A surface that lies in a plane, as shares do, shows better as its base space."""
+    if len(manifold.ambient_coordinates) <= manifold.dim:
+        return False
+    images = manifold.embed(manifold.sample(50, random_state=0))
+    return manifold.dim != 2 or np.linalg.matrix_rank(images - images[0], 1e-9) > 2
+
+
 def facing_pair(manifold: symmfd.Manifold) -> np.ndarray:
     """Two points well apart. On a surface they are taken from the part nearest the viewer."""
     points = manifold.sample(200, random_state=0)
+    lower, upper = internals(manifold).domain.box
+    points = points[((lower <= points) & (points <= upper)).all(axis=1)]
     if len(manifold.ambient_coordinates) == 3:
         towards_the_eye = manifold.embed(points) @ [0.4, -0.75, 0.6]
         points = points[towards_the_eye > np.quantile(towards_the_eye, 0.7)]

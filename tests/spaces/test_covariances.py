@@ -137,3 +137,9 @@ def test_matrix_functions_and_their_derivatives_agree_with_scalar_formulas(formu
 def test_the_mean_of_copies_of_an_ill_conditioned_matrix_is_that_matrix(name):
     matrix, space = linalg.hilbert(5), symmfd.load(name, n=5)
     assert space.embed(space.mean([matrix] * 3)) == pytest.approx(matrix.ravel(), rel=1e-9)
+
+
+def test_a_matrix_of_distances_warns_where_nearly_singular_matrices_cost_it_digits():
+    mixing = np.array([[1, 1], [1, 1 + 1e-5]])
+    with pytest.warns(symmfd.SymmfdWarning, match="did not reach the tolerance"):
+        symmfd.load("spd").pairwise(mixing @ covariances(8, 2) @ mixing.T)

@@ -11,6 +11,7 @@ from symmfd._derive.arrays.symmetric import ASYMMETRY, Eigen, stacked, unstacked
 
 # Fewer matrices than this would not repay compiling the loops.
 _LEAST_BATCH = 32
+_ILL_CONDITIONED = 1e10
 
 
 def eigen(operation: Eigen, array: Any) -> Any:
@@ -37,7 +38,12 @@ def eigenvalues(operation: Eigenvalues, first: Any, second: Any) -> Any:
         whitenings=_listed(unstacked(whitenings)), matrices=_listed(matrices), asymmetry=ASYMMETRY
     ).values.reshape(*batch, operation.n)
     values.sort()
-    return operation.refined(np.moveaxis(values, -1, 0), first, second)
+    values = operation.refined(np.moveaxis(values, -1, 0), first, second)
+    if first.shape[2] == second.shape[3] == 1 < second.shape[2]:
+        # A sweep has no error bounds. What it leaves without a value is measured again, with them.
+        conditions = np.trace(second) * (whitenings**2).sum(axis=(-2, -1))
+        values[:, np.fmax(conditions, values[-1] / values[0]) > _ILL_CONDITIONED] = np.nan
+    return values
 
 
 def _listed(array: Any) -> Any:
