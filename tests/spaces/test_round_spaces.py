@@ -121,3 +121,8 @@ def test_swapped_latitude_and_longitude_are_named():
 def test_unit_vectors_given_as_base_points_get_a_hint():
     with pytest.raises(InputError, match="If these are ambient points, `locate` them"):
         symmfd.load("hypersphere").pairwise(unit_vectors(4, 3))
+
+
+def test_the_general_solver_joins_near_antipodes_near_the_poles(reference):
+    a, b = [1.5163323599300824, 0.17453292519943295], [-1.5163332523601607, 3.3161302126267738]
+    assert reference("wgs84")[0].distance(a, b) == pytest.approx(20003925.760, rel=1e-8)
