@@ -17,7 +17,7 @@ from symmfd._geometry.paths import Paths
 from symmfd._geometry.space import Space
 
 _MOST_ITERATIONS = 60
-_MEMORY = 4
+_MEMORY = 6
 # The share of the gain promised by the slope that a move must make.
 _ARMIJO = 1e-3
 # No point is moved by more than this share of the polyline's length at once.

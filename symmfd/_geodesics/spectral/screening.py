@@ -23,7 +23,7 @@ _TRIAL = 12
 _MISJUDGED = 0.004
 _STEPS_PER_ELEMENT = 4
 # Of the energy: for a route, and for a restart whose length tells it from the others.
-_ROUGH, _FINE = 3e-4, 1e-6
+_ROUGH, _FINE = 5e-4, 1e-6
 # Shares of the length: a polyline that is longer by this has lost, and one this near is the same.
 _LOST = 0.02
 _SAME = 0.03
