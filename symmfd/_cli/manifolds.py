@@ -19,7 +19,7 @@ def list_builtins(as_json: AsJson = False) -> None:
     if as_json:
         keys = ("name", "dim", "coordinates", "parameters", "description")
         entries = [{key: getattr(entry, key) for key in keys} for entry in found.values()]
-        print(json.dumps({"manifolds": entries}, indent=2))
+        print(json.dumps({"manifolds": entries}, indent=2, default=lambda array: array.tolist()))
         return
     coordinates = {name: ", ".join(entry.coordinates) for name, entry in found.items()}
     name_width, width = max(map(len, found)), max(map(len, coordinates.values()))
