@@ -1,4 +1,4 @@
-"""No wrong number is OK: hidden features, periodic images, creases, and answers that stand alone."""
+"""No wrong number is OK: hidden features, periodic images, creases, answers that stand alone."""
 
 import itertools
 

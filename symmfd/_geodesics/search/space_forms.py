@@ -20,8 +20,8 @@ _MOST_DIMENSIONS = 24
 # Curvatures count as equal within this, times the square of the sample box's size.
 _EQUAL = 1e-5
 # Rounding shows in how the curvature jumps when a point moves by these shares of itself.
-_NUDGES = np.array([0, 3e-14, -5e-14, 1e-13, -2e-13])
-_NOISE = 20.0
+_NUDGES = np.array([0, 3e-11, -5e-10, 1e-9, -2e-9, 1e-8])
+_NOISE = 50.0
 _WIDER = 4.0, 30.0, 1000.0
 
 

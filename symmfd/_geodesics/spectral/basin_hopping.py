@@ -10,7 +10,7 @@ import numpy as np
 
 from symmfd._base.arrays import Floats, Ints, Mask
 from symmfd._geodesics.search.routes import Routes
-from symmfd._geodesics.spectral.fallbacks import Found, refine_routes
+from symmfd._geodesics.spectral.fallbacks import Effort, Found, refine_routes
 from symmfd._geodesics.spectral.newton import newton_solve
 from symmfd._geodesics.spectral.problem import Problem
 from symmfd._geodesics.spectral.screening import is_worth_screening, rested_copies
@@ -24,6 +24,8 @@ _MOST_ROUNDS = 16
 _QUIET_ROUNDS = 3
 # A geodesic within this share of the best length is a sign that there may be a shorter one.
 _RIVAL = 0.05
+# With more of those no search of this kind can be thorough. The best few of a round are refined.
+_MOST_RIVALS, _MOST_REFINED = 30, 5
 # A rough path longer than the best by this share is not worth refining.
 _HOPELESS = 0.15
 _ROUGH_DEGREE = 2
@@ -43,6 +45,7 @@ def basin_hopping(problem: Problem, found: Found, rows: Ints, narrow: bool) -> t
     """
     generator, space = np.random.default_rng(0), problem.space
     patience, met = np.ones(len(rows), np.int64), np.empty((len(rows), 0))
+    rivals, hopeless = np.zeros(len(rows), np.int64), []
     for _ in range(_MOST_ROUNDS):
         if not len(rows):
             break
@@ -51,7 +54,7 @@ def basin_hopping(problem: Problem, found: Found, rows: Ints, narrow: bool) -> t
         if narrow:
             chosen = np.arange(len(lines)).reshape(len(rows), -1)[:, 2::4].ravel()
             routes = Routes.of(lines.take(chosen), rows.repeat(len(chosen) // len(rows)), 4)
-            found = refine_routes(problem, found, routes, insist=False)
+            found = refine_routes(problem, found, routes, effort=Effort.ONCE)
             is_new = np.zeros(len(rows), bool)
         else:
             counts = paths.counts.clip(*_ROUGH_ELEMENTS).repeat(1 + len(_BENDS))
@@ -64,7 +67,9 @@ def basin_hopping(problem: Problem, found: Found, rows: Ints, narrow: bool) -> t
             astray &= ~(lengths > (1 + _HOPELESS) * lengths[:, :1])
             met = np.hstack([met, np.where(astray, lengths, np.nan)])
             astray &= _is_first(met)[:, -astray.shape[1] :]
-            is_new = (astray & (lengths < (1 + _RIVAL) * lengths[:, :1]))[:, 1:].any(axis=1)
+            fresh = (astray & (lengths < (1 + _RIVAL) * lengths[:, :1]))[:, 1:].sum(axis=1)
+            is_new, rivals = fresh > 0, rivals + fresh
+            astray &= np.argsort(np.argsort(np.where(astray, lengths, np.inf))) < _MOST_REFINED
             if len(chosen := np.flatnonzero(astray)):
                 starts = rested.take(chosen)
                 routes = Routes.of(
@@ -72,13 +77,15 @@ def basin_hopping(problem: Problem, found: Found, rows: Ints, narrow: bool) -> t
                 )
                 routes.lines.coefficients[routes.lines.starts[1:] - 1, 1] = starts.steps
                 found = refine_routes(
-                    problem, found, routes, starts.raised(paths.degree), insist=False
+                    problem, found, routes, starts.raised(paths.degree), effort=Effort.ONCE
                 )
         is_new |= found.best.length[rows] < before.length[rows] * (1 - 1e-7)
         has_others = found.best.others[rows] > before.others[rows]
         patience = np.where(is_new, _QUIET_ROUNDS, np.maximum(patience - 1, has_others & ~narrow))
-        rows, met, patience = rows[patience > 0], met[patience > 0], patience[patience > 0]
-    return found, rows[patience == _QUIET_ROUNDS]
+        hopeless.append(rows[rivals > _MOST_RIVALS])
+        going = (patience > 0) & (rivals <= _MOST_RIVALS)
+        rows, met, patience, rivals = rows[going], met[going], patience[going], rivals[going]
+    return found, np.concatenate([*hopeless, rows[patience == _QUIET_ROUNDS]])
 
 
 def _is_first(lengths: Floats) -> Mask:
@@ -102,7 +109,9 @@ def _bent(space: Space, best: Paths, lengths: Floats, generator: np.random.Gener
     # The same bends for every pair, so that its result does not depend on its batch.
     bends = _WAVES @ generator.normal(size=(len(_BENDS), 3, dim)) * _BENDS[:, None, None]
     bends = np.concatenate([0 * bends[:1], bends]) / np.sqrt(dim)
-    bent = np.clip(points[:, None] + bends * reach[:, None, None], domain.lower, domain.upper)
+    # Only part of the way to a bound, where the chart may be singular.
+    room = ((points[:, None] + 3 * bound) / 4 for bound in (domain.lower, domain.upper))
+    bent = np.clip(points[:, None] + bends * reach[:, None, None], *room)
     lines = Paths.polylines(bent.reshape(-1, len(_TIMES), dim))
     lines.coefficients[lines.starts[1:] - 1, 1] = best.steps.repeat(len(bends), axis=0)
     return lines

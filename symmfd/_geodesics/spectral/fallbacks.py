@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from enum import IntEnum
 
 import numpy as np
 
@@ -28,6 +29,17 @@ _TAUT = 0.95
 _MARK = np.array([0.43])
 
 
+class Effort(IntEnum):
+    """For a route that comes to no geodesic inside the domain at the first try."""
+
+    #: Drop it.
+    ONCE = 0
+    #: Try other starts, and then drop it.
+    RETRY = 1
+    #: Let it follow a boundary too. If it is lost even so, it casts doubt on the answer.
+    ALL = 2
+
+
 @dataclass(frozen=True)
 class Found:
     """All that a solve has found so far."""
@@ -44,11 +56,14 @@ class Found:
 
 
 def refine_routes(
-    problem: Problem, found: Found, routes: Routes, starts: Paths | None = None, insist: bool = True
+    problem: Problem,
+    found: Found,
+    routes: Routes,
+    starts: Paths | None = None,
+    effort: Effort = Effort.ALL,
 ) -> Found:
-    """`starts` are smooth paths to try first. Unless told to `insist`, a route that finds no
-    geodesic inside the domain is dropped without casting doubt.
-    """
+    """`starts` are smooth paths to try first."""
+    insist, retry = effort == Effort.ALL, effort > Effort.ONCE
     space, count, first = problem.space, len(routes.pairs), sum(map(len, found.lines))
     if not count:
         return found
@@ -76,14 +91,14 @@ def refine_routes(
         outcome = refine_freely(problem, state.best, smooth, leave_narrow=slides)
         state = state.after(slice(None), outcome)
     narrow = state.outcome.fate == Fate.NARROW
-    state = again(problem, state.open(Fate.DIVERGED), polyline_start)
+    state = again(problem, state.open(Fate.DIVERGED, among=retry), polyline_start)
     if slides:
         state = again(
             sliding,
             state.open(Fate.NARROW, Fate.DIVERGED, Fate.STALLED),
             held_start if ridges(space) else _as_they_are,
         )
-    if not creased:
+    if retry and not creased:
         lost = state.open(Fate.DIVERGED, Fate.STALLED, among=narrow)
         state = again(problem, lost, polyline_start)
 
@@ -104,7 +119,7 @@ def refine_routes(
         if space.domain.constrained:
             state = behind(replace(sliding, closest=True), state.open(*held, Fate.STALLED))
 
-    best = state.outcome.in_doubt(lines)
+    best = state.outcome.in_doubt(lines) if retry else state.best
     if insist and len(rows := state.open(Fate.OUTSIDE, Fate.DIVERGED, Fate.NARROW)):
         lost = lines.paths.take(rows)
         lengths = np.nan_to_num(lost.total(element_lengths(space, lost, 1e-3)), nan=np.inf)

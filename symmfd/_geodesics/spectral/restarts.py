@@ -7,7 +7,7 @@ import numpy as np
 from symmfd._base.arrays import Floats, Ints
 from symmfd._geodesics.search.routes import Routes
 from symmfd._geodesics.spectral.candidates import Candidates
-from symmfd._geodesics.spectral.fallbacks import Found, refine_routes
+from symmfd._geodesics.spectral.fallbacks import Effort, Found, refine_routes
 from symmfd._geodesics.spectral.problem import Problem
 from symmfd._geodesics.spectral.tolerances import LEVEL, PUSHES, SOFT
 from symmfd._geodesics.spectral.unconstrained import refine_freely
@@ -59,7 +59,7 @@ def visit_features(problem: Problem, found: Found, rows: Ints, levels: Ints) -> 
         before = found.best.length[rows]
         for level in levels:
             routes = _by_way_of(problem, found, rows, int(level))
-            found = refine_routes(problem, found, routes, insist=False)
+            found = refine_routes(problem, found, routes, effort=Effort.ONCE)
         rows = rows[found.best.length[rows] < before * (1 - 1e-6)]
     return found
 

@@ -18,7 +18,7 @@ from symmfd._geodesics.solution import Curves, Pairs, Solution, Status
 from symmfd._geodesics.spectral.basin_hopping import basin_hopping
 from symmfd._geodesics.spectral.candidates import Candidates, Incumbents
 from symmfd._geodesics.spectral.curves import DEGREE, PolarPaths, SpectralCurves
-from symmfd._geodesics.spectral.fallbacks import Found, refine_routes
+from symmfd._geodesics.spectral.fallbacks import Effort, Found, refine_routes
 from symmfd._geodesics.spectral.images import Images
 from symmfd._geodesics.spectral.loops.round_signatures import MOST_ELEMENTS
 from symmfd._geodesics.spectral.loops.signatures import NEWTON
@@ -129,7 +129,7 @@ class Spectral:
     ) -> tuple[Found, Ints]:
         """Any geodesic to the right image will do. Also returns the pairs that found none."""
         routes, sure = self._images.chords(pairs, rows)
-        found = refine_routes(problem, found, routes, insist=False)
+        found = refine_routes(problem, found, routes, effort=Effort.RETRY)
         found, unsure = self._images.improve(problem, found, rows)
         status[rows[~sure]] = status[unsure] = Status.UNSEARCHED
         length, turn = found.best.length[rows], np.sqrt(max(self._curvature or 0, 0))

@@ -46,7 +46,7 @@ class Rounds(NamedTuple):
     terms: int
     degree: Annotated[int, Size("terms - 1")]
 
-    #: The basis at s = 1/2; `basis.restrictions`; how far so many pieces divide an error; the sideways pushes.
+    #: The basis at s = 1/2; `basis.restrictions`; what so many pieces gain; the pushes.
     halfway: Annotated[Float64s, Given("terms")]
     most_pieces: int
     restrictions: Annotated[Float64s, Given("most_pieces + 1, most_pieces, terms, terms")]
