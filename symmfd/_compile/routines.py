@@ -12,9 +12,17 @@ from symmfd._base.threads import checkpoint
 from symmfd._compile import machine
 from symmfd._compile.background import Background
 from symmfd._compile.cache import digest, module_version
+from symmfd._compile.kernel import Kernel
 from symmfd._compile.signature import bind, fields_of
 
 _C_TYPES: dict[type, Any] = {int: ctypes.c_int64, float: ctypes.c_double}
+
+
+def address_of(kernel: Kernel) -> int:
+    """A native kernel's address outlasts the loan."""
+    lent: list[int] = []
+    kernel.lend(lambda address, _: lent.append(address) or 0)
+    return lent[0]
 
 
 class Call:

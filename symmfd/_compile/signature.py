@@ -120,7 +120,7 @@ def bind(record: type, given: dict[str, Any]) -> Any:
     fields = fields_of(record)
     if unknown := given.keys() - {f.name for f in fields if not isinstance(f.role, Made)}:
         raise TypeError(f"{record.__name__} takes no {', '.join(sorted(unknown))}")
-    known: dict[str, Any] = {"__builtins__": {}, "WIDE_LANES": WIDE_LANES}
+    known: dict[str, Any] = {"__builtins__": {}, "LANES": LANES, "WIDE_LANES": WIDE_LANES}
     for field in fields:
         try:
             known[field.name] = _value(field, given.get(field.name), known)

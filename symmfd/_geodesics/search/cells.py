@@ -35,6 +35,11 @@ def stencil(dim: int) -> Ints:
     return np.concatenate([steps, np.negative(steps)])
 
 
+def block(dim: int, side: int) -> Ints:
+    """The steps to a block of cells, from the corner in its middle."""
+    return np.ascontiguousarray(np.indices([side] * dim, np.int64).reshape(dim, -1).T - side // 2)
+
+
 class Cells:
     """Places and sizes are whole numbers, with `_UNIT` to a cell of the grid's own.
 
@@ -80,8 +85,12 @@ class Cells:
         """A block of `side` cells per axis round each point, and which of them exist."""
         places, dim = self._places(points), points.shape[1]
         sizes = self._sizes[self._at(list(places.T))]
-        steps = np.indices([side] * dim).reshape(dim, -1).T - side // 2
-        return self._shifted(places + (sizes[:, None] >> 1), sizes, steps)
+        return self._shifted(places + (sizes[:, None] >> 1), sizes, block(dim, side))
+
+    @property
+    def owners(self) -> Ints:
+        """The cell that each of the grid's own belongs to, if none was halved."""
+        return self._numbers[self._roots]
 
     def containing(self, points: Floats) -> Ints:
         return self._at(list(self._places(points).T))

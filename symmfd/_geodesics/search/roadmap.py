@@ -3,18 +3,22 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from symmfd._base.arrays import Floats, Ints, Mask
 from symmfd._base.threads import blocks, checkpoint
+from symmfd._compile.kernel import NativeKernel
 from symmfd._compile.machine import WIDE_LANES
+from symmfd._compile.routines import address_of
 from symmfd._compile.signature import WideRegisters, allocate
-from symmfd._geodesics.search.cells import Cells, stencil
-from symmfd._geodesics.search.loops.signatures import DRAW, FIND, SPREAD
+from symmfd._geodesics.search.cells import Cells, block, stencil
+from symmfd._geodesics.search.loops.signatures import DRAW, FIND, LINK, SPREAD
 from symmfd._geodesics.search.sampled import SampledMetric
 from symmfd._geodesics.solution import Pairs
+from symmfd._geometry.basis import gauss
 from symmfd._geometry.measuring import element_lengths
 from symmfd._geometry.paths import Paths, offsets
 from symmfd._geometry.resolution import hidden_length
@@ -59,24 +63,28 @@ def _upstream_blocks(neighbours: np.ndarray) -> tuple[Ints, np.ndarray]:
 class Roadmap:
     def __init__(self, space: Space, cells: Cells, cheapest: Floats) -> None:
         """`cheapest` is the least length of a unit step along each axis, in or near the grid."""
-        self._space, self._cells, self._cheapest, grid = space, cells, cheapest, cells.grid
+        self._space, self._cells, self.cheapest, grid = space, cells, cheapest, cells.grid
         is_costly = space.program.kernel("density").is_costly
         self._sampled: Any = SampledMetric(space, cells) if is_costly else None
+        #: Whether a compiled loop can link points to it.
+        self.is_plain = space.own is space and not (space.domain.constrained or cells.has_detail)
+        self.is_plain &= isinstance(space.program.kernel("density"), NativeKernel)
+        self._link_nodes = 2 if cells.spans.max() == 1 else 4
         steps = stencil(space.dim)
         self._close = int((np.abs(steps).max(axis=1) <= _COVER).sum()) // 2
         neighbours, exists = cells.neighbours(steps)
         lengths = self._edge_lengths(neighbours, exists)
         usable = lengths[::7][np.isfinite(lengths[::7])]
-        self._unit = float(np.median(usable)) if len(usable) and usable.any() else 1.0
+        self.unit = float(np.median(usable)) if len(usable) and usable.any() else 1.0
 
         self._nodes = -(-len(cells) // WIDE_LANES) * WIDE_LANES
         self._neighbours = np.arange(self._nodes, dtype=np.int32)[:, None].repeat(len(steps), 1)
         np.copyto(self._neighbours[: len(cells)], neighbours, where=exists)
         self._weights = np.full(self._neighbours.shape, np.inf, np.float32)
         # No edge is free, even at a pole: a route is traced by going strictly downhill.
-        least = max(1e-6 * float(grid.scales @ (grid.upper - grid.lower)) / self._unit, 1e-6)
+        least = max(1e-6 * float(grid.scales @ (grid.upper - grid.lower)) / self.unit, 1e-6)
         floor = np.maximum(1e-3 * cells.spans.clip(0, 1), min(least, 1e-2))
-        self._weights[: len(cells)] = np.maximum(lengths / self._unit, floor[:, None])
+        self._weights[: len(cells)] = np.maximum(lengths / self.unit, floor[:, None])
         self._upstream = _upstream_blocks(self._neighbours)
 
         # Stretched cells leave wider angles between a node's edges, and routes zigzag across them.
@@ -119,25 +127,14 @@ class Roadmap:
         count, room = -1, 32 * len(pairs) + self._nodes
         while count < 0:
             room *= 4
-            found = FIND(
-                neighbours=self._neighbours,
-                weights=self._weights,
-                fields=fields,
-                discounts=self._discounts,
-                sources=sources,
-                targets=targets,
-                corner=self._corner,
-                close=self._close,
-                most_routes=_MOST_ROUTES[self._space.dim],
-                room=room,
-            )
+            found = FIND(**self.routing(fields, sources, targets, room))
             count = found.routes[0]
         owners, starts = found.route_pairs[:count], found.route_starts[: count + 1]
         paths, cells = self._polylines(
             pairs.take(owners), starts, found.route_nodes, found.progress
         )
-        fields, best = fields.reshape(len(used), -1), found.best * (1 - self.margin)
-        may_leave = self._may_leave(pairs, fields, sources, targets, best)
+        fields = fields.reshape(len(used), -1)
+        may_leave = self.may_leave(pairs, fields, sources, targets, found.best)
         to_doubt = fields[:, np.flatnonzero(self._cells.unresolved)].min(axis=1, initial=np.inf)
         may_miss = to_doubt[sources] + to_doubt[targets] < found.best * (1 + self.margin)
         return GraphRoutes(paths, owners, cells, may_leave, may_miss)
@@ -188,18 +185,62 @@ class Roadmap:
 
     def _fields(self, points: Floats) -> np.ndarray:
         """For each point, its distance to every node."""
+        if self.is_plain:
+            linked = LINK(**self.linking(points))
+            return SPREAD(**self.spreading(linked.seeds, linked.seed_lengths)).fields
         seeds, exists = self._cells.around(points, _LINKED[self._space.dim])
         starts, ends = points.repeat(seeds.shape[1], axis=0), self._cells.centres[seeds.ravel()]
-        lengths = self._link(starts, ends, 2 if self._cells.spans.max() == 1 else 4, True)
-        lengths = np.where(exists.ravel(), lengths / self._unit, np.inf).astype(np.float32)
-        return SPREAD(
-            neighbours=self._neighbours,
-            weights=self._weights,
-            upstream_starts=self._upstream[0],
-            upstream=self._upstream[1],
-            seeds=seeds,
-            seed_lengths=lengths.reshape(seeds.shape),
-        ).fields
+        lengths = self._link(starts, ends, self._link_nodes, True)
+        lengths = np.where(exists.ravel(), lengths / self.unit, np.inf).astype(np.float32)
+        return SPREAD(**self.spreading(seeds, lengths.reshape(seeds.shape))).fields
+
+    def linking(self, points: Floats) -> dict[str, Any]:
+        """The arguments of each compiled loop: this, `spreading` and `routing`."""
+        return {"given": points, **self._grid_for_links}
+
+    def spreading(self, seeds: Ints, seed_lengths: np.ndarray) -> dict[str, Any]:
+        return {
+            "neighbours": self._neighbours,
+            "weights": self._weights,
+            "upstream_starts": self._upstream[0],
+            "upstream": self._upstream[1],
+            "seeds": seeds,
+            "seed_lengths": seed_lengths,
+        }
+
+    def routing(
+        self, fields: np.ndarray, sources: Ints, targets: Ints, room: int
+    ) -> dict[str, Any]:
+        return {
+            "neighbours": self._neighbours,
+            "weights": self._weights,
+            "fields": fields,
+            "discounts": self._discounts,
+            "sources": sources.astype(np.int64, copy=False),
+            "targets": targets.astype(np.int64, copy=False),
+            "corner": self._corner,
+            "close": self._close,
+            "most_routes": _MOST_ROUTES[self._space.dim],
+            "room": room,
+        }
+
+    @cached_property
+    def _grid_for_links(self) -> dict[str, Any]:
+        cells, kernel = self._cells, self._space.program.kernel("density")
+        most = max(cells.grid.shape) + 1
+        return {
+            "kernel": address_of(kernel),
+            "parameters": kernel.parameters,
+            "periods": self._space.domain.periods,
+            "shape": np.array(cells.grid.shape, np.int64),
+            "edges": np.array([np.pad(own, (0, most - len(own))) for own in cells.grid.edges]),
+            "owners": cells.owners,
+            "spans": cells.spans.astype(np.int64),
+            "centres": cells.centres,
+            "steps": block(self._space.dim, _LINKED[self._space.dim]),
+            "rule": np.array(gauss(self._link_nodes)),
+            "unit": self.unit,
+        }
 
     def _polylines(
         self, pairs: Pairs, starts: Ints, nodes: Ints, progress: Floats
@@ -216,7 +257,15 @@ class Roadmap:
         )
         return Paths(pairs.a, np.diff(starts) + 1, drawn.ends, drawn.spans), drawn.cells
 
-    def _may_leave(
+    def is_near_a_face(self, a: Floats, b: Floats, best: float) -> bool:
+        """False only where `may_leave` is."""
+        sums, reach = (a + b).tolist(), best * (1 - self.margin) * self.unit
+        return any(
+            abs(sums[axis] - 2 * level) * self.cheapest[axis] < reach
+            for axis, level, _ in self._open_faces
+        )
+
+    def may_leave(
         self, pairs: Pairs, fields: Floats, sources: Ints, targets: Ints, best: Floats
     ) -> Mask:
         """Whether a path that leaves the window could be shorter than `best`.
@@ -224,7 +273,7 @@ class Roadmap:
         It must reach an open face from both ends, and also cover the way along that face, which
         is charged at the cheapest rate that the metric has anywhere in the window.
         """
-        cheapest = self._cheapest / self._unit
+        cheapest, best = self.cheapest / self.unit, best * (1 - self.margin)
         squares = (self._space.domain.difference(pairs.a, pairs.b) * cheapest) ** 2
         may_leave = np.zeros(len(pairs), bool)
         for axis, level, face in self._open_faces:

@@ -10,6 +10,8 @@ from symmfd._base.arrays import Floats, Ints
 from symmfd._geometry.paths import Paths
 from symmfd._geometry.space import Space
 
+#: Of a roadmap, in each element of a route's first smooth path.
+CELLS_PER_ELEMENT = 7
 _DETOURS = 64
 _MOST_ELEMENTS = 100
 
@@ -45,8 +47,11 @@ class Routes:
     def smoothed(self, degree: int) -> Paths:
         if len(self.needs) == len(self.pairs):
             return self.lines.raised(degree)
-        counts = np.ceil(self.lines.total(self.needs)).astype(np.int64).clip(1, _MOST_ELEMENTS)
-        return self.lines.fitted(counts, degree, self.needs)
+        return self.lines.fitted(self.elements(), degree, self.needs)
+
+    def elements(self) -> Ints:
+        needed = np.add.reduceat(self.needs, self.lines.starts[:-1])
+        return np.minimum(needed.astype(np.int64) + 1, _MOST_ELEMENTS)
 
 
 def with_images(space: Space, found: Routes, margin: float) -> Routes:

@@ -2,25 +2,26 @@
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
-from symmfd._base.arrays import Ints, Mask
+from symmfd._base.arrays import Floats, Ints, Mask
 from symmfd._geodesics.search import windows
 from symmfd._geodesics.search.atlas import Atlas, Sheet
 from symmfd._geodesics.search.grid import MOST_GRID_DIMENSIONS
+from symmfd._geodesics.search.lone import LoneSearch
 from symmfd._geodesics.search.roadmap import GraphRoutes
-from symmfd._geodesics.search.routes import Routes, detours, with_images
+from symmfd._geodesics.search.routes import CELLS_PER_ELEMENT, Routes, detours, with_images
 from symmfd._geodesics.search.shear import Shear
 from symmfd._geodesics.search.windows import Window
 from symmfd._geodesics.solution import Pairs, Status
 from symmfd._geometry.paths import Paths
 from symmfd._geometry.space import Space
 
-CELLS_PER_ELEMENT = 7
 _GROWTHS = (1, 2, 4, 12, 48, 400)
 # Cells this many times wider than the metric's detail are left for finer ones, by pairs that fit.
 _COARSE = 1.5
@@ -35,6 +36,7 @@ class Search:
         structure, self._plain = space.program.structure, space
         # A conserved momentum never changes sign, so such a coordinate goes the short way round.
         goes_one_way = set(structure.conserved).issuperset(space.domain.periodic)
+        self._per_thread = threading.local()
         self.is_needless = structure.has_unique_geodesics and goes_one_way
         # Through a decoder, restarts find what a coarse grid does in a twentieth of the time.
         self._is_too_wide = space.dim > MOST_GRID_DIMENSIONS or (
@@ -67,6 +69,17 @@ class Search:
         ends = pairs.take(found.pairs)
         routes = self.shear.back(found.lines, ends.a, ends.b, self._plain.domain.periods)
         return replace(found, lines=routes), status
+
+    def lone(self, a: Floats, b: Floats) -> Routes | None:
+        """One pair's routes, if its first roadmap is plain and vouches for them."""
+        if self.shear is not None or not self.uses_grid:
+            return None
+        level, known = windows.level_of(self._plain.domain, a, b), vars(self._per_thread)
+        if level not in known:
+            sheet = self.atlas.sheet(windows.widened(self._plain.domain, level))
+            serves = not (self.is_coarse(sheet) or self.is_blind(sheet)) and sheet.roadmap.is_plain
+            known[level] = LoneSearch(self._plain, sheet) if serves else None
+        return known[level] and known[level].routes(a, b)
 
     def is_blind(self, sheet: Sheet) -> bool:
         grid = sheet.grid

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -31,6 +32,18 @@ def levels(domain: Domain, points: Floats) -> Ints:
     reach = (np.abs(2 * points - lower - upper) / (upper - lower))[:, domain.periods == 0]
     exact = np.log(reach.max(axis=1, initial=1)) / np.log(GROWTH)
     return np.ceil(exact - 1e-9).astype(np.int64)
+
+
+def level_of(domain: Domain, a: Floats, b: Floats) -> int:
+    """As `levels`, of one pair, without the cost of arrays."""
+    axes = zip(*(x.tolist() for x in (a, b, *domain.box, domain.periods)), strict=True)
+    reaches = (
+        abs(2 * x - lower - upper) / (upper - lower)
+        for *ends, lower, upper, period in axes
+        for x in ends
+        if not period
+    )
+    return math.ceil(math.log(max([1, *reaches])) / math.log(GROWTH) - 1e-9)
 
 
 def halves(

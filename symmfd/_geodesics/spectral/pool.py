@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
 from symmfd._base.arrays import Floats, Ints
 from symmfd._base.threads import checkpoint
-from symmfd._compile.kernel import Kernel, NativeKernel
+from symmfd._compile.kernel import NativeKernel
 from symmfd._compile.machine import LANES
-from symmfd._geodesics.search.routes import Routes
+from symmfd._compile.routines import Call, address_of
+from symmfd._geodesics.search.routes import CELLS_PER_ELEMENT, Routes
 from symmfd._geodesics.spectral import tolerances
 from symmfd._geodesics.spectral.curves import DEGREE
 from symmfd._geodesics.spectral.fallbacks import Found
@@ -19,8 +21,9 @@ from symmfd._geodesics.spectral.loops.round_signatures import MOST_ELEMENTS, ROU
 from symmfd._geodesics.spectral.loops.signatures import NEWTON
 from symmfd._geodesics.spectral.newton import Iterate, elements_per_call, newton_arguments
 from symmfd._geodesics.spectral.problem import Problem
-from symmfd._geometry.basis import basis, restrictions
+from symmfd._geometry.basis import basis, fitting, restrictions
 from symmfd._geometry.features import narrow_levels
+from symmfd._geometry.loops.signatures import FIT
 from symmfd._geometry.paths import MOST_PIECES, Paths
 from symmfd._geometry.space import Space
 
@@ -40,13 +43,6 @@ def is_ordinary(space: Space) -> bool:
     names = ("energy",) if space.is_plain else ("energy", "enclosure")
     is_native = all(isinstance(program.kernel(name), NativeKernel) for name in names)
     return is_native and bool(narrow_levels(space)[1].all())
-
-
-def address_of(kernel: Kernel) -> int:
-    """A native kernel's address outlasts the loan."""
-    lent: list[int] = []
-    kernel.lend(lambda address, _: lent.append(address) or 0)
-    return lent[0]
 
 
 class Pool:
@@ -108,6 +104,49 @@ class Pool:
         job.coefficients[0, -1], job.starts[1], job.order[0] = step, 1, 0
         job.path_facts[0], job.path_numbers[0] = 0, np.inf
         job.pair_facts[0], job.counts[:] = _FRESH_PAIR, _ONE_PATH
+        return self._length()
+
+    def length_from_routes(self, routes: Routes) -> float | None:
+        """As `fill` with `routes.smoothed`, in a pool for one pair."""
+        lines, fit, job = routes.lines, self._fit.record, self.job
+        counts, segments = routes.elements(), len(lines.spans)
+        count, ends = len(counts), counts.cumsum()
+        if 4 * count > job.paths or 8 * ends[-1] > job.all_elements or counts.max() > MOST_ELEMENTS:
+            return None
+        if segments > len(fit.spans):
+            return None
+        fit.ends[:segments], fit.spans[:segments] = lines.coefficients, lines.spans
+        fit.weights[:segments], fit.starts[: count + 1] = routes.needs, lines.starts
+        job.starts[1 : count + 1], job.origins[:count] = ends, lines.origins
+        self._fit.limit("lines", count)
+        self._fit()
+        used = ends[-1]
+        job.coefficients[:used], job.spans[:used] = (
+            fit.coefficients[:used],
+            fit.element_spans[:used],
+        )
+        job.order[:count] = counts.argsort()
+        job.path_facts[:count], job.path_numbers[:count] = 0, np.inf
+        job.pair_facts[0], job.counts[:] = _FRESH_PAIR, (count, count, 0)
+        return self._length()
+
+    @cached_property
+    def _fit(self) -> Call:
+        job, segments = self.job, CELLS_PER_ELEMENT * self.job.all_elements
+        return FIT.bound(
+            ends=np.empty((segments, 2, job.dim)),
+            spans=np.empty(segments),
+            weights=np.empty(segments),
+            lines=job.paths,
+            starts=np.empty(job.paths + 1, np.int64),
+            elements=job.all_elements,
+            element_starts=job.starts,
+            degree=DEGREE,
+            fit=fitting(DEGREE)[1],
+        )
+
+    def _length(self) -> float | None:
+        job = self.job
         has_room, (winner, _, _, state) = self.run(), job.pair_facts[0].tolist()
         is_solved = has_room and state != at.LEFT and winner >= 0
         return float(job.path_numbers[winner, at.TOTAL]) if is_solved else None

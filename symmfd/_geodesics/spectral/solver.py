@@ -5,6 +5,7 @@ from __future__ import annotations
 import threading
 from dataclasses import replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -85,15 +86,25 @@ class Spectral:
 
     def lone(self, a: Floats, b: Floats, rtol: float) -> float | None:
         """The length that `solve` gives one pair, if it is `OK` and can be had at once."""
-        if not (self._search.is_needless and self._is_ordinary):
+        search = self._search
+        if not (search.is_needless or self._needs_no_restarts) or not self._is_ordinary:
             return None
-        pools = vars(self._per_thread)
+        pools: dict[Any, Pool] = vars(self._per_thread)
         if rtol not in pools:
             pools.clear()
-            pools[rtol] = Pool(Problem(self._space, rtol), 1, 16, 8 * MOST_ELEMENTS)
-        step = self._domain.difference(a, b) if len(self._domain.periodic) else b - a
-        length: float | None = pools[rtol].length_from_chord(a, step)
-        return length
+            problem = Problem(
+                self._space, rtol, find_modes=not search.is_needless and self._space.dim == 2
+            )
+            pools[rtol] = Pool(problem, 1, 256, 32 * MOST_ELEMENTS)
+        if search.is_needless:
+            step = self._domain.difference(a, b) if len(self._domain.periodic) else b - a
+            return pools[rtol].length_from_chord(a, step)
+        routes = search.lone(a, b)
+        return None if routes is None else pools[rtol].length_from_routes(routes)
+
+    @cached_property
+    def _needs_no_restarts(self) -> bool:
+        return self._space.dim <= 2 and not len(self._narrow)
 
     @cached_property
     def _curvature(self) -> float | None:

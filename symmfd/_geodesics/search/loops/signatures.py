@@ -10,9 +10,39 @@ from symmfd._compile.signature import (
     Int32s,
     Int64s,
     Made,
+    Registers,
     Size,
     WideRegisters,
 )
+
+
+class Linking(NamedTuple):
+    #: The address of the kernel `density`.
+    kernel: int
+    parameters: Annotated[Float64s, Given("any_number")]
+    given: Annotated[Float64s, Given("points, dim")]
+    points: int
+    dim: int
+    periods: Annotated[Float64s, Given("dim")]
+    #: The grid; the cell that each of its own belongs to; and per cell, its span and its centre.
+    shape: Annotated[Int64s, Given("dim")]
+    edges: Annotated[Float64s, Given("dim, most_edges")]
+    most_edges: int
+    owners: Annotated[Int64s, Given("grid_cells")]
+    spans: Annotated[Int64s, Given("cells")]
+    centres: Annotated[Float64s, Given("cells, dim")]
+    #: To each cell that a point is linked to; the rule's nodes and weights; the unit of length.
+    steps: Annotated[Int64s, Given("seeds_each, dim")]
+    seeds_each: int
+    rule: Annotated[Float64s, Given("2, nodes")]
+    nodes: int
+    unit: float
+    seeds: Annotated[Int64s, Made("points, seeds_each")]
+    seed_lengths: Annotated[Float32s, Made("points, seeds_each")]
+    blocks: Annotated[int, Size("-(-seeds_each * nodes // LANES)")]
+    places: Annotated[Float64s, Made("dim")]
+    states: Annotated[Registers, Made("blocks, 2 * dim")]
+    squares: Annotated[Registers, Made("blocks")]
 
 
 class Spreading(NamedTuple):
@@ -82,6 +112,7 @@ class Drawing(NamedTuple):
     cells: Annotated[Float64s, Made("visits + routes")]
 
 
+LINK = Routine(Linking, "links.link_points")
 SPREAD = Routine(Spreading, "fields.spread_fields")
 FIND = Routine(Routing, "routes.find_routes")
 DRAW = Routine(Drawing, "polylines.draw_routes")

@@ -64,7 +64,7 @@ class Rounds(NamedTuple):
     pieces: Annotated[Int64s, Made(f"{MOST_ELEMENTS}")]
     tally: Annotated[Int64s, Made(f"{MOST_ELEMENTS} + 2")]
     #: The elements in the lanes of the kernel's inputs and outputs.
-    waiting: Annotated[Int64s, Made("WIDE_LANES")]
+    waiting: Annotated[Int64s, Made("LANES")]
     boxes: Annotated[Registers, Made("6 * dim + 3")]
     enclosed: Annotated[Registers, Made("4")]
 
