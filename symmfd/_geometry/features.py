@@ -16,6 +16,8 @@ from symmfd._geometry.space import Space
 
 # As a share of the sample box: on a surface, which has a roadmap besides, and in more dimensions.
 _NARROW = 0.01, 0.03
+# And so narrow that joints must slide with it.
+_SHARP = 0.01
 _MOST_LISTED, _SPACES_KEPT = 12, 32
 #: The levels that are examined one by one, and the narrow ones that restarts visit.
 MOST_LEVELS, MOST_VISITED = 48, 6
@@ -43,25 +45,31 @@ def kinds(space: Space) -> Floats:
     return space.program.kernel("level_widths")(np.zeros((1, space.dim)))[0, 1:]
 
 
+def has_sharp_ridge(space: Space) -> bool:
+    """Whether some feature is so narrow that a path crosses it only with joints that slide."""
+    widths = narrow_levels(space)[1]
+    return bool(((widths > 0) & (widths < _SHARP)).any())
+
+
 @lru_cache(_SPACES_KEPT)
 def ridges(space: Space) -> list[tuple[int, float]]:
     """The levels that joints may keep to, with their widths: none is a singular point's."""
-    widths, (narrow, is_singular) = kinds(space), narrow_levels(space)
+    widths, (narrow, sizes) = kinds(space), narrow_levels(space)
     steps = np.flatnonzero(widths > 0)
-    levels = np.union1d(narrow[~is_singular], steps if len(steps) <= _MOST_LISTED else steps[:0])
+    levels = np.union1d(narrow[sizes > 0], steps if len(steps) <= _MOST_LISTED else steps[:0])
     return [(int(level), float(widths[level])) for level in levels]
 
 
 @lru_cache(_SPACES_KEPT)
-def narrow_levels(space: Space) -> tuple[Ints, Mask]:
-    """The levels with a feature in the domain that is narrow beside the sample box, and which of
-    them are singular.
+def narrow_levels(space: Space) -> tuple[Ints, Floats]:
+    """The levels with a feature in the domain that is narrow beside the sample box, and their
+    least widths as shares of it: 0 for a singular point.
 
     Of those that mark the same place, as the steps of one ridge do, only the first is listed.
     """
     smooth, (lower, upper) = np.flatnonzero(kinds(space) >= 0), space.domain.box
     if not len(smooth) or not len(space.probes):
-        return smooth[:0], smooth[:0] < 0
+        return smooth[:0], np.empty(0)
     found, listed = sightings(space, space.probes[:8], upper - lower, smooth), []
     narrow = (found.widths < _NARROW[space.dim > 2]) & is_inside(space, found.points)
     for level in np.unique(found.levels[narrow]):
@@ -75,7 +83,9 @@ def narrow_levels(space: Space) -> tuple[Ints, Mask]:
             listed.append(level)
         if len(listed) > _MOST_LISTED:
             break
-    return np.array(listed, np.int64), np.isin(listed, found.levels[found.widths == 0])
+    return np.array(listed, np.int64), np.array(
+        [found.widths[narrow & (found.levels == k)].min() for k in listed]
+    )
 
 
 def is_inside(space: Space, points: Floats) -> Mask:

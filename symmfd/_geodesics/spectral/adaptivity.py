@@ -35,8 +35,8 @@ class Fate(IntEnum):
     DIVERGED = 5
     #: It came too close to a pole of the chart to go on in it.
     POLAR = 6
-    #: It crosses a feature so narrow that joints must slide with it.
-    NARROW = 7
+    #: It has not been tried.
+    UNTRIED = 7
 
 
 @dataclass(frozen=True)

@@ -71,7 +71,7 @@ class _Barrier:
         domain, old = self.problem.space.domain, self.state
         rtol = max(self.problem.rtol, BOUNDARY_TOLERANCE / 10) / _SAFETY
         problem = replace(self.problem, rtol=rtol, find_modes=False)
-        paths, new, _ = problem.solve(paths, old.weight * old.length**2)
+        paths, new = problem.solve(paths, old.weight * old.length**2)
         walls = 1 if problem.closest else domain.boundaries + self.creases
         blocked = domain.blocked(new.paths)
         if self.creases:

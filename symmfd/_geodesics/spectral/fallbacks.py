@@ -18,7 +18,7 @@ from symmfd._geodesics.spectral.joints import crosses_a_crease
 from symmfd._geodesics.spectral.polyline_start import held_start, polyline_start, taut
 from symmfd._geodesics.spectral.problem import Problem
 from symmfd._geodesics.spectral.unconstrained import refine_freely
-from symmfd._geometry.features import narrow_levels, ridges
+from symmfd._geometry.features import has_sharp_ridge, ridges
 from symmfd._geometry.measuring import element_lengths
 from symmfd._geometry.paths import Paths
 from symmfd._geometry.space import Space
@@ -70,11 +70,12 @@ def refine_routes(
     lines = Candidates(routes.lines, routes.pairs, first + np.arange(count))
     state = _Progress(
         lines,
-        Outcome(found.best, np.full(count, Fate.NARROW), np.zeros(count), []),
+        Outcome(found.best, np.full(count, Fate.UNTRIED), np.zeros(count), []),
         np.zeros(count, bool),
     )
     creased = space.program.outline.has_creases
-    slides = creased or bool(ridges(space))
+    # The units of a layer have no levels to keep to, but a narrow one still needs the graded mesh.
+    slides = creased or bool(ridges(space)) or space.program.kernel("density").has_arrays
     sliding = replace(problem, sliding=True, find_modes=False)
 
     def again(way: Problem, rows: Ints, start: Callable[[Space, Paths], Paths]) -> _Progress:
@@ -86,16 +87,16 @@ def refine_routes(
         )
         return distinct.after(chosen, refine_freely(way, state.best, starts))
 
-    if not creased and narrow_levels(space)[1].all():
+    if not creased and not has_sharp_ridge(space):
         smooth = replace(lines, paths=routes.smoothed(DEGREE) if starts is None else starts)
-        outcome = refine_freely(problem, state.best, smooth, leave_narrow=slides)
+        outcome = refine_freely(problem, state.best, smooth)
         state = state.after(slice(None), outcome)
-    narrow = state.outcome.fate == Fate.NARROW
+    narrow = state.outcome.fate == Fate.UNTRIED
     state = again(problem, state.open(Fate.DIVERGED, among=retry), polyline_start)
     if slides:
         state = again(
             sliding,
-            state.open(Fate.NARROW, Fate.DIVERGED, Fate.STALLED),
+            state.open(Fate.UNTRIED, Fate.DIVERGED, Fate.STALLED),
             held_start if ridges(space) else _as_they_are,
         )
     if retry and not creased:
@@ -120,7 +121,7 @@ def refine_routes(
             state = behind(replace(sliding, closest=True), state.open(*held, Fate.STALLED))
 
     best = state.outcome.in_doubt(lines) if retry else state.best
-    if insist and len(rows := state.open(Fate.OUTSIDE, Fate.DIVERGED, Fate.NARROW)):
+    if insist and len(rows := state.open(Fate.OUTSIDE, Fate.DIVERGED, Fate.UNTRIED)):
         lost = lines.paths.take(rows)
         lengths = np.nan_to_num(lost.total(element_lengths(space, lost, 1e-3)), nan=np.inf)
         best = best.doubting(lines.pairs[rows], _TAUT * lengths)

@@ -51,14 +51,14 @@ class Sliding:
     kernels: Sequence[Kernel]
 
 
-def lend_all(kernels: Sequence[Kernel], routine: Callable[..., None], *addresses: int) -> None:
-    """Call `routine(the parameters, the address of each kernel)`."""
+def lend_all(kernels: Sequence[Kernel], routine: Callable[..., None], *lent: Any) -> None:
+    """Call `routine` with the address and the parameters of each kernel, which are its own."""
 
     def with_first(address: int, parameters: Floats) -> int:
         if len(kernels) > 1:
-            lend_all(kernels[1:], routine, *addresses, address)
+            lend_all(kernels[1:], routine, *lent, address, parameters)
         else:
-            routine(parameters, *addresses, address)
+            routine(*lent, address, parameters)
         return 0
 
     kernels[0].lend(with_first)
@@ -91,11 +91,12 @@ def newton_solve(
         given |= {"place_values": places[0], "place_fit": places[1]}
     is_long = (paths.counts * paths.coefficients[:1, 1:].size > _LONG) & (sliding is not None)
 
-    def run(order: Ints, parameters: Floats, *addresses: int) -> None:
-        own = dict(zip(("kernel", "level_kernel", "clearance_kernel"), addresses, strict=False))
+    def run(order: Ints, *lent: Any) -> None:
+        names = (p + n for p in ("", "level_", "clearance_") for n in ("kernel", "parameters"))
+        own = dict(zip(names, lent, strict=False))
         own["most_steps"] = _FEW_STEPS if is_long[order[0]] else _MOST_STEPS
         (SLIDING if sliding else NEWTON)(
-            **given | own, parameters=parameters, order=order, most_elements=paths.counts[order[-1]]
+            **given | own, order=order, most_elements=paths.counts[order[-1]]
         )
 
     for order in _calls(kernel, paths, len(paths) - int(is_long.sum())):
@@ -149,12 +150,14 @@ def newton_arguments(kernel: Kernel, paths: Paths, rtol: float, find_modes: bool
         "end_gradients": np.empty((count, 2, dim)),
         "modes": np.empty((elements * find_modes, terms, dim)),
         "level_kernel": 0,
+        "level_parameters": np.empty(0),
         "levels": joints.levels,
         "values": joints.values,
         "held": joints.held,
         "place_values": inner_places(degree, 0)[0],
         "place_fit": inner_places(degree, 0)[1],
         "clearance_kernel": 0,
+        "clearance_parameters": np.empty(0),
         "monomials": monomials(degree),
     }
 

@@ -22,7 +22,7 @@ from symmfd._geodesics.spectral.loops.signatures import NEWTON
 from symmfd._geodesics.spectral.newton import Iterate, elements_per_call, newton_arguments
 from symmfd._geodesics.spectral.problem import Problem
 from symmfd._geometry.basis import basis, fitting, restrictions
-from symmfd._geometry.features import narrow_levels
+from symmfd._geometry.features import has_sharp_ridge
 from symmfd._geometry.loops.signatures import FIT
 from symmfd._geometry.paths import MOST_PIECES, Paths
 from symmfd._geometry.space import Space
@@ -32,6 +32,7 @@ _MOST_DIMENSIONS = 12
 _HALFWAY = np.ascontiguousarray(basis(DEGREE, np.array([0.5]))[0][0])
 _GAINS = np.arange(MOST_PIECES) ** (2.0 * DEGREE)
 _FRESH_PAIR, _ONE_PATH = np.array([-1, -1, 0, at.BEGUN]), np.array([1, 1, 0])
+_UNSOLVED = np.array([np.nan, np.nan, 0, np.inf])
 _PUSHES = np.array(tolerances.PUSHES)
 
 
@@ -42,7 +43,7 @@ def is_ordinary(space: Space) -> bool:
         return False
     names = ("energy",) if space.is_plain else ("energy", "enclosure")
     is_native = all(isinstance(program.kernel(name), NativeKernel) for name in names)
-    return is_native and bool(narrow_levels(space)[1].all())
+    return is_native and not has_sharp_ridge(space)
 
 
 class Pool:
@@ -94,7 +95,7 @@ class Pool:
         job.order[:count] = np.argsort(starts.counts, kind="stable")
         facts = job.path_facts[:count]
         facts[:, at.PAIR], facts[:, at.ROUTE], facts[:, at.ROUND] = pairs, np.arange(count), 0
-        job.path_numbers[:count, at.CEILING] = np.inf
+        job.path_numbers[:count] = _UNSOLVED
         job.pair_facts[:], job.counts[:] = _FRESH_PAIR, (count, count, 0)
 
     def length_from_chord(self, a: Floats, step: Floats) -> float | None:
@@ -102,7 +103,7 @@ class Pool:
         job = self.job
         job.origins[0], job.coefficients[0], job.spans[0] = a, 0, 1
         job.coefficients[0, -1], job.starts[1], job.order[0] = step, 1, 0
-        job.path_facts[0], job.path_numbers[0] = 0, np.inf
+        job.path_facts[0], job.path_numbers[0] = 0, _UNSOLVED
         job.pair_facts[0], job.counts[:] = _FRESH_PAIR, _ONE_PATH
         return self._length()
 
@@ -126,7 +127,7 @@ class Pool:
             fit.element_spans[:used],
         )
         job.order[:count] = counts.argsort()
-        job.path_facts[:count], job.path_numbers[:count] = 0, np.inf
+        job.path_facts[:count], job.path_numbers[:count] = 0, _UNSOLVED
         job.pair_facts[0], job.counts[:] = _FRESH_PAIR, (count, count, 0)
         return self._length()
 

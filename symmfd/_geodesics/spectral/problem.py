@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from symmfd._base.arrays import Floats, Mask
+from symmfd._base.arrays import Floats
 from symmfd._geodesics.spectral.joints import jointed, parities, reflected
 from symmfd._geodesics.spectral.newton import Iterate, Sliding, newton_solve
 from symmfd._geodesics.spectral.poles import Poles
@@ -16,8 +16,6 @@ from symmfd._geometry.space import Space
 
 # The share of the tolerance that one element may hide unexamined.
 _NEGLIGIBLE = 2e-3
-# An element that takes more pieces than this to resolve holds a narrow feature.
-_FEW_PIECES = 10
 # The error of a path that a pinned joint holds back, as a share of its length.
 _HELD_BACK = 0.1
 
@@ -37,8 +35,8 @@ class Problem:
     #: Whether a barrier is on each closest approach, and not at the nodes. It needs `sliding`.
     closest: bool = False
 
-    def solve(self, paths: Paths, barriers: Floats | None = None) -> tuple[Paths, Iterate, Mask]:
-        """The paths as they were begun, the result, and which of them cross a narrow feature."""
+    def solve(self, paths: Paths, barriers: Floats | None = None) -> tuple[Paths, Iterate]:
+        """The paths as they were begun, and the result."""
         space, program, joints, sliding = self.space, self.space.program, None, None
         if self.sliding:
             paths, joints = jointed(space, paths, self.rtol)
@@ -59,7 +57,6 @@ class Problem:
         )
         allowed = (self.rtol * new.length)[paths.owners]
         missed = missed_by_nodes(space, new.paths, _NEGLIGIBLE * allowed)
-        narrow = paths.total(1.0 * ((missed.pieces > _FEW_PIECES) & (missed.error > allowed))) > 0
         error = new.error + paths.total(missed.error)
         if joints:
             error += (
@@ -74,4 +71,4 @@ class Problem:
             error=error,
             indicator=indicator,
         )
-        return paths, new, narrow
+        return paths, new

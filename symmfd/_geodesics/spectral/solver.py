@@ -28,6 +28,7 @@ from symmfd._geodesics.spectral.pool import Pool, is_ordinary, refine_quickly
 from symmfd._geodesics.spectral.problem import Problem
 from symmfd._geodesics.spectral.restarts import STRICTNESS, push_sideways, visit_features
 from symmfd._geodesics.spectral.screening import is_worth_screening, screened
+from symmfd._geodesics.spectral.singular_sets import round_the_corners
 from symmfd._geodesics.spectral.status import judged
 from symmfd._geodesics.spectral.unconstrained import refine_freely
 from symmfd._geometry.features import MOST_VISITED, narrow_levels
@@ -70,6 +71,8 @@ class Spectral:
                 found, rows = self._in_a_space_form(problem, found, pairs, rows, status)
             if len(rows):
                 found = self._by_search(problem, found, pairs, rows, status)
+            found, cornered = round_the_corners(problem, found, np.arange(len(pairs)))
+            status[cornered] = np.maximum(status[cornered], Status.UNSEARCHED)
             best, at_poles = self._finish_at_poles(found, pairs, rtol)
             error, verdict = judged(space, pairs, best, rtol)
 

@@ -25,29 +25,27 @@ _DIVERGING_ROUNDS = 3
 _PATIENCE = 5
 # A path creeps while a round gains more than its elements hide, and this share of its whole error.
 _CREEP = 1e-4
+# After so many moves that its error did not allow, a path's error is never believed again.
+_HABIT = 3
 
 
-def refine_freely(
-    problem: Problem, incumbents: Incumbents, candidates: Candidates, *, leave_narrow: bool = False
-) -> Outcome:
-    """With `leave_narrow`, a path that meets a narrow feature ends with the fate `NARROW`."""
-    strategy = _Unconstrained(problem, _History.blank(len(candidates)), leave_narrow)
-    return refine(incumbents, candidates, strategy)
+def refine_freely(problem: Problem, incumbents: Incumbents, candidates: Candidates) -> Outcome:
+    return refine(incumbents, candidates, _Unconstrained(problem, _History.blank(len(candidates))))
 
 
 @dataclass(frozen=True)
 class _Unconstrained:
     problem: Problem
     history: _History
-    leave_narrow: bool
     on_boundary = False
 
     def solve(self, paths: Paths, number: int) -> tuple[Round, _Unconstrained]:
         problem, domain, rtol = self.problem, self.problem.space.domain, self.problem.rtol
-        paths, new, narrow = problem.solve(paths)
+        paths, new = problem.solve(paths)
         # A round is unsound if it made the path longer: its nodes hid length between them.
         sound = new.length - new.error <= self.history.ceiling
         history = self.history.after(new, sound)
+        new = replace(new, error=new.error + history.creep)
         valid = sound & ~domain.leaves(new.paths) if domain.boundaries else sound
         settled = sound & (new.error <= rtol * new.length)
         ending = settled | is_full(paths) | (number == _MOST_ROUNDS)
@@ -61,8 +59,6 @@ class _Unconstrained:
         fate = np.where(valid, np.where(settled, Fate.SETTLED, Fate.STALLED), Fate.OUTSIDE) * ending
         if number >= _DIVERGING_ROUNDS:
             fate[history.has_diverged() & ~settled] = Fate.DIVERGED
-        if self.leave_narrow and number >= _DIVERGING_ROUNDS:
-            fate[narrow & valid] = Fate.NARROW
         if problem.poles is not None:
             fate[~(settled & valid) & problem.poles.are_approached(new.paths)] = Fate.POLAR
         ready = (fate == Fate.SETTLED) | (fate == Fate.STALLED)
@@ -81,25 +77,30 @@ class _History:
     ceiling: Floats
     errors: Floats
     moves: Floats
+    #: What a path may still gain that has moved by more than its error allowed, and how often.
+    creep: Floats
+    surprises: Floats
 
     @classmethod
     def blank(cls, count: int) -> _History:
         shapes = count, count, (count, _PATIENCE + 1), (count, 2)
-        return cls(*(np.full(shape, np.inf) for shape in shapes))
+        return cls(*(np.full(shape, np.inf) for shape in shapes), np.zeros(count), np.zeros(count))
 
     def after(self, new: Iterate, sound: Mask) -> _History:
         error, move = np.where(sound, [new.error, np.abs(self.length - new.length)], np.inf)
+        surprised = sound & (move > ERRORS_TO_LOSE * self.errors[:, 0])
+        creep = np.where(surprised, ERRORS_TO_LOSE * move, self.creep * (self.surprises >= _HABIT))
         return _History(
             np.where(sound, new.length, self.length),
             np.where(sound, new.length + new.error, self.ceiling),
             np.column_stack([error, self.errors[:, :-1]]),
             np.column_stack([move, self.moves[:, 0]]),
+            creep,
+            self.surprises + surprised,
         )
 
     def take(self, which: Mask) -> _History:
-        return _History(
-            self.length[which], self.ceiling[which], self.errors[which], self.moves[which]
-        )
+        return _History(*(values[which] for values in vars(self).values()))
 
     @property
     def least(self) -> Floats:

@@ -123,7 +123,7 @@ def _sample(job: Newton, s: Lanes, side: Lanes, sample: Registers) -> None:
             rate, x = rate * s + x, x * s + job.powers[k * dim + i]
         point[i], point[dim + 1 + i] = x, rate
     point[dim], rate = side, spread(0.0)
-    run_kernel(job.clearance_kernel, 1, point, job.parameters, beyond(sample, _MARGIN))
+    run_kernel(job.clearance_kernel, 1, point, job.clearance_parameters, beyond(sample, _MARGIN))
     for i in range(dim):
         rate += sample[_GRADIENT + i] * point[dim + 1 + i]
     sample[_PLACE], sample[_RATE] = s, rate

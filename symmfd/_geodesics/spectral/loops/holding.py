@@ -32,7 +32,7 @@ def find_inner_levels(job: Newton, group: Group, path: Registers) -> None:
                     point[i] += job.place_values[j * (group.degree + 1) + k] * own
             point[dim] = job.held_levels[element]
     count = group.elements * places
-    run_kernel(job.level_kernel, count, job.at_places, job.parameters, job.on_places)
+    run_kernel(job.level_kernel, count, job.at_places, job.level_parameters, job.on_places)
 
 
 @compiled

@@ -13,8 +13,8 @@ MOST_ELEMENTS = 64
 LISTED, USED, OVERFLOW, COUNTS = range(4)
 #: Per path: its pair, its route, and the rounds before this one.
 PAIR, ROUTE, ROUND, PATH_FACTS = range(4)
-#: Per path: its length and error, and their sum, which is its parent's until it is solved.
-TOTAL, ERROR, CEILING, PATH_NUMBERS = range(4)
+#: Per path: its length, its error, and the range that they allow; its parent's until it is solved.
+TOTAL, ERROR, FLOOR, CEILING, PATH_NUMBERS = range(5)
 #: Per pair: the best settled path and the one with the lowest ceiling, or -1; whether it has paths
 #: in the next round; and its state.
 WINNER, LEADER, GOING, STATE, PAIR_FACTS = range(5)

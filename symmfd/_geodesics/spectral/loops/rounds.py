@@ -15,6 +15,7 @@ from symmfd._geodesics.spectral import tolerances as limits
 from symmfd._geodesics.spectral.loops.round_signatures import (
     CEILING,
     ERROR,
+    FLOOR,
     GOING,
     LEADER,
     LEFT,
@@ -133,9 +134,11 @@ def _estimate(job: Rounds, path: int) -> None:
     error += abs(math.sqrt(energy) - length) + ROUNDING * length
     numbers = beyond(job.path_numbers, path * PATH_NUMBERS)
     pair = beyond(job.pair_facts, job.path_facts[path * PATH_FACTS + PAIR] * PAIR_FACTS)
-    if not length - error <= numbers[CEILING]:
+    # Its nodes hid length between them, or it creeps: it fell by more than its last error allowed.
+    if not length - error <= numbers[CEILING] or length < numbers[FLOOR]:
         pair[STATE] = LEFT
     numbers[TOTAL], numbers[ERROR], numbers[CEILING] = length, error, length + error
+    numbers[FLOOR] = length - limits.ERRORS_TO_LOSE * error
     if pair[LEADER] < 0 or length + error < job.path_numbers[pair[LEADER] * PATH_NUMBERS + CEILING]:
         pair[LEADER] = path
 
@@ -227,9 +230,8 @@ def _appended(job: Rounds, parent: int, elements: int) -> int:
         beyond(job.path_facts, parent * PATH_FACTS),
     )
     facts[PAIR], facts[ROUTE], facts[ROUND] = old[PAIR], old[ROUTE], old[ROUND] + 1
-    job.path_numbers[child * PATH_NUMBERS + CEILING] = job.path_numbers[
-        parent * PATH_NUMBERS + CEILING
-    ]
+    for k in range(PATH_NUMBERS):
+        job.path_numbers[child * PATH_NUMBERS + k] = job.path_numbers[parent * PATH_NUMBERS + k]
     job.pair_facts[facts[PAIR] * PAIR_FACTS + GOING] = 1
     return child
 
@@ -269,6 +271,7 @@ def _push_if_soft(job: Rounds, index: int) -> None:
         if child >= 0:
             job.path_facts[child * PATH_FACTS + ROUND] = 0
             job.path_numbers[child * PATH_NUMBERS + CEILING] = math.inf
+            job.path_numbers[child * PATH_NUMBERS + FLOOR] = 0.0
             for at in range(count * size):
                 moved = (
                     job.coefficients[first * size + at]

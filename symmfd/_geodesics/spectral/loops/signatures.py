@@ -85,6 +85,7 @@ class Newton(NamedTuple):
 
     #: For `sliding_solve` alone: the address of the kernel `level`, or 0, and the joints.
     level_kernel: int
+    level_parameters: Annotated[Float64s, Given("of_level")]
     level_size: Annotated[int, Size("1 + dim + dim * dim")]
     joints: Annotated[int, Size("most_elements * (level_kernel != 0)")]
     levels: Annotated[Int64s, Given("all_elements * (level_kernel != 0)")]
@@ -114,6 +115,7 @@ class Newton(NamedTuple):
     #: For `closest`: the address of the kernel `clearance`, or 0; and the matrix from an element's
     #: coefficients to those of the powers of s.
     clearance_kernel: int
+    clearance_parameters: Annotated[Float64s, Given("of_clearance")]
     monomials: Annotated[Float64s, Given("terms, terms")]
     sample_size: Annotated[int, Size("4 + dim")]
     powers: Annotated[Registers, Made("band")]

@@ -146,7 +146,7 @@ def _find_levels(job: Newton, group: Group, path: Registers) -> None:
         joint = beyond(job.at_joints, element * (group.dim + 1))
         for i in range(group.dim):
             joint[i] = group.origin[i] + path[element * group.stride + i]
-    run_kernel(job.level_kernel, group.elements, job.at_joints, job.parameters, job.on_levels)
+    run_kernel(job.level_kernel, group.elements, job.at_joints, job.level_parameters, job.on_levels)
 
 
 @compiled
