@@ -1,4 +1,4 @@
-"""One pair's routes over a roadmap, by the same loops as a batch's, bound once and run many times."""
+"""One pair's routes over a roadmap, by the same loops as a batch's, bound once and run often."""
 
 from __future__ import annotations
 
