@@ -202,10 +202,7 @@ def emg(path: str) -> None:
 
 if __name__ == "__main__":
     words = iter(sys.argv[1:] or ["search", "kmeans", "places"])
+    parts = {"search": search, "kmeans": kmeans, "places": places, "emg": lambda: emg(next(words))}
     with threadpool_limits(1):
         for word in words:
-            emg(next(words)) if word == "emg" else {
-                "search": search,
-                "kmeans": kmeans,
-                "places": places,
-            }[word]()
+            parts[word]()

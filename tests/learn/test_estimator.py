@@ -2,7 +2,9 @@
 
 import doctest
 import pickle
+import re
 from importlib import import_module
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -13,7 +15,7 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 from sklearn.utils.estimator_checks import parametrize_with_checks
-from threadpoolctl import threadpool_info, threadpool_limits
+from threadpoolctl import ThreadpoolController, threadpool_info, threadpool_limits
 
 import symmfd
 from symmfd import (
@@ -26,6 +28,7 @@ from symmfd import (
     NearestCentroid,
     TangentSpace,
 )
+from symmfd._learn import estimator as shared
 
 PLAIN = [KMeans, KNeighborsClassifier, KNeighborsRegressor, NearestCentroid, TangentSpace]
 ESTIMATORS = [MMC, LMNN, *PLAIN]
@@ -92,6 +95,17 @@ def test_the_thread_count_changes_no_bit_of_the_result(kind, manifold, n, dim):
             model = kind(manifold, random_state=5, n_jobs=threads).fit(X, y)
         results.append(output(model, X))
     np.testing.assert_array_equal(*results)
+
+
+def test_a_fit_works_where_blas_cannot_be_held_to_one_thread(monkeypatch):
+    """threadpoolctl finds no library on a Mac whose NumPy uses Accelerate."""
+    expected = KMeans(n_clusters=3, random_state=0).fit_predict(blobs()[0])
+    unseen = ThreadpoolController().select(internal_api="accelerate")
+    monkeypatch.setattr(shared, "_thread_pools", lambda: unseen)
+    assert np.array_equal(KMeans(n_clusters=3, random_state=0).fit_predict(blobs()[0]), expected)
+    pages = [page.read_text("utf-8") for page in Path(__file__).parents[2].glob("docs/*.md")]
+    claims = [text for text in pages if re.search(r"BLAS[^|]*\b(held|holds)\b", text)]
+    assert claims and all("Accelerate" in text for text in claims)
 
 
 def test_a_fit_gives_blas_its_threads_back():
