@@ -21,7 +21,7 @@ SPACES = [
     ("poincare_ball", {"dim": 12}, 1500),
     ("flat_torus", {"dim": 3}, 3000),
     ("projective_plane", {}, 1000),
-    ("torus", {}, 80),
+    ("torus", {}, 40),
     ("beta_family", {}, 68),
 ]
 

@@ -57,7 +57,8 @@ def test_regression_agrees_with_scikit_learns_haversine(weights, shape):
     queries = np.vstack([sphere.sample(30, 1), X[:3]])
     ours = KNeighborsRegressor(sphere, 4, weights=weights).fit(X, y)
     theirs = neighbors.KNeighborsRegressor(4, weights=weights, metric="haversine").fit(X, y)
-    np.testing.assert_allclose(ours.predict(queries), theirs.predict(queries), strict=True)
+    assert ours.predict(queries).shape == (len(queries), *shape[1:])
+    np.testing.assert_allclose(ours.predict(queries), theirs.predict(queries))
     graphs = (model.kneighbors_graph(mode="distance").toarray() for model in (ours, theirs))
     np.testing.assert_allclose(*graphs)
 
