@@ -167,7 +167,7 @@ def _begun(partial: Path, journal: Path, shape: tuple[int, int]) -> _Work:
 def _job(geometry: Geometry, request: Request, X: Floats, Y: Floats | None) -> str:
     """A hash of everything that the matrix depends on."""
     definition = geometry.program.definition
-    settings = definition.fingerprint, definition.parameters, replace(request, n_jobs=1), X.shape
+    settings = definition.fingerprint, definition.values_digest, replace(request, n_jobs=1), X.shape
     job = hashlib.sha256(
         repr((settings, Y is None, code_version("_geometry", "_geodesics", "_manifold"))).encode()
     )

@@ -12,6 +12,7 @@ import pytest
 import symmfd
 from symmfd._manifold import pairwise
 from symmfd._manifold.measure import Measure
+from symmfd._manifold.request import Request
 
 
 @pytest.mark.parametrize(
@@ -151,3 +152,11 @@ def test_a_refused_matrix_is_unmapped_before_it_is_removed(tmp_path, windows_rul
     with refusal, pytest.raises(symmfd.InputError, match="no path"):
         symmfd.load("circle").pairwise([[0], [1]], out=tmp_path / "D.npy")
     assert not list(tmp_path.iterdir())
+
+
+def test_no_run_resumes_from_one_at_slightly_other_array_values():
+    def job(weights):
+        plane = symmfd.Manifold({"x": 2}, "w*x", parameters={"w": np.array(weights)})
+        return pairwise._job(plane._geometry, Request(), np.eye(2), None)
+
+    assert job([1.0, 2.0]) == job([1.0, 2.0]) != job([1.0, 2.0 + 1e-12])
