@@ -107,3 +107,10 @@ def test_a_route_goes_round_a_wall_that_no_march_along_the_chord_can():
     heights[34:37, :52] += 40
     found = symmfd.load("terrain", heights=heights).geodesic([30, 40], [40, 40], rtol=1e-4)
     assert found.length < 35
+
+
+def test_a_joint_slides_on_a_crease_beside_an_array():
+    """Snell's law, where the solver borrows two kernels that each read arrays of their own."""
+    metric = "interpolate(H, x + 3, y + 3) * Piecewise((1, y < 1), (1/4, True))"
+    manifold = Manifold(["x", "y"], metric=metric, parameters={"H": np.ones((9, 9))})
+    assert manifold.distance([0, 0], [2, 2]) == pytest.approx(2.018821638)
