@@ -1,16 +1,11 @@
 """The derivative of each elementwise operation of a graph."""
 
-from __future__ import annotations
-
 import math
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from symmfd._emit.graph import Term
+from typing import Any
 
 
-def slope_of(y: Term, position: int) -> Term | float:
-    """The derivative of y in an operand. The order of a special function is a constant."""
+def slope_of(y: Any, position: int) -> Any:
+    """The derivative of the term y in an operand. The order of a special function is a constant."""
     first, x = y.operands[0], y.operands[-1]
     apply, name = y.graph.apply, str(y.operation)
     match name:
