@@ -135,9 +135,8 @@ def main(folder: str | None) -> None:
         ],
     )
     if files:
-        print(
-            f"\nFirst answer on an empty cache: {duration(first_answer(files[0], manifolds[0].dim))}"
-        )
+        seconds = first_answer(files[0], manifolds[0].dim)
+        print(f"\nFirst answer on an empty cache: {duration(seconds)}")
 
 
 if __name__ == "__main__":
