@@ -2,19 +2,20 @@
 
 Sweeping the nodes forwards and backwards until nothing changes does more relaxations than
 Dijkstra's method, but has no queue and no branch, so sixteen sources cost what one does. A sweep
-passes over any block of nodes whose neighbours have not changed since its last visit.
+passes over any block of nodes whose neighbours have not changed since its last visit. That is
+decided lane by lane, so no source's distances depend on which others share its register.
 """
 
 import math
 
-from symmfd._compile.lanes import any_of, by_lane, choose, lesser
+from symmfd._compile.lanes import Lanes, any_of, by_lane, choose, greater, lesser
 from symmfd._compile.machine import WIDE_LANES
 from symmfd._compile.numba_support import beyond, compiled, inlined
 from symmfd._compile.signature import Float32s, Int32s, WideRegisters
 from symmfd._geodesics.search.loops.signatures import Spreading
 
 # Sweeping stops when no distance falls by more than this allows: far less than a grid's own error.
-_SETTLED = 0.9995
+_SETTLED = 0.997
 
 
 @compiled
@@ -26,27 +27,28 @@ def spread_fields(job: Spreading) -> None:
         used = min(WIDE_LANES, job.sources - first)
         for k in range(nodes * WIDE_LANES):
             flat[k] = math.inf
-        for k in range(blocks):
-            changed[k] = visited[2 * k] = visited[2 * k + 1] = 0
+        for k in range(blocks * WIDE_LANES):
+            by_lane(changed)[k] = by_lane(visited)[2 * k] = by_lane(visited)[2 * k + 1] = 0.0
         for lane in range(used):
             for k in range((first + lane) * job.seeds_each, (first + lane + 1) * job.seeds_each):
                 at = job.seeds[k] * WIDE_LANES + lane
-                flat[at], changed[job.seeds[k] // WIDE_LANES] = (
-                    min(flat[at], job.seed_lengths[k]),
-                    1,
-                )
+                flat[at] = min(flat[at], job.seed_lengths[k])
+                by_lane(changed)[job.seeds[k] // WIDE_LANES * WIDE_LANES + lane] = 1.0
         now, side, quiet = 1, 0, 0
         while quiet < 2:
             quiet += 1
             for step in range(blocks):
-                block, latest = blocks - 1 - step if side else step, 0
-                half = 2 * block + side
+                block = blocks - 1 - step if side else step
+                half, now = 2 * block + side, now + 1
+                latest = visited[half]
                 for k in range(job.upstream_starts[half], job.upstream_starts[half + 1]):
-                    latest = max(latest, changed[job.upstream[k]])
-                if latest > visited[half]:
-                    visited[half] = now = now + 1
-                    if _relax(block, side, job.reach, job.neighbours, job.weights, job.work):
-                        changed[block], quiet = now, 0
+                    latest = greater(changed[job.upstream[k]], latest)
+                due = latest > visited[half]
+                if any_of(due):
+                    fell = _relax(block, side, job.reach, job.neighbours, job.weights, job.work, due)
+                    visited[half] = choose(due, now, visited[half])
+                    changed[block] = choose(fell, now, changed[block])
+                    quiet = 0 if any_of(fell) else quiet
             side = 1 - side
         for block in range(0, nodes, WIDE_LANES):
             for lane in range(used):
@@ -57,8 +59,8 @@ def spread_fields(job: Spreading) -> None:
 
 @inlined
 def _relax(
-    block: int, side: int, reach: int, neighbours: Int32s, weights: Float32s, work: WideRegisters
-) -> bool:
+    block: int, side: int, reach: int, neighbours: Int32s, weights: Float32s, work: WideRegisters, due: Lanes
+) -> Lanes:
     """Relax each node from the half of its neighbours that the sweep has already passed."""
     changed, half = work[0] < work[0], reach >> 1
     for step in range(WIDE_LANES):
@@ -71,7 +73,6 @@ def _relax(
             other = lesser(work[near[k + 1]] + far[k + 1], other)
             best = lesser(work[near[k]] + far[k], best)
         best = lesser(other, best)
-        # A smaller gain is not kept, so a sweep for another lane's sake changes nothing in this.
-        falls = best < _SETTLED * work[node]
-        changed, work[node] = changed | falls, choose(falls, best, work[node])
-    return any_of(changed)
+        best = choose(due, best, work[node])
+        changed, work[node] = changed | (best < _SETTLED * work[node]), best
+    return changed

@@ -63,8 +63,8 @@ class Spreading(NamedTuple):
     fields: Annotated[WideRegisters, Made("sources, blocks")]
     work: Annotated[WideRegisters, Made("nodes")]
     #: When each block last changed, and when each of its halves was last visited.
-    changed: Annotated[Int64s, Made("blocks")]
-    visited: Annotated[Int64s, Made("blocks, 2")]
+    changed: Annotated[WideRegisters, Made("blocks")]
+    visited: Annotated[WideRegisters, Made("blocks, 2")]
 
 
 class Routing(NamedTuple):
