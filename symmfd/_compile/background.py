@@ -36,7 +36,8 @@ class Background:
                 self._process = subprocess.Popen(
                     [sys.executable, "-m", module, *arguments],
                     cwd=Path(__file__).resolve().parents[2],
-                    env=os.environ | {"SYMMFD_CACHE": str(folder().resolve())},
+                    # The module is optimised once, as a whole, when it is loaded.
+                    env=os.environ | {"SYMMFD_CACHE": str(folder().resolve()), "NUMBA_OPT": "0"},
                     stdin=subprocess.DEVNULL,
                     stdout=subprocess.DEVNULL,
                     stderr=subprocess.DEVNULL,

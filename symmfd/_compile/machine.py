@@ -35,10 +35,25 @@ def address(label: str, key: str, build: Callable[[], str], optimise: bool = Tru
         return _loaded[name][0]
 
 
-def is_built(label: str, key: str) -> bool:
+def module(label: str, key: str, build: Callable[[], str]) -> str:
+    """The LLVM IR that `build` returns, cached under `key`."""
     with building:
-        name = _file_name(label, key)
-        return name in _loaded or os.path.exists(folder() / name)
+        return cached(_file_name(label, key) + ".ll", lambda: build().encode()).decode()
+
+
+def has_module(label: str, key: str) -> bool:
+    with building:
+        return os.path.exists(folder() / (_file_name(label, key) + ".ll"))
+
+
+def optimised(module: str) -> str:
+    with building:
+        parsed, options = _parse(module), llvm.create_pipeline_tuning_options(speed_level=3)
+        # The loops work on whole registers already.
+        options.loop_vectorization = False
+        builder = llvm.create_pass_builder(_target(), options)
+        builder.getModulePassManager().run(parsed, builder)
+        return str(parsed)
 
 
 def assembly(module: str) -> str:

@@ -14,6 +14,7 @@ from symmfd._compile.background import Background
 from symmfd._compile.cache import digest, module_version
 from symmfd._compile.kernel import Kernel
 from symmfd._compile.signature import bind, fields_of
+from symmfd._compile.specialising import specialised
 
 _C_TYPES: dict[type, Any] = {int: ctypes.c_int64, float: ctypes.c_double}
 
@@ -55,13 +56,15 @@ class Routine:
     """A `compiled` function of one record (see `signature`), compiled when first called.
 
     It is named as "module.function", in the record's package, because importing it imports Numba.
+    If the record has a method `constants`, the loop is compiled for the values of the fields that
+    it names, so that its inner loops unroll.
     """
 
     def __init__(self, record: type, name: str) -> None:
         self._record, self._named = record, name
         module, self._name = name.split(".")
         self._module = f"{record.__module__.rpartition('.')[0]}.{module}"
-        self._function: Callable[..., int] | None = None
+        self._functions: dict[tuple[tuple[int, int], ...], Callable[..., int]] = {}
         self._background = Background()
 
     def __call__(self, **arguments: Any) -> Any:
@@ -74,22 +77,35 @@ class Routine:
     def bound(self, **arguments: Any) -> "Call":
         """The loop with its arguments checked once, to be run many times."""
         record = bind(self._record, arguments)
-        if self._function is None:
-            self._function = self._load()
-        return Call(self._function, record)
+        names = record.constants() if hasattr(record, "constants") else ()
+        fixed = tuple((2 + record._fields.index(name), getattr(record, name)) for name in names)
+        if fixed not in self._functions:
+            pointer = ctypes.c_void_p
+            kinds = (_C_TYPES.get(field.kind, pointer) for field in fields_of(self._record))
+            prototype = ctypes.CFUNCTYPE(ctypes.c_int32, pointer, pointer, *kinds)
+            self._functions[fixed] = prototype(self.address(dict(fixed)))
+        return Call(self._functions[fixed], record)
 
-    def prepare(self, *followers: "Routine") -> None:
-        """If this was never compiled, have a second process do it, and those used after it."""
-        if self._function is None and not machine.is_built(self._name, self._key()):
-            names = (
-                f"{routine._record.__module__}:{routine._record.__name__}:{routine._named}"
-                for routine in (self, *followers)
-            )
-            self._background.start(__name__, *names)
+    def load(self) -> None:
+        if not self._functions:
+            self.address()
 
-    def address(self) -> int:
+    def prepare(self) -> None:
+        """If this was never compiled, have a second process do it."""
+        if not self._functions and not machine.has_module(self._name, self._key()):
+            record = self._record
+            self._background.start(__name__, record.__module__, record.__name__, self._named)
+
+    def address(self, constants: dict[int, int] | None = None) -> int:
+        """`constants` are the values, by position, of arguments that it is compiled for."""
+        if constants is None or not hasattr(self._record, "constants"):
+            return machine.address(self._name, self._key(), self.llvm_module)
         self._background.wait()
-        return machine.address(self._name, self._key(), self.llvm_module)
+        key = digest(self._key(), str(constants))
+        return machine.address(self._name, key, lambda: specialised(self._kept_module(), constants))
+
+    def _kept_module(self) -> str:
+        return machine.module(self._name, self._key(), self.llvm_module)
 
     def llvm_module(self) -> str:
         from symmfd._compile.numba_support import module_of
@@ -99,14 +115,8 @@ class Routine:
     def _key(self) -> str:
         return digest(module_version(self._module), module_version(self._record.__module__))
 
-    def _load(self) -> Callable[..., int]:
-        pointer = ctypes.c_void_p
-        kinds = (_C_TYPES.get(field.kind, pointer) for field in fields_of(self._record))
-        return ctypes.CFUNCTYPE(ctypes.c_int32, pointer, pointer, *kinds)(self.address())
-
 
 if __name__ == "__main__":
     import_module("symmfd._compile.numba_support").stop_at_llvm()
-    for _named in sys.argv[1:]:
-        _module, _record, _name = _named.split(":")
-        Routine(getattr(import_module(_module), _record), _name).address()
+    _module, _record, _name = sys.argv[1:]
+    Routine(getattr(import_module(_module), _record), _name)._kept_module()

@@ -18,7 +18,6 @@ import math
 import typing
 from dataclasses import dataclass
 from functools import cache
-from numbers import Integral
 from typing import Any, ClassVar
 
 import numpy as np
@@ -92,8 +91,11 @@ class Field:
     name: str
     kind: Any
     role: Given | Made | Size | None
-    #: Each axis as written, and compiled.
-    axes: tuple[tuple[str, Any], ...]
+    #: Each axis as written, and all of them compiled.
+    axes: tuple[str, ...]
+    sizes: Any
+    #: The axes that are names, with their positions.
+    named: tuple[tuple[int, str], ...]
 
 
 @cache
@@ -102,7 +104,9 @@ def fields_of(record: type) -> tuple[Field, ...]:
     for name, hint in typing.get_type_hints(record, include_extras=True).items():
         kind, role = typing.get_args(hint) or (hint, None)
         texts = [axis.strip() for axis in role.formula.split(",")] if role else []
-        fields.append(Field(name, kind, role, tuple((t, compile(t, name, "eval")) for t in texts)))
+        sizes = compile(f"[{', '.join(texts)}]", name, "eval")
+        named = tuple((k, text) for k, text in enumerate(texts) if text.isidentifier())
+        fields.append(Field(name, kind, role, tuple(texts), sizes, named))
     return tuple(fields)
 
 
@@ -132,13 +136,13 @@ def bind(record: type, given: dict[str, Any]) -> Any:
 def _value(field: Field, value: Any, known: dict[str, Any]) -> Any:
     if isinstance(field.role, Given):
         return _checked(field, field.role.written, value, known)
-    sizes = [eval(code, known) for _, code in field.axes]
+    sizes = eval(field.sizes, known) if field.axes else []
     if isinstance(field.role, Made):
         return allocate(field.kind, *sizes)
     if field.kind is float and isinstance(value, float):
         return value
     expected = sizes[0] if sizes else known.get(field.name, value)
-    if field.kind is not int or not isinstance(expected, Integral):
+    if field.kind is not int or not isinstance(expected, int | np.integer):
         raise TypeError(f"must be of type {field.kind.__name__}, not {value!r}")
     if value is not None and value != expected:
         raise TypeError(f"must be {expected}, not {value!r}")
@@ -147,16 +151,18 @@ def _value(field: Field, value: Any, known: dict[str, Any]) -> Any:
 
 def _checked(field: Field, written: bool, array: Any, known: dict[str, Any]) -> np.ndarray:
     kind = field.kind
+    if kind is Int64s and not written and getattr(array, "dtype", None) == np.int32:
+        # NumPy 1 on Windows counts in 32 bits.
+        array = array.astype(np.int64)
     if not isinstance(array, np.ndarray) or array.dtype != kind.dtype:
         found = getattr(array, "dtype", type(array).__name__)
         raise TypeError(f"must be an array of {kind.dtype.__name__}, not {found}")
-    for (text, _), length in zip(field.axes, array.shape, strict=False):
-        if text.isidentifier():
-            known.setdefault(text, length)
     lanes = (kind.lanes,) * (kind.lanes > 1)
     if array.ndim != len(field.axes) + len(lanes):
         raise TypeError(f"must have {len(field.axes) + len(lanes)} axes, not {array.ndim}")
-    if array.shape != (shape := (*(eval(code, known) for _, code in field.axes), *lanes)):
+    for position, name in field.named:
+        known.setdefault(name, array.shape[position])
+    if array.shape != (shape := (*eval(field.sizes, known), *lanes)):
         raise TypeError(f"must have shape {shape}, not {array.shape}")
     if not array.flags.c_contiguous or (lanes and array.size and array.ctypes.data % _ALIGNMENT):
         raise TypeError("must be C-contiguous, and aligned if it holds registers")

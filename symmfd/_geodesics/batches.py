@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -10,7 +9,7 @@ import numpy as np
 
 from symmfd._base.arrays import Floats
 from symmfd._base.progress import progress
-from symmfd._base.threads import blocks, in_threads
+from symmfd._base.threads import blocks, even_blocks, in_threads
 from symmfd._geodesics.solution import Curves, Pairs, Solution, Solver
 
 
@@ -37,7 +36,7 @@ def solve_all(
 ) -> Solution:
     """`whole` makes one task of all. Curves are large, so they are dropped unless asked for."""
     count, dim = len(pairs), pairs.points.shape[1]
-    tasks = blocks(count, max(1, count if whole else _task_size(count, solver.batch)))
+    tasks = blocks(count, max(1, count)) if whole else even_blocks(count, solver.batch)
     earlier = previous.parts if isinstance(previous, JoinedCurves) else [None] * len(tasks)
     kept: list[Curves] = []
     numbers = np.empty(count), np.empty(count), np.empty(count, np.int64), np.empty((count, 2, dim))
@@ -53,14 +52,6 @@ def solve_all(
                 kept.append(part.curves)
             advance(len(part.length))
     return Solution(*numbers, JoinedCurves(dim, kept))
-
-
-def _task_size(count: int, batch: int) -> int:
-    """Equal tasks, so that none has a few pairs and a roadmap of its own. An even number of them,
-    so that no thread idles at the end.
-    """
-    tasks = 1 if count <= batch // 2 else 2 * math.ceil(count / (2 * batch))
-    return math.ceil(count / tasks)
 
 
 class Tracker:

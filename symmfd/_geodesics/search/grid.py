@@ -20,7 +20,7 @@ MOST_GRID_DIMENSIONS = max(_PROBES)
 # The most that the metric should change from one node to the next, relative to its size.
 _CHANGE_PER_CELL = 0.45
 _FEWEST_PER_AXIS = {1: 8, 2: 8, 3: 6, 4: 5}
-_PADDING = 0.15
+_PADDING = 0.2
 # A cell that the metric stretches more than this is merged so many times less: paths bend there.
 _MILD_STRETCH = 2.0
 _NEIGHBOURHOOD = 32

@@ -22,7 +22,7 @@ from symmfd._geodesics.solution import Pairs, Status
 from symmfd._geometry.paths import Paths
 from symmfd._geometry.space import Space
 
-_GROWTHS = (1, 3, 7, 20, 80, 700)
+_GROWTHS = (1, 2.5, 5, 15, 60, 500)
 # Cells this many times wider than the metric's detail are left for finer ones, by pairs that fit.
 _COARSE = 1.5
 # On a surface, cells this many times wider than the metric's usual detail hide its valleys.

@@ -52,7 +52,9 @@ class Spectral:
         self._landscape = Landscape(space)
         self._per_thread = threading.local()
         self.needs_no_search = self._search.is_needless
-        self.batch = max(16, (16384 if self._search.is_needless else 8192) // space.dim**2)
+        self.batch = max(
+            16, (16384 if self._search.is_needless or space.dim < 3 else 8192) // space.dim**2
+        )
 
     def solve(self, pairs: Pairs, rtol: float, previous: Curves | None = None) -> Solution:
         space, status = self._space, np.zeros(len(pairs), np.int64)

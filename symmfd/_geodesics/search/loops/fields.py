@@ -45,7 +45,9 @@ def spread_fields(job: Spreading) -> None:
                     latest = greater(changed[job.upstream[k]], latest)
                 due = latest > visited[half]
                 if any_of(due):
-                    fell = _relax(block, side, job.reach, job.neighbours, job.weights, job.work, due)
+                    fell = _relax(
+                        block, side, job.reach, job.neighbours, job.weights, job.work, due
+                    )
                     visited[half] = choose(due, now, visited[half])
                     changed[block] = choose(fell, now, changed[block])
                     quiet = 0 if any_of(fell) else quiet
@@ -59,7 +61,13 @@ def spread_fields(job: Spreading) -> None:
 
 @inlined
 def _relax(
-    block: int, side: int, reach: int, neighbours: Int32s, weights: Float32s, work: WideRegisters, due: Lanes
+    block: int,
+    side: int,
+    reach: int,
+    neighbours: Int32s,
+    weights: Float32s,
+    work: WideRegisters,
+    due: Lanes,
 ) -> Lanes:
     """Relax each node from the half of its neighbours that the sweep has already passed."""
     changed, half = work[0] < work[0], reach >> 1

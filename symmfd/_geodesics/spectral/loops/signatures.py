@@ -123,6 +123,20 @@ class Newton(NamedTuple):
     brackets: Annotated[Registers, Made("4, sample_size")]
     closest: Annotated[Registers, Made(f"joints, {STRETCHES}, sample_size")]
 
+    def constants(self) -> tuple[str, ...]:
+        """Small blocks gain most from unrolling: a quarter of the time."""
+        sizes = (
+            "dim",
+            "degree",
+            "stride",
+            "band",
+            "state_size",
+            "record_size",
+            "nodes",
+            "fine_nodes",
+        )
+        return sizes if self.dim <= 4 and self.degree > 1 and not self.level_kernel else ()
+
 
 SLIDING = Routine(Newton, "sliding.sliding_solve")
 NEWTON = Routine(Newton, "solve.newton_solve")
