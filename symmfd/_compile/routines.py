@@ -22,7 +22,12 @@ _C_TYPES: dict[type, Any] = {int: ctypes.c_int64, float: ctypes.c_double}
 def address_of(kernel: Kernel) -> int:
     """A native kernel's address outlasts the loan."""
     lent: list[int] = []
-    kernel.lend(lambda address, _: lent.append(address) or 0)
+
+    def note(address: int, parameters: Any) -> int:
+        lent.append(address)
+        return 0
+
+    kernel.lend(note)
     return lent[0]
 
 

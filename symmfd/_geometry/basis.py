@@ -79,7 +79,7 @@ def restrictions(degree: int, most_pieces: int) -> Floats:
 def inner_places(degree: int, count: int) -> tuple[Floats, Floats]:
     """The basis at `count` places inside an element, and the inverse of its inner columns."""
     values = basis(degree, np.sin(np.linspace(0, np.pi / 2, count + 2)[1:-1]) ** 2)[0]
-    return values, np.linalg.inv(values[:, 1 : count + 1])
+    return values, np.asarray(np.linalg.inv(values[:, 1 : count + 1]), np.float64)
 
 
 @cache

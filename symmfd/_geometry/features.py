@@ -70,7 +70,8 @@ def narrow_levels(space: Space) -> tuple[Ints, Floats]:
     smooth, (lower, upper) = np.flatnonzero(kinds(space) >= 0), space.domain.box
     if not len(smooth) or not len(space.probes):
         return smooth[:0], np.empty(0)
-    found, listed = sightings(space, space.probes[:8], upper - lower, smooth), []
+    found = sightings(space, space.probes[:8], upper - lower, smooth)
+    listed: list[int] = []
     narrow = (found.widths < _NARROW[space.dim > 2]) & is_inside(space, found.points)
     for level in np.unique(found.levels[narrow]):
         own = narrow & (found.levels == level)

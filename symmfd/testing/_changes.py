@@ -14,7 +14,7 @@ _NARROWEST, _WIDEST = 1e-3, 0.3
 
 def rounded(values: object) -> Floats:
     """Short numbers, so that a space's file can be read and its formulas lose nothing."""
-    return np.round(np.asarray(values, dtype=np.float64), 3)
+    return np.asarray(values, dtype=np.float64).round(3)
 
 
 def combination(weights: Sequence[object] | Floats, terms: Sequence[str]) -> str:

@@ -22,10 +22,10 @@ SCRIPT = """
 @pytest.fixture
 def cache(tmp_path):
     """A cache that holds the solver and no manifold."""
-    symmfd.load("helicoid").distance([0, 0], [3, 5])
+    symmfd.Manifold(["t"], ["t", "t^4"]).distance([0], [3])
     folder = tmp_path / "cache"
     folder.mkdir()
-    for file in Path(os.environ["SYMMFD_CACHE"]).glob("*.o"):
+    for file in Path(os.environ["SYMMFD_CACHE"]).glob("*.o*"):
         if not file.name.startswith("kernel"):
             shutil.copy(file, folder)
     return folder
@@ -48,7 +48,8 @@ def test_a_cached_manifold_needs_no_sympy_and_no_compiling_for_a_new_parameter(p
 
 @pytest.mark.skipif(thread_count(-1) < 2, reason="needs a second core")
 def test_a_second_process_compiles_the_solver_on_the_first_run(python, tmp_path):
-    found = answer(python(SCRIPT % 1, SYMMFD_CACHE="empty"))
+    script = SCRIPT.replace('"numba"', '"symmfd._geodesics.spectral.loops.solve"')
+    found = answer(python(script % 1, SYMMFD_CACHE="empty"))
     assert found == (pytest.approx(PARABOLA), ["True", "False", "False"])
     assert len(list((tmp_path / "empty").glob("newton_solve-*.o"))) == 1
 

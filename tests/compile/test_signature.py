@@ -25,7 +25,7 @@ def test_sizes_follow_from_the_arrays_and_results_are_made():
 @pytest.mark.parametrize(
     ("changed", "complaint"),
     [
-        ({"pieces": np.array([2], np.int32)}, "pieces must be an array of int64, not int32"),
+        ({"pieces": np.array([2], np.int16)}, "pieces must be an array of int64, not int16"),
         ({"pieces": [2]}, "not list"),
         ({"pieces": np.array([2, 2])}, r"pieces must have shape \(1,\)"),
         ({"given": np.zeros((2, 1))}, "given must have 3 axes"),

@@ -58,3 +58,11 @@ def test_the_command_shows_a_file_and_fails_on_a_wrong_answer(capsys, monkeypatc
     monkeypatch.setattr(KnownSpace, "distance", lambda self, a, b: np.full(len(a), 1e3))
     assert main(["--seeds", "0", "--pairs", "4"]) == 1
     assert "4 pairs on 1 spaces: 4 wrong" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("seed", [0, 1, 5, 7, 10, 14, 16, 17, 21, 23, 46, 53, 112])
+def test_the_solver_is_never_wrong_in_silence_on_generated_spaces(seed):
+    space = known_space(seed)
+    a, b = space.pairs(20)
+    found = space.manifold.geodesic(a, b, errors="nan")
+    assert not space.is_wrong(a, b, found).any() and found.ok.mean() >= 0.9

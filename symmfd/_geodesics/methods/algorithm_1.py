@@ -82,7 +82,7 @@ class Sampling(Alternative):
             for part in blocks(len(rows), most):
                 checkpoint()
                 row, k = rows[part], places[moves[part]]
-                triples = vertices[row[:, None], k[:, None] + [-1, 0, 1]]
+                triples = vertices[row[:, None], k[:, None] + np.arange(-1, 2)]
                 vertices[row, k] = self._best_sample(triples, balls[:, moves[part]])
         return vertices
 

@@ -79,7 +79,7 @@ def _reduced(gram: Floats) -> Floats:
     """The algorithm of Lenstra, Lenstra and Lovász."""
     basis, root, k = np.eye(len(gram)), np.linalg.cholesky(gram), 1
     while k < len(gram):
-        triangle = np.linalg.qr((basis[: k + 1] @ root).T, mode="r")
+        triangle = np.asarray(np.linalg.qr((basis[: k + 1] @ root).T, mode="r"))
         for j in reversed(range(k)):
             times = np.rint(triangle[j, k] / triangle[j, j])
             basis[k] -= times * basis[j]

@@ -6,6 +6,7 @@ import threading
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -74,7 +75,8 @@ class Search:
         """One pair's routes, if its first roadmap is plain and vouches for them."""
         if self.shear is not None or not self.uses_grid:
             return None
-        level, known = windows.level_of(self._plain.domain, a, b), vars(self._per_thread)
+        level = windows.level_of(self._plain.domain, a, b)
+        known: dict[Any, Any] = vars(self._per_thread)
         if level not in known:
             sheet = self.atlas.sheet(windows.widened(self._plain.domain, level))
             serves = not (self.is_coarse(sheet) or self.is_blind(sheet)) and sheet.roadmap.is_plain
@@ -120,7 +122,8 @@ class Search:
 
         def smaller(chosen: Ints) -> tuple[list[Routes], Ints]:
             """The routes of those that fit, and the rest."""
-            found, stays, ends = [], np.ones(len(chosen), bool), pairs.take(chosen)
+            found: list[Routes] = []
+            stays, ends = np.ones(len(chosen), bool), pairs.take(chosen)
             domain, scales = self._space.domain, sheet.grid.scales
             for half, fits in windows.halves(domain, window, scales, ends.a, ends.b):
                 status[chosen[fits]], stays = Status.OK, stays & ~fits

@@ -122,8 +122,8 @@ def refine_routes(
 
     best = state.outcome.in_doubt(lines) if retry else state.best
     if insist and len(rows := state.open(Fate.OUTSIDE, Fate.DIVERGED, Fate.UNTRIED)):
-        lost = lines.paths.take(rows)
-        lengths = np.nan_to_num(lost.total(element_lengths(space, lost, 1e-3)), nan=np.inf)
+        given = state.lines.paths.take(rows)
+        lengths = np.nan_to_num(given.total(element_lengths(space, given, 1e-3)), nan=np.inf)
         best = best.doubting(lines.pairs[rows], _TAUT * lengths)
     return Found(best, (*found.lines, routes.lines), (*found.polar, *state.outcome.polar))
 

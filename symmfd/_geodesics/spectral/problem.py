@@ -59,11 +59,8 @@ class Problem:
         missed = missed_by_nodes(space, new.paths, _NEGLIGIBLE * allowed)
         error = new.error + paths.total(missed.error)
         if joints:
-            error += (
-                _HELD_BACK
-                * new.length
-                * (paths.total(1.0 * reflected(space, new.paths, joints)) > 0)
-            )
+            held_back = paths.owners[reflected(space, new.paths, joints)]
+            error[held_back] += _HELD_BACK * new.length[held_back]
         length, indicator = new.length + paths.total(missed.length), new.indicator + missed.error
         new = replace(
             new,

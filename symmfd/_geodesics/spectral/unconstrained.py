@@ -84,7 +84,8 @@ class _History:
     @classmethod
     def blank(cls, count: int) -> _History:
         shapes = count, count, (count, _PATIENCE + 1), (count, 2)
-        return cls(*(np.full(shape, np.inf) for shape in shapes), np.zeros(count), np.zeros(count))
+        length, ceiling, errors, moves = (np.full(shape, np.inf) for shape in shapes)
+        return cls(length, ceiling, errors, moves, np.zeros(count), np.zeros(count))
 
     def after(self, new: Iterate, sound: Mask) -> _History:
         error, move = np.where(sound, [new.error, np.abs(self.length - new.length)], np.inf)
