@@ -1,9 +1,9 @@
-"""Every benchmark in one run. It stops if a timed answer is wrong. See docs/benchmark.md."""
+"""The main benchmarks in one run. It stops if a timed answer is wrong. See docs/benchmark.md."""
 
 import argparse
 import os
 
-PARTS = ("distances", "scaling", "learning", "embedding")
+PARTS = ("distances", "calls", "scaling", "learning", "embedding")
 
 
 def main() -> None:
@@ -15,6 +15,7 @@ def main() -> None:
     # Before NumPy is imported, so that every contestant has one thread.
     os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1")
 
+    import calls
     import distances
     import embedding
     import learning
@@ -22,6 +23,7 @@ def main() -> None:
 
     parts = {
         "distances": lambda: distances.main(options.peers),
+        "calls": calls.main,
         "scaling": scaling.main,
         "learning": lambda: learning.main(["--peers", options.peers] if options.peers else []),
         "embedding": lambda: embedding.main(["--data", options.data] if options.data else []),

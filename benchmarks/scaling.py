@@ -78,21 +78,16 @@ def growth() -> list[list[str]]:
     ways = (partial(helicoid.pairwise, X[:n], **OPTIONS) for n in (500, 1581))
     few, many = in_turns(ROUNDS, *ways)
     memory = float(subprocess.check_output([sys.executable, "-c", PEAK_MEMORY]))
-    single, _ = best_of(50, lambda: helicoid.distance(X[0], X[1], **OPTIONS))
-    sinusoid = symmfd.load("sinusoid")
-    ends = iter(sinusoid.sample(200, 0).reshape(100, 2, 2))
-    lone, _ = best_of(1, lambda: [sinusoid.distance(*pair, **OPTIONS) for pair in ends])
     return [
         ["helicoid, time for ten times the pairs", f"{np.median(many / few):.1f}×"],
         ["helicoid, 10,000 points: peak memory beyond the matrix", f"{memory:.0f} MB"],
-        ["one pair per call: helicoid, sinusoid", f"{duration(single)}, {duration(lone / 100)}"],
     ]
 
 
 def dimensions() -> None:
     rows = []
-    for dim in 2, 5, 10, 20:
-        a, b = np.random.default_rng(0).uniform(-1, 1, (2, 64 if dim > 2 else 2000, dim))
+    for dim in 2, 5, 10, 20, 50:
+        a, b = np.random.default_rng(0).uniform(-1, 1, (2, {2: 2000, 50: 16}.get(dim, 64), dim))
         rows.append([str(dim)])
         for height in "sum(sin(x[:-1])*x[1:])", "dot(x, x)/2":
             surface = symmfd.Manifold({"x": dim}, ["x", height])
