@@ -68,6 +68,12 @@ def reference():
 
 
 @pytest.fixture
+def array_api(monkeypatch):
+    """Without this variable, scikit-learn skips its check of estimators under the array API."""
+    monkeypatch.setenv("SCIPY_ARRAY_API", "1")
+
+
+@pytest.fixture
 def python(tmp_path):
     """A function that starts a script in a new interpreter, with some variables set."""
 

@@ -58,7 +58,8 @@ class Trial:
         squares = manifold.pairwise(points, rtol=_RTOL, n_jobs=self._n_jobs) ** 2
         count, rng = int(self._codes.max()) + 1, np.random.default_rng(self._seed)
         with single_threaded_blas:
-            clusters = best_partition(squares, count, _STARTS, _MOST_SWEEPS, rng).labels
+            weights = np.ones(len(points))
+            clusters = best_partition(squares, weights, count, _STARTS, _MOST_SWEEPS, rng).labels
         both = self._codes[self._scored], clusters[self._scored]
         nmi, ari = normalized_mutual_info_score(*both), adjusted_rand_score(*both)
         return Outcome(points, clusters, nmi, ari)

@@ -43,6 +43,7 @@ def output(model, X):
     return model.transform(X) if hasattr(model, "transform") else model.predict(X)
 
 
+@pytest.mark.usefixtures("array_api")
 @parametrize_with_checks([kind() for kind in ESTIMATORS] + [KMeans(algorithm="lloyd")])
 def test_passes_scikit_learns_checks(estimator, check):
     check(estimator)

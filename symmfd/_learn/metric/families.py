@@ -101,7 +101,7 @@ def log_volume(matrix: Floats) -> tuple[float, Floats] | None:
     """The log of the product of the singular values, and its gradient. None if one of them is 0."""
     if matrix.shape[0] == matrix.shape[1]:
         sign, logarithm = np.linalg.slogdet(matrix)
-        return (logarithm, np.linalg.inv(matrix).T) if sign else None
+        return (logarithm, np.asarray(np.linalg.inv(matrix).T, dtype=np.float64)) if sign else None
     left, stretches, right = np.linalg.svd(matrix, full_matrices=False)
     if not stretches[-1] > 0:
         return None

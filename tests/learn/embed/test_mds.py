@@ -24,6 +24,7 @@ def distances(name, n_points, **parameters):
     return manifold, manifold.pairwise(manifold.sample(n_points, random_state=0))
 
 
+@pytest.mark.usefixtures("array_api")
 @parametrize_with_checks([MDS(random_state=0), MDS("hyperboloid", max_iter=10, random_state=0)])
 def test_scikit_learn_accepts_it(estimator, check):
     check(estimator)

@@ -13,6 +13,7 @@ from symmfd._learn.metric.supervision import Supervision
 MATRIX = np.array([[1.2, 0.3], [-0.1, 0.8]])
 
 
+@pytest.mark.usefixtures("array_api")
 @parametrize_with_checks([NCA(tol=1e-2, random_state=0)])
 def test_scikit_learn_accepts_it(estimator, check):
     check(estimator)
