@@ -17,6 +17,7 @@ from symmfd._emit import layout
 from symmfd._geodesics.solution import ROUNDING
 from symmfd._geodesics.spectral.joints import Joints
 from symmfd._geodesics.spectral.loops import signatures as columns
+from symmfd._geodesics.spectral.loops.products import product_table
 from symmfd._geodesics.spectral.loops.signatures import NEWTON, SLIDING
 from symmfd._geodesics.spectral.tolerances import RESIDUAL_SAFETY
 from symmfd._geometry.basis import inner_places, monomials, rule_table
@@ -131,7 +132,7 @@ def newton_arguments(kernel: Kernel, paths: Paths, rtol: float, find_modes: bool
     (count, dim), (elements, terms, _) = paths.origins.shape, paths.coefficients.shape
     if (kernel.inputs, kernel.outputs) != (layout.state_size(dim), layout.record_size(dim)):
         raise TypeError(f"this is no energy kernel in {dim} dimensions")
-    degree, joints = terms - 1, Joints.none()
+    degree, nodes, joints = terms - 1, max(terms + 1, 5), Joints.none()
     return {
         "state_size": kernel.inputs,
         "record_size": kernel.outputs,
@@ -143,7 +144,8 @@ def newton_arguments(kernel: Kernel, paths: Paths, rtol: float, find_modes: bool
         "tolerance": max(rtol / 4, ROUNDING),
         "most_steps": _MOST_STEPS,
         "find_modes": find_modes,
-        "rule": rule_table(degree, max(degree + 2, 5)),
+        "rule": rule_table(degree, nodes),
+        "products": product_table(degree, nodes),
         "fine_rule": rule_table(degree, max(2 * degree + 1, 8)),
         "per_element": np.empty((elements, columns.ELEMENT_COLUMNS)),
         "per_path": np.empty((count, columns.PATH_COLUMNS)),

@@ -55,7 +55,7 @@ def residual_of(group: Group, rule: Rule, element: int) -> Lanes:
                 entries[j] = records[node * size + second(dim, dim + i, dim + j)]
             entries[i] += _POLE_GUARD
         positive = factor(metric, inverse, dim, dim, dim, dim - dim, spread(dim))
-        square = solve(metric, inverse, dim, dim, dim, beyond(departures, node * dim))
+        square = solve(metric, inverse, dim, dim, dim, dim - dim, beyond(departures, node * dim))
         total += rule.weights[node] * choose(positive, square, math.nan)
     return 0.5 * total
 
@@ -100,7 +100,7 @@ def second_variation_of(group: Group, rule: Rule, mode: Registers) -> Lanes:
                 mode[row] += rule.values[k * nodes + node] * force * state[3]
                 mode[row + 1] -= rule.values[k * nodes + node] * force * state[2]
         began += span
-    work = solve(group.matrix, group.inverse, group.rows, group.band, group.stride, mode)
+    work = solve(group.matrix, group.inverse, group.rows, group.band, group.stride, dim, mode)
     for row in range(group.rows):
         mode[row] *= square / work
     return square / (2 * math.pi**2 * work)

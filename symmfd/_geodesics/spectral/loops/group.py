@@ -44,8 +44,8 @@ class Group(NamedTuple):
     matrix: Registers
     states: Registers
     records: Registers
-    weighted: Registers
-    against: Registers
+    products: Float64s
+    folded: Registers
     departures: Registers
     metric: Registers
     metric_inverse: Registers
@@ -64,7 +64,7 @@ def group_of(job: Newton, elements: int) -> Group:
         elements, elements * job.stride + job.dim, job.stride, job.band,
         job.state_size, job.record_size, job.origin, job.free, job.rates, job.barrier_weights,
         job.path, job.trial, job.step, job.inverse, job.matrix, job.states, job.records,
-        job.weighted, job.against, job.departures, job.metric, job.metric_inverse,
+        job.products, job.folded, job.departures, job.metric, job.metric_inverse,
     )  # fmt: skip
 
 

@@ -7,43 +7,70 @@ with elements of no weight, so no result depends on which paths share a register
 import math
 
 from symmfd._compile.lanes import Lanes, any_of, choose, greater, spread
-from symmfd._compile.numba_support import inlined
+from symmfd._compile.numba_support import compiled, inlined
+from symmfd._compile.signature import Registers
 from symmfd._geodesics.spectral.loops.banded import factor, solve
-from symmfd._geodesics.spectral.loops.energy import assemble, differentiate, evaluate
+from symmfd._geodesics.spectral.loops.energy import differentiate, evaluate
 from symmfd._geodesics.spectral.loops.group import Group, Rule
+from symmfd._geodesics.spectral.loops.hessian import assemble
 
 _MOST_DAMPINGS = 28
 _MOST_BACKTRACKS = 25
 _ENERGY_ROUNDING = 4e-15
+# A simplified step can be the last only if it gains less than this share of the step before, which
+# shows that the Hessian has hardly changed; and only after a step that gained this share at most.
+_CONTRACTION, _SHORT_STEP = 0.01, 0.01
 
 
 @inlined
 def minimise(group: Group, rule: Rule, tolerance: float, most_steps: int) -> tuple[Lanes, Lanes]:
-    """Improve `group.path`. Returns the energy that may still be gained, and the last damping."""
+    """Improve `group.path`. Returns the energy that may still be gained, and the last damping.
+
+    The last step only confirms convergence, so it is a simplified Newton step where it can be: one
+    that uses the factors of the step before.
+    """
     energy = evaluate(group, rule, group.path)
     active = abs(energy) < 1e300
     remaining = choose(active, abs(energy), math.nan)
-    damping = last_damping = spread(0.0)
+    damping = last_damping = gain = spread(0.0)
+    is_near = gain > 0.0
     for _ in range(most_steps):
         if not any_of(active):
             break
-        damping, positive = _factor_hessian(group, rule, damping, active)
-        active = active & positive
-        differentiate(group, rule, group.step)
-        gain = solve(group.matrix, group.inverse, group.rows, group.band, group.stride, group.step)
+        differentiate(group, rule, group.trial)
+        is_last = is_near
+        if any_of(is_near):
+            for row in range(group.rows):
+                group.step[row] = group.trial[row]
+            before, gain = gain, _solve(group, group.step)
+            is_last = is_near & (gain < _CONTRACTION * before) & (gain <= tolerance * abs(energy))
+        if any_of(active & ~is_last):
+            damping, positive = factor_hessian(group, rule, damping, active & ~is_last)
+            active = active & (positive | is_last)
+            gain = choose(is_last, gain, _solve(group, group.trial))
+            for row in range(group.rows):
+                group.step[row] = choose(is_last, group.step[row], group.trial[row])
         lowered, fraction = _descend(group, rule, energy, gain, active)
         # A damped step says little of how far the floor of a shallow valley still falls.
         remaining = choose(active, gain * choose(damping > 0.0, 50.0 + damping, 0.5), remaining)
         last_damping = choose(active, damping, last_damping)
         energy = choose(fraction > 0.0, lowered, energy)
         active = (fraction > 0.0) & (remaining > tolerance * abs(energy))
+        is_near = active & (fraction >= 1.0) & (damping <= 0.0) & (gain < _SHORT_STEP * abs(energy))
         eased = choose(damping > 0.02, 0.25 * damping, 0.0)
         damping = choose(active, choose(fraction < 0.2, damping, eased), last_damping)
     return remaining, last_damping
 
 
-@inlined
-def _factor_hessian(group: Group, rule: Rule, damping: Lanes, active: Lanes) -> tuple[Lanes, Lanes]:
+@compiled
+def _solve(group: Group, vector: Registers) -> Lanes:
+    return solve(
+        group.matrix, group.inverse, group.rows, group.band, group.stride, group.dim, vector
+    )
+
+
+@compiled
+def factor_hessian(group: Group, rule: Rule, damping: Lanes, active: Lanes) -> tuple[Lanes, Lanes]:
     """Raise each lane's damping until its Hessian is positive definite."""
     positive = active
     for _ in range(_MOST_DAMPINGS):

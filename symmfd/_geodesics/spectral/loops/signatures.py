@@ -47,6 +47,8 @@ class Newton(NamedTuple):
     fine_rule: Annotated[Float64s, Given("fine_rows, fine_nodes")]
     nodes: int
     fine_nodes: int
+    #: See `products.product_table`.
+    products: Annotated[Float64s, Given("terms, terms, (nodes + 1) // 2, 4")]
 
     #: Results. The first two have the columns named below.
     per_element: Annotated[Float64s, Given(f"all_elements, {ELEMENT_COLUMNS}", written=True)]
@@ -73,9 +75,8 @@ class Newton(NamedTuple):
     matrix: Annotated[Registers, Made("most_rows, band")]
     states: Annotated[Registers, Made("most_elements, fine_nodes, state_size")]
     records: Annotated[Registers, Made("most_elements, fine_nodes, record_size")]
-    #: At each node of one element: four second derivatives, and two sums of them.
-    weighted: Annotated[Registers, Made("nodes, 4")]
-    against: Annotated[Registers, Made("nodes, 2")]
+    #: The even and odd parts of some derivatives, over the nodes of one element.
+    folded: Annotated[Registers, Made("fine_nodes + 1, 4")]
     #: One element's residual at each node, and one factored metric.
     departures: Annotated[Registers, Made("fine_nodes, dim")]
     metric: Annotated[Registers, Made("dim, dim")]

@@ -25,8 +25,9 @@ from symmfd._emit.layout import GRADIENT
 from symmfd._geodesics.spectral.loops.assessment import length_of
 from symmfd._geodesics.spectral.loops.banded import factor, row_of, solve
 from symmfd._geodesics.spectral.loops.closest import add_barrier, barrier_of
-from symmfd._geodesics.spectral.loops.energy import assemble, differentiate, evaluate, second
+from symmfd._geodesics.spectral.loops.energy import differentiate, evaluate, second
 from symmfd._geodesics.spectral.loops.group import Group, Rule, unpack_rule
+from symmfd._geodesics.spectral.loops.hessian import assemble
 from symmfd._geodesics.spectral.loops.holding import add_springs, find_inner_levels, hold
 from symmfd._geodesics.spectral.loops.signatures import REMAINING, SECOND_VARIATION, Newton
 from symmfd._geodesics.spectral.loops.solve import loaded, measure, report
@@ -95,7 +96,9 @@ def _minimise(job: Newton, group: Group, rule: Rule) -> Lanes:
                 break
             damping = choose(active & ~positive, greater(4.0 * damping, _ALONG), damping)
         active = active & positive
-        gain = solve(group.matrix, group.inverse, group.rows, group.band, group.stride, group.step)
+        gain = solve(
+            group.matrix, group.inverse, group.rows, group.band, group.stride, group.dim, group.step
+        )
         lowered, fraction = _descend(job, group, rule, value, gain, active)
         remaining = choose(
             active, gain * (1.0 + lesser(damping / _ALONG, 50.0) + damping), remaining

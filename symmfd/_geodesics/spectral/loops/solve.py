@@ -1,6 +1,6 @@
 """The Newton solve's compiled entry: improve a list of paths, then measure each."""
 
-from symmfd._compile.lanes import by_lane, choose, spread
+from symmfd._compile.lanes import Lanes, any_of, by_lane, choose, spread
 from symmfd._compile.machine import LANES
 from symmfd._compile.numba_support import beyond, compiled, inlined
 from symmfd._geodesics.spectral.loops.assessment import (
@@ -11,7 +11,7 @@ from symmfd._geodesics.spectral.loops.assessment import (
 )
 from symmfd._geodesics.spectral.loops.energy import differentiate, evaluate
 from symmfd._geodesics.spectral.loops.group import Group, Rule, group_of, load, store, unpack_rule
-from symmfd._geodesics.spectral.loops.newton import minimise
+from symmfd._geodesics.spectral.loops.newton import factor_hessian, minimise
 from symmfd._geodesics.spectral.loops.signatures import (
     ELEMENT_COLUMNS,
     ENERGY,
@@ -24,6 +24,9 @@ from symmfd._geodesics.spectral.loops.signatures import (
     TAIL,
     Newton,
 )
+from symmfd._geodesics.spectral.tolerances import SOFT
+
+_NEARLY_SOFT = 1.5 * SOFT
 
 
 @compiled
@@ -33,11 +36,28 @@ def newton_solve(job: Newton) -> None:
     for first in range(0, job.listed, LANES):
         group = loaded(job, first)
         remaining, damping = minimise(group, rule, job.tolerance, job.most_steps)
-        stiffness = second_variation_of(group, rule, group.trial) if job.find_modes else spread(1.0)
+        stiffness = choose(damping > 0.02, 0.0, spread(1.0))
+        if job.find_modes:
+            stiffness = _stiffness(group, rule, damping, remaining >= 0.0)
         job.path_results[REMAINING] = remaining
-        job.path_results[SECOND_VARIATION] = choose(damping > 0.02, 0.0, stiffness)
+        job.path_results[SECOND_VARIATION] = stiffness
         measure(job, group, rule, fine)
         report(job, group, first)
+
+
+@inlined
+def _stiffness(group: Group, rule: Rule, damping: Lanes, solved: Lanes) -> Lanes:
+    """The second variation. The factors at hand are a step or two old, so any path that they show
+    to be nearly soft is factored again where it ended.
+    """
+    stiffness = damping
+    for is_fresh in range(2):
+        stiffness = choose(damping > 0.02, 0.0, second_variation_of(group, rule, group.trial))
+        doubted = solved & ~(stiffness > _NEARLY_SOFT)
+        if is_fresh or not any_of(doubted):
+            break
+        damping = factor_hessian(group, rule, damping, doubted)[0]
+    return stiffness
 
 
 @inlined
