@@ -9,7 +9,7 @@ import numpy as np
 
 from symmfd._base.arrays import Floats, Mask
 from symmfd._geodesics.dispatch import Geometry
-from symmfd._geodesics.maps.flow import TOLERANCE, Flight, flow
+from symmfd._geodesics.ivp.flow import TOLERANCE, Flight, flow
 from symmfd._geometry.space import Space
 
 #: A flight with a smaller error than this needs no second thought.

@@ -1,8 +1,9 @@
 """Which way round its periods a path should go, where no roadmap tells.
 
-The squared length is nearly a quadratic form in the number of turns, and on a flat torus it is
-exactly one. The form is measured on closed loops, once. Its centre is measured for each pair, on
-the images next to the best so far. Then every image that the form cannot exclude is tried.
+On a flat torus, developing the turns gives its lattice, and the nearest image exactly. Elsewhere
+the squared length is nearly a quadratic form in the number of turns. The form is measured on closed
+loops, once. Its centre is measured for each pair, on the images next to the best so far. Then every
+image that the form cannot exclude is tried.
 """
 
 from __future__ import annotations
@@ -17,38 +18,42 @@ from symmfd._geodesics.search.routes import Routes
 from symmfd._geodesics.search.shear import usual_metric
 from symmfd._geodesics.solution import Pairs
 from symmfd._geodesics.spectral.fallbacks import Found, refine_routes
+from symmfd._geodesics.spectral.flat_torus import FlatTorus
 from symmfd._geodesics.spectral.problem import Problem
 from symmfd._geometry.paths import Paths
 from symmfd._geometry.space import Space
 
 _ROUGH = 1e-4
 _MOST_ROUNDS, _MOST_IMAGES = 4, 32
-# For a curved space, and for a flat one: the share of the squared length by which the form may be
-# off; and the share of the shortest loop below which a path has no rival.
-_SLACK, _NO_RIVAL = (0.5, 0.01), (0.2, 0.49)
+# The share of the squared length by which the form may be off, and the share of the shortest loop
+# below which a path has no rival.
+_SLACK, _NO_RIVAL = 0.5, 0.2
 # With a single period, a chord that spans more than this share of it is tried both ways.
 _BOTH_WAYS = 1 / 16
 
 
 class Images:
     def __init__(self, space: Space, is_flat: bool) -> None:
-        domain, self._space, self._is_flat = space.domain, space, is_flat
+        domain, self._space = space.domain, space
         self._axes = np.setdiff1d(domain.periodic, space.program.structure.conserved)
         #: A row for each period: the step that is one turn.
         self._turns = np.diag(domain.periods)[self._axes]
         self._is_constant = space.program.outline.is_constant
         # At a bound a loop may shrink to a point, and then its length tells nothing.
-        self._has_lattice = len(self._axes) > 0 and (
-            self._is_constant or not domain.boundaries or (len(self._axes) > 1 and is_flat)
-        )
+        self._has_lattice = len(self._axes) > 0 and (self._is_constant or not domain.boundaries)
+        is_torus = is_flat and len(self._axes) > 0 and not self._is_constant
+        self._torus = FlatTorus.of(space, self._turns) if is_torus else None
 
     def chords(self, pairs: Pairs, rows: Ints) -> tuple[Routes, Mask]:
         """Straight routes to the likeliest images, and the pairs for which those are sure.
 
-        They are sure only under a constant metric, and `improve` settles the rest.
+        They are sure only on a flat torus, and `improve` settles the rest.
         """
         a, sure = pairs.a[rows], np.ones(len(rows), bool)
         steps = self._space.domain.difference(a, pairs.b[rows])
+        if self._torus is not None:
+            steps, sure = self._torus.nearest(a, steps)
+            return Routes.of(Paths.chords(a, steps), rows), sure
         if self._has_lattice:
             near = self._lattice.closest(self._in_turns(steps))
             steps, sure = steps + self._as_steps(near.turns), near.complete
@@ -64,13 +69,11 @@ class Images:
     def improve(self, problem: Problem, found: Found, rows: Ints) -> tuple[Found, Ints]:
         """Also returns the pairs for which some image that may be nearer was not tried."""
         unsure = [rows[:0]]
-        if not self._has_lattice or self._is_constant:
+        if not self._has_lattice or self._is_constant or self._torus is not None:
             return found, unsure[0]
-        basis, slack = self._lattice.basis, _SLACK[self._is_flat]
+        basis = self._lattice.basis
         gram = basis @ self._lattice.gram @ basis.T
-        rivalled = found.best.length[rows] > _NO_RIVAL[self._is_flat] * np.sqrt(
-            gram.diagonal().min()
-        )
+        rivalled = found.best.length[rows] > _NO_RIVAL * np.sqrt(gram.diagonal().min())
         rows = rows[rivalled & (found.best.route[rows] >= 0)]
         for _ in range(_MOST_ROUNDS):
             if not len(rows):
@@ -83,7 +86,7 @@ class Images:
             measured = sides * (squares - square[:, None] - gram.diagonal()) / 2
             slopes = np.where(np.isfinite(measured), measured, slopes)
             centres = (slopes[:, :, None] * (np.linalg.inv(gram) @ basis)).sum(axis=1)
-            near = self._lattice.within(centres, slack * square, _MOST_IMAGES)
+            near = self._lattice.within(centres, _SLACK * square, _MOST_IMAGES)
 
             new, (row, k) = near.turns.any(axis=1), np.nonzero(squares < square[:, None])
             tried = np.c_[
@@ -97,14 +100,8 @@ class Images:
             )
             found = refine_routes(problem, found, Routes.of(chords, rows[owners]))
 
-            # On a flat torus, the length that the form foretold shows that it was measured well.
-            now, foretold = found.best.length[rows] ** 2, np.full(len(rows), np.inf)
-            np.minimum.at(foretold, near.targets, near.squares)
-            foretold += square - np.einsum("ni,ij,nj->n", centres, self._lattice.gram, centres)
             is_measured = np.isfinite(measured).all(axis=1)
-            again = now < square * (1 - _ROUGH)
-            if self._is_flat:
-                again &= ~(is_measured & (np.abs(now - foretold) < slack * square / 2))
+            again = found.best.length[rows] ** 2 < square * (1 - _ROUGH)
             unsure.append(rows[~again & ~(near.complete & is_measured)])
             rows = rows[again]
         return found, np.concatenate([*unsure, rows])

@@ -28,6 +28,7 @@ from symmfd._geodesics.spectral.pool import Pool, is_ordinary, refine_quickly
 from symmfd._geodesics.spectral.problem import Problem
 from symmfd._geodesics.spectral.restarts import STRICTNESS, push_sideways, visit_features
 from symmfd._geodesics.spectral.screening import is_worth_screening, screened
+from symmfd._geodesics.spectral.shots import shoot_in_a_space_form
 from symmfd._geodesics.spectral.singular_sets import round_the_corners
 from symmfd._geodesics.spectral.status import judged
 from symmfd._geodesics.spectral.unconstrained import refine_freely
@@ -145,6 +146,12 @@ class Spectral:
     ) -> tuple[Found, Ints]:
         """Any geodesic to the right image will do. Also returns the pairs that found none."""
         routes, sure = self._images.chords(pairs, rows)
+        if is_ordinary(self._space):
+            found, left = refine_quickly(problem, found, routes, routes.smoothed(DEGREE))
+            routes = routes.take(left)
+        if len(routes.pairs) and not self._space.program.outline.is_constant:
+            found, left = shoot_in_a_space_form(problem, found, routes, self._curvature or 0.0)
+            routes = routes.take(left)
         found = refine_routes(problem, found, routes, effort=Effort.RETRY)
         found, unsure = self._images.improve(problem, found, rows)
         status[rows[~sure]] = status[unsure] = Status.UNSEARCHED

@@ -8,10 +8,10 @@ from symmfd._compile.lanes import Lanes, by_lane, choose, greater, lesser, root,
 from symmfd._compile.machine import LANES
 from symmfd._compile.numba_support import beyond, compiled, inlined
 from symmfd._compile.signature import Float64s, Registers
-from symmfd._geodesics.maps.loops.boundaries import INSIDE, MAY_DIP, verdict
-from symmfd._geodesics.maps.loops.equation import differentiate
-from symmfd._geodesics.maps.loops.features import may_hide
-from symmfd._geodesics.maps.loops.signatures import (
+from symmfd._geodesics.ivp.loops.boundaries import INSIDE, MAY_DIP, verdict
+from symmfd._geodesics.ivp.loops.equation import differentiate
+from symmfd._geodesics.ivp.loops.features import may_hide
+from symmfd._geodesics.ivp.loops.signatures import (
     ARRIVED,
     AT_A_CREASE,
     CONDITION,
@@ -108,6 +108,8 @@ def _advance(job: Flow) -> None:
         standing[CUTS_LEFT] -= choose(cut, 1.0, 0.0)
         good = good & ~cut
 
+    if job.room:
+        _log(job, choose(good, step, 0.0))
     for k in range(job.size):
         job.state[k] = choose(good, job.trial[k], job.state[k])
     growth = greater(lesser(0.9 / root(root(root(ratio))), 10.0), 0.2)
@@ -125,6 +127,24 @@ def _advance(job: Flow) -> None:
 
 
 @inlined
+def _log(job: Flow, steps: Lanes) -> None:
+    dim, last = job.dim, beyond(job.rates, (STAGES - 1) * job.size)
+    job.inputs[0] = steps
+    for lane in range(LANES):
+        step = by_lane(job.inputs)[lane]
+        if step > 0 and job.row_in_lane[lane] >= 0:
+            row = beyond(job.log, min(job.logged[0], job.room - 1) * (2 + 6 * dim))
+            job.logged[0] += 1
+            row[0], row[1] = job.row_in_lane[lane], step
+            for k in range(dim):
+                row[2 + k] = by_lane(job.state)[k * LANES + lane]
+                row[2 + 3 * dim + k] = by_lane(job.trial)[k * LANES + lane]
+            for k in range(2 * dim):
+                row[2 + dim + k] = by_lane(job.rates)[k * LANES + lane]
+                row[2 + 4 * dim + k] = by_lane(last)[k * LANES + lane]
+
+
+@inlined
 def _try(job: Flow, step: Lanes) -> Lanes:
     """Leave the step's end in `trial`. Returns the metric's least relative pivot at its start."""
     condition = spread(1.0)
@@ -138,6 +158,8 @@ def _try(job: Flow, step: Lanes) -> Lanes:
             condition = least
             for part in range(job.parts):
                 job.sizes[part] = root(job.squares[max(part, 1)]) + 1e-300
+            if job.develops:
+                job.sizes[2] += step * job.sizes[0]
     return condition
 
 

@@ -2,7 +2,7 @@
 
 from symmfd._compile.lanes import Lanes, choose, greater, run_kernel, spread
 from symmfd._compile.numba_support import compiled
-from symmfd._geodesics.maps.loops.signatures import Flow
+from symmfd._geodesics.ivp.loops.signatures import Flow
 
 # How many of its own widths a nonlinear function may sweep in one step.
 _SWEEP = 5.0

@@ -2,7 +2,7 @@
 
 from symmfd._compile.lanes import Lanes, choose, greater, root, run_kernel, spread
 from symmfd._compile.numba_support import compiled
-from symmfd._geodesics.maps.loops.signatures import Flow
+from symmfd._geodesics.ivp.loops.signatures import Flow
 
 #: The verdicts on a step, from best to worst.
 INSIDE, MAY_DIP, OUTSIDE = 0.0, 1.0, 2.0

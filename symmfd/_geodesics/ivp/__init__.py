@@ -1,0 +1,1 @@
+"""Initial value problems: follow a geodesic, or carry a vector along a chord."""
