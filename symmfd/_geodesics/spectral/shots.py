@@ -22,7 +22,7 @@ from symmfd._geometry.paths import Paths
 from symmfd._geometry.space import Space
 
 #: Of each step of the flow: in aiming a shot, and in the shot that becomes a path.
-AIMING, _DRAWING = 1e-10, 1e-9
+AIMING, _DRAWING = 1e-10, 1e-7
 # A shot has arrived if it ends within this share of its length from its target.
 _ARRIVED = 1e-3
 

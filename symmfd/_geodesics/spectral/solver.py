@@ -37,6 +37,8 @@ from symmfd._geometry.space import Space
 
 # In three dimensions and more, restarts cannot try every way to combine more narrow features.
 _MOST_FEATURES = 3
+# From this dimension on, a shot costs less than the Newton steps that it saves.
+_SHOOT_FIRST = 5
 
 
 class Spectral:
@@ -146,7 +148,7 @@ class Spectral:
     ) -> tuple[Found, Ints]:
         """Any geodesic to the right image will do. Also returns the pairs that found none."""
         routes, sure = self._images.chords(pairs, rows)
-        if is_ordinary(self._space):
+        if self._space.dim < _SHOOT_FIRST and is_ordinary(self._space):
             found, left = refine_quickly(problem, found, routes, routes.smoothed(DEGREE))
             routes = routes.take(left)
         if len(routes.pairs) and not self._space.program.outline.is_constant:
