@@ -142,7 +142,8 @@ def _solved(call: _Call) -> Solution:
     if values:
         named = zip(call.distance.names, values, strict=True)
         manifold = _at(manifold.with_parameters(**{k: v.astype(np.float64)[()] for k, v in named}))
-    _, solution, counts = manifold._solve(a, b, Request(), keep_curves=True)
+    ends = manifold._points(a, "a"), manifold._points(b, "b")
+    _, solution, counts = manifold._solve(*ends, Request(), keep_curves=True)
     warn_of(counts)
     return solution
 
