@@ -97,7 +97,11 @@ def _within_rounding(points: Floats, clearance: Floats) -> Mask:
 def _hint_at_degrees(space: Space, points: Floats, argument: str) -> None:
     """A longitude may be given in any period, but a round number many turns away is in degrees."""
     domain = space.domain
-    if not len(domain.periodic) or not (domain.upper - domain.lower == np.pi).any():
+    if not len(domain.periodic) or (
+        points.ndim == 1 and max(map(abs, points.tolist())) <= _MOST_RADIANS
+    ):
+        return
+    if not (domain.upper - domain.lower == np.pi).any():
         return
     for index in np.flatnonzero(domain.periods == 2 * np.pi):
         values = points[..., index]

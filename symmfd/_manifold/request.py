@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import warnings
 from dataclasses import dataclass
+from functools import lru_cache
 from numbers import Integral, Real
 from typing import Any
 
@@ -34,6 +35,7 @@ _READERS = {
     "n_samples": ("sampling",),
     "random_state": METHODS,
 }
+_PLAIN_TYPES = str, float, int, str
 
 
 def generator_from(random_state: Any) -> np.random.Generator:
@@ -62,6 +64,10 @@ class Request:
     def of(
         cls, method: str, rtol: float, n_jobs: int | None, errors: str, options: dict[str, Any]
     ) -> Request:
+        is_plain = (type(method), type(rtol), type(n_jobs), type(errors)) == _PLAIN_TYPES
+        # Sampling draws a seed for each call.
+        if is_plain and not options and method != "sampling":
+            return _checked_once(method, rtol, n_jobs, errors)
         for name in options:
             one_of("option", name, _READERS)
         request = cls(method, rtol, n_jobs, errors, **options)
@@ -82,7 +88,7 @@ class Request:
         if not (isinstance(self.rtol, Real) and 0 < self.rtol < 1):
             raise InputError(f"rtol = {self.rtol!r}: give a number between 0 and 1, such as 1e-8.")
         # A looser tolerance would save little, and the error estimate needs a resolved path.
-        object.__setattr__(self, "rtol", float(np.clip(self.rtol, _SMALLEST_RTOL, 1e-3)))
+        object.__setattr__(self, "rtol", min(max(float(self.rtol), _SMALLEST_RTOL), 1e-3))
         if self.method == "sampling" and not isinstance(self.random_state, Integral):
             # Drawn once, so that every task of the call and every worker has the same seed.
             object.__setattr__(
@@ -140,6 +146,11 @@ class Request:
             row = int(np.argmax(status >= Status.FAILED))
             raise _failure(space, pairs.a[row], pairs.b[row], Status(status[row]))
         return counts
+
+
+@lru_cache(maxsize=16)
+def _checked_once(method: str, rtol: float, n_jobs: int | None, errors: str) -> Request:
+    return Request(method, rtol, n_jobs, errors)
 
 
 def _refuse_false_periods(geometry: Geometry) -> None:

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from symmfd import Manifold
+from symmfd._geodesics.search import atlas, roadmap
 from symmfd._geodesics.search import grid as grids
-from symmfd._geodesics.search import roadmap
 from symmfd._geodesics.search.cells import Cells, stencil
 from symmfd._geodesics.search.lattice import Lattice
 from symmfd._geodesics.search.windows import widened
@@ -82,3 +82,40 @@ def test_a_far_wider_search_finds_nothing_shorter_on_steep_slopes(height, monkey
     monkeypatch.setitem(roadmap._MOST_ROUTES, 2, 200)
     monkeypatch.setattr(grids, "_MILD_STRETCH", 1e-3)
     assert usual == pytest.approx(Manifold(XY, [*XY, height]).distance(a, b, rtol=1e-6), rel=2e-6)
+
+
+def test_a_table_of_distances_leads_to_the_lengths_that_sweeps_do(monkeypatch):
+    keys, (a, b) = (
+        (XY, [*XY, "2*sin(x)*sin(y)"]),
+        np.random.default_rng(0).uniform(-3, 3, (2, 300, 2)),
+    )
+    tabled = Manifold(*keys).distance(a, b)
+    monkeypatch.setattr(roadmap, "MOST_NODES", 0)
+    assert tabled == pytest.approx(Manifold(*keys).distance(a, b), rel=2e-8)
+
+
+def test_tables_that_are_dropped_for_room_change_no_answer(monkeypatch):
+    keys, (a, b) = (
+        (XY, [*XY, "sin(x) + sin(y)"]),
+        np.random.default_rng(0).uniform(-4, 4, (2, 50, 2)),
+    )
+    kept, crowded = Manifold(*keys).distance(a, b), Manifold(*keys)
+    monkeypatch.setattr(atlas, "_TABLE_BYTES_KEPT", 0)
+    assert crowded.distance(a, b).tolist() == crowded.distance(a, b).tolist() == kept.tolist()
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {"embedding": [*XY, "2*x + 2*y + sin(x)*cos(y)"]},
+        {"metric": "2 + sin(x)*cos(y)", "periodic": {"x": "2*pi", "y": "2*pi"}},
+    ],
+    ids=["sheared", "periodic"],
+)
+def test_a_lone_pair_takes_the_short_way_to_the_length_that_a_batch_has(keys):
+    manifold, (a, b) = Manifold(XY, **keys), np.random.default_rng(0).uniform(-2, 2, (2, 60, 2))
+    b[:5] = a[:5] + 1e-3
+    alone = [manifold._geometry.spectral.lone(*ends, 1e-8) for ends in zip(a, b, strict=True)]
+    answered = np.array([length is not None for length in alone])
+    assert answered[:5].all() and answered.mean() > 0.8
+    assert np.array(alone)[answered] == pytest.approx(manifold.distance(a, b)[answered], rel=1e-13)

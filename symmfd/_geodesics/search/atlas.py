@@ -8,6 +8,7 @@ from __future__ import annotations
 import threading
 from collections import OrderedDict
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -22,6 +23,7 @@ from symmfd._geometry.space import Space
 
 # Of all the sheets that are kept. A cell takes about 400 bytes.
 _CELLS_KEPT = 600_000
+_TABLE_BYTES_KEPT = 200_000_000
 
 
 class Sheet:
@@ -54,6 +56,14 @@ class Sheet:
     def size(self) -> int:
         return len(self.cells) if "cells" in vars(self) else int(np.prod(self.grid.shape)) // 8
 
+    def keep_table_within(self, room: int) -> int:
+        """Drop the roadmap's table if it takes more bytes than this. Returns those kept."""
+        made: dict[str, Any] = vars(self.roadmap) if "roadmap" in vars(self) else {}
+        size: int = getattr(made.get("table"), "bytes", 0)
+        if size > room:
+            made.pop("table", None)
+        return size if size <= room else 0
+
     def _on_features(self) -> np.ndarray | float:
         """The least length of a unit step along each axis, on the steps in and round the grid."""
         steps = np.flatnonzero(features.kinds(self._plain) > 0)
@@ -83,4 +93,7 @@ class Atlas:
             self._sheets.move_to_end(key)
             while not known and sum(kept.size for kept in self._sheets.values()) > _CELLS_KEPT:
                 self._sheets.popitem(last=False)
+            room = _TABLE_BYTES_KEPT
+            for kept in reversed(self._sheets.values()):
+                room -= kept.keep_table_within(room)
         return sheet

@@ -2,30 +2,34 @@
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 
 from symmfd._base.arrays import Floats
 from symmfd._geodesics.search.atlas import Sheet
-from symmfd._geodesics.search.loops.signatures import DRAW, FIND, LINK, SPREAD
-from symmfd._geodesics.search.routes import CELLS_PER_ELEMENT, Routes, with_images
+from symmfd._geodesics.search.loops.signatures import COMBINE, DRAW, FIND, LINK, SPREAD, TURN
+from symmfd._geodesics.search.routes import CELLS_PER_ELEMENT, Routes, turning
 from symmfd._geodesics.solution import Pairs
 from symmfd._geometry.paths import Paths
 from symmfd._geometry.space import Space
 
-_FIRST, _SECOND = np.array([0], np.int64), np.array([1], np.int64)
-# A step may be this much cheaper than at any probe, and a route this much longer than the best.
-_CAUTION = 1.5
+_FIRST, _SECOND, _BOTH = (np.array(rows, np.int64) for rows in ([0], [1], [0, 1]))
 
 
 class LoneSearch:
     """For one thread, on a roadmap that `is_plain`."""
 
     def __init__(self, space: Space, sheet: Sheet) -> None:
-        self._space, self._roadmap, cells = space, sheet.roadmap, sheet.cells
-        roadmap, self._ends = self._roadmap, np.empty((2, space.dim))
+        self._space, self._roadmap, self._cells = space, sheet.roadmap, sheet.cells
+        roadmap, cells, self._ends = self._roadmap, self._cells, np.empty((2, space.dim))
         self._link = LINK.bound(**roadmap.linking(self._ends))
-        self._spread = SPREAD.bound(
-            **roadmap.spreading(self._link.record.seeds, self._link.record.seed_lengths)
+        links = self._link.record
+        self._table = roadmap.table if roadmap.has_table else None
+        self._spread = (
+            COMBINE.bound(**self._table.combining(links.seeds, links.seed_lengths, _BOTH))
+            if self._table
+            else SPREAD.bound(**roadmap.spreading(links.seeds, links.seed_lengths))
         )
         fields = self._spread.record.fields
         self._find = FIND.bound(
@@ -41,55 +45,67 @@ class LoneSearch:
             starts=found.route_starts,
             nodes=found.route_nodes,
             progress=found.progress,
+            cells_per_element=CELLS_PER_ELEMENT,
         )
-        self._widest = cells.widths.max(axis=0)
-        self._periods = [
-            (i, space.domain.periods[i], roadmap.cheapest[i]) for i in space.domain.periodic
+        drawn = self._draw.record
+        self._turns = [
+            TURN.bound(
+                **turning(space, axis, 2 * roadmap.margin),
+                kernel=links.kernel,
+                parameters=links.parameters,
+                routes=found.routes,
+                origins=drawn.a,
+                pairs=found.route_pairs,
+                starts=drawn.line_starts,
+                ends=drawn.ends,
+                spans=drawn.spans,
+                needs=drawn.needs,
+            )
+            for axis in space.domain.periodic.tolist()
         ]
+        self._most_copies = 2 ** sum(not turn.record.is_conserved for turn in self._turns)
+        self._axes = list(
+            zip(cells.widths.max(axis=0).tolist(), space.domain.periods.tolist(), strict=True)
+        )
 
     def routes(self, a: Floats, b: Floats) -> Routes | None:
-        """None if the pair needs more than this roadmap's routes."""
-        space, roadmap, found, drawn = (
-            self._space,
-            self._roadmap,
-            self._find.record,
-            self._draw.record,
-        )
-        step = space.domain.difference(a, b) if self._periods else b - a
-        if (np.abs(step) <= self._widest).all():
-            return None
-        self._ends[0], self._ends[1] = drawn.a[:], drawn.b[:] = a, b
+        """None if the pair needs more than this roadmap's routes. The next call overwrites them."""
+        roadmap, found, drawn = self._roadmap, self._find.record, self._draw.record
+        self._ends[0], self._ends[1] = a, b
+        if self._may_share_a_cell():
+            chord = Paths.chords(self._ends[:1], self._space.domain.difference(a, b)[None])
+            if self._cells.holds(chord)[0]:
+                return Routes.of(chord, _FIRST) if chord.coefficients.any() else None
         self._link()
         self._spread()
+        if self._table and self._spread.record.lacks_a_row[0]:
+            self._table.fill(self._link.record.seeds)
+            self._spread()
         self._find()
-        if (count := int(found.routes[0])) <= 0:
+        count = int(found.routes[0])
+        if not 0 < self._most_copies * count <= found.most_routes:
             return None
-        if roadmap.is_near_a_face(a, b, found.best[0]):
+        if self._most_copies * (int(found.route_starts[count]) + count) > len(drawn.spans):
+            return None
+        if roadmap.is_near_a_face(a, b, float(found.best[0])):
             pair, fields = Pairs(self._ends, _FIRST, _SECOND), found.fields.reshape(2, -1)
             if roadmap.may_leave(pair, fields, _FIRST, _SECOND, found.best)[0]:
                 return None
+        drawn.a[:count], drawn.b[:count] = a, b
         self._draw.limit("routes", count)
         self._draw()
-        starts = found.route_starts[: count + 1]
-        segments = int(starts[-1]) + count
+        for turn in self._turns:
+            turn()
+        count = int(found.routes[0])
+        starts = drawn.line_starts[: count + 1]
+        segments = starts[-1]
         lines = Paths(
-            drawn.a[:count],
-            starts[1:] - starts[:-1] + 1,
-            drawn.ends[:segments],
-            drawn.spans[:segments],
+            drawn.a[:count], starts[1:] - starts[:-1], drawn.ends[:segments], drawn.spans[:segments]
         )
-        routes = Routes(
-            lines, found.route_pairs[:count], drawn.cells[:segments] / CELLS_PER_ELEMENT
-        )
-        return with_images(space, routes, 2 * roadmap.margin) if self._may_turn(lines) else routes
+        return Routes(lines, found.route_pairs[:count], drawn.needs[:segments])
 
-    def _may_turn(self, lines: Paths) -> bool:
-        """False only where `with_images` would change nothing."""
-        if not self._periods:
-            return False
-        roadmap, turns = self._roadmap, np.abs(lines.steps).max(axis=0).tolist()
-        length = _CAUTION * roadmap.unit * float(self._find.record.best[0])
-        return any(
-            period * (period - 2 * turns[axis]) * cheapest**2 < 4 * roadmap.margin * length**2
-            for axis, period, cheapest in self._periods
-        )
+    def _may_share_a_cell(self) -> bool:
+        for start, end, (widest, period) in zip(*self._ends.tolist(), self._axes, strict=True):
+            if abs(math.remainder(end - start, period) if period else end - start) > 1.001 * widest:
+                return False
+        return True

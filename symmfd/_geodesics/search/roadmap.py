@@ -16,7 +16,9 @@ from symmfd._compile.routines import address_of
 from symmfd._compile.signature import WideRegisters, allocate
 from symmfd._geodesics.search.cells import Cells, block, stencil
 from symmfd._geodesics.search.loops.signatures import DRAW, FIND, LINK, SPREAD
+from symmfd._geodesics.search.routes import CELLS_PER_ELEMENT, chart_of
 from symmfd._geodesics.search.sampled import SampledMetric
+from symmfd._geodesics.search.table import MOST_NODES, DistanceTable
 from symmfd._geodesics.solution import Pairs
 from symmfd._geometry.basis import gauss
 from symmfd._geometry.measuring import element_lengths
@@ -41,11 +43,11 @@ _ROUGH = 0.02
 
 @dataclass(frozen=True)
 class GraphRoutes:
-    """Polylines. Per route, its pair; per segment, the cells that it crosses."""
+    """Polylines. Per route, its pair; per segment, the elements that it needs."""
 
     paths: Paths
     pairs: Ints
-    cells: Floats
+    needs: Floats
     #: Per pair: whether a path that leaves the window could be shorter.
     may_leave: Mask
     #: Per pair: whether a path through an unresolved cell could be shorter.
@@ -67,7 +69,7 @@ class Roadmap:
         is_costly = space.program.kernel("density").is_costly
         self._sampled: Any = SampledMetric(space, cells) if is_costly else None
         #: Whether a compiled loop can link points to it.
-        self.is_plain = space.own is space and not (space.domain.constrained or cells.has_detail)
+        self.is_plain = not (space.domain.constrained or cells.has_detail)
         self.is_plain &= isinstance(space.program.kernel("density"), NativeKernel)
         self._link_nodes = 2 if cells.spans.max() == 1 else 4
         steps = stencil(space.dim)
@@ -78,6 +80,7 @@ class Roadmap:
         self.unit = float(np.median(usable)) if len(usable) and usable.any() else 1.0
 
         self._nodes = -(-len(cells) // WIDE_LANES) * WIDE_LANES
+        self.has_table = self.is_plain and self._nodes <= MOST_NODES
         self._neighbours = np.arange(self._nodes, dtype=np.int32)[:, None].repeat(len(steps), 1)
         np.copyto(self._neighbours[: len(cells)], neighbours, where=exists)
         self._weights = np.full(self._neighbours.shape, np.inf, np.float32)
@@ -104,6 +107,10 @@ class Roadmap:
                 face = np.flatnonzero(cells.on_faces[1][:, axis])
                 self._open_faces.append((axis, cells.centres[face, axis].min(), face))
 
+    @cached_property
+    def table(self) -> DistanceTable:
+        return DistanceTable(self._nodes, self._spread)
+
     def routes(self, pairs: Pairs) -> GraphRoutes:
         """Each point's distances are found once, however many pairs it is in."""
         used, rows = np.unique(np.concatenate([pairs.first, pairs.second]), return_inverse=True)
@@ -116,13 +123,15 @@ class Roadmap:
             return GraphRoutes(
                 Paths.joined([early.paths, late.paths]),
                 np.concatenate([early.pairs, late.pairs + middle]),
-                np.concatenate([early.cells, late.cells]),
+                np.concatenate([early.needs, late.needs]),
                 np.concatenate([early.may_leave, late.may_leave]),
                 np.concatenate([early.may_miss, late.may_miss]),
             )
-        # Sources that share a register settle sooner when they lie close together.
-        order = np.argsort(self._cells.containing(pairs.points[used]), kind="stable")
-        fields, rows = self._fields(pairs.points[used[order]]), np.argsort(order)[rows]
+        if not self.has_table:
+            # Sources that share a register settle sooner when they lie close together.
+            order = np.argsort(self._cells.containing(pairs.points[used]), kind="stable")
+            used, rows = used[order], np.argsort(order)[rows]
+        fields = self._fields(pairs.points[used])
         sources, targets = rows[: len(pairs)], rows[len(pairs) :]
         count, room = -1, 32 * len(pairs) + self._nodes
         while count < 0:
@@ -130,14 +139,14 @@ class Roadmap:
             found = FIND(**self.routing(fields, sources, targets, room))
             count = found.routes[0]
         owners, starts = found.route_pairs[:count], found.route_starts[: count + 1]
-        paths, cells = self._polylines(
+        paths, needs = self._polylines(
             pairs.take(owners), starts, found.route_nodes, found.progress
         )
         fields = fields.reshape(len(used), -1)
         may_leave = self.may_leave(pairs, fields, sources, targets, found.best)
         to_doubt = fields[:, np.flatnonzero(self._cells.unresolved)].min(axis=1, initial=np.inf)
         may_miss = to_doubt[sources] + to_doubt[targets] < found.best * (1 + self.margin)
-        return GraphRoutes(paths, owners, cells, may_leave, may_miss)
+        return GraphRoutes(paths, owners, needs, may_leave, may_miss)
 
     def _edge_lengths(self, neighbours: Ints, exists: Mask) -> Floats:
         """An edge is measured once if its two ends list each other, as cells of one size do."""
@@ -187,12 +196,16 @@ class Roadmap:
         """For each point, its distance to every node."""
         if self.is_plain:
             linked = LINK(**self.linking(points))
-            return SPREAD(**self.spreading(linked.seeds, linked.seed_lengths)).fields
+            spread = self.table.fields if self.has_table else self._spread
+            return spread(linked.seeds, linked.seed_lengths)
         seeds, exists = self._cells.around(points, _LINKED[self._space.dim])
         starts, ends = points.repeat(seeds.shape[1], axis=0), self._cells.centres[seeds.ravel()]
         lengths = self._link(starts, ends, self._link_nodes, True)
         lengths = np.where(exists.ravel(), lengths / self.unit, np.inf).astype(np.float32)
-        return SPREAD(**self.spreading(seeds, lengths.reshape(seeds.shape))).fields
+        return self._spread(seeds, lengths.reshape(seeds.shape))
+
+    def _spread(self, seeds: Ints, seed_lengths: np.ndarray) -> np.ndarray:
+        return SPREAD(**self.spreading(seeds, seed_lengths)).fields
 
     def linking(self, points: Floats) -> dict[str, Any]:
         """The arguments of each compiled loop: this, `spreading` and `routing`."""
@@ -227,7 +240,7 @@ class Roadmap:
     @cached_property
     def _grid_for_links(self) -> dict[str, Any]:
         cells, kernel = self._cells, self._space.program.kernel("density")
-        most = max(cells.grid.shape) + 1
+        most, side = max(cells.grid.shape) + 1, _LINKED[self._space.dim]
         return {
             "kernel": address_of(kernel),
             "parameters": kernel.parameters,
@@ -237,7 +250,9 @@ class Roadmap:
             "owners": cells.owners,
             "spans": cells.spans.astype(np.int64),
             "centres": cells.centres,
-            "steps": block(self._space.dim, _LINKED[self._space.dim]),
+            "chart": chart_of(self._space),
+            "side": side,
+            "steps": block(self._space.dim, side) + side // 2,
             "rule": np.array(gauss(self._link_nodes)),
             "unit": self.unit,
         }
@@ -254,8 +269,9 @@ class Roadmap:
             starts=starts,
             nodes=nodes[: starts[-1]],
             progress=progress[: starts[-1]],
+            cells_per_element=CELLS_PER_ELEMENT,
         )
-        return Paths(pairs.a, np.diff(starts) + 1, drawn.ends, drawn.spans), drawn.cells
+        return Paths(pairs.a, np.diff(starts) + 1, drawn.ends, drawn.spans), drawn.needs
 
     def is_near_a_face(self, a: Floats, b: Floats, best: float) -> bool:
         """False only where `may_leave` is."""

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from symmfd._base.arrays import Floats, Ints
+from symmfd._geodesics.search.loops.signatures import TURN
 from symmfd._geometry.paths import Paths
 from symmfd._geometry.space import Space
 
@@ -61,39 +63,52 @@ def with_images(space: Space, found: Routes, margin: float) -> Routes:
     as a conserved momentum would spread it: most where that coordinate is cheapest.
     """
     for axis in space.domain.periodic.tolist():
-        routes, period = found.lines, space.domain.periods[axis]
-        turn, change = routes.steps[:, axis], np.zeros_like(routes.origins)
-        if axis in space.program.structure.conserved:
-            change[:, axis] = -period * np.rint(turn / period)
-            rows = np.flatnonzero(change[:, axis])
-            long = routes.take(rows)
-            short = long.stretched(change[rows], _ease(space, long, _middles(long), axis))
-            routes.coefficients[routes.elements_of(rows)] = short.coefficients
-            continue
-        ends, middles = routes.coefficients, _middles(routes)
-        ease = _ease(space, routes, middles, axis)
-        change[:, axis] = -np.copysign(period, turn)
-        length = routes.total(space.speed(middles, ends[:, 1] - ends[:, 0]))
-        extra_energy = ((turn + change[:, axis]) ** 2 - turn**2) / routes.total(ease)
-        close = np.flatnonzero(extra_energy < 2 * margin * length**2)
-        images = found.take(close)
-        twisted = images.lines.stretched(change[close], ease[routes.elements_of(close)])
-        images = replace(images, lines=twisted)
-        if space.domain.constrained:
-            images = images.take(np.flatnonzero(~space.domain.leaves(twisted)))
-        found = Routes.joined([found, images])
+        found = _turned(space, found, axis, margin)
     return found
 
 
-def _ease(space: Space, routes: Paths, middles: Floats, axis: int) -> Floats:
-    """Each segment's time, over the square of a unit step's length along the axis there."""
-    unit = np.broadcast_to(np.eye(space.dim)[axis], middles.shape)
-    return routes.spans / np.maximum(space.speed(middles, unit) ** 2, 1e-200)
+def _turned(space: Space, found: Routes, axis: int, margin: float) -> Routes:
+    def with_room(given: np.ndarray) -> np.ndarray:
+        room = np.empty_like(given, order="C", shape=(2 * len(given), *given.shape[1:]))
+        room[: len(given)] = given
+        return room
+
+    lines, count = found.lines, np.array([len(found.pairs)], np.int64)
+    origins, pairs = with_room(lines.origins), with_room(found.pairs.astype(np.int64))
+    ends, spans, needs = map(with_room, (lines.coefficients, lines.spans, found.needs))
+    starts = with_room(lines.starts)[:-1]
+    arguments = turning(space, axis, margin) | {"routes": count, "pairs": pairs, "starts": starts}
+    arguments |= {"origins": origins, "ends": ends, "spans": spans, "needs": needs}
+
+    def run(address: int, parameters: Floats) -> int:
+        TURN(kernel=address, parameters=parameters, **arguments)
+        return 0
+
+    space.program.kernel("density").lend(run)
+    total, segments = count[0], starts[count[0]]
+    lines = Paths(origins[:total], np.diff(starts[: total + 1]), ends[:segments], spans[:segments])
+    turned = Routes(lines, pairs[:total], needs[:segments])
+    if not space.domain.constrained or total == len(found.pairs):
+        return turned
+    images = np.arange(len(found.pairs), total)
+    return turned.take(np.delete(np.arange(total), images[space.domain.leaves(lines.take(images))]))
 
 
-def _middles(routes: Paths) -> Floats:
-    ends = routes.coefficients
-    return np.asarray(routes.origins.repeat(routes.counts, axis=0) + (ends[:, 0] + ends[:, 1]) / 2)
+def turning(space: Space, axis: int, margin: float) -> dict[str, Any]:
+    """The arguments of the compiled loop, but for the kernel and the routes."""
+    return {
+        "chart": chart_of(space),
+        "axis": axis,
+        "period": float(space.domain.periods[axis]),
+        "is_conserved": axis in space.program.structure.conserved,
+        "margin": margin,
+    }
+
+
+def chart_of(space: Space) -> Floats:
+    """A row for each axis, in the coordinates that the kernels take."""
+    axes = np.eye(space.dim)
+    return space.in_own_chart(Paths.chords(axes, axes)).origins
 
 
 def detours(space: Space, chords: Paths, rows: Ints) -> Routes:

@@ -16,7 +16,7 @@ from symmfd._geodesics.search.atlas import Atlas, Sheet
 from symmfd._geodesics.search.grid import MOST_GRID_DIMENSIONS
 from symmfd._geodesics.search.lone import LoneSearch
 from symmfd._geodesics.search.roadmap import GraphRoutes
-from symmfd._geodesics.search.routes import CELLS_PER_ELEMENT, Routes, detours, with_images
+from symmfd._geodesics.search.routes import Routes, detours, with_images
 from symmfd._geodesics.search.shear import Shear
 from symmfd._geodesics.search.windows import Window
 from symmfd._geodesics.solution import Pairs, Status
@@ -73,15 +73,21 @@ class Search:
 
     def lone(self, a: Floats, b: Floats) -> Routes | None:
         """One pair's routes, if its first roadmap is plain and vouches for them."""
-        if self.shear is not None or not self.uses_grid:
+        if not self.uses_grid:
             return None
-        level = windows.level_of(self._plain.domain, a, b)
+        shear, domain = self.shear, self._space.domain
+        ends = (a, b) if shear is None else shear.into(np.array([a, b]))
+        level = windows.level_of(domain, *ends)
         known: dict[Any, Any] = vars(self._per_thread)
         if level not in known:
-            sheet = self.atlas.sheet(windows.widened(self._plain.domain, level))
+            sheet = self.atlas.sheet(windows.widened(domain, level))
             serves = not (self.is_coarse(sheet) or self.is_blind(sheet)) and sheet.roadmap.is_plain
-            known[level] = LoneSearch(self._plain, sheet) if serves else None
-        return known[level] and known[level].routes(a, b)
+            known[level] = LoneSearch(self._space, sheet) if serves else None
+        found: Routes | None = known[level] and known[level].routes(*ends)
+        if found is None or shear is None:
+            return found
+        a, b = (end[None].repeat(len(found.pairs), axis=0) for end in (a, b))
+        return replace(found, lines=shear.back(found.lines, a, b, self._plain.domain.periods))
 
     def is_blind(self, sheet: Sheet) -> bool:
         grid = sheet.grid
@@ -177,5 +183,5 @@ class Search:
             status[rows] = Status.UNSEARCHED
 
     def _as_routes(self, sheet: Sheet, routes: GraphRoutes, rows: Ints) -> Routes:
-        found = Routes(routes.paths, rows[routes.pairs], routes.cells / CELLS_PER_ELEMENT)
+        found = Routes(routes.paths, rows[routes.pairs], routes.needs)
         return with_images(self._space, found, 2 * sheet.roadmap.margin)

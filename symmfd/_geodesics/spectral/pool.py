@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
+import threading
+import weakref
 from dataclasses import replace
 from functools import cached_property
+from itertools import accumulate
+from typing import Any
 
 import numpy as np
 
@@ -34,6 +38,10 @@ _GAINS = np.arange(MOST_PIECES) ** (2.0 * DEGREE)
 _FRESH_PAIR, _ONE_PATH = np.array([-1, -1, 0, at.BEGUN]), np.array([1, 1, 0])
 _UNSOLVED = np.array([np.nan, np.nan, 0, np.inf])
 _PUSHES = np.array(tolerances.PUSHES)
+# Of a pool's coefficients. Most of that room is never touched.
+_MOST_BYTES_KEPT = 1 << 27
+
+_per_thread = threading.local()
 
 
 def is_ordinary(space: Space) -> bool:
@@ -112,23 +120,25 @@ class Pool:
     def length_from_routes(self, routes: Routes) -> float | None:
         """As `fill` with `routes.smoothed`, in a pool for one pair."""
         lines, fit, job = routes.lines, self._fit.record, self.job
-        counts, segments = routes.elements(), len(lines.spans)
-        count, ends = len(counts), counts.cumsum()
-        if 4 * count > job.paths or 8 * ends[-1] > job.all_elements or counts.max() > MOST_ELEMENTS:
+        count, segments = len(routes.pairs), len(lines.spans)
+        if 4 * count > job.paths or segments > len(fit.spans):
             return None
-        if segments > len(fit.spans):
+        if segments == count:
+            self.fill(routes.smoothed(DEGREE), routes.pairs)
+            return self._length()
+        starts = [0, *accumulate(lines.counts.tolist())]
+        counts = [int(needed) + 1 for needed in np.add.reduceat(routes.needs, starts[:-1]).tolist()]
+        used = sum(counts)
+        if 8 * used > job.all_elements or max(counts) > MOST_ELEMENTS:
             return None
         fit.ends[:segments], fit.spans[:segments] = lines.coefficients, lines.spans
-        fit.weights[:segments], fit.starts[: count + 1] = routes.needs, lines.starts
-        job.starts[1 : count + 1], job.origins[:count] = ends, lines.origins
+        fit.weights[:segments], fit.starts[: count + 1] = routes.needs, starts
+        job.starts[1 : count + 1], job.origins[:count] = list(accumulate(counts)), lines.origins
         self._fit.limit("lines", count)
         self._fit()
-        used = ends[-1]
-        job.coefficients[:used], job.spans[:used] = (
-            fit.coefficients[:used],
-            fit.element_spans[:used],
-        )
-        job.order[:count] = counts.argsort()
+        job.coefficients[:used] = fit.coefficients[:used]
+        job.spans[:used] = fit.element_spans[:used]
+        job.order[:count] = sorted(range(count), key=counts.__getitem__)
         job.path_facts[:count], job.path_numbers[:count] = 0, _UNSOLVED
         job.pair_facts[0], job.counts[:] = _FRESH_PAIR, (count, count, 0)
         return self._length()
@@ -169,45 +179,68 @@ class Pool:
             self._rounds()
         return not counts[at.OVERFLOW]
 
-    def answers(self) -> tuple[Ints, Ints, Iterate]:
-        """The pairs that were solved, their paths' rows, and all the paths."""
-        job, used = self.job, int(self.job.counts[at.USED])
-        facts, elements = job.pair_facts, job.starts[used]
+    def answers(self, pairs: int) -> tuple[Ints, Ints, Iterate]:
+        """Of so many pairs, those that were solved; and copies of their routes and their paths."""
+        job, facts = self.job, self.job.pair_facts[:pairs]
         solved = np.flatnonzero((facts[:, at.STATE] != at.LEFT) & (facts[:, at.WINNER] >= 0))
-        counts = np.diff(job.starts[: used + 1])
-        paths = Paths(job.origins[:used], counts, job.coefficients[:elements], job.spans[:elements])
-        length, error = job.path_numbers[:used, at.TOTAL], job.path_numbers[:used, at.ERROR]
-        iterate = Iterate(
-            paths, length, error, job.indicators, job.end_gradients, length, job.modes[:0]
+        rows = facts[solved, at.WINNER]
+        firsts = job.starts[rows]
+        counts = job.starts[rows + 1] - firsts
+        ends = counts.cumsum()
+        elements = (firsts + counts - ends).repeat(counts) + np.arange(counts.sum())
+        origins, numbers, gradients = (
+            own.take(rows, axis=0) for own in (job.origins, job.path_numbers, job.end_gradients)
         )
-        return solved, facts[solved, at.WINNER], iterate
+        paths = Paths(origins, counts, job.coefficients.take(elements, axis=0), job.spans[elements])
+        length, error = numbers[:, at.TOTAL], numbers[:, at.ERROR]
+        modes = np.empty((0, *job.modes.shape[1:]))
+        iterate = Iterate(paths, length, error, job.indicators[elements], gradients, length, modes)
+        return solved, job.path_facts[rows, at.ROUTE], iterate
+
+
+def _pool_for(problem: Problem, pairs: int, paths: int, elements: int) -> Pool:
+    """A thread keeps its last pool, because a new one costs as much as hundreds of pairs."""
+    key = weakref.ref(problem.space), problem.rtol, problem.find_modes
+    last: dict[Any, Pool] = vars(_per_thread)
+    pool = last.get(key)
+    if (
+        not pool
+        or pool.job.pairs < pairs
+        or pool.job.paths < paths
+        or pool.job.all_elements < elements
+    ):
+        last.clear()
+        pool = Pool(problem, pairs + pairs // 4, paths + paths // 4, elements + elements // 4)
+        if pool.job.coefficients.nbytes <= _MOST_BYTES_KEPT:
+            last[key] = pool
+    return pool
 
 
 def refine_quickly(
     problem: Problem, found: Found, routes: Routes, starts: Paths
 ) -> tuple[Found, Ints]:
     """For pairs that have no path yet. Also returns the routes of the pairs that are left."""
-    best, room = found.best, 4
-    usable = np.flatnonzero(~np.isin(routes.pairs, routes.pairs[starts.counts > MOST_ELEMENTS]))
-    starts = starts if len(usable) == len(starts) else starts.take(usable)
+    best, room, usable = found.best, 4, np.arange(len(starts))
+    if (too_long := starts.counts > MOST_ELEMENTS).any():
+        usable = usable[~np.isin(routes.pairs, routes.pairs[too_long])]
+        starts = starts.take(usable)
     while True:
         sizes = room * len(starts) + 16, 3 * room * len(starts.spans) + 4 * MOST_ELEMENTS
-        pool = Pool(problem, len(best.length), *sizes)
+        pool = _pool_for(problem, len(best.length), *sizes)
         pool.fill(starts, routes.pairs[usable])
         if pool.run():
             break
         room *= 3
-    solved, rows, new = pool.answers()
-    length: Floats = new.length[rows]
+    solved, winners, new = pool.answers(len(best.length))
     best = replace(best, iterates=(*best.iterates, new)).updated(
         solved,
-        length=length,
-        error=new.error[rows],
-        gradient=new.gradient[rows] / (2 * length[:, None, None]),
-        route=sum(map(len, found.lines)) + usable[pool.job.path_facts[rows, at.ROUTE]],
-        steps=new.paths.steps[rows],
+        length=new.length,
+        error=new.error,
+        gradient=new.gradient / (2 * new.length[:, None, None]),
+        route=sum(map(len, found.lines)) + usable[winners],
+        steps=new.paths.steps,
         sources=len(best.iterates),
-        rows=rows,
+        rows=np.arange(len(solved)),
     )
     left = np.flatnonzero(best.route[routes.pairs] < 0)
     return replace(found, best=best, lines=(*found.lines, routes.lines)), left

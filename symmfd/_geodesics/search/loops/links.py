@@ -2,53 +2,78 @@
 
 import math
 
-from symmfd._compile.lanes import by_lane, run_kernel
+from symmfd._compile.lanes import by_lane, choose, root, run_kernel, spread
 from symmfd._compile.machine import LANES
-from symmfd._compile.numba_support import beyond, compiled
+from symmfd._compile.numba_support import beyond, compiled, inlined
+from symmfd._geodesics.search.loops.charts import into_own_chart
 from symmfd._geodesics.search.loops.signatures import Linking
 
 
 @compiled
 def link_points(job: Linking) -> None:
     """As `Cells.around` chooses the nodes, and as `Space.segment_lengths` measures the way."""
-    dim, states, squares = job.dim, by_lane(job.states), by_lane(job.squares)
+    dim, each = job.dim, job.seeds_each
     for point in range(job.points):
-        here, own = beyond(job.given, point * dim), 0
+        _list_nearby(job, point)
         for i in range(dim):
-            job.places[i] = _place(job, i, here[i])
-            own = own * job.shape[i] + int(job.places[i])
-        span = job.spans[job.owners[own]]
-        for k in range(job.seeds_each):
-            at, exists = 0, True
-            for i in range(dim):
-                count = job.shape[i]
-                index = math.floor(job.places[i] + span * (job.steps[k * dim + i] + 0.5))
-                if job.periods[i] > 0.0:
-                    index -= count * math.floor(index / count)
-                exists &= index >= 0 and index < count + (-count & span - 1)
-                at = at * count + min(max(index, 0), count - 1)
-            seed = job.owners[at]
-            job.seeds[point * job.seeds_each + k] = seed
-            job.seed_lengths[point * job.seeds_each + k] = 0.0 if exists else math.inf
-            for i in range(dim):
-                step = job.centres[seed * dim + i] - here[i]
-                if job.periods[i] > 0.0:
-                    step -= math.floor(step / job.periods[i] + 0.5) * job.periods[i]
-                for node in range(job.nodes):
-                    row = k * job.nodes + node
-                    state = beyond(states, (row // LANES) * 2 * dim * LANES + row % LANES)
-                    state[i * LANES], state[(dim + i) * LANES] = (
-                        here[i] + job.rule[node] * step,
-                        step,
-                    )
-        run_kernel(job.kernel, job.blocks, job.states, job.parameters, job.squares)
-        for k in range(job.seeds_each):
-            length = 0.0
-            for node in range(job.nodes):
-                length += job.rule[job.nodes + node] * math.sqrt(squares[k * job.nodes + node])
-            job.seed_lengths[point * job.seeds_each + k] += (
-                length / job.unit if length >= 0.0 else math.inf
-            )
+            job.ways[i] = spread(job.given[point * dim + i])
+        into_own_chart(dim, job.chart, job.ways, job.here)
+        for first in range(0, each, LANES):
+            for lane in range(LANES):
+                _choose_seed(job, point, min(first + lane, each - 1), lane)
+            _measure(job)
+            for lane in range(min(LANES, each - first)):
+                job.seed_lengths[point * each + first + lane] += by_lane(job.squares)[lane]
+
+
+@inlined
+def _list_nearby(job: Linking, point: int) -> None:
+    """Along each axis, the indices of the block of cells round it; less the count if outside."""
+    own = 0
+    for i in range(job.dim):
+        job.places[i] = _place(job, i, job.given[point * job.dim + i])
+        own = own * job.shape[i] + int(job.places[i])
+    span = job.spans[job.owners[own]]
+    for i in range(job.dim):
+        count = job.shape[i]
+        for k in range(job.side):
+            index = math.floor(job.places[i] + span * (k + 0.5 - 0.5 * job.side))
+            if job.periods[i] > 0.0:
+                index -= count * math.floor(index / count)
+            exists = index >= 0 and index < count + (-count & span - 1)
+            job.nearby[i * job.side + k] = min(max(index, 0), count - 1) - (0 if exists else count)
+
+
+@inlined
+def _choose_seed(job: Linking, point: int, k: int, lane: int) -> None:
+    dim, at, exists = job.dim, 0, True
+    for i in range(dim):
+        index = job.nearby[i * job.side + job.steps[k * dim + i]]
+        exists &= index >= 0
+        at = at * job.shape[i] + (index if index >= 0 else index + job.shape[i])
+    seed = job.owners[at]
+    job.seeds[point * job.seeds_each + k] = seed
+    job.seed_lengths[point * job.seeds_each + k] = 0.0 if exists else math.inf
+    for i in range(dim):
+        step, period = job.centres[seed * dim + i] - job.given[point * dim + i], job.periods[i]
+        if period > 0.0 and abs(step) > 0.5 * period:
+            step -= math.floor(step / period + 0.5) * period
+        by_lane(job.ways)[i * LANES + lane] = step
+
+
+@inlined
+def _measure(job: Linking) -> None:
+    """Put the lengths of `ways` in the first of `squares`."""
+    dim, length = job.dim, spread(0.0)
+    for node in range(job.nodes):
+        state = beyond(job.states, 2 * dim * node)
+        into_own_chart(dim, job.chart, job.ways, beyond(state, dim))
+        for i in range(dim):
+            state[i] = job.here[i] + job.rule[node] * state[dim + i]
+    run_kernel(job.kernel, job.nodes, job.states, job.parameters, job.squares)
+    for node in range(job.nodes):
+        length += job.rule[job.nodes + node] * root(job.squares[node])
+    job.squares[0] = choose(length >= 0.0, length / job.unit, math.inf)
 
 
 @compiled

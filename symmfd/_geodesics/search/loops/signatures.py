@@ -24,6 +24,8 @@ class Linking(NamedTuple):
     points: int
     dim: int
     periods: Annotated[Float64s, Given("dim")]
+    #: A row for each axis, in the coordinates that the kernel takes.
+    chart: Annotated[Float64s, Given("dim, dim")]
     #: The grid; the cell that each of its own belongs to; and per cell, its span and its centre.
     shape: Annotated[Int64s, Given("dim")]
     edges: Annotated[Float64s, Given("dim, most_edges")]
@@ -31,18 +33,26 @@ class Linking(NamedTuple):
     owners: Annotated[Int64s, Given("grid_cells")]
     spans: Annotated[Int64s, Given("cells")]
     centres: Annotated[Float64s, Given("cells, dim")]
-    #: To each cell that a point is linked to; the rule's nodes and weights; the unit of length.
+    #: A point is linked to a block with so many cells per axis, at these places in it.
+    side: int
     steps: Annotated[Int64s, Given("seeds_each, dim")]
     seeds_each: int
+    #: The rule's nodes and weights.
     rule: Annotated[Float64s, Given("2, nodes")]
     nodes: int
     unit: float
     seeds: Annotated[Int64s, Made("points, seeds_each")]
     seed_lengths: Annotated[Float32s, Made("points, seeds_each")]
-    blocks: Annotated[int, Size("-(-seeds_each * nodes // LANES)")]
     places: Annotated[Float64s, Made("dim")]
-    states: Annotated[Registers, Made("blocks, 2 * dim")]
-    squares: Annotated[Registers, Made("blocks")]
+    nearby: Annotated[Int64s, Made("dim, side")]
+    #: The point, and the steps from it to a register of seeds.
+    here: Annotated[Registers, Made("dim")]
+    ways: Annotated[Registers, Made("dim")]
+    states: Annotated[Registers, Made("nodes, 2 * dim")]
+    squares: Annotated[Registers, Made("nodes")]
+
+    def constants(self) -> tuple[str, ...]:
+        return ("dim",)
 
 
 class Spreading(NamedTuple):
@@ -65,6 +75,22 @@ class Spreading(NamedTuple):
     #: When each block last changed, and when each of its halves was last visited.
     changed: Annotated[WideRegisters, Made("blocks")]
     visited: Annotated[WideRegisters, Made("blocks, 2")]
+
+
+class Combining(NamedTuple):
+    #: From each node to every other, for the nodes that are marked as known.
+    table: Annotated[WideRegisters, Given("nodes, blocks")]
+    is_known: Annotated[Int32s, Given("nodes")]
+    blocks: int
+    seeds: Annotated[Int64s, Given("sources, seeds_each")]
+    seed_lengths: Annotated[Float32s, Given("sources, seeds_each")]
+    #: In which the sources are taken.
+    order: Annotated[Int64s, Given("sources")]
+    sources: int
+    seeds_each: int
+    #: If so, nothing was done.
+    lacks_a_row: Annotated[Int64s, Made("1")]
+    fields: Annotated[WideRegisters, Made("sources, blocks")]
 
 
 class Routing(NamedTuple):
@@ -108,11 +134,40 @@ class Drawing(NamedTuple):
     routes: int
     ends: Annotated[Float64s, Made("visits + routes, 2, dim")]
     spans: Annotated[Float64s, Made("visits + routes")]
-    #: How many cells each segment crosses, along the axis where that is most.
-    cells: Annotated[Float64s, Made("visits + routes")]
+    #: Where each route's segments start.
+    line_starts: Annotated[Int64s, Made("routes + 1")]
+    #: The elements that each segment needs, by the cells that it crosses along any one axis.
+    needs: Annotated[Float64s, Made("visits + routes")]
+    cells_per_element: int
+
+
+class Turning(NamedTuple):
+    #: The address of the kernel `density`; and a row for each axis, in the coordinates it takes.
+    kernel: int
+    parameters: Annotated[Float64s, Given("any_number")]
+    chart: Annotated[Float64s, Given("dim, dim")]
+    dim: int
+    axis: int
+    period: float
+    is_conserved: int
+    margin: float
+    #: How many routes there are, and those as in `Routes`. There must be room for as many again.
+    routes: Annotated[Int64s, Given("1", written=True)]
+    origins: Annotated[Float64s, Given("room, dim", written=True)]
+    pairs: Annotated[Int64s, Given("room", written=True)]
+    starts: Annotated[Int64s, Given("room + 1", written=True)]
+    ends: Annotated[Float64s, Given("segments, 2, dim", written=True)]
+    spans: Annotated[Float64s, Given("segments", written=True)]
+    needs: Annotated[Float64s, Given("segments", written=True)]
+    eases: Annotated[Float64s, Made("segments")]
+    given: Annotated[Registers, Made("2 * dim")]
+    states: Annotated[Registers, Made("2, 2 * dim")]
+    squares: Annotated[Registers, Made("2")]
 
 
 LINK = Routine(Linking, "links.link_points")
 SPREAD = Routine(Spreading, "fields.spread_fields")
+COMBINE = Routine(Combining, "rows.combine_rows")
 FIND = Routine(Routing, "routes.find_routes")
 DRAW = Routine(Drawing, "polylines.draw_routes")
+TURN = Routine(Turning, "turning.turn_routes")
