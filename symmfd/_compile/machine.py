@@ -1,6 +1,5 @@
 """LLVM modules become object code for this processor, and object code becomes an address."""
 
-import os
 from collections.abc import Callable
 from functools import cache
 from typing import Any
@@ -8,7 +7,7 @@ from typing import Any
 import llvmlite
 import llvmlite.binding as llvm
 
-from symmfd._compile.cache import building, cached, digest, folder
+from symmfd._compile.cache import building, cached, digest
 
 #: The name of the one function that a module offers.
 ENTRY = "symmfd_entry"
@@ -33,17 +32,6 @@ def address(label: str, key: str, build: Callable[[], str], optimise: bool = Tru
             engine.finalize_object()
             _loaded[name] = engine.get_function_address(ENTRY), engine
         return _loaded[name][0]
-
-
-def module(label: str, key: str, build: Callable[[], str]) -> str:
-    """The LLVM IR that `build` returns, cached under `key`."""
-    with building:
-        return cached(_file_name(label, key) + ".ll", lambda: build().encode()).decode()
-
-
-def has_module(label: str, key: str) -> bool:
-    with building:
-        return os.path.exists(folder() / (_file_name(label, key) + ".ll"))
 
 
 def optimised(module: str) -> str:

@@ -1,13 +1,11 @@
 """Run a kernel on rows as NumPy holds them, through a buffer that stays in the processor's cache.
 
-NumPy takes several times as long to lay rows out in lanes as a short kernel takes to run. The loop
-is written in LLVM's own terms, so that a formula can be used without Numba being imported.
+NumPy takes several times as long to lay rows out in lanes as a short kernel takes to run.
 """
 
 import ctypes
 from collections.abc import Callable
 from functools import cache
-from typing import Any
 
 import numpy as np
 
@@ -54,55 +52,47 @@ def _llvm_module() -> str:
     """Every number, address and double alike, is moved as a 64-bit integer."""
     from llvmlite import ir
 
-    from symmfd._compile.tracing import LONG, loop
+    from symmfd._compile.tracing import loop
+    from symmfd._compile.values import LONG, Value
 
     function = ir.Function(ir.Module(), ir.FunctionType(ir.VoidType(), [LONG] * _ARGUMENTS), ENTRY)
-    kernel, parameters, count, blocks, arrays, outputs, *addresses = function.args
-    table, given, found, results = addresses
     builder = ir.IRBuilder(function.append_basic_block())
-
-    def total(start: Any, *products: tuple[Any, Any]) -> Any:
-        for index, size in products:
-            start = builder.add(
-                start, builder.mul(index, LONG(size) if type(size) is int else size)
-            )
-        return start
-
-    def at(start: Any, *products: tuple[Any, Any]) -> Any:
-        return builder.inttoptr(total(start, *products), LONG.as_pointer())
-
-    def least(x: Any, y: Any) -> Any:
-        return builder.select(builder.icmp_signed("<", x, y), x, y)
-
-    def rounded_up(x: Any, unit: Any) -> Any:
-        return builder.sdiv(builder.add(x, builder.sub(unit, LONG(1))), unit)
-
-    lanes, register, last = [LONG(k) for k in range(LANES)], 8 * LANES, builder.sub(count, LONG(1))
-    every, place = rounded_up(count, LONG(LANES)), builder.alloca(LONG)
-    with loop(builder, rounded_up(every, blocks)) as turn:
-        first = builder.mul(turn, blocks)
-        now = least(blocks, builder.sub(every, first))
-        builder.store(given, place)
-        with loop(builder, now) as block:
+    kernel, parameters, count, blocks, arrays, outputs, *rest = (
+        Value(builder, x) for x in function.args
+    )
+    table, given, found, results = (x.write("inttoptr", x, LONG.as_pointer()) for x in rest)
+    every, place = (count + LANES - 1) // LANES, Value(builder, builder.alloca(LONG))
+    with loop(builder, (every + blocks - 1) // blocks) as turn:
+        first, place[0] = turn * blocks, 0
+        with loop(builder, now := (blocks < every - first).choose(blocks, every - first)) as block:
             # The last row fills the lanes that are left over.
-            rows = [least(total(k, (builder.add(first, block), LANES)), last) for k in lanes]
+            rows = [(first + block) * LANES + k for k in range(LANES)]
+            rows = [(row < count).choose(row, count - 1) for row in rows]
             with loop(builder, arrays) as array:
-                fields = (builder.load(at(table, (array, 32), (k, 8))) for k in map(LONG, range(4)))
-                start, down, across, width = fields
-                sources, target = [total(start, (row, down)) for row in rows], builder.load(place)
+                start, down, across, width = (table[4 * array + k] for k in range(4))
+                sources, target = [start + row * down for row in rows], given.moved(place[0])
                 with loop(builder, width) as column:
-                    for k, source in zip(lanes, sources, strict=True):
-                        value = builder.load(at(source, (column, across)), align=1)
-                        builder.store(value, at(target, (column, register), (k, 8)))
-                builder.store(total(target, (width, register)), place)
+                    for k, source in enumerate(sources):
+                        at = source.write("inttoptr", source + column * across, LONG.as_pointer())
+                        target[column * LANES + k] = at.write("load", at, align=1)
+                place[0] += width * LANES
         kind = ir.FunctionType(ir.VoidType(), [LONG] * 5).as_pointer()
-        builder.call(builder.inttoptr(kernel, kind), [LONG(1), now, given, parameters, found])
+        kernel.write(
+            "call",
+            kernel.write("inttoptr", kernel, kind),
+            LONG(1),
+            now,
+            rest[1],
+            parameters,
+            rest[2],
+        )
         with loop(builder, now) as block:
-            source = total(found, (builder.mul(block, outputs), register))
-            target = total(results, (builder.mul(builder.add(first, block), outputs), register))
+            source, target = (
+                found.moved(block * outputs * LANES),
+                results.moved((first + block) * outputs * LANES),
+            )
             with loop(builder, outputs) as column:
-                for k in lanes:
-                    value = builder.load(at(source, (column, register), (k, 8)))
-                    builder.store(value, at(target, (total(column, (k, outputs)), 8)))
+                for k in range(LANES):
+                    target[k * outputs + column] = source[column * LANES + k]
     builder.ret_void()
     return str(function.module)

@@ -1,7 +1,7 @@
 """The one typed boundary to the compiled loops: a record of arguments, with dtypes and shapes.
 
-A loop takes one `NamedTuple`, declared where Numba is not imported. That declaration is all that
-Numba compiles for, that a call is checked against, and that working memory is sized by:
+A loop takes one `NamedTuple`, declared apart from its source. That declaration is all that it
+is compiled for, that a call is checked against, and that working memory is sized by:
 
     class Scaling(NamedTuple):
         given: Annotated[Float64s, Given("rows, dim")]

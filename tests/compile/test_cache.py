@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 
 import symmfd
-from symmfd._base.threads import thread_count
 
 # The length of the parabola z = c x^2 from 0 to 1, for c = 1.
 PARABOLA = np.sqrt(5) / 2 + np.arcsinh(2) / 4
@@ -46,18 +45,10 @@ def test_a_cached_manifold_needs_no_sympy_and_no_compiling_for_a_new_parameter(p
     assert sorted(cache.iterdir()) == files
 
 
-@pytest.mark.skipif(thread_count(-1) < 2, reason="needs a second core")
-def test_a_second_process_compiles_the_solver_on_the_first_run(python, tmp_path):
-    script = SCRIPT.replace('"numba"', '"symmfd._geodesics.spectral.loops.solve"')
-    found = answer(python(script % 1, SYMMFD_CACHE="empty"))
+def test_the_first_run_compiles_one_solver_and_needs_no_numba(python, tmp_path):
+    found = answer(python(SCRIPT % 1, SYMMFD_CACHE="empty"))
     assert found == (pytest.approx(PARABOLA), ["True", "False", "False"])
     assert len(list((tmp_path / "empty").glob("newton_solve-*.o"))) == 1
-
-
-def test_the_first_run_needs_no_second_process(python):
-    broken = "\n    import sys; sys.executable = 'python-that-is-missing'"
-    found = answer(python(broken + SCRIPT % 1, SYMMFD_CACHE="empty"))
-    assert found == (pytest.approx(PARABOLA), ["True", "True", "False"])
 
 
 def test_damaged_files_are_made_again(python, cache):

@@ -8,7 +8,8 @@ from itertools import product
 
 from symmfd._compile.arrays.memory import Array, Index, entries, lifted
 from symmfd._compile.machine import vector_registers
-from symmfd._compile.tracing import DOUBLES, LONG, Traced, loop
+from symmfd._compile.tracing import Traced, loop
+from symmfd._compile.values import DOUBLES, LONG, Value
 from symmfd._derive.arrays.operations import Contract
 
 _DIRECTIONS = "."
@@ -81,7 +82,7 @@ def _block(rows: int, columns: int) -> tuple[int, ...]:
 def _blocks(array: Array, size: int, step: int) -> Iterator[tuple[Index, int]]:
     """The start and the size of the whole blocks, inside a loop over them; then of the rest."""
     with entries(array.builder, [size // step]) as (count,):
-        yield count if isinstance(count, int) else array.builder.mul(count, LONG(step)), step
+        yield count * step, step
     if size % step:
         yield size - size % step, size % step
 
@@ -111,15 +112,15 @@ def _sum_block(
         builder.position_at_end(body)
         k, sums = builder.phi(LONG), [builder.phi(DOUBLES) for _ in places]
         factors = (
-            [left[k, i] for i in range(rows.size)],
-            [right[k, j] for j in range(columns.size)],
+            [left[Value(builder, k), i] for i in range(rows.size)],
+            [right[Value(builder, k), j] for j in range(columns.size)],
         )
         totals = [
             Traced(builder, total, True) + factors[0][i] * factors[1][j]
             for total, (i, j) in zip(sums, places, strict=True)
         ]
         following = builder.add(k, LONG(1))
-        k.add_incoming(LONG(first) if isinstance(first, int) else first, before)
+        k.add_incoming(LONG(first) if isinstance(first, int) else first.value, before)
         k.add_incoming(following, body)
         for total, start, grown in zip(sums, starts, totals, strict=True):
             total.add_incoming(start.value, before)
@@ -137,20 +138,20 @@ def invert(matrix: Array, size: int, determinant: Array) -> None:
     """
     builder = matrix.builder
     determinant[()] = 1.0
-    with loop(builder, LONG(size)) as k:
-        with loop(builder, builder.sub(LONG(size - 1), k)) as below:
-            i = builder.add(builder.add(k, below), LONG(1))
+    with loop(builder, size) as k:
+        with loop(builder, size - 1 - k) as below:
+            i = k + below + 1
             swaps = abs(matrix[i, k]) > abs(matrix[k, k])
             determinant[()] = determinant[()] * swaps.choose(-1.0, 1.0)
-            with loop(builder, LONG(2 * size)) as j:
+            with loop(builder, 2 * size) as j:
                 upper, lower = matrix[k, j], matrix[i, j]
                 matrix[k, j], matrix[i, j] = swaps.choose(lower, upper), swaps.choose(upper, lower)
         pivot, so_far = matrix[k, k], determinant[()]
         determinant[()] = (abs(so_far) <= 0).choose(0.0, so_far * pivot)
         scale = 1 / pivot
-        with loop(builder, LONG(2 * size)) as j:
+        with loop(builder, 2 * size) as j:
             matrix[k, j] = matrix[k, j] * scale
-        with loop(builder, LONG(size)) as i, builder.if_then(builder.icmp_signed("!=", i, k)):
+        with loop(builder, size) as i, builder.if_then((i != k).value):
             factor = matrix[i, k]
-            with loop(builder, LONG(2 * size)) as j:
+            with loop(builder, 2 * size) as j:
                 matrix[i, j] = matrix[i, j] - factor * matrix[k, j]

@@ -9,7 +9,8 @@ from llvmlite import ir
 
 from symmfd._compile.arrays.memory import Array
 from symmfd._compile.machine import LANES
-from symmfd._compile.tracing import LONG, Traced
+from symmfd._compile.tracing import Traced
+from symmfd._compile.values import LONG
 from symmfd._derive.arrays.operations import Shape
 from symmfd._derive.arrays.splines import SLACK, cell_weights
 

@@ -28,28 +28,28 @@ from symmfd._compile.arrays.schedule import (
 )
 from symmfd._compile.eigen import steps as eigen_steps
 from symmfd._compile.machine import LANES
-from symmfd._compile.tracing import DOUBLES, LONG, Traced, entry_function, loop
+from symmfd._compile.tracing import Traced, entry_function, loop
+from symmfd._compile.values import DOUBLE, DOUBLES, LONG
 from symmfd._derive.arrays.matrices import Determinant, Inverse, Triangle
 from symmfd._derive.arrays.operations import Contract, Gather, Scatter, Shape, Stack, strides_of
 from symmfd._derive.arrays.splines import Spline
 from symmfd._emit.graph import Term
 
 _BYTES = 8 * LANES
-_DOUBLE = ir.DoubleType()
 
 
 def module_of(steps: Steps, is_long: bool) -> str:
-    function, schedule = entry_function(), schedule_of(steps)
-    rows, blocks, source, settings, target = function.args
-    builder = ir.IRBuilder(function.append_basic_block())
+    builder, rows, blocks, *pointers = entry_function()
+    source, settings, target = (pointer.value for pointer in pointers)
+    schedule = schedule_of(steps)
     writer = _Writer(builder, vector_math.CALLED if is_long else vector_math.FUNCTIONS)
     results = Array(builder, target, (_size(steps.outputs), 1))
 
-    allocate = ir.Function(function.module, ir.FunctionType(LONG, [LONG]), "malloc")
-    release = ir.Function(function.module, ir.FunctionType(ir.VoidType(), [LONG]), "free")
+    allocate = ir.Function(builder.module, ir.FunctionType(LONG, [LONG]), "malloc")
+    release = ir.Function(builder.module, ir.FunctionType(ir.VoidType(), [LONG]), "free")
     address = builder.call(allocate, [LONG((schedule.size + 1) * _BYTES)])
     with builder.if_then(builder.icmp_unsigned("==", address, LONG(0)), likely=False):
-        with loop(builder, builder.mul(builder.mul(rows, blocks), LONG(results.strides[0]))) as k:
+        with loop(builder, rows * blocks * results.strides[0]) as k:
             results[(k,)] = math.nan
         builder.ret_void()
     aligned = builder.and_(builder.add(address, LONG(_BYTES - 1)), LONG(-_BYTES))
@@ -59,7 +59,7 @@ def module_of(steps: Steps, is_long: bool) -> str:
     for k, term in enumerate(steps.fixed):
         bits = builder.bitcast(builder.load(builder.gep(settings, [LONG(k)])), LONG)
         writer.arrays[term] = _shaped(
-            replace(memory, pointer=builder.inttoptr(bits, _DOUBLE.as_pointer())), term
+            replace(memory, pointer=builder.inttoptr(bits, DOUBLE.as_pointer())), term
         )
 
     with loop(builder, rows) as row:
@@ -74,13 +74,13 @@ def module_of(steps: Steps, is_long: bool) -> str:
             inputs = Array(builder, source, (_size(steps.inputs), 1)).moved([block, 0])
             writer.arrays.update(_parts(inputs, steps.inputs))
             writer.perform(schedule.per_block)
-            record = results.moved([builder.add(builder.mul(row, blocks), block), 0])
+            record = results.moved([row * blocks + block, 0])
             for term, slot in _parts(record, steps.outputs):
                 with entries(builder, _extent(term)) as index:
                     slot[index] = writer.entry(term, index)
     builder.call(release, [address])
     builder.ret_void()
-    return str(function.module)
+    return str(builder.module)
 
 
 def _size(terms: Sequence[Term]) -> int:

@@ -7,7 +7,8 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
-from symmfd._compile.tracing import DOUBLES, LONG, Traced, loop, spread
+from symmfd._compile.tracing import Traced, loop
+from symmfd._compile.values import DOUBLES, LONG, cast
 from symmfd._derive.arrays.operations import Shape
 
 #: A number, or a value of the function that holds one.
@@ -25,10 +26,6 @@ class Array:
     pointer: Any
     strides: Shape
 
-    @property
-    def is_shared(self) -> bool:
-        return bool(self.pointer.type.pointee != DOUBLES)
-
     def moved(self, indices: Sequence[Index], strides: Shape | None = None) -> Array:
         """The array that starts at this entry. The indices are of its last axes, as in NumPy."""
         pointer, fixed = self.pointer, 0
@@ -36,13 +33,12 @@ class Array:
             if isinstance(index, int):
                 fixed += index * stride
             elif stride:
-                pointer = self.builder.gep(pointer, [self.builder.mul(index, LONG(stride))])
+                pointer = self.builder.gep(pointer, [(index * stride).value])
         return replace(self, pointer=self.builder.gep(pointer, [LONG(fixed)]) if fixed else pointer)
 
     def __getitem__(self, indices: Sequence[Index]) -> Traced:
         value = self.builder.load(self.moved(indices).pointer, align=8)
-        value = spread(self.builder, value, DOUBLES) if self.is_shared else value
-        return Traced(self.builder, value, True)
+        return cast(self.builder, Traced(self.builder, value, True), DOUBLES)
 
     def __setitem__(self, indices: Sequence[Index], value: Traced | float) -> None:
         self.builder.store(lifted(self.builder, value).value, self.moved(indices).pointer, align=8)
@@ -56,7 +52,7 @@ def lifted(builder: Any, value: Traced | float) -> Traced:
 def entries(builder: Any, shape: Sequence[int]) -> Iterator[list[Index]]:
     """Nested loops. The block is given the index along each axis."""
     with ExitStack() as loops:
-        yield [loops.enter_context(loop(builder, LONG(size))) if size > 1 else 0 for size in shape]
+        yield [loops.enter_context(loop(builder, size)) if size > 1 else 0 for size in shape]
 
 
 def copy(source: Array, target: Array, shape: Shape) -> None:

@@ -10,7 +10,8 @@ from llvmlite import ir
 
 from symmfd._compile.arrays.memory import Array, copy, entries
 from symmfd._compile.eigen.signatures import DECOMPOSE_BLOCK
-from symmfd._compile.tracing import DOUBLES, LONG, loop
+from symmfd._compile.tracing import loop
+from symmfd._compile.values import DOUBLE, LONG, Value, call
 from symmfd._derive.arrays.eigenvalues import Rising
 from symmfd._derive.arrays.symmetric import ASYMMETRY, Eigen, Triangular
 from symmfd._emit.graph import Term
@@ -36,12 +37,8 @@ def _decompose(n: int, given: Array, result: Array) -> None:
     """The result has the room that `Block` describes."""
     builder = result.builder
     copy(given, replace(result.moved([(n + 4) * n], (1,)), strides=(n, 1, 0)), (n, n, 1))
-    # As a `Routine` is called: room for a result and for an exception, then the record's fields.
-    fields = [result.pointer, LONG(n), ir.DoubleType()(ASYMMETRY)]
-    arguments = [result.moved([(n + 3) * n], (1,)).pointer] * 2 + fields
-    kind = ir.FunctionType(ir.IntType(32), [DOUBLES.as_pointer()] * 3 + [LONG, ir.DoubleType()])
-    module = builder.module
-    builder.call(module.globals.get(_SYMBOL) or ir.Function(module, kind, _SYMBOL), arguments)
+    fields = result.pointer, LONG(n), DOUBLE(ASYMMETRY)
+    call(_SYMBOL, ir.VoidType(), *(Value(builder, field) for field in fields))
 
 
 def _sort(n: int, given: Array, result: Array) -> None:
@@ -57,11 +54,11 @@ def _sort(n: int, given: Array, result: Array) -> None:
 def _fold(operation: Triangular, given: Array, result: Array, directions: int) -> None:
     builder, n = result.builder, operation.n
     matrix, vector = (result, given) if operation.unfolds else (given, result)
-    with entries(builder, (directions,)) as (k,), loop(builder, LONG(n)) as i:
+    with entries(builder, (directions,)) as (k,), loop(builder, n) as i:
         # Rows above this one hold i (2n + 1 - i) / 2 entries.
-        start = builder.lshr(builder.mul(i, builder.sub(LONG(2 * n + 1), i)), LONG(1))
-        with loop(builder, builder.sub(LONG(n), i)) as step:
-            j, place = builder.add(i, step), builder.add(start, step)
+        start = i * (2 * n + 1 - i) // 2
+        with loop(builder, n - i) as step:
+            j, place = i + step, start + step
             if operation.unfolds:
                 matrix[i, j, k] = matrix[j, i, k] = vector[place, k] * math.sqrt(0.5)
             else:

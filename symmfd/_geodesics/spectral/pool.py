@@ -67,8 +67,6 @@ class Pool:
             np.empty((elements, DEGREE + 1, dim)),
             np.empty(elements),
         )
-        # On a first run this is compiled while a second process compiles the Newton solve.
-        ROUNDS.load()
         given = newton_arguments(energy, self.paths, problem.rtol, find_modes=problem.find_modes)
         self._newton = NEWTON.bound(
             **given,

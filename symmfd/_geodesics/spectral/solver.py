@@ -22,7 +22,6 @@ from symmfd._geodesics.spectral.curves import DEGREE, PolarPaths, SpectralCurves
 from symmfd._geodesics.spectral.fallbacks import Effort, Found, refine_routes
 from symmfd._geodesics.spectral.images import Images
 from symmfd._geodesics.spectral.loops.round_signatures import MOST_ELEMENTS
-from symmfd._geodesics.spectral.loops.signatures import NEWTON
 from symmfd._geodesics.spectral.poles import Poles
 from symmfd._geodesics.spectral.pool import Pool, is_ordinary, refine_quickly
 from symmfd._geodesics.spectral.problem import Problem
@@ -48,8 +47,6 @@ class Spectral:
                 f"{space.program.definition.name} has {space.dim} dimensions, past the solver's"
                 f" limit of {SOLVER_DIMENSION}. Declare its closed form under `distance`."
             )
-        # On a first run, a second process compiles the largest loop while there is other work.
-        NEWTON.prepare()
         self._space, self._domain = space, space.domain
         self._search, self._poles = Search(space), poles
         self._landscape = Landscape(space)

@@ -1,0 +1,1 @@
+"""From the Python source of a loop to LLVM IR. `syntax.py` states the language."""
