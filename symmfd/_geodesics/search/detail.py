@@ -8,6 +8,7 @@ import numpy as np
 
 from symmfd._base.arrays import Floats, Mask
 from symmfd._geometry import features
+from symmfd._geometry.resolution import Box
 from symmfd._geometry.space import Space
 
 # What may be hidden of the metric, or of a constraint, as a share of its value.
@@ -25,18 +26,34 @@ def hides_metric(space: Space, centres: Floats, widths: Floats, sweep: float) ->
     """
     if space.is_plain:
         return np.zeros(len(centres), bool), np.zeros(len(centres), bool)
-    domain, still = space.domain, np.zeros_like(widths)
+    domain = space.domain
     lower = np.maximum(centres - _MARGIN * widths / 2, domain.lower)
     upper = np.minimum(centres + _MARGIN * widths / 2, domain.upper)
-    box, steps = ((lower + upper) / 2, (upper - lower) / 2), (still, widths)
+    box = (lower + upper) / 2, (upper - lower) / 2
     squares = (space.scales(centres) * widths) ** 2
     allowed = _NEGLIGIBLE * np.maximum(squares.min(axis=1), 1e-4 * squares.max(axis=1))
-    hidden = space.enclosed("enclosure", box, steps, steps, sweep=sweep, jumps=False)[1]
+    hidden = _hidden(space, box, widths, sweep, jumps=False)
     hides = ~(hidden <= allowed)
     if space.program.outline.has_creases:
-        jumps = space.enclosed("enclosure", box, steps, steps, sweep=sweep, jumps=True)[1]
+        jumps = _hidden(space, box, widths, sweep, jumps=True)
         hides |= ~(jumps <= allowed) & _is_tangled(space, "enclosure", centres, widths)
     return hides & np.isfinite(allowed), ~np.isfinite(hidden + allowed)
+
+
+def _hidden(space: Space, box: Box, widths: Floats, sweep: float, jumps: bool) -> Floats:
+    """The most of the metric that a step across each box could miss.
+
+    The box round a sheared cell is far wider than the cell, so its diagonals are taken one by one.
+    """
+    is_sheared = space.own is not space
+    steps = _diagonals(widths) if is_sheared else [(np.zeros_like(widths), widths)]
+    found = [space.enclosed("enclosure", box, s, s, sweep=sweep, jumps=jumps)[1] for s in steps]
+    return np.asarray(np.max(found, axis=0))
+
+
+def _diagonals(widths: Floats) -> list[Box]:
+    signs = itertools.product((1, -1), repeat=widths.shape[1] - 1)
+    return [(widths * (1, *own), np.zeros_like(widths)) for own in signs]
 
 
 def holds_one_ridge(space: Space, centres: Floats, widths: Floats, sweep: float) -> Mask:
@@ -83,9 +100,8 @@ def hides_boundary(space: Space, centres: Floats, widths: Floats) -> tuple[Mask,
 def _is_tangled(space: Space, kernel: str, centres: Floats, widths: Floats) -> Mask:
     """One level set is plain in a box if its function is monotone along one of the diagonals."""
     tangled, rows = np.ones(len(centres), bool), np.arange(len(centres))
-    for signs in itertools.product((1, -1), repeat=space.dim - 1):
-        box = centres[rows], _MARGIN * widths[rows] / 2
-        along = widths[rows] * (1, *signs), np.zeros_like(box[0])
+    for diagonal, still in _diagonals(widths):
+        box, along = (centres[rows], _MARGIN * widths[rows] / 2), (diagonal[rows], still[rows])
         crossed, monotone = space.enclosed(kernel, box, along, along, sweep=np.inf, jumps=False)[2:]
         tangled[rows] = (crossed > 1) | (monotone < crossed)
         rows = np.flatnonzero(tangled)

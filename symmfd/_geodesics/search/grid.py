@@ -19,6 +19,8 @@ MOST_GRID_DIMENSIONS = max(_PROBES)
 
 # The most that the metric should change from one node to the next, relative to its size.
 _CHANGE_PER_CELL = 0.45
+#: On a surface, the share of that which its usual detail may take. Beyond it, valleys merge.
+USUAL_SHARE = 0.7
 _FEWEST_PER_AXIS = {1: 8, 2: 8, 3: 6, 4: 5}
 _PADDING = 0.2
 # A cell that the metric stretches more than this is merged so many times less: paths bend there.
@@ -86,7 +88,8 @@ def grid_over(space: Space, window: Window, growth: float, finest: bool) -> Grid
         return float((nodes / np.prod(lengths / lengths.max())) ** (1 / dim))
 
     fewest = _FEWEST_NODES[dim][not space.domain.constrained]
-    wanted = math.inf if finest else max(worst, usual) * lengths.max() / _CHANGE_PER_CELL
+    rate = max(worst, usual / USUAL_SHARE if dim == 2 else usual)
+    wanted = math.inf if finest else rate * lengths.max() / _CHANGE_PER_CELL
     across = min(max(wanted, min(cells_across(fewest), fewest / 4)), cells_across(_MOST_NODES[dim]))
     counts = np.maximum(np.ceil(across * lengths / lengths.max()), _FEWEST_PER_AXIS[dim])
     while counts.prod() > 1.5 * _MOST_NODES[dim]:

@@ -13,7 +13,7 @@ import numpy as np
 from symmfd._base.arrays import Floats, Ints, Mask
 from symmfd._geodesics.search import windows
 from symmfd._geodesics.search.atlas import Atlas, Sheet
-from symmfd._geodesics.search.grid import MOST_GRID_DIMENSIONS
+from symmfd._geodesics.search.grid import MOST_GRID_DIMENSIONS, USUAL_SHARE
 from symmfd._geodesics.search.lone import LoneSearch
 from symmfd._geodesics.search.roadmap import GraphRoutes
 from symmfd._geodesics.search.routes import Routes, detours, with_images
@@ -97,9 +97,13 @@ class Search:
     def is_coarse(self, sheet: Sheet) -> bool:
         """Whether short pairs should have a smaller window."""
         grid = sheet.grid
-        if self._plain.dim > 2 or grid.worst_coarseness <= _COARSE:
-            return self._plain.dim <= 2 and grid.anisotropy > _TOO_OBLIQUE
-        return grid.usual_coarseness > _COARSE or not sheet.cells.has_detail
+        if self._plain.dim > 2:
+            return False
+        if grid.usual_coarseness > (_COARSE if self._plain.dim == 1 else 1.01 * USUAL_SHARE):
+            return True
+        if grid.worst_coarseness <= _COARSE:
+            return grid.anisotropy > _TOO_OBLIQUE
+        return not sheet.cells.has_detail
 
     def _find(self, pairs: Pairs) -> tuple[Routes, Ints]:
         space, domain = self._space, self._space.domain
