@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from symmfd import Manifold
+from symmfd import Manifold, Status
 from symmfd._geodesics.search import atlas, roadmap
 from symmfd._geodesics.search import grid as grids
 from symmfd._geodesics.search.cells import Cells, stencil
@@ -119,3 +119,26 @@ def test_a_lone_pair_takes_the_short_way_to_the_length_that_a_batch_has(keys):
     answered = np.array([length is not None for length in alone])
     assert answered[:5].all() and answered.mean() > 0.8
     assert np.array(alone)[answered] == pytest.approx(manifold.distance(a, b)[answered], rel=1e-13)
+
+
+@pytest.mark.parametrize("turns", [6, 11, 50])
+def test_pairs_far_from_the_sample_box_are_searched_as_finely(turns):
+    waves = Manifold(XY, [*XY, "sin(x + sin(y)) + 0.7*cos(2*y - x)"])
+    ends = np.random.default_rng(0).uniform(-5, 5, (2, 600, 2))
+    far = ends + 2 * np.pi * np.array([turns, turns // 3])
+    assert waves.distance(*far, rtol=1e-6) == pytest.approx(waves.distance(*ends), rel=2e-6)
+
+
+def test_long_paths_over_many_hills_agree_with_their_mirror_images():
+    """The grid is lopsided, so a mirror image is a second search with the same answer."""
+    hills = Manifold(XY, [*XY, "sin(x) + sin(y)"])
+    ends = np.random.default_rng(0).uniform(-20, 20, (2, 900, 2))
+    there, mirrored = (hills.geodesic(*own, rtol=1e-6) for own in (ends, -ends))
+    assert there.ok.mean() > 0.98
+    assert there.length == pytest.approx(mirrored.length, rel=1e-5)
+
+
+def test_a_path_with_too_many_rivals_says_so():
+    a, b = np.random.default_rng(0).uniform(20, 35, (2, 20, 2))
+    found = Manifold(XY, [*XY, "2*sin(x)*sin(y)"]).geodesic(-a, b, rtol=1e-6)
+    assert Status.UNSEARCHED in found.status

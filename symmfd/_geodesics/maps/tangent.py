@@ -11,7 +11,7 @@ from symmfd._geodesics.solution import Pairs, Solution
 from symmfd._geometry.space import Space
 
 #: Shooting magnifies an error in the direction, so it is solved for more finely than a distance.
-RTOL = 1e-11
+RTOL = 1e-12
 #: For `turned`, which shoots nothing.
 TURNING_RTOL = 1e-9
 _ARRIVED = 1e-6

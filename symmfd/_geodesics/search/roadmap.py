@@ -34,6 +34,8 @@ _MARGIN = {1: 0.02, 2: 0.05, 3: 0.08, 4: 0.15}
 _CORNER = {1: 0.1, 2: 0.1, 3: 0.2, 4: 0.4}
 # A route stands for all others within this many cells of it.
 _COVER = 2
+# A thorough search covers only the next cells, and allows so many times the corner.
+_THOROUGH_COVER, _THOROUGH_CORNER = 1, 2.5
 _ISOTROPIC = 2.5
 _MOST_ROUTES = {1: 4, 2: 64, 3: 24, 4: 24}
 _FIELD_ENTRIES = 1 << 22
@@ -73,7 +75,8 @@ class Roadmap:
         self.is_plain &= isinstance(space.program.kernel("density"), NativeKernel)
         self._link_nodes = 2 if cells.spans.max() == 1 else 4
         steps = stencil(space.dim)
-        self._close = int((np.abs(steps).max(axis=1) <= _COVER).sum()) // 2
+        reaches = np.abs(steps).max(axis=1)
+        self._close = [int((reaches <= cover).sum()) // 2 for cover in (_COVER, _THOROUGH_COVER)]
         neighbours, exists = cells.neighbours(steps)
         lengths = self._edge_lengths(neighbours, exists)
         usable = lengths[::7][np.isfinite(lengths[::7])]
@@ -111,14 +114,14 @@ class Roadmap:
     def table(self) -> DistanceTable:
         return DistanceTable(self._nodes, self._spread)
 
-    def routes(self, pairs: Pairs) -> GraphRoutes:
+    def routes(self, pairs: Pairs, thorough: bool = False) -> GraphRoutes:
         """Each point's distances are found once, however many pairs it is in."""
         used, rows = np.unique(np.concatenate([pairs.first, pairs.second]), return_inverse=True)
         if len(used) * self._nodes > _FIELD_ENTRIES and len(pairs) > 1:
             middle = len(pairs) // 2
             early, late = (
-                self.routes(pairs.take(slice(middle))),
-                self.routes(pairs.take(slice(middle, None))),
+                self.routes(pairs.take(slice(middle)), thorough),
+                self.routes(pairs.take(slice(middle, None)), thorough),
             )
             return GraphRoutes(
                 Paths.joined([early.paths, late.paths]),
@@ -136,7 +139,7 @@ class Roadmap:
         count, room = -1, 32 * len(pairs) + self._nodes
         while count < 0:
             room *= 4
-            found = FIND(**self.routing(fields, sources, targets, room))
+            found = FIND(**self.routing(fields, sources, targets, room, thorough))
             count = found.routes[0]
         owners, starts = found.route_pairs[:count], found.route_starts[: count + 1]
         paths, needs = self._polylines(
@@ -222,7 +225,7 @@ class Roadmap:
         }
 
     def routing(
-        self, fields: np.ndarray, sources: Ints, targets: Ints, room: int
+        self, fields: np.ndarray, sources: Ints, targets: Ints, room: int, thorough: bool = False
     ) -> dict[str, Any]:
         return {
             "neighbours": self._neighbours,
@@ -231,8 +234,8 @@ class Roadmap:
             "discounts": self._discounts,
             "sources": sources.astype(np.int64, copy=False),
             "targets": targets.astype(np.int64, copy=False),
-            "corner": self._corner,
-            "close": self._close,
+            "corner": self._corner * (_THOROUGH_CORNER if thorough else 1),
+            "close": self._close[thorough],
             "most_routes": _MOST_ROUTES[self._space.dim],
             "room": room,
         }

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import threading
 from collections.abc import Iterator
 from dataclasses import replace
@@ -37,7 +38,7 @@ class Search:
         structure, self._plain = space.program.structure, space
         # A conserved momentum never changes sign, so such a coordinate goes the short way round.
         goes_one_way = set(structure.conserved).issuperset(space.domain.periodic)
-        self._per_thread = threading.local()
+        self._per_thread, self._is_thorough = threading.local(), False
         self.is_needless = structure.has_unique_geodesics and goes_one_way
         # Through a decoder, restarts find what a coarse grid does in a twentieth of the time.
         self._is_too_wide = space.dim > MOST_GRID_DIMENSIONS or (
@@ -57,6 +58,13 @@ class Search:
     @cached_property
     def atlas(self) -> Atlas:
         return Atlas(self._plain, self.shear)
+
+    @cached_property
+    def thorough(self) -> Search:
+        """On the same roadmaps, with routes that lie closer together."""
+        twin = copy.copy(self)
+        twin.atlas, twin._is_thorough = self.atlas, True
+        return twin
 
     @property
     def _space(self) -> Space:
@@ -165,7 +173,7 @@ class Search:
             if not len(rows):
                 return
             sheet = self.atlas.sheet(window, growth)
-            routes = sheet.roadmap.routes(pairs.take(rows))
+            routes = sheet.roadmap.routes(pairs.take(rows), self._is_thorough)
             yield self._as_routes(sheet, routes, rows)
             if growth == 1:
                 status[rows[routes.may_miss | self.is_blind(sheet)]] = Status.UNSEARCHED

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -30,6 +30,7 @@ from symmfd._geodesics.spectral.screening import is_worth_screening, screened
 from symmfd._geodesics.spectral.shots import shoot_in_a_space_form
 from symmfd._geodesics.spectral.singular_sets import round_the_corners
 from symmfd._geodesics.spectral.status import judged
+from symmfd._geodesics.spectral.subpaths import MANY_ROUTES, count_rivals, shorten_by_parts
 from symmfd._geodesics.spectral.unconstrained import refine_freely
 from symmfd._geometry.features import MOST_VISITED, narrow_levels
 from symmfd._geometry.space import Space
@@ -72,7 +73,10 @@ class Spectral:
             elif len(rows) and self._curvature is not None:
                 found, rows = self._in_a_space_form(problem, found, pairs, rows, status)
             if len(rows):
-                found = self._by_search(problem, found, pairs, rows, status)
+                found, rivals = self._by_search(self._search, problem, found, pairs, rows, status)
+                of_parts = partial(self._of_parts, problem)
+                found, unsure = shorten_by_parts(problem, found, rivals, of_parts)
+                status[unsure] = np.maximum(status[unsure], Status.UNSEARCHED)
             found, cornered = round_the_corners(problem, found, np.arange(len(pairs)))
             status[cornered] = np.maximum(status[cornered], Status.UNSEARCHED)
             best, at_poles = self._finish_at_poles(found, pairs, rtol)
@@ -105,7 +109,9 @@ class Spectral:
             step = self._domain.difference(a, b) if len(self._domain.periodic) else b - a
             return pools[rtol].length_from_chord(a, step)
         routes = search.lone(a, b)
-        return None if routes is None else pools[rtol].length_from_routes(routes)
+        if routes is None or (len(routes.pairs) >= MANY_ROUTES and count_rivals(routes, 1)[0]):
+            return None
+        return pools[rtol].length_from_routes(routes)
 
     @cached_property
     def _needs_no_restarts(self) -> bool:
@@ -160,35 +166,44 @@ class Spectral:
         return replace(found, best=replace(found.best, doubt=doubt)), rows[~solved]
 
     def _by_search(
-        self, problem: Problem, found: Found, pairs: Pairs, rows: Ints, status: Ints
-    ) -> Found:
-        """Lowers no `status`, and raises it where the search cannot vouch for a pair."""
-        dim, searches = self._space.dim, not self._search.is_needless
+        self, search: Search, problem: Problem, found: Found, pairs: Pairs, rows: Ints, status: Ints
+    ) -> tuple[Found, Ints]:
+        """Lowers no `status`, and raises it where the search cannot vouch for a pair.
+
+        Also returns, on a surface, how many long routes each pair has.
+        """
+        dim, searches = self._space.dim, not search.is_needless
         problem = replace(problem, find_modes=searches and dim == 2)
-        routes, searched = self._search.routes(pairs.take(rows))
-        if self._search.uses_grid and self._domain.constrained:
+        routes, searched = search.routes(pairs.take(rows))
+        if search.uses_grid and self._domain.constrained:
             searched[np.setdiff1d(np.arange(len(rows)), routes.pairs)] = Status.NO_PATH
         status[rows] = np.maximum(status[rows], searched)
         routes, starts = replace(routes, pairs=rows[routes.pairs]), None
         if len(routes.pairs) and is_worth_screening(self._space):
             routes, starts = screened(self._space, routes)
+        rivals = count_rivals(routes, len(pairs))
         if self._is_ordinary and len(routes.pairs):
             starts = routes.smoothed(DEGREE) if starts is None else starts
             found, left = refine_quickly(problem, found, routes, starts)
             routes, starts = routes.take(left), starts.take(left)
         found = refine_routes(problem, found, routes, starts)
         if not searches or dim == 1:
-            return found
+            return found, 0 * rivals
 
         rows = rows[found.best.route[rows] >= 0]
         found = visit_features(problem, found, rows, self._narrow[:MOST_VISITED])
         if dim == 2:
-            return push_sideways(problem, found, rows)
+            return push_sideways(problem, found, rows), rivals
         found, unsure = self._images.improve(problem, found, rows)
         found, cut_short = basin_hopping(problem, found, rows, narrow=len(self._narrow) > 0)
         for doubted in unsure, cut_short, rows[: len(rows) * (len(self._narrow) > _MOST_FEATURES)]:
             status[doubted] = np.maximum(status[doubted], Status.UNSEARCHED)
-        return found
+        return found, 0 * rivals
+
+    def _of_parts(self, problem: Problem, pairs: Pairs) -> Incumbents:
+        rows, status = np.arange(len(pairs)), np.zeros(len(pairs), np.int64)
+        search, nothing = self._search.thorough, Found(self._coincident(pairs))
+        return self._by_search(search, problem, nothing, pairs, rows, status)[0].best
 
     def _finish_at_poles(
         self, found: Found, pairs: Pairs, rtol: float
