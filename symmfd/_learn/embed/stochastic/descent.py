@@ -50,7 +50,8 @@ def descend(
     if loss != "ranking":
         return by_pairs
     ranking = RankingLoss(known, rng)
-    _run(placement, ranking, n_steps - n_first, _RANKING_STEP * ranking.spacing, 0.1, advance)
+    length = boldness * _RANKING_STEP * ranking.spacing
+    _run(placement, ranking, n_steps - n_first, length, 0.1, advance)
     return ranking
 
 
