@@ -134,7 +134,11 @@ class _Box:
         return select(self._allowed - sweep, carried, 2 * self.interval(step).radius)
 
     def _hide_switch(self, step: Term, inherited: list[Term]) -> Term:
-        test, width = self.tightened(step.operands[0]), 2 * self.interval(step).radius
+        tested, width = step.operands[0], 2 * self.interval(step).radius
+        test = self.tightened(tested)
+        if tested.shape and tested in self._rates:
+            # Through a layer the plain enclosure is an estimate, and may fall short of a crease.
+            test = test.unless(1.0 - self._loose, Interval(tested, 0.5 * self._speed(tested)))
         if step.operation == "floor":
             return select(self._jumps, width, 0.0)
         smooth = inherited[0]

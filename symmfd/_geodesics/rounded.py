@@ -36,14 +36,13 @@ class Rounded:
 
     def solve(self, pairs: Pairs, rtol: float, previous: Curves | None = None) -> Solution:
         rtol_each, status = max(rtol / 10, _LEAST_RTOL), np.zeros(len(pairs), np.int64)
-        lengths = []
+        paths = []
         for solver in self._stages[-2 if previous is not None else 0 :]:
             found = solver.solve(pairs, rtol_each, previous)
             previous, status = found.curves, np.maximum(status, found.status)
             assert isinstance(previous, SpectralCurves)
-            lengths.append(
-                previous.paths.total(element_lengths(self._space, previous.paths, rtol_each))
-            )
+            paths.append(previous.paths)
+        lengths = [own.total(element_lengths(self._space, own, rtol_each)) for own in paths[-2:]]
         length = np.where(found.status >= Status.FAILED, np.nan, lengths[-1])
         # Lengths fall in proportion to the width, which leaves half of the last fall to come.
         error = found.error + np.abs(length - lengths[-2]) + np.abs(length - found.length) / 2
