@@ -1,6 +1,6 @@
 """Run short tasks on threads of our own.
 
-Numba's threading layers break under fork and nested calls. A pool that lives for one call leaves
+A pool that is kept breaks under fork and nested calls. One that lives for one call leaves
 nothing behind to break, and Ctrl-C gets through between tasks and at each `checkpoint`.
 """
 

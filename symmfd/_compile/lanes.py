@@ -10,7 +10,7 @@ from typing import Any
 
 from llvmlite import ir
 
-from symmfd._compile.numba_support import primitive
+from symmfd._compile.marks import primitive
 from symmfd._compile.values import DOUBLES, LONG, cast
 
 #: For annotations: a value with one number, or one truth value, in each lane.

@@ -46,7 +46,7 @@ def test_a_cached_manifold_needs_no_sympy_and_no_compiling_for_a_new_parameter(p
 
 
 def test_the_first_run_compiles_one_solver_and_needs_no_numba(python, tmp_path):
-    found = answer(python(SCRIPT % 1, SYMMFD_CACHE="empty"))
+    found = answer(python(SCRIPT % 1, SYMMFD_CACHE="empty", NUMBA_DISABLE_JIT=1))
     assert found == (pytest.approx(PARABOLA), ["True", "False", "False"])
     assert len(list((tmp_path / "empty").glob("newton_solve-*.o"))) == 1
 

@@ -26,7 +26,7 @@ MODULE = """
 import math
 from typing import Annotated, NamedTuple
 from symmfd._compile.lanes import *
-from symmfd._compile.numba_support import beyond, compiled
+from symmfd._compile.marks import beyond, compiled
 from symmfd._compile.signature import *
 
 SHADOWED = 5

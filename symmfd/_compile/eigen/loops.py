@@ -9,7 +9,7 @@ import math
 from symmfd._compile.eigen.signatures import Block, Congruences, Decomposing
 from symmfd._compile.lanes import Lanes, any_of, by_lane, choose, greater, root, spread
 from symmfd._compile.machine import LANES
-from symmfd._compile.numba_support import beyond, compiled, inlined
+from symmfd._compile.marks import beyond, compiled
 from symmfd._compile.signature import Float64s, Registers
 
 # For a matrix whose largest entry is 1: an entry that is rounding, and a square that is nothing.
@@ -126,7 +126,7 @@ def _store(registers: Registers, entries: int, left: int, results: Float64s) -> 
             results[lane * entries + entry] = numbers[entry * LANES + lane]
 
 
-@inlined
+@compiled
 def _accumulate(matrix: Registers, n: int, factors: Registers, rows: Registers) -> None:
     """The product of the reflections."""
     for entry in range(n * n):
@@ -142,7 +142,7 @@ def _accumulate(matrix: Registers, n: int, factors: Registers, rows: Registers) 
                 row[k] -= total * u[k]
 
 
-@inlined
+@compiled
 def _decompose(room: Registers, n: int, asymmetry: float) -> None:
     """In the room that `Block` describes."""
     vectors, matrix = beyond(room, n * n), beyond(room, (n + 4) * n)
@@ -169,7 +169,7 @@ def decompose(job: Decomposing) -> None:
         _store(job.work, (n + 1) * n, left, beyond(job.tables, first * (n + 1) * n))
 
 
-@inlined
+@compiled
 def _congruence(w: Float64s, given: Registers, n: int, half: Registers, matrix: Registers) -> None:
     """W B W^T, a row of W B at a time."""
     for i in range(n):

@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 from functools import cache, partial
 from typing import Any
 
-from symmfd._compile.numba_support import COMPILED, PRIMITIVES
+from symmfd._compile.marks import COMPILED, PRIMITIVES
 from symmfd._compile.translation.built_ins import BUILT_IN
 from symmfd._compile.translation.joins import Branch, Names, common_kinds, joined, lead_to, phis
 from symmfd._compile.translation.syntax import TranslationError, body_of

@@ -1,6 +1,6 @@
 """Turn polylines into smooth paths."""
 
-from symmfd._compile.numba_support import beyond, compiled, inlined
+from symmfd._compile.marks import beyond, compiled
 from symmfd._compile.signature import Float64s
 from symmfd._geometry.loops.signatures import Fitting
 
@@ -44,7 +44,7 @@ def fit_polylines(job: Fitting) -> None:
             job.element_spans[own] /= duration
 
 
-@inlined
+@compiled
 def _cut(
     first: int, last: int, spans: Float64s, weights: Float64s, count: int, pieces: Float64s
 ) -> None:

@@ -1,6 +1,6 @@
 """Cut the elements of paths into equal pieces."""
 
-from symmfd._compile.numba_support import beyond, compiled
+from symmfd._compile.marks import beyond, compiled
 from symmfd._compile.signature import Float64s
 from symmfd._geometry.loops.signatures import Splitting
 

@@ -1,7 +1,7 @@
 """Whether a step of the flow leaves the domain."""
 
 from symmfd._compile.lanes import Lanes, choose, greater, root, run_kernel, spread
-from symmfd._compile.numba_support import compiled
+from symmfd._compile.marks import compiled
 from symmfd._geodesics.ivp.loops.signatures import Flow
 
 #: The verdicts on a step, from best to worst.

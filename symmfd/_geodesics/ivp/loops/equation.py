@@ -1,7 +1,7 @@
 """The equations of a geodesic and of parallel transport, in every lane at once."""
 
 from symmfd._compile.lanes import Lanes, choose, lesser, root, run_kernel, spread
-from symmfd._compile.numba_support import beyond, compiled, inlined
+from symmfd._compile.marks import beyond, compiled
 from symmfd._compile.signature import Registers
 from symmfd._geodesics.ivp.loops.signatures import Flow
 
@@ -29,7 +29,7 @@ def differentiate(job: Flow, rates: Registers) -> Lanes:
     return least
 
 
-@inlined
+@compiled
 def _measure(job: Flow) -> None:
     dim = job.dim
     for part in range(1, job.parts):
@@ -43,7 +43,7 @@ def _measure(job: Flow) -> None:
         job.squares[part], job.squares[0] = abs(square), across
 
 
-@inlined
+@compiled
 def _develop(job: Flow, rates: Registers) -> None:
     dim, bend = job.dim, job.curvature * job.squares[2]
     ahead, along = root(1.0 - bend), spread(0.0)
@@ -54,7 +54,7 @@ def _develop(job: Flow, rates: Registers) -> None:
         rates[2 * dim + i] -= ahead * job.trial[dim + i] + along * job.trial[2 * dim + i]
 
 
-@inlined
+@compiled
 def _push(job: Flow, rates: Registers) -> None:
     """The velocity, -g Gamma(v, v) and -g Gamma(v, w).
 
@@ -78,7 +78,7 @@ def _push(job: Flow, rates: Registers) -> None:
             rates[2 * dim + i] = (job.forces[dim + i] - job.forces[2 * dim + i]) / (4.0 * scale)
 
 
-@inlined
+@compiled
 def _raise_indices(job: Flow, rates: Registers) -> Lanes:
     """Gaussian elimination. The diagonal is raised a little, so that a null axis feels no force."""
     dim, metric, least = job.dim, job.metric, spread(1.0)

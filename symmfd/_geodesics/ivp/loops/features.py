@@ -1,7 +1,7 @@
 """Whether a step of the flow could pass over a narrow feature, by the kernel `enclosure`."""
 
 from symmfd._compile.lanes import Lanes, choose, greater, run_kernel, spread
-from symmfd._compile.numba_support import compiled
+from symmfd._compile.marks import compiled
 from symmfd._geodesics.ivp.loops.signatures import Flow
 
 # How many of its own widths a nonlinear function may sweep in one step.

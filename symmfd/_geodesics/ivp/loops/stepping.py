@@ -6,7 +6,7 @@ as its geodesic stops.
 
 from symmfd._compile.lanes import Lanes, by_lane, choose, greater, lesser, root, spread
 from symmfd._compile.machine import LANES
-from symmfd._compile.numba_support import beyond, compiled, inlined
+from symmfd._compile.marks import beyond, compiled
 from symmfd._compile.signature import Float64s, Registers
 from symmfd._geodesics.ivp.loops.boundaries import INSIDE, MAY_DIP, verdict
 from symmfd._geodesics.ivp.loops.equation import differentiate
@@ -65,7 +65,7 @@ def follow(job: Flow) -> None:
         _advance(job)
 
 
-@inlined
+@compiled
 def _load(job: Flow, lane: int, row: int) -> None:
     for k in range(job.dim):
         by_lane(job.origin)[k * LANES + lane] = job.origins[row * job.dim + k]
@@ -75,7 +75,7 @@ def _load(job: Flow, lane: int, row: int) -> None:
         by_lane(job.standing)[k * LANES + lane] = job.progress[row * PROGRESS_COLUMNS + k]
 
 
-@inlined
+@compiled
 def _store(job: Flow, lane: int, row: int) -> None:
     for k in range(job.size):
         job.states[row * job.size + k] = by_lane(job.state)[k * LANES + lane]
@@ -84,7 +84,7 @@ def _store(job: Flow, lane: int, row: int) -> None:
         job.progress[row * PROGRESS_COLUMNS + k] = by_lane(job.standing)[k * LANES + lane]
 
 
-@inlined
+@compiled
 def _advance(job: Flow) -> None:
     """Try one step, keep it where it is good, and choose the next."""
     standing = job.standing
@@ -126,7 +126,7 @@ def _advance(job: Flow) -> None:
     standing[OUTCOME] = choose(blocked & (step < _BRACKET), stopped, outcome)
 
 
-@inlined
+@compiled
 def _log(job: Flow, steps: Lanes) -> None:
     dim, last = job.dim, beyond(job.rates, (STAGES - 1) * job.size)
     job.inputs[0] = steps
@@ -144,7 +144,7 @@ def _log(job: Flow, steps: Lanes) -> None:
                 row[2 + 4 * dim + k] = by_lane(last)[k * LANES + lane]
 
 
-@inlined
+@compiled
 def _try(job: Flow, step: Lanes) -> Lanes:
     """Leave the step's end in `trial`. Returns the metric's least relative pivot at its start."""
     condition = spread(1.0)
@@ -163,7 +163,7 @@ def _try(job: Flow, step: Lanes) -> Lanes:
     return condition
 
 
-@inlined
+@compiled
 def _error(job: Flow, step: Lanes) -> Lanes:
     """Of the step, in lengths, relative to each vector's own. NaN if the end has no value."""
     worst, finite = spread(0.0), spread(0.0)

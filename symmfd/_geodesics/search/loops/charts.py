@@ -1,6 +1,6 @@
 """From the search's coordinates, which may be sheared, to those that the kernels take."""
 
-from symmfd._compile.numba_support import compiled
+from symmfd._compile.marks import compiled
 from symmfd._compile.signature import Float64s, Registers
 
 

@@ -10,7 +10,7 @@ import math
 
 from symmfd._compile.lanes import Lanes, any_of, by_lane, choose, greater, lesser
 from symmfd._compile.machine import WIDE_LANES
-from symmfd._compile.numba_support import beyond, compiled, inlined
+from symmfd._compile.marks import beyond, compiled
 from symmfd._compile.signature import Float32s, Int32s, WideRegisters
 from symmfd._geodesics.search.loops.signatures import Spreading
 
@@ -59,7 +59,7 @@ def spread_fields(job: Spreading) -> None:
                     row[node] = flat[(block + node) * WIDE_LANES + lane]
 
 
-@inlined
+@compiled
 def _relax(
     block: int,
     side: int,

@@ -4,7 +4,7 @@ import math
 
 from symmfd._compile.lanes import by_lane, choose, root, run_kernel, spread
 from symmfd._compile.machine import LANES
-from symmfd._compile.numba_support import beyond, compiled, inlined
+from symmfd._compile.marks import beyond, compiled
 from symmfd._geodesics.search.loops.charts import into_own_chart
 from symmfd._geodesics.search.loops.signatures import Linking
 
@@ -26,7 +26,7 @@ def link_points(job: Linking) -> None:
                 job.seed_lengths[point * each + first + lane] += by_lane(job.squares)[lane]
 
 
-@inlined
+@compiled
 def _list_nearby(job: Linking, point: int) -> None:
     """Along each axis, the indices of the block of cells round it; less the count if outside."""
     own = 0
@@ -44,7 +44,7 @@ def _list_nearby(job: Linking, point: int) -> None:
             job.nearby[i * job.side + k] = min(max(index, 0), count - 1) - (0 if exists else count)
 
 
-@inlined
+@compiled
 def _choose_seed(job: Linking, point: int, k: int, lane: int) -> None:
     dim, at, exists = job.dim, 0, True
     for i in range(dim):
@@ -61,7 +61,7 @@ def _choose_seed(job: Linking, point: int, k: int, lane: int) -> None:
         by_lane(job.ways)[i * LANES + lane] = step
 
 
-@inlined
+@compiled
 def _measure(job: Linking) -> None:
     """Put the lengths of `ways` in the first of `squares`."""
     dim, length = job.dim, spread(0.0)

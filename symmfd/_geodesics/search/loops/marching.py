@@ -8,7 +8,7 @@ import math
 
 from symmfd._compile.lanes import by_lane, run_kernel
 from symmfd._compile.machine import LANES
-from symmfd._compile.numba_support import beyond, compiled, inlined
+from symmfd._compile.marks import beyond, compiled
 from symmfd._geodesics.search.loops.marching_signature import LENGTH, STEEPEST, Marching
 
 
@@ -59,7 +59,7 @@ def _sample(job: Marching, column: int, low: int, high: int) -> None:
         job.rises[place] = image[5 * LANES]
 
 
-@inlined
+@compiled
 def _list_options(
     job: Marching, column: int, first: int, last: int, low: int, high: int, run: float, side: float
 ) -> None:
@@ -76,7 +76,7 @@ def _list_options(
             options[node] = lengths[node] + math.sqrt(level + rise * rise)
 
 
-@inlined
+@compiled
 def _choose(job: Marching, column: int, node: int, run: float) -> float:
     """The least length to a node. Notes the move that gives it."""
     options, best, length = beyond(job.options, node), job.reach, math.inf
@@ -101,7 +101,7 @@ def _choose(job: Marching, column: int, node: int, run: float) -> float:
     return float(length + change * change / (24 * math.sqrt(run * run + rise * rise)))
 
 
-@inlined
+@compiled
 def _trace_back(job: Marching) -> None:
     place = float(job.half)
     for column in range(job.columns, 0, -1):

@@ -2,7 +2,7 @@
 
 import math
 
-from symmfd._compile.numba_support import beyond, compiled
+from symmfd._compile.marks import beyond, compiled
 from symmfd._geodesics.search.loops.signatures import Drawing
 
 _SHORTEST_SPAN = 1e-6

@@ -9,7 +9,7 @@ import math
 
 from symmfd._compile.lanes import any_of, by_lane, least_of, lesser
 from symmfd._compile.machine import WIDE_LANES
-from symmfd._compile.numba_support import beyond, compiled, inlined
+from symmfd._compile.marks import beyond, compiled
 from symmfd._compile.signature import Float32s, Float64s, Int32s, Int64s, WideRegisters
 from symmfd._geodesics.search.loops.signatures import Routing
 
@@ -57,7 +57,7 @@ def find_routes(job: Routing) -> None:
     job.routes[0] = routes
 
 
-@inlined
+@compiled
 def _lowest(nodes: int, from_a: WideRegisters, from_b: WideRegisters) -> float:
     least = from_a[0] + from_b[0]
     for k in range(nodes // WIDE_LANES):
@@ -65,7 +65,7 @@ def _lowest(nodes: int, from_a: WideRegisters, from_b: WideRegisters) -> float:
     return least_of(least)
 
 
-@inlined
+@compiled
 def _within(
     nodes: int,
     from_a: WideRegisters,
@@ -113,7 +113,7 @@ def _towards(reach: int, neighbours: Int32s, weights: Float32s, field: Float32s,
     return following
 
 
-@inlined
+@compiled
 def _in_valleys(
     reach: int,
     neighbours: Int32s,
@@ -133,7 +133,7 @@ def _in_valleys(
     return kept
 
 
-@inlined
+@compiled
 def _turns(
     reach: int,
     neighbours: Int32s,
@@ -153,7 +153,7 @@ def _turns(
     return False
 
 
-@inlined
+@compiled
 def _trace(
     reach: int,
     neighbours: Int32s,

@@ -1,7 +1,7 @@
 """A source's distances over a roadmap, from a table's rows for the nodes that it is linked to."""
 
 from symmfd._compile.lanes import lesser
-from symmfd._compile.numba_support import beyond, compiled
+from symmfd._compile.marks import beyond, compiled
 from symmfd._geodesics.search.loops.signatures import Combining
 
 

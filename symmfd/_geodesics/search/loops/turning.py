@@ -4,7 +4,7 @@ import math
 
 from symmfd._compile.lanes import by_lane, root, run_kernel, spread
 from symmfd._compile.machine import LANES
-from symmfd._compile.numba_support import beyond, compiled, inlined
+from symmfd._compile.marks import beyond, compiled
 from symmfd._geodesics.search.loops.charts import into_own_chart
 from symmfd._geodesics.search.loops.signatures import Turning
 
@@ -24,7 +24,7 @@ def turn_routes(job: Turning) -> None:
             _stretch(job, _copied(job, route), period if turn < 0.0 else -period, ease)
 
 
-@inlined
+@compiled
 def _measure(job: Turning, route: int) -> tuple[float, float]:
     """Its length and its ease. Keeps the ease up to the end of each segment.
 
@@ -54,7 +54,7 @@ def _measure(job: Turning, route: int) -> tuple[float, float]:
     return length, ease
 
 
-@inlined
+@compiled
 def _copied(job: Turning, route: int) -> int:
     dim, copy, first = job.dim, job.routes[0], job.starts[route]
     count, start = job.starts[route + 1] - first, job.starts[copy]

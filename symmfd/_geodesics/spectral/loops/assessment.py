@@ -3,7 +3,7 @@
 import math
 
 from symmfd._compile.lanes import Lanes, choose, root, spread
-from symmfd._compile.numba_support import beyond, compiled
+from symmfd._compile.marks import beyond, compiled
 from symmfd._compile.signature import Registers
 from symmfd._emit.layout import DENSITY, GRADIENT
 from symmfd._geodesics.spectral.loops.banded import factor, row_of, solve

@@ -5,7 +5,7 @@ of an element are `stride` apart from those of the next, and the two share one v
 """
 
 from symmfd._compile.lanes import Lanes, choose, spread
-from symmfd._compile.numba_support import beyond, compiled
+from symmfd._compile.marks import beyond, compiled
 from symmfd._compile.signature import Registers
 
 

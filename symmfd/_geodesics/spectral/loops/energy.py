@@ -7,7 +7,7 @@ the kernel gives a record, as `_emit.layout` describes it.
 import math
 
 from symmfd._compile.lanes import Lanes, choose, run_kernel, spread
-from symmfd._compile.numba_support import beyond, compiled
+from symmfd._compile.marks import beyond, compiled
 from symmfd._compile.signature import Registers
 from symmfd._emit import layout
 from symmfd._emit.layout import DENSITY, GRADIENT, INTEGRAND

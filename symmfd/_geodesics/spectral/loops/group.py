@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from symmfd._compile.lanes import by_lane
 from symmfd._compile.machine import LANES
-from symmfd._compile.numba_support import beyond, compiled, inlined
+from symmfd._compile.marks import beyond, compiled
 from symmfd._compile.signature import Float64s, Registers
 from symmfd._geodesics.spectral.loops.signatures import Newton
 
@@ -57,7 +57,7 @@ def unpack_rule(table: Float64s, degree: int, nodes: int) -> Rule:
     return Rule(nodes, table, values, beyond(values, basis), beyond(values, 2 * basis))
 
 
-@inlined
+@compiled
 def group_of(job: Newton, elements: int) -> Group:
     return Group(
         job.kernel, job.parameters, job.dim, job.degree,

@@ -1,7 +1,7 @@
 """The Hessian of the energy, summed over the folded rule that `products` describes."""
 
 from symmfd._compile.lanes import Lanes, spread
-from symmfd._compile.numba_support import beyond, compiled, inlined
+from symmfd._compile.marks import beyond, compiled
 from symmfd._geodesics.spectral.loops.banded import row_of
 from symmfd._geodesics.spectral.loops.energy import second
 from symmfd._geodesics.spectral.loops.group import Group, Rule
@@ -17,7 +17,7 @@ def assemble(group: Group, rule: Rule, damping: Lanes) -> None:
                 _project(group, (rule.nodes + 1) >> 1, element, i, j)
 
 
-@inlined
+@compiled
 def _fold(group: Group, rule: Rule, element: int, i: int, j: int, stiffening: Lanes) -> None:
     """What multiplies each product in coordinates i and j: for the even products, then the odd."""
     dim, nodes, rate = group.dim, rule.nodes, group.rates[element]
@@ -39,7 +39,7 @@ def _fold(group: Group, rule: Rule, element: int, i: int, j: int, stiffening: La
         even[3], odd[3] = here - there, here + there
 
 
-@inlined
+@compiled
 def _project(group: Group, half: int, element: int, i: int, j: int) -> None:
     """The start's basis function is the even function 0 less the odd 1; the end's is their sum."""
     degree, base = group.degree, element * group.stride

@@ -8,7 +8,7 @@ feature, so Newton's method converges from far away.
 import math
 
 from symmfd._compile.lanes import choose, run_kernel, spread
-from symmfd._compile.numba_support import beyond, compiled
+from symmfd._compile.marks import beyond, compiled
 from symmfd._compile.signature import Registers
 from symmfd._geodesics.spectral.loops.banded import row_of
 from symmfd._geodesics.spectral.loops.group import Group

@@ -7,7 +7,7 @@ with elements of no weight, so no result depends on which paths share a register
 import math
 
 from symmfd._compile.lanes import Lanes, any_of, choose, greater, spread
-from symmfd._compile.numba_support import compiled, inlined
+from symmfd._compile.marks import compiled
 from symmfd._compile.signature import Registers
 from symmfd._geodesics.spectral.loops.banded import factor, solve
 from symmfd._geodesics.spectral.loops.energy import differentiate, evaluate
@@ -22,7 +22,7 @@ _ENERGY_ROUNDING = 4e-15
 _CONTRACTION, _SHORT_STEP = 0.01, 0.01
 
 
-@inlined
+@compiled
 def minimise(group: Group, rule: Rule, tolerance: float, most_steps: int) -> tuple[Lanes, Lanes]:
     """Improve `group.path`. Returns the energy that may still be gained, and the last damping.
 
@@ -90,7 +90,7 @@ def factor_hessian(group: Group, rule: Rule, damping: Lanes, active: Lanes) -> t
     return damping, positive
 
 
-@inlined
+@compiled
 def _descend(
     group: Group, rule: Rule, energy: Lanes, gain: Lanes, active: Lanes
 ) -> tuple[Lanes, Lanes]:

@@ -9,7 +9,7 @@ import math
 
 from symmfd._compile.lanes import by_lane, run_kernel
 from symmfd._compile.machine import LANES
-from symmfd._compile.numba_support import beyond, compiled, inlined
+from symmfd._compile.marks import beyond, compiled
 from symmfd._geodesics.solution import ROUNDING
 from symmfd._geodesics.spectral import tolerances as limits
 from symmfd._geodesics.spectral.loops.round_signatures import (
@@ -76,7 +76,7 @@ def between_rounds(job: Rounds) -> None:
     job.counts[LISTED] = job.counts[USED] - first_new
 
 
-@inlined
+@compiled
 def _enclose(job: Rounds, listed: int) -> None:
     """Put each element's hidden length in `indicators`, as `resolution.hidden_length` finds it.
 
@@ -118,7 +118,7 @@ def _add_hidden(job: Rounds, lanes: int) -> None:
             job.indicators[job.waiting[lane]] += length if length >= 0.0 else math.inf
 
 
-@inlined
+@compiled
 def _estimate(job: Rounds, path: int) -> None:
     """As `newton.newton_solve` does. The path with its pair's lowest ceiling becomes the leader."""
     first, last, length, energy, error = job.starts[path], job.starts[path + 1], 0.0, 0.0, 0.0

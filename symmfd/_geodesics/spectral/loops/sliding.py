@@ -19,7 +19,7 @@ from symmfd._compile.lanes import (
     spread,
 )
 from symmfd._compile.machine import LANES
-from symmfd._compile.numba_support import beyond, compiled, inlined
+from symmfd._compile.marks import beyond, compiled
 from symmfd._compile.signature import Registers
 from symmfd._emit.layout import GRADIENT
 from symmfd._geodesics.spectral.loops.assessment import length_of
@@ -56,7 +56,7 @@ def sliding_solve(job: Newton) -> None:
         report(job, group, first)
 
 
-@inlined
+@compiled
 def _load_pins(job: Newton, group: Group, first: int) -> None:
     for lane in range(LANES):
         path = job.order[min(first + lane, job.listed - 1)]
@@ -69,7 +69,7 @@ def _load_pins(job: Newton, group: Group, first: int) -> None:
             by_lane(job.targets)[element * LANES + lane] = job.values[start + min(element, own - 1)]
 
 
-@inlined
+@compiled
 def _minimise(job: Newton, group: Group, rule: Rule) -> Lanes:
     """Improve `group.path`. Returns the square of the length that may still be gained."""
     evaluate(group, rule, group.path)
@@ -192,7 +192,7 @@ def _project(job: Newton, group: Group, path: Registers) -> None:
             hold(job, group, path)
 
 
-@inlined
+@compiled
 def _split_forces(job: Newton, group: Group) -> None:
     """Take from the gradient at each joint the part that its pin bears: Lagrange's multiplier."""
     dim = group.dim
@@ -209,7 +209,7 @@ def _split_forces(job: Newton, group: Group) -> None:
         job.multipliers[element] = multiplier
 
 
-@inlined
+@compiled
 def _factor_hessian(job: Newton, group: Group, rule: Rule, damping: Lanes) -> Lanes:
     """Damping first gives back the stiffness along the path, and then adds to all of it."""
     assemble(group, rule, greater(damping - 0.125, 0.0))
@@ -226,7 +226,7 @@ def _factor_hessian(job: Newton, group: Group, rule: Rule, damping: Lanes) -> La
     )
 
 
-@inlined
+@compiled
 def _release(job: Newton, group: Group, rule: Rule, element: int, share: Lanes) -> None:
     dim, nodes, slope = group.dim, rule.nodes, job.element_gradient
     for k in range(group.degree + 1):
@@ -245,7 +245,7 @@ def _release(job: Newton, group: Group, rule: Rule, element: int, share: Lanes) 
             entries[base + column] -= weight * slope[row] * slope[column]
 
 
-@inlined
+@compiled
 def _pin(job: Newton, group: Group, element: int) -> None:
     """A stiff spring across the level, and the level's own curvature times its multiplier."""
     dim, base, stiffness = group.dim, element * group.stride, spread(0.0)
@@ -267,7 +267,7 @@ def _pin(job: Newton, group: Group, element: int) -> None:
             entries[base + j] += choose(stiffness > 0.0, added, 0.0)
 
 
-@inlined
+@compiled
 def _descend(
     job: Newton, group: Group, rule: Rule, value: Lanes, gain: Lanes, active: Lanes
 ) -> tuple[Lanes, Lanes]:

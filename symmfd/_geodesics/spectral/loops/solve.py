@@ -2,7 +2,7 @@
 
 from symmfd._compile.lanes import Lanes, any_of, by_lane, choose, spread
 from symmfd._compile.machine import LANES
-from symmfd._compile.numba_support import beyond, compiled, inlined
+from symmfd._compile.marks import beyond, compiled
 from symmfd._geodesics.spectral.loops.assessment import (
     length_of,
     residual_of,
@@ -45,7 +45,7 @@ def newton_solve(job: Newton) -> None:
         report(job, group, first)
 
 
-@inlined
+@compiled
 def _stiffness(group: Group, rule: Rule, damping: Lanes, solved: Lanes) -> Lanes:
     """The second variation. The factors at hand are a step or two old, so any path that they show
     to be nearly soft is factored again where it ended.
@@ -60,7 +60,7 @@ def _stiffness(group: Group, rule: Rule, damping: Lanes, solved: Lanes) -> Lanes
     return stiffness
 
 
-@inlined
+@compiled
 def loaded(job: Newton, first: int) -> Group:
     """The next paths, one to a lane. The last of all fills the lanes that are left over."""
     largest = job.order[min(first + LANES, job.listed) - 1]
@@ -74,7 +74,7 @@ def loaded(job: Newton, first: int) -> Group:
     return group
 
 
-@inlined
+@compiled
 def measure(job: Newton, group: Group, rule: Rule, fine: Rule) -> None:
     for element in range(group.elements):
         results = beyond(job.element_results, element * ELEMENT_COLUMNS)
@@ -89,7 +89,7 @@ def measure(job: Newton, group: Group, rule: Rule, fine: Rule) -> None:
         results[TAIL] = tail_of(group, fine, element)
 
 
-@inlined
+@compiled
 def report(job: Newton, group: Group, first: int) -> None:
     """Copy each lane's path and results to the caller's arrays."""
     dim, gradient = job.dim, by_lane(group.step)

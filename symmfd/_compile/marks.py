@@ -19,9 +19,6 @@ def compiled(function: Function) -> Function:
     return function
 
 
-inlined = compiled
-
-
 def primitive(write: Callable[..., Any]) -> Callable[..., Any]:
     """A function that writes its own instructions. A loop calls it without the builder."""
     PRIMITIVES.add(write)
