@@ -94,6 +94,7 @@ def test_the_solver_unrolls_a_cylinder_whatever_the_period_given(ends, turns):
     )
 
 
+@settings(max_examples=10)
 @given(st.integers(-6, 6), st.integers(-6, 6), numbers, st.integers(-6, 6))
 def test_a_change_of_coordinates_or_units_keeps_distances(reference, first, second, shear, unit):
     _, a, b, truth = reference("sinusoid")

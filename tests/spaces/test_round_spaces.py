@@ -123,6 +123,20 @@ def test_unit_vectors_given_as_base_points_get_a_hint():
         symmfd.load("hypersphere").pairwise(unit_vectors(4, 3))
 
 
+def test_the_general_solver_crosses_the_level_valley_between_near_antipodes(reference):
+    generator = np.random.default_rng(0)
+    a = np.c_[generator.uniform(1.4, 1.56, 60), generator.uniform(0, 1, 60)]
+    offsets = generator.normal(size=a.shape) * np.geomspace(1e-6, 1e-4, len(a))[:, None]
+    b = np.c_[-a[:, 0], a[:, 1] + np.pi] + offsets
+    # The table's latitude is the reduced one.
+    places = (
+        np.degrees(np.c_[np.arctan(np.tan(x[:, 0]) / (1 - 1 / 298.257223563)), x[:, 1]])
+        for x in (a, b)
+    )
+    expected = symmfd.load("earth").distance(*places)
+    assert reference("wgs84")[0].distance(a, b) == pytest.approx(expected, rel=1e-8)
+
+
 def test_the_general_solver_joins_near_antipodes_near_the_poles(reference):
     a, b = [1.5163323599300824, 0.17453292519943295], [-1.5163332523601607, 3.3161302126267738]
     assert reference("wgs84")[0].distance(a, b) == pytest.approx(20003925.760, rel=1e-8)

@@ -14,6 +14,7 @@ from symmfd._geodesics.spectral.newton import Iterate
 from symmfd._geodesics.spectral.problem import Problem
 from symmfd._geodesics.spectral.tolerances import ERRORS_TO_LOSE
 from symmfd._geometry.paths import Paths
+from symmfd._geometry.space import Space
 
 _MOST_ROUNDS = 40
 # Sliding is dear, and a path that is still rough on so many elements is held by its pins.
@@ -27,6 +28,9 @@ _PATIENCE = 5
 _CREEP = 1e-4
 # After so many moves that its error did not allow, a path's error is never believed again.
 _HABIT = 3
+# A path that creeps by less than this share of its length leaps ahead: by so much of its size, or
+# by so many of its last moves.
+_SMALL_MOVE, _LEAP, _MOST_LEAP = 1e-5, 0.1, 100.0
 
 
 def refine_freely(problem: Problem, incumbents: Incumbents, candidates: Candidates) -> Outcome:
@@ -62,11 +66,35 @@ class _Unconstrained:
         if problem.poles is not None:
             fate[~(settled & valid) & problem.poles.are_approached(new.paths)] = Fate.POLAR
         ready = (fate == Fate.SETTLED) | (fate == Fate.STALLED)
-        result = Round(paths, new, sound, valid, ready, history.least, fate, rtol * new.length)
+        creeping, least = (fate == Fate.GOING) & valid & history.creeps(), history.least
+        if creeping.any() and not problem.sliding:
+            least = least * (1 - ERRORS_TO_LOSE * _SMALL_MOVE * creeping)
+            new = replace(new, paths=_extrapolated(problem.space, paths, new.paths, creeping))
+        result = Round(paths, new, sound, valid, ready, least, fate, rtol * new.length)
         return result, replace(self, history=history)
 
     def take(self, which: Mask) -> _Unconstrained:
         return replace(self, history=self.history.take(which))
+
+
+def _extrapolated(space: Space, old: Paths, new: Paths, chosen: Mask) -> Paths:
+    """The chosen paths, moved on the way that they went. A level valley that bends allows Newton's
+    method only tiny steps along it, but it finds the floor again at once.
+    """
+    moves = new.coefficients - old.coefficients
+    moved, size = (
+        np.maximum.reduceat(np.abs(x).max(axis=(1, 2)), new.starts[:-1])
+        for x in (moves, new.coefficients)
+    )
+    times = np.where(chosen, np.minimum(_LEAP * size / moved, _MOST_LEAP), 0)
+
+    def leapt(times: Floats) -> Paths:
+        leaps = np.where(
+            times[new.owners, None, None] > 1, times[new.owners, None, None] * moves, 0
+        )
+        return replace(new, coefficients=new.coefficients + leaps)
+
+    return leapt(times * ~space.domain.leaves(leapt(times)))
 
 
 @dataclass(frozen=True)
@@ -108,6 +136,11 @@ class _History:
         """What a path may come down to. At a corner its error stays large after it stops moving."""
         margin = np.minimum(self.errors[:, 0], _STALLED * (self.moves[:, 0] + self.moves[:, 1]))
         return np.fmax(self.length - ERRORS_TO_LOSE * margin, 0)
+
+    def creeps(self) -> Mask:
+        """Two small moves in a row, and the later one not much the smaller."""
+        latest, before = self.moves.T
+        return np.asarray((latest > before / 2) & (latest < _SMALL_MOVE * self.length))
 
     def has_diverged(self) -> Mask:
         return ~(self.errors[:, :_DIVERGING_ROUNDS].min(axis=1) < self.length)
