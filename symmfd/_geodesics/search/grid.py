@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from symmfd._base.arrays import Floats, Ints, Mask
+from symmfd._geodesics.search import table
 from symmfd._geodesics.search.windows import Window
 from symmfd._geometry.space import Space
 
@@ -16,6 +17,8 @@ _PROBES = {1: 512, 2: 96, 3: 24, 4: 11}
 _FEWEST_NODES = {1: (256, 32), 2: (4096, 576), 3: (8000, 1000), 4: (10_000, 2400)}
 _MOST_NODES = {1: 4096, 2: 40_000, 3: 20_000, 4: 15_000}
 MOST_GRID_DIMENSIONS = max(_PROBES)
+# Few enough for a table of distances; and how much finer than the usual detail a lone feature is.
+_ROUGH_NODES, _ALONE = 3800, 4.0
 
 # The most that the metric should change from one node to the next, relative to its size.
 _CHANGE_PER_CELL = 0.45
@@ -90,10 +93,13 @@ def grid_over(space: Space, window: Window, growth: float, finest: bool) -> Grid
     fewest = _FEWEST_NODES[dim][not space.domain.constrained]
     rate = max(worst, usual / USUAL_SHARE if dim == 2 else usual)
     wanted = math.inf if finest else rate * lengths.max() / _CHANGE_PER_CELL
-    across = min(max(wanted, min(cells_across(fewest), fewest / 4)), cells_across(_MOST_NODES[dim]))
+    # Restarts find the valleys between hills. Only a lone feature needs a grid that is fine.
+    is_rough = dim > 2 and worst < _ALONE * usual and not (finest or space.domain.constrained)
+    most = _ROUGH_NODES if is_rough else _MOST_NODES[dim]
+    across = min(max(wanted, min(cells_across(fewest), fewest / 4)), cells_across(most))
     counts = np.maximum(np.ceil(across * lengths / lengths.max()), _FEWEST_PER_AXIS[dim])
-    while counts.prod() > 1.5 * _MOST_NODES[dim]:
-        counts[counts.argmax()] = np.ceil(counts.max() * 0.8)
+    while counts.prod() > (table.MOST_NODES if is_rough else 1.5 * most):
+        counts[counts.argmax()] = counts.max() - 1 if is_rough else np.ceil(counts.max() * 0.8)
     edges = []
     for density, cells, low, high in zip(densities, counts, lower, upper, strict=True):
         so_far = np.concatenate([[0], np.cumsum(density)]) / density.sum()
