@@ -58,6 +58,7 @@ class _Unconstrained:
         if number > _PATIENCE:
             # On a nearly level floor a path creeps on, whatever its error does meanwhile.
             floor = np.maximum(paths.total(new.indicator), _CREEP * new.error)
+            floor = np.where(history.creeps(), np.minimum(floor, rtol * new.length), floor)
             ending |= history.is_stuck() & (problem.sliding | ~(history.moves[:, 0] > floor))
 
         fate = np.where(valid, np.where(settled, Fate.SETTLED, Fate.STALLED), Fate.OUTSIDE) * ending
