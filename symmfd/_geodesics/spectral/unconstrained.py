@@ -55,10 +55,11 @@ class _Unconstrained:
         ending = settled | is_full(paths) | (number == _MOST_ROUNDS)
         if problem.sliding:
             ending |= (paths.counts > _MOST_ROUGH_ELEMENTS) & ~(new.error < 1e-3 * new.length)
+        hidden = paths.total(new.indicator)
+        creeps = history.creeps(np.maximum(hidden, rtol * new.length / 100)) & (not problem.sliding)
         if number > _PATIENCE:
             # On a nearly level floor a path creeps on, whatever its error does meanwhile.
-            floor = np.maximum(paths.total(new.indicator), _CREEP * new.error)
-            floor = np.where(history.creeps(), np.minimum(floor, rtol * new.length), floor)
+            floor = np.where(creeps, rtol * new.length, np.maximum(hidden, _CREEP * new.error))
             ending |= history.is_stuck() & (problem.sliding | ~(history.moves[:, 0] > floor))
 
         fate = np.where(valid, np.where(settled, Fate.SETTLED, Fate.STALLED), Fate.OUTSIDE) * ending
@@ -67,8 +68,8 @@ class _Unconstrained:
         if problem.poles is not None:
             fate[~(settled & valid) & problem.poles.are_approached(new.paths)] = Fate.POLAR
         ready = (fate == Fate.SETTLED) | (fate == Fate.STALLED)
-        creeping, least = (fate == Fate.GOING) & valid & history.creeps(), history.least
-        if creeping.any() and not problem.sliding:
+        creeping, least = (fate == Fate.GOING) & valid & creeps, history.least
+        if creeping.any():
             least = least * (1 - ERRORS_TO_LOSE * _SMALL_MOVE * creeping)
             new = replace(new, paths=_extrapolated(problem.space, paths, new.paths, creeping))
         result = Round(paths, new, sound, valid, ready, least, fate, rtol * new.length)
@@ -138,10 +139,12 @@ class _History:
         margin = np.minimum(self.errors[:, 0], _STALLED * (self.moves[:, 0] + self.moves[:, 1]))
         return np.fmax(self.length - ERRORS_TO_LOSE * margin, 0)
 
-    def creeps(self) -> Mask:
-        """Two small moves in a row, and the later one not much the smaller."""
+    def creeps(self, floor: Floats) -> Mask:
+        """Two small moves in a row, the later one above this floor and not much the smaller."""
         latest, before = self.moves.T
-        return np.asarray((latest > before / 2) & (latest < _SMALL_MOVE * self.length))
+        return np.asarray(
+            (latest > np.maximum(before / 2, floor)) & (latest < _SMALL_MOVE * self.length)
+        )
 
     def has_diverged(self) -> Mask:
         return ~(self.errors[:, :_DIVERGING_ROUNDS].min(axis=1) < self.length)
