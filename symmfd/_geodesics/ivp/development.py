@@ -15,7 +15,7 @@ from symmfd._base.arrays import Floats
 from symmfd._geodesics.ivp.flow import integrated
 from symmfd._geometry.space import Space
 
-MOST_STEPS = 4000
+MOST_STEPS = 40_000
 
 
 def developed(
