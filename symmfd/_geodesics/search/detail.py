@@ -60,7 +60,8 @@ def holds_one_ridge(space: Space, centres: Floats, widths: Floats, sweep: float)
     """The boxes in which all that is unresolved runs parallel to one narrow feature.
 
     Finer cells would gain nothing there. An edge across it is measured with care, and the solver
-    restarts along it. A gap in it, or an end to it, is a second feature that is not parallel.
+    restarts along it. A gap in it, or an end to it, is a second feature that is not parallel. One
+    that turns within the box may close, as a ring does, and then there are ways round it.
     """
     own, (centres, radii) = space.own, space.own_box((centres, _MARGIN * widths / 2))
     kinds, visited = features.kinds(own), features.narrow_levels(own)[0][: features.MOST_VISITED]
@@ -71,15 +72,14 @@ def holds_one_ridge(space: Space, centres: Floats, widths: Floats, sweep: float)
     for level in [*visited, *np.setdiff1d(np.arange(len(kinds)), visited)]:
         value, slope, bend = features.level_at(own, centres, np.full(len(centres), level))
         slope, width = slope * radii, max(kinds[level], 0)
-        change = (
-            np.abs(slope).sum(axis=1) + np.einsum("ni,nij,nj->n", radii, np.abs(bend), radii) / 2
-        )
+        rise, bow = np.abs(slope).sum(axis=1), np.einsum("ni,nij,nj->n", radii, np.abs(bend), radii)
+        change = rise + bow / 2
         is_active = np.abs(value) < change + _FLANK * width if kinds[level] else True
         is_active &= change > sweep * (width if kinds[level] else np.abs(value) / 2)
         slope /= np.maximum(np.linalg.norm(slope, axis=1, keepdims=True), 1e-300)
         if level in visited:
             normals[is_active & ~found], found = slope[is_active & ~found], found | is_active
-        alone &= ~is_active | (np.abs((slope * normals).sum(axis=1)) > _PARALLEL)
+        alone &= ~is_active | (np.abs((slope * normals).sum(axis=1)) > _PARALLEL) & (bow < rise)
     return found & alone
 
 
