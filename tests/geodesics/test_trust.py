@@ -195,3 +195,25 @@ def test_a_search_among_too_many_valleys_says_so():
     rugged = Manifold({"x": 5}, ["x", "sin(3*x + 2*x0)"])
     found = rugged.geodesic(np.full(5, -3.0), np.linspace(2, 4, 5), rtol=1e-3, errors="nan")
     assert found.status == Status.UNSEARCHED
+
+
+@pytest.mark.parametrize(
+    ("metric", "chart", "shift"),
+    [
+        ("1 + abs(x) + max(0, y)", [[1, 0], [0, 1]], [17, -9]),
+        ("1 + abs(x) + max(0, y)", [[0.02, 0], [0.01, 0.03]], [0, 0]),
+        ("1 + 20*exp(-100*(x^2 + y^2 - 1)^2)", [[30, 0], [0, 7]], [0, 0]),
+    ],
+    ids=["creases that cross", "a crease that is touched", "a ring within one cell"],
+)
+def test_a_linear_change_of_chart_loses_no_path(metric, chart, shift):
+    ends, chart = np.random.default_rng(0).uniform(-2, 2, (2, 72, 2))[:, :24], np.array(chart)
+    changed = Manifold(
+        ["u", "v"],
+        metric=[[f"{entry}*({metric})" for entry in row] for row in chart.T @ chart],
+        definitions={
+            n: f"{p}*u + {q}*v - {s}" for n, (p, q), s in zip("xy", chart, shift, strict=True)
+        },
+    )
+    found = changed.distance(*(ends + shift) @ np.linalg.inv(chart).T, rtol=1e-6)
+    assert found == pytest.approx(Manifold(["x", "y"], metric=metric).distance(*ends), rel=2e-6)

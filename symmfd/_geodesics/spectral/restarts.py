@@ -31,6 +31,9 @@ _PULLS = np.array(
 # A route with corners is this much longer than its geodesic at most.
 _CORNERS = 1.45
 _MOST_GUIDED_ROUNDS = 4
+# As shares of a path: an element that has collapsed, and how much on each side of it is cut off.
+_COLLAPSED, _CUT = 1e-5, 0.1
+_CUT_TIMES = np.linspace(0, 1, 41)
 
 
 def push_sideways(problem: Problem, found: Found, rows: Ints) -> Found:
@@ -47,6 +50,40 @@ def push_sideways(problem: Problem, found: Found, rows: Ints) -> Found:
             outcome = refine_freely(replace(problem, strictness=strictness), best, candidates)
             best, polar = outcome.in_doubt(candidates), (*polar, *outcome.polar)
     return replace(found, best=best, polar=polar)
+
+
+def cut_corners(problem: Problem, found: Found, rows: Ints) -> Found:
+    """Restart with a shortcut past each place where two joints on creases have met.
+
+    They cannot pass each other or leave, so they hold the path where two creases cross, or on a
+    crease that it only touches. That may be the shortest path, or just a corner.
+    """
+    for _ in range(_MOST_GUIDED_ROUNDS if problem.space.program.outline.has_creases else 0):
+        if not len(rows := rows[~found.best.on_boundary[rows]]):
+            break
+        before, paths = found.best.length[rows], found.best.paths(rows)
+        times = paths.shares(paths.spans)[:, 0]
+        is_inside = np.abs(times - 0.5) < 0.5 - _COLLAPSED
+        is_first = np.diff(paths.spans < _COLLAPSED, prepend=0) > 0
+        if not len(elements := np.flatnonzero(is_first & is_inside)):
+            break
+        owners = paths.owners[elements]
+        lines = _with_shortcuts(paths.take(owners), times[elements])
+        inside = np.flatnonzero(~problem.space.domain.leaves(lines))
+        routes = Routes.of(lines, rows[owners], len(_TIMES) // 2).take(inside)
+        found = refine_routes(problem, found, routes, effort=Effort.ONCE)
+        rows = rows[found.best.length[rows] < before * (1 - 1e-6)]
+    return found
+
+
+def _with_shortcuts(paths: Paths, times: Floats) -> Paths:
+    vertices, last = paths.at(_CUT_TIMES), len(_CUT_TIMES) - 1
+    for own, time in zip(vertices, times, strict=True):
+        first, end = (round(last * t) for t in np.clip([time - _CUT, time + _CUT], 0, 1))
+        own[first : end + 1] = np.linspace(own[first], own[end], end - first + 1)
+    lines = Paths.polylines(vertices)
+    lines.coefficients[lines.starts[1:] - 1, 1] = paths.steps
+    return lines
 
 
 def visit_features(problem: Problem, found: Found, rows: Ints, levels: Ints) -> Found:

@@ -25,7 +25,12 @@ from symmfd._geodesics.spectral.loops.round_signatures import MOST_ELEMENTS
 from symmfd._geodesics.spectral.poles import Poles
 from symmfd._geodesics.spectral.pool import Pool, is_ordinary, refine_quickly
 from symmfd._geodesics.spectral.problem import Problem
-from symmfd._geodesics.spectral.restarts import STRICTNESS, push_sideways, visit_features
+from symmfd._geodesics.spectral.restarts import (
+    STRICTNESS,
+    cut_corners,
+    push_sideways,
+    visit_features,
+)
 from symmfd._geodesics.spectral.screening import is_worth_screening, screened
 from symmfd._geodesics.spectral.shots import shoot_in_a_space_form
 from symmfd._geodesics.spectral.singular_sets import round_the_corners
@@ -192,6 +197,7 @@ class Spectral:
 
         rows = rows[found.best.route[rows] >= 0]
         found = visit_features(problem, found, rows, self._narrow[:MOST_VISITED])
+        found = cut_corners(problem, found, rows)
         if dim == 2:
             return push_sideways(problem, found, rows), rivals
         found, unsure = self._images.improve(problem, found, rows)
