@@ -217,3 +217,15 @@ def test_a_linear_change_of_chart_loses_no_path(metric, chart, shift):
     )
     found = changed.distance(*(ends + shift) @ np.linalg.inv(chart).T, rtol=1e-6)
     assert found == pytest.approx(Manifold(["x", "y"], metric=metric).distance(*ends), rel=2e-6)
+
+
+@pytest.mark.parametrize("scale", [1, 1e-2, 1e-4])
+def test_a_way_along_a_crease_is_found_however_short_the_pair(scale):
+    """On the slow side, a head wave leaves and rejoins the crease at the critical angle."""
+    a, b = np.random.default_rng(0).uniform([0.01, -2], [1, 2], (2, 40, 2))
+    depth, along = a[:, 0] + b[:, 0], np.abs(a[:, 1] - b[:, 1])
+    head_wave = np.where(along > depth / np.sqrt(2), along + np.sqrt(2) * depth, np.inf)
+    expected = np.minimum(np.sqrt(3) * np.linalg.norm(a - b, axis=1), head_wave)
+    halves = Manifold(["x", "y"], metric="Piecewise((3, x > 0), (1, True))")
+    found = halves.distance(scale * a, scale * b, rtol=1e-6)
+    assert found == pytest.approx(scale * expected, rel=2e-6)

@@ -83,6 +83,14 @@ def holds_one_ridge(space: Space, centres: Floats, widths: Floats, sweep: float)
     return found & alone
 
 
+def meets_a_crease(space: Space, centres: Floats, widths: Floats) -> Mask:
+    steps = np.zeros_like(widths), widths
+    box = centres, widths / 2
+    return np.asarray(
+        space.enclosed("enclosure", box, steps, steps, sweep=np.inf, jumps=False)[2] > 0
+    )
+
+
 def hides_boundary(space: Space, centres: Floats, widths: Floats) -> tuple[Mask, Mask]:
     """The boxes that hold more than one plain stretch of a constraint's boundary; and those that
     are not wholly inside the constraints.

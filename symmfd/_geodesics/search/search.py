@@ -14,6 +14,7 @@ import numpy as np
 from symmfd._base.arrays import Floats, Ints, Mask
 from symmfd._geodesics.search import windows
 from symmfd._geodesics.search.atlas import Atlas, Sheet
+from symmfd._geodesics.search.detail import meets_a_crease
 from symmfd._geodesics.search.grid import MOST_GRID_DIMENSIONS, USUAL_SHARE
 from symmfd._geodesics.search.lone import LoneSearch
 from symmfd._geodesics.search.roadmap import GraphRoutes
@@ -31,6 +32,8 @@ _COARSE = 1.5
 # In more dimensions the grid is only a first guess, and restarts do the rest.
 _TOO_COARSE = 2.0
 _TOO_OBLIQUE = 12.0
+# A route keeps half a cell off a crease, which for a shorter pair costs more than the margin.
+_FEW_CELLS = 20
 
 
 class Search:
@@ -151,6 +154,10 @@ class Search:
         if self.is_coarse(sheet):
             found, rows = smaller(rows)
             yield from found
+        elif (is_short := self._is_short_by_a_crease(sheet, straight.lines, rows)).any():
+            found, stayed = smaller(rows[is_short])
+            rows = np.union1d(rows[~is_short], stayed)
+            yield from found
         if not len(rows):
             return
         near = clear[rows] & sheet.cells.holds(straight.lines.take(rows))
@@ -166,6 +173,16 @@ class Search:
                 np.flatnonzero(~np.isin(routes.pairs, np.setdiff1d(doubted, stayed)))
             )
         yield routes
+
+    def _is_short_by_a_crease(self, sheet: Sheet, chords: Paths, rows: Ints) -> Mask:
+        """A crease has no width, so however short a pair is, a way along one may be shorter."""
+        if self._plain.dim != 2 or not self._plain.program.outline.has_creases:
+            return np.zeros(len(rows), bool)
+        grid, chords = sheet.grid, chords.take(rows)
+        cell = (grid.upper - grid.lower) / grid.shape
+        cells = np.abs(chords.steps / cell).max(axis=1)
+        middles, widths = chords.origins + chords.steps / 2, 4 * cells[:, None] * cell
+        return (cells < _FEW_CELLS) & meets_a_crease(self._space, middles, widths)
 
     def _on_grids(self, pairs: Pairs, rows: Ints, window: Window, status: Ints) -> Iterator[Routes]:
         """Routes on ever wider roadmaps, until no way outside could be shorter."""
