@@ -80,6 +80,7 @@ class Spectral:
             if len(rows):
                 found, rivals = self._by_search(self._search, problem, found, pairs, rows, status)
                 of_parts = partial(self._of_parts, problem)
+                rivals *= self._curvature is None
                 found, unsure = shorten_by_parts(problem, found, rivals, of_parts)
                 status[unsure] = np.maximum(status[unsure], Status.UNSEARCHED)
             found, cornered = round_the_corners(problem, found, np.arange(len(pairs)))

@@ -45,7 +45,9 @@ def shorten_by_parts(
     problem: Problem, found: Found, rivals: Ints, solve: Callable[[Pairs], Incumbents]
 ) -> tuple[Found, Ints]:
     """`rivals` is from `count_rivals`. Also returns the pairs that stay in doubt."""
-    rows = np.flatnonzero((rivals >= MANY_ROUTES) & (found.best.route >= 0))
+    # A pair that did not settle is flagged already, and its parts would be as slow to fail.
+    is_settled = (found.best.route >= 0) & (found.best.error <= problem.rtol * found.best.length)
+    rows = np.flatnonzero((rivals >= MANY_ROUTES) & is_settled)
     crowded = [rows[:0]]
     for _ in range(_MOST_ROUNDS):
         if not len(rows := rows[~found.best.on_boundary[rows]]):
