@@ -19,6 +19,10 @@ _COLLAPSED = 1e-9
 _BESIDE = 1e-5
 # A path is too close to a pole when its least distance is this share of its greatest.
 _TOO_CLOSE = 0.04
+# The samples of a path in which a corner is looked for, and of a ring round a pole.
+_SAMPLES, _ROUND_A_RING = 4001, 257
+# In radians: a ring is even, and a path straight, within this.
+_EVEN = 2e-3
 
 
 class _RegularSpace(Space):
@@ -96,6 +100,41 @@ class Poles:
         """The same paths in the regular chart, smoothed over their turn at the pole."""
         points = self._forward(paths.at(np.linspace(0, 1, 4 * len(fitting(paths.degree)[0]))))[0]
         return Paths.polylines(points).fitted(np.minimum(paths.counts, 4), paths.degree)
+
+    def corner_gains(self, paths: Paths) -> Floats:
+        """The largest share of each path in the regular chart that cutting a corner could save.
+
+        Where the angle runs unevenly round a pole, that chart is not smooth there after all. A path
+        can then rest on the pole with a corner that no residual shows.
+        """
+        gains = np.zeros(len(paths))
+        for row in range(len(paths)) if self._is_uneven else ():
+            points = paths.take(np.array([row])).at(np.linspace(0, 1, _SAMPLES))[0]
+            k = 2 + int(np.hypot(*points[2:-2, :2].T).argmin())
+            if np.hypot(*points[k, :2]) < np.linalg.norm(points[k + 1] - points[k - 1]) / 2:
+                before, after = self.folded(points[[k - 2, k + 2]])
+                pole = min(self._poles, key=lambda own: abs(own[1] - before[self._radial]))
+                first, period = before[self._turning], 2 * np.pi * self._per_radian
+                turn = (after[self._turning] - first) % period
+                angle = min(
+                    abs(way) * self._rates(*pole, first, way).mean()
+                    for way in (turn, turn - period)
+                )
+                gains[row] = 1 - np.sin(angle / 2) if angle < np.pi - _EVEN else 0
+        return gains
+
+    @cached_property
+    def _is_uneven(self) -> bool:
+        rings = (self._rates(*pole, 0, 2 * np.pi * self._per_radian) for pole in self._poles)
+        return any(np.ptp(rates) > _EVEN * rates.mean() for rates in rings)
+
+    def _rates(self, sign: int, bound: float, first: float, turn: float) -> Floats:
+        """The true angle at a pole for each unit of the periodic coordinate, along an arc."""
+        ring, gap = np.empty((_ROUND_A_RING, 2)), _BESIDE * abs(self._scale)
+        ring[:, self._radial] = bound + sign * gap
+        ring[:, self._turning] = first + turn * (np.arange(_ROUND_A_RING) + 0.5) / _ROUND_A_RING
+        scales = self._space.scales(ring)
+        return np.asarray(scales[:, self._turning] / (gap * scales[:, self._radial]))
 
     def folded(self, points: Floats) -> Floats:
         """Base points for points of the regular chart."""

@@ -231,4 +231,6 @@ class Spectral:
         ends = np.stack([pairs.a[rows], pairs.b[rows]], axis=1)
         gradient = self._poles.pulled_back(ends, regular.gradient[rows])
         best = best.updated(rows, gradient=gradient, route=-1, on_boundary=False)
-        return best, PolarPaths(self._poles, rows, regular.paths(rows))
+        paths = regular.paths(rows)
+        best = best.doubting(rows, best.length[rows] * (1 - self._poles.corner_gains(paths)))
+        return best, PolarPaths(self._poles, rows, paths)
