@@ -68,7 +68,7 @@ def test_the_solver_is_never_wrong_in_silence_on_generated_spaces(seed):
     assert not space.is_wrong(a, b, found).any() and found.ok.mean() >= 0.9
 
 
-@pytest.mark.parametrize(("seed", "row"), [(85, 424), (127, 32)])
+@pytest.mark.parametrize(("seed", "row"), [(85, 424), (127, 32), (127, 484)])
 def test_a_corner_on_a_pole_with_an_uneven_angle_is_not_passed_as_shortest(seed, row):
     space = known_space(seed)
     a, b = (ends[[row]] for ends in space.pairs(820))

@@ -101,15 +101,16 @@ class Poles:
         points = self._forward(paths.at(np.linspace(0, 1, 4 * len(fitting(paths.degree)[0]))))[0]
         return Paths.polylines(points).fitted(np.minimum(paths.counts, 4), paths.degree)
 
-    def corner_gains(self, paths: Paths) -> Floats:
-        """The largest share of each path in the regular chart that cutting a corner could save.
+    def corner_gains(self, paths: Paths, is_regular: bool) -> Floats:
+        """The largest share of each path, in either chart, that cutting a corner could save.
 
-        Where the angle runs unevenly round a pole, that chart is not smooth there after all. A path
-        can then rest on the pole with a corner that no residual shows.
+        Where the angle runs unevenly round a pole, neither chart is smooth there. A path can then
+        rest on the pole with a corner that no residual shows.
         """
         gains = np.zeros(len(paths))
-        for row in range(len(paths)) if self._is_uneven else ():
+        for row in range(len(paths)) if is_regular else np.flatnonzero(self.are_approached(paths)):
             points = paths.take(np.array([row])).at(np.linspace(0, 1, _SAMPLES))[0]
+            points = points if is_regular else self._forward(points)[0]
             k = 2 + int(np.hypot(*points[2:-2, :2].T).argmin())
             if np.hypot(*points[k, :2]) < np.linalg.norm(points[k + 1] - points[k - 1]) / 2:
                 before, after = self.folded(points[[k - 2, k + 2]])
@@ -124,7 +125,7 @@ class Poles:
         return gains
 
     @cached_property
-    def _is_uneven(self) -> bool:
+    def is_uneven(self) -> bool:
         rings = (self._rates(*pole, 0, 2 * np.pi * self._per_radian) for pole in self._poles)
         return any(np.ptp(rates) > _EVEN * rates.mean() for rates in rings)
 

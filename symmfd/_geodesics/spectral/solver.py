@@ -86,6 +86,7 @@ class Spectral:
             found, cornered = round_the_corners(problem, found, np.arange(len(pairs)))
             status[cornered] = np.maximum(status[cornered], Status.UNSEARCHED)
             best, at_poles = self._finish_at_poles(found, pairs, rtol)
+            best = self._doubting_corners(best, at_poles)
             error, verdict = judged(space, pairs, best, rtol)
 
         status = np.maximum(status, verdict)
@@ -231,6 +232,14 @@ class Spectral:
         ends = np.stack([pairs.a[rows], pairs.b[rows]], axis=1)
         gradient = self._poles.pulled_back(ends, regular.gradient[rows])
         best = best.updated(rows, gradient=gradient, route=-1, on_boundary=False)
-        paths = regular.paths(rows)
-        best = best.doubting(rows, best.length[rows] * (1 - self._poles.corner_gains(paths)))
-        return best, PolarPaths(self._poles, rows, paths)
+        return best, PolarPaths(self._poles, rows, regular.paths(rows))
+
+    def _doubting_corners(self, best: Incumbents, at_poles: PolarPaths | None) -> Incumbents:
+        if self._poles is None or not self._poles.is_uneven:
+            return best
+        gains = np.zeros(len(best.length))
+        if len(rows := np.flatnonzero(best.route >= 0)):
+            gains[rows] = self._poles.corner_gains(best.paths(rows), is_regular=False)
+        if at_poles is not None:
+            gains[at_poles.rows] = self._poles.corner_gains(at_poles.paths, is_regular=True)
+        return best.doubting(np.flatnonzero(gains), (best.length * (1 - gains))[gains > 0])
