@@ -72,14 +72,17 @@ def holds_one_ridge(space: Space, centres: Floats, widths: Floats, sweep: float)
     for level in [*visited, *np.setdiff1d(np.arange(len(kinds)), visited)]:
         value, slope, bend = features.level_at(own, centres, np.full(len(centres), level))
         slope, width = slope * radii, max(kinds[level], 0)
-        rise, bow = np.abs(slope).sum(axis=1), np.einsum("ni,nij,nj->n", radii, np.abs(bend), radii)
-        change = rise + bow / 2
+        rise, bend = np.abs(slope).sum(axis=1), bend * radii[:, :, None] * radii[:, None]
+        change = rise + np.abs(bend).sum(axis=(1, 2)) / 2
         is_active = np.abs(value) < change + _FLANK * width if kinds[level] else True
         is_active &= change > sweep * (width if kinds[level] else np.abs(value) / 2)
         slope /= np.maximum(np.linalg.norm(slope, axis=1, keepdims=True), 1e-300)
         if level in visited:
             normals[is_active & ~found], found = slope[is_active & ~found], found | is_active
-        alone &= ~is_active | (np.abs((slope * normals).sum(axis=1)) > _PARALLEL) & (bow < rise)
+        # Only the bend along a ridge turns it. A straight one may bend across, as a square does.
+        along = np.eye(own.dim) - slope[:, :, None] * slope[:, None]
+        is_straight = 2 * np.abs(along @ bend @ along).sum(axis=(1, 2)) < rise
+        alone &= ~is_active | (np.abs((slope * normals).sum(axis=1)) > _PARALLEL) & is_straight
     return found & alone
 
 
