@@ -38,6 +38,14 @@ def barrier(terms: Terms) -> Signature:
     return [*terms.x, *terms.v, weight], [], terms.record(value, q)
 
 
+def hessian_product(terms: Terms) -> Signature:
+    """(x, v, unused, dx, dv) -> q, q, q's gradient in (x, v), and its Hessian times (dx, dv)."""
+    q, state, coordinates = terms.density(), terms.x + terms.v, terms.formulas.coordinates
+    slope, way = gradient(q, state), terms.like(coordinates, "dx") + terms.like(coordinates, "dv")
+    product = directional(slope, dict(zip(state, way, strict=True)))
+    return [*state, *terms.graph.inputs("w", 1), *way], [], [q, q, *slope, *product]
+
+
 def density(terms: Terms) -> Signature:
     """(x, v) -> q."""
     return terms.x + terms.v, [], [terms.density()]
@@ -140,7 +148,7 @@ def _parts_in_b(terms: Terms) -> list[Term]:
 _KERNELS: dict[str, Callable[[Terms], Signature]] = {
     kernel.__name__: kernel
     for kernel in (
-        *(energy, barrier, clearance, density, momentum, slopes, force),
+        *(energy, barrier, hessian_product, clearance, density, momentum, slopes, force),
         *(embedding, inverse, constraints, distance, distance_column, distance_row),
         *(declared.gluings, *declared.KERNELS),
         *(*enclosure.KERNELS, *branches.KERNELS, *contacts.KERNELS, *pullbacks.KERNELS, asymmetry),

@@ -100,7 +100,7 @@ def newton_solve(
             **given | own, order=order, most_elements=paths.counts[order[-1]]
         )
 
-    for order in _calls(kernel, paths, len(paths) - int(is_long.sum())):
+    for order in calls(kernel, paths, len(paths) - int(is_long.sum())):
         lend_all([kernel, *(sliding.kernels if sliding else ())], partial(run, order))
 
     lengths, residuals = per_element[:, columns.LENGTH], per_element[:, columns.RESIDUAL]
@@ -161,6 +161,7 @@ def newton_arguments(kernel: Kernel, paths: Paths, rtol: float, find_modes: bool
         "clearance_kernel": 0,
         "clearance_parameters": np.empty(0),
         "monomials": monomials(degree),
+        "diagonals": np.empty((0, dim)),
     }
 
 
@@ -170,9 +171,9 @@ def elements_per_call(kernel: Kernel, paths: Paths) -> float:
     return _WORK_PER_CALL / (cost + 30 * kernel.entries * nodes)
 
 
-def _calls(kernel: Kernel, paths: Paths, short: int) -> list[Ints]:
+def calls(kernel: Kernel, paths: Paths, short: int) -> list[Ints]:
     """The paths by rising number of elements, so that those in a register are alike, in parts."""
     order = np.argsort(paths.counts, kind="stable")
-    calls = (np.cumsum(paths.counts[order]) // elements_per_call(kernel, paths))[::LANES]
-    cuts = np.union1d(LANES * (np.flatnonzero(np.diff(calls)) + 1), [short])
+    parts = (np.cumsum(paths.counts[order]) // elements_per_call(kernel, paths))[::LANES]
+    cuts = np.union1d(LANES * (np.flatnonzero(np.diff(parts)) + 1), [short])
     return [part for part in np.split(order, cuts) if len(part)]

@@ -10,6 +10,7 @@ from symmfd._base.arrays import Floats
 from symmfd._geodesics.spectral.joints import jointed, parities, reflected
 from symmfd._geodesics.spectral.newton import Iterate, Sliding, newton_solve
 from symmfd._geodesics.spectral.poles import Poles
+from symmfd._geodesics.spectral.truncated import approached
 from symmfd._geometry.measuring import missed_by_nodes
 from symmfd._geometry.paths import Paths
 from symmfd._geometry.space import Space
@@ -46,9 +47,10 @@ class Problem:
             barriers = barriers[paths.owners]
             barriers *= parities(space, paths) if program.outline.has_creases else 1
         behind = "crease_barrier" if program.outline.has_creases else "barrier"
+        is_free = barriers is None and not sliding
         new = newton_solve(
             program.kernel("energy" if barriers is None or self.closest else behind),
-            paths,
+            approached(space, paths, self.strictness * self.rtol) if is_free else paths,
             self.rtol,
             strictness=self.strictness,
             barriers=barriers,

@@ -17,19 +17,26 @@ second = compiled(layout.second)
 
 
 @compiled
+def at_node(group: Group, rule: Rule, own: Registers, node: int, i: int) -> tuple[Lanes, Lanes]:
+    """Coordinate i of an element with the coefficients `own`, and its slope."""
+    v = own[group.stride + i] - own[i]
+    x = own[i] + rule.values[group.degree * rule.nodes + node] * v
+    for k in range(1, group.degree):
+        x += rule.values[k * rule.nodes + node] * own[k * group.dim + i]
+        v += rule.slopes[k * rule.nodes + node] * own[k * group.dim + i]
+    return x, v
+
+
+@compiled
 def evaluate(group: Group, rule: Rule, path: Registers) -> Lanes:
     """Run the kernel at every node. The energy is NaN where q is negative or has no value."""
-    dim, degree, nodes = group.dim, group.degree, rule.nodes
+    dim, nodes = group.dim, rule.nodes
     for element in range(group.elements):
         own, real = beyond(path, element * group.stride), group.rates[element] > 0.0
         for node in range(nodes):
             state = beyond(group.states, (element * nodes + node) * group.state_size)
             for i in range(dim):
-                v = own[group.stride + i] - own[i]
-                x = own[i] + rule.values[degree * nodes + node] * v
-                for k in range(1, degree):
-                    x += rule.values[k * nodes + node] * own[k * dim + i]
-                    v += rule.slopes[k * nodes + node] * own[k * dim + i]
+                x, v = at_node(group, rule, own, node, i)
                 # Padding borrows the first node's place, where the kernel is known to be finite.
                 state[i], state[dim + i] = choose(real, group.origin[i] + x, group.states[i]), v
             state[2 * dim] = choose(real, group.barriers[element], 0.0)
@@ -47,17 +54,18 @@ def evaluate(group: Group, rule: Rule, path: Registers) -> Lanes:
 
 
 @compiled
-def differentiate(group: Group, rule: Rule, gradient: Registers) -> None:
+def differentiate(group: Group, rule: Rule, gradient: Registers, shift: int = 0) -> None:
     """The gradient of the energy in every coefficient, the two ends included.
 
-    Each inner basis function is even or odd about s = 1/2, so half of the nodes serve.
+    Each inner basis function is even or odd about s = 1/2, so half of the nodes serve. With a
+    `shift`, what stands that far past the gradient in each record is summed in its place.
     """
     dim, degree, nodes, size = group.dim, group.degree, rule.nodes, group.size
     half = (nodes + 1) >> 1
     for i in range(dim):
         shared = spread(0.0)
         for element in range(group.elements):
-            own = beyond(group.records, element * nodes * size + GRADIENT + i)
+            own = beyond(group.records, element * nodes * size + GRADIENT + shift + i)
             whole = at_end = spread(0.0)
             for node in range(half):
                 near, far = beyond(own, node * size), beyond(own, (nodes - 1 - node) * size)

@@ -50,7 +50,7 @@ def minimise(group: Group, rule: Rule, tolerance: float, most_steps: int) -> tup
             gain = choose(is_last, gain, _solve(group, group.trial))
             for row in range(group.rows):
                 group.step[row] = choose(is_last, group.step[row], group.trial[row])
-        lowered, fraction = _descend(group, rule, energy, gain, active)
+        lowered, fraction = descend(group, rule, energy, gain, active)
         # A damped step says little of how far the floor of a shallow valley still falls.
         remaining = choose(active, gain * choose(damping > 0.0, 50.0 + damping, 0.5), remaining)
         last_damping = choose(active, damping, last_damping)
@@ -91,7 +91,7 @@ def factor_hessian(group: Group, rule: Rule, damping: Lanes, active: Lanes) -> t
 
 
 @compiled
-def _descend(
+def descend(
     group: Group, rule: Rule, energy: Lanes, gain: Lanes, active: Lanes
 ) -> tuple[Lanes, Lanes]:
     """Move by the largest fraction of the step that lowers the energy; 0 if none does."""

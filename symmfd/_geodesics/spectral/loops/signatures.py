@@ -124,6 +124,12 @@ class Newton(NamedTuple):
     brackets: Annotated[Registers, Made("4, sample_size")]
     closest: Annotated[Registers, Made(f"joints, {STRETCHES}, sample_size")]
 
+    #: For `truncated_newton` alone: the metric's diagonal on each element, how far each element
+    #: yields to a force along each coordinate, and the vectors of conjugate gradients.
+    diagonals: Annotated[Float64s, Given("with_diagonals, dim")]
+    compliances: Annotated[Registers, Made("most_elements * (with_diagonals != 0), dim")]
+    krylov: Annotated[Registers, Made("3 * (with_diagonals != 0), most_rows")]
+
     def constants(self) -> tuple[str, ...]:
         """Small blocks gain most from unrolling: a quarter of the time."""
         sizes = (
@@ -140,4 +146,5 @@ class Newton(NamedTuple):
 
 
 SLIDING = Routine(Newton, "sliding.sliding_solve")
+TRUNCATED = Routine(Newton, "truncated.truncated_newton")
 NEWTON = Routine(Newton, "solve.newton_solve")
