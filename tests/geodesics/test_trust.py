@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 import pytest
 from scipy.integrate import quad
-from scipy.optimize import brentq
+from scipy.optimize import brentq, least_squares
 from scipy.special import erf
 
 from symmfd import Manifold, Status
@@ -189,6 +189,28 @@ def test_a_flat_torus_in_wavy_coordinates_takes_its_nearest_image(dim):
     y = ends + 0.7 * np.pad(np.sin(ends[..., :-1]), [(0, 0), (0, 0), (1, 0)])
     truth = np.linalg.norm(np.angle(np.exp(1j * (y[1] - y[0]))), axis=1)
     assert_never_silently_wrong(torus.geodesic(*ends), truth)
+
+
+def test_restarts_reach_valleys_far_from_the_chord_in_six_dimensions():
+    def embedded(x):
+        waves = np.sin(2 * x[:, :-1]) * np.cos(x[:, 1:])
+        return np.column_stack([x, waves.sum(axis=1), np.cos(3 * x[:, :4]).sum(axis=1)])
+
+    def chords(*points):
+        return np.diff(embedded(np.vstack(points)), axis=0)
+
+    def polyline_length(a, b):
+        start = np.linspace(a, b, 30)[1:-1].ravel()
+        rest = least_squares(lambda x: chords(a, x.reshape(-1, 6), b).ravel(), start, ftol=1e-5)
+        return np.linalg.norm(rest.fun.reshape(-1, 8), axis=1).sum()
+
+    rugged = Manifold({"x": 6}, ["x", "sum(sin(2*x[:-1])*cos(x[1:]))", "sum(cos(3*x[:4]))"])
+    times = np.linspace(0, 1, 2000)
+    for a, b in np.random.default_rng(0).uniform(-1.5, 1.5, (2, 200, 6)).swapaxes(0, 1)[[37, 59]]:
+        walked = np.linalg.norm(chords(rugged.geodesic(a, b).path(times)), axis=1).sum()
+        assert rugged.distance(a, b) == pytest.approx(walked, rel=1e-5)
+        # Thirty chords cut the corners by a few parts in a thousand.
+        assert walked < 1.005 * polyline_length(a, b)
 
 
 def test_a_search_among_too_many_valleys_says_so():

@@ -14,11 +14,14 @@ from symmfd._geodesics.spectral.fallbacks import Effort, Found, refine_routes
 from symmfd._geodesics.spectral.newton import newton_solve
 from symmfd._geodesics.spectral.problem import Problem
 from symmfd._geodesics.spectral.screening import is_worth_screening, rested_copies
+from symmfd._geodesics.spectral.truncated import approached
 from symmfd._geometry.paths import Paths
 from symmfd._geometry.space import Space
 
 # Each round bends a path once by each of these shares of its length.
 _BENDS = np.geomspace(0.08, 0.6, 15)
+# And by this much more where no graph has looked into the farther valleys.
+_UNMAPPED = 2.0
 _MOST_ROUNDS = 16
 # Rounds with nothing new that end the search, once it has met a second geodesic.
 _QUIET_ROUNDS = 3
@@ -38,7 +41,9 @@ _TIMES = np.linspace(0, 1, 25)
 _WAVES = np.sin(np.pi * np.outer(_TIMES, [1, 2, 3])) / [1, 1.5, 2.5]
 
 
-def basin_hopping(problem: Problem, found: Found, rows: Ints, narrow: bool) -> tuple[Found, Ints]:
+def basin_hopping(
+    problem: Problem, found: Found, rows: Ints, narrow: bool, has_graph: bool
+) -> tuple[Found, Ints]:
     """Also returns the pairs whose search was cut short.
 
     Rough paths cannot cross `narrow` features, so there fewer restarts are made, and each in full.
@@ -46,11 +51,12 @@ def basin_hopping(problem: Problem, found: Found, rows: Ints, narrow: bool) -> t
     generator, space = np.random.default_rng(0), problem.space
     patience, met = np.ones(len(rows), np.int64), np.empty((len(rows), 0))
     rivals, hopeless = np.zeros(len(rows), np.int64), []
+    reach = 1.0 if has_graph or narrow or is_worth_screening(space) else _UNMAPPED
     for _ in range(_MOST_ROUNDS):
         if not len(rows):
             break
         before, paths = found.best, found.best.paths(rows)
-        lines = _bent(space, paths, before.length[rows], generator)
+        lines = _bent(space, paths, reach * before.length[rows], generator)
         if narrow:
             chosen = np.arange(len(lines)).reshape(len(rows), -1)[:, 2::4].ravel()
             routes = Routes.of(lines.take(chosen), rows.repeat(len(chosen) // len(rows)), 4)
@@ -123,7 +129,8 @@ def _rested(space: Space, gradient: Floats, bent: Paths) -> tuple[Paths, Floats,
 
     Most do fall back, and a rough path costs a fraction of a fine one to find that out.
     """
-    rested = newton_solve(space.program.kernel("energy"), bent, _ROUGH_RTOL)
+    near = approached(space, bent, _ROUGH_RTOL)
+    rested = newton_solve(space.program.kernel("energy"), near, _ROUGH_RTOL)
     copies = 1 + len(_BENDS)
     gradients = rested.gradient.reshape(len(gradient), copies, 2, -1)
     expected = gradients[:, :1].repeat(copies, axis=1)

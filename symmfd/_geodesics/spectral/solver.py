@@ -203,7 +203,8 @@ class Spectral:
         if dim == 2:
             return push_sideways(problem, found, rows), rivals
         found, unsure = self._images.improve(problem, found, rows)
-        found, cut_short = basin_hopping(problem, found, rows, narrow=len(self._narrow) > 0)
+        narrow = len(self._narrow) > 0
+        found, cut_short = basin_hopping(problem, found, rows, narrow, search.uses_grid)
         for doubted in unsure, cut_short, rows[: len(rows) * (len(self._narrow) > _MOST_FEATURES)]:
             status[doubted] = np.maximum(status[doubted], Status.UNSEARCHED)
         return found, 0 * rivals
