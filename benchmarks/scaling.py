@@ -19,13 +19,15 @@ ROUNDS = 15
 
 loaded = lru_cache(symmfd.load)
 
+# Linux's own count, because `ru_maxrss` starts from the peak of the parent process.
 PEAK_MEMORY = """
-import resource, numpy as np, symmfd
+import numpy as np, symmfd
 helicoid = symmfd.load("helicoid")
 X = helicoid.sample(10_000, 0)
 D = helicoid.pairwise(X, rtol=1e-6)
 assert np.allclose(D[7], helicoid.distance(X[7], X), rtol=1e-6, atol=0)
-print((resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 - D.nbytes) / 1e6)
+kilobytes = int(open("/proc/self/status").read().split("VmHWM:")[1].split()[0])
+print((kilobytes * 1024 - D.nbytes) / 1e6)
 """
 
 
