@@ -118,7 +118,8 @@ def test_a_lone_pair_takes_the_short_way_to_the_length_that_a_batch_has(keys):
     alone = [manifold._geometry.spectral.lone(*ends, 1e-8) for ends in zip(a, b, strict=True)]
     answered = np.array([length is not None for length in alone])
     assert answered[:5].all() and answered.mean() > 0.8
-    assert np.array(alone)[answered] == pytest.approx(manifold.distance(a, b)[answered], rel=1e-13)
+    found = np.array(alone, float)[answered]
+    assert found == pytest.approx(manifold.distance(a, b)[answered], rel=1e-13)
 
 
 @pytest.mark.parametrize("turns", [6, 11, 50])
