@@ -86,8 +86,8 @@ def basin_hopping(
                     problem, found, routes, starts.raised(paths.degree), effort=Effort.ONCE
                 )
         is_new |= found.best.length[rows] < before.length[rows] * (1 - 1e-7)
-        has_others = found.best.others[rows] > before.others[rows]
-        patience = np.where(is_new, _QUIET_ROUNDS, np.maximum(patience - 1, has_others & ~narrow))
+        has_others = (found.best.others[rows] > before.others[rows]) & (not narrow)
+        patience = np.where(is_new, _QUIET_ROUNDS, np.maximum(patience - 1, has_others))
         hopeless.append(rows[rivals > _MOST_RIVALS])
         going = (patience > 0) & (rivals <= _MOST_RIVALS)
         rows, met, patience, rivals = rows[going], met[going], patience[going], rivals[going]
