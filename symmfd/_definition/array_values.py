@@ -18,7 +18,7 @@ from symmfd._base.errors import InputError
 from symmfd._definition import limits
 from symmfd._definition.arithmetic import value_of
 from symmfd._definition.array_files import check_shape, read_array
-from symmfd._definition.source import Source
+from symmfd._definition.source import Place, Source
 from symmfd._definition.syntax import FormulaError
 from symmfd._definition.yaml_file import read_text
 
@@ -34,9 +34,10 @@ def is_array(given: Any) -> bool:
     )
 
 
-def array_of(name: str, given: Any, source: Source, number: Callable[[str], float]) -> Floats:
+def array_of(place: Place, given: Any, source: Source, number: Callable[[str], float]) -> Floats:
     """A private, read-only copy. `number` evaluates an entry that is written as a formula."""
-    with source.at("parameters", name):
+    name = str(place[-1])
+    with source.at(*place):
         if isinstance(given, os.PathLike):
             given = {"file": os.path.abspath(given)}
         if isinstance(given, Mapping):

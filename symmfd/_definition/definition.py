@@ -12,16 +12,20 @@ from typing import Any
 
 import numpy as np
 
+from symmfd._base.arrays import Floats
 from symmfd._base.errors import suggestion
-from symmfd._definition import limits
+from symmfd._definition import limits, waypoints
 from symmfd._definition.arithmetic import value_of
 from symmfd._definition.array_values import array_of, by_size, encoded, is_array, replacements
+from symmfd._definition.facts import Piece
 from symmfd._definition.schema import NEWER_KEYS, checked_keys
 from symmfd._definition.source import Place, Source
 from symmfd._definition.syntax import FormulaError, Node, canonical, parse
 
 _UNBOUNDED = ("", "~", "null", "None")
 _MOST_LISTED = 6
+# The keys that no formula and no kernel depends on.
+_HINTS = ("name", "description", "sample", "waypoints")
 
 
 @dataclass(frozen=True)
@@ -83,6 +87,17 @@ class Definition:
         self.bounds = self._intervals("domain")
         self.sample = self._intervals("sample")
         self._release_periodic_bounds()
+        #: Read-only, of shape (n, dim). They meet the bounds, but may break a constraint.
+        self.waypoints = self._waypoints()
+
+    def of_piece(self, piece: Piece) -> Definition:
+        keys = {"name": self.name, "parameters": self.real_parameters, **piece.keys}
+        if piece.is_factor and self.waypoints is not None:
+            keys["waypoints"] = self.waypoints[:, piece.indices]
+        for factor in self.keys.get("factors", []):
+            if "waypoints" in factor and factor["coordinates"] == keys["coordinates"]:
+                keys["waypoints"] = factor["waypoints"]
+        return Definition(keys, self.source)
 
     def replace(self, **keys: Any) -> Definition:
         return Definition({**self.keys, **keys}, self.source)
@@ -158,7 +173,8 @@ class Definition:
     def plain_keys(self) -> dict[str, Any]:
         """The keys as JSON can hold them."""
         arrays = {name: encoded(value) for name, value in self.parameters.items() if np.ndim(value)}
-        return self.keys | ({"parameters": self.keys["parameters"] | arrays} if arrays else {})
+        keys = waypoints.with_each(self.keys, lambda w: encoded(w) if np.ndim(w) else w)
+        return keys | ({"parameters": self.keys["parameters"] | arrays} if arrays else {})
 
     def settings(self) -> list[str]:
         """Each parameter in a few characters, for a title."""
@@ -175,14 +191,15 @@ class Definition:
     @cached_property
     def fingerprint(self) -> str:
         """All that generated code depends on. Real parameters count by name and shape."""
-        keys = {k: v for k, v in self.keys.items() if k not in ("name", "description", "sample")}
+        keys = waypoints.with_each(self.keys, lambda _: None)
+        keys = {key: value for key, value in keys.items() if key not in _HINTS}
         keys["parameters"] = [
             (name, np.shape(value) or None if name in self.real_parameters else value)
             for name, value in self.parameters.items()
         ]
         if "density" in keys:
             # Its quadrature is fitted to these.
-            keys["values"] = self.values_digest, self.keys.get("sample")
+            keys["values"] = self.values_digest, str(self.sample)
         keys["finite"] = [
             [math.isfinite(end.value) for end in ends] for ends in self.bounds.values()
         ]
@@ -195,7 +212,16 @@ class Definition:
         return hash((self.name, self.fingerprint, *self.settings()))
 
     def _identity(self) -> tuple[Any, ...]:
-        return self.name, self.fingerprint, self.values_digest, *self.sample.items()
+        hints = self._waypoints_digest, *self.sample.items()
+        return self.name, self.fingerprint, self.values_digest, *hints
+
+    @cached_property
+    def _waypoints_digest(self) -> str:
+        digest = hashlib.sha256()
+        waypoints.with_each(
+            self.keys, lambda w: digest.update(w.data if np.ndim(w) else w.encode())
+        )
+        return digest.hexdigest()
 
     def _uses(self, definition: str) -> set[str]:
         return parse(self.definitions[definition]).names()
@@ -218,12 +244,13 @@ class Definition:
                 yield from leaves(item, (*place, key))
 
         for key, value in self.keys.items():
-            if key not in ("name", "description", "parameters", "domain", "sample", "factors"):
+            if key not in (*_HINTS, "parameters", "domain", "factors"):
                 yield from leaves(value, (key,))
 
     def _parameter(self, name: str, given: Any) -> Any:
         if is_array(given):
-            given = array_of(name, given, self.source, lambda text: self._number(name, text))
+            place = ("parameters", name)
+            given = array_of(place, given, self.source, lambda text: self._number(name, text))
             self.keys["parameters"][name] = given = given if given.ndim else repr(float(given))
         if isinstance(given, str):
             return self._number(name, given)
@@ -233,6 +260,35 @@ class Definition:
                 f"with this, the arrays are past the limit of {limits.ARRAYS_IN_ALL:,} entries.",
             )
         return given
+
+    def _waypoints(self) -> Floats | None:
+        """They also give the sample box of each coordinate that has none, and does not wrap."""
+
+        def read(given: Any) -> Any:
+            if not is_array(given):
+                return given
+            return array_of(
+                ("waypoints",), given, self.source, lambda t: self.value(t, "waypoints")
+            )
+
+        self.keys = waypoints.with_each(self.keys, read)
+        if (given := self.keys.get("waypoints")) is None:
+            return None
+        with self.source.at("waypoints"):
+            array = waypoints.named_array(given, self.parameters) if type(given) is str else given
+            points = waypoints.as_rows(array, self.coordinates)
+            if "gluings" in self.keys:
+                return points
+            for i, (lower, upper) in self.bounds.items():
+                waypoints.require_within(
+                    points[:, i], self.coordinates[i], lower.value, upper.value
+                )
+        for i, ends in enumerate(np.transpose(waypoints.bounding_box(points)).tolist()):
+            if i not in self.periods:
+                self.sample.setdefault(
+                    i, (Number(repr(ends[0]), ends[0]), Number(repr(ends[1]), ends[1]))
+                )
+        return points
 
     def _number(self, name: str, text: str) -> float:
         value = self.value(text, "parameters", name)

@@ -31,6 +31,8 @@ class Piece:
 
     indices: list[int]
     keys: dict[str, Any]
+    #: Whether its coordinates are the parent's at `indices`, so that it inherits waypoints.
+    is_factor: bool = False
 
 
 @dataclass(frozen=True)

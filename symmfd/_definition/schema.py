@@ -42,6 +42,7 @@ KEYS = {
     "exp": ({_LIST, _TEXT, _MAPPING}, "a + d(a)"),
     "log": ({_LIST, _TEXT, _MAPPING}, "b - a"),
     "transport": ({_LIST, _TEXT, _MAPPING}, "d(a)"),
+    "waypoints": ({_LIST, _TEXT, _MAPPING}, "{file: points.csv}"),
     "factors": ({_LIST}, "[{coordinates: [x], metric: 1}, {coordinates: [y], metric: 4}]"),
 }
 #: The keys that came with format 2.
@@ -52,7 +53,7 @@ _GEOMETRIES = ("embedding", "metric", "density")
 def checked_keys(given: dict[str, Any], source: Source) -> dict[str, Any]:
     """The keys that are set, as text in lists and mappings of the right shape.
 
-    An array parameter is left as it was given.
+    Arrays of numbers, as parameters or as waypoints, are left as they were given.
     """
     keys = {key: _as_text(key, value, source) for key, value in given.items()}
     _check_format(keys.get("format") or str(FORMAT), source)
@@ -60,8 +61,10 @@ def checked_keys(given: dict[str, Any], source: Source) -> dict[str, Any]:
         if key not in KEYS:
             advice = suggestion(key, KEYS) or f" The keys are: {', '.join(KEYS)}."
             raise source.error((key,), f"unknown key.{advice}")
-    keys = {key: keys[key] for key in KEYS if keys.get(key) and key != "format"}
+    keys = {key: keys[key] for key in KEYS if key != "format" and _is_set(keys.get(key))}
     for key, value in keys.items():
+        if key == "waypoints":
+            continue
         kinds, example = KEYS[key]
         if _KINDS[type(value)] not in kinds:
             raise source.error(
@@ -74,7 +77,15 @@ def checked_keys(given: dict[str, Any], source: Source) -> dict[str, Any]:
     return keys
 
 
+def _is_set(value: Any) -> bool:
+    return bool(value) if isinstance(value, str | list | dict | None) else True
+
+
 def _as_text(key: str, value: Any, source: Source) -> Any:
+    if key == "waypoints" and is_array(value):
+        return value
+    if key == "factors" and isinstance(value, list):
+        return [_factor_as_text(factor, (key, k), source) for k, factor in enumerate(value)]
     if key == "definitions" and isinstance(value, Mapping):
         return {name: _joined(text) for name, text in as_text(value, (key,), source).items()}
     if key != "parameters" or not isinstance(value, Mapping):
@@ -83,6 +94,13 @@ def _as_text(key: str, value: Any, source: Source) -> Any:
         str(name): entry if is_array(entry) else as_text(entry, (key, str(name)), source)
         for name, entry in value.items()
     }
+
+
+def _factor_as_text(factor: Any, place: Place, source: Source) -> Any:
+    if not (isinstance(factor, Mapping) and is_array(factor.get("waypoints"))):
+        return as_text(factor, place, source)
+    others = as_text({**factor, "waypoints": None}, place, source)
+    return others | {"waypoints": factor["waypoints"]}
 
 
 def _joined(value: Any) -> Any:

@@ -71,7 +71,7 @@ def structure(formulas: Formulas) -> Structure:
     elif len(groups := pieces.factor_coordinates(formulas)) > 1:
         listed = " x ".join(f"({_names(formulas, group)})" for group in groups)
         findings.append(f"The space is a product, {listed}: each factor is solved alone.")
-        facts["factors"] = [Piece(group, pieces.factor(formulas, group)) for group in groups]
+        facts["factors"] = [Piece(g, pieces.factor(formulas, g), is_factor=True) for g in groups]
     if dim > 2 and not is_flat and symmetry.is_rotational(formulas):
         findings.append("Rotations keep the metric: each pair is solved in its own plane.")
         facts["plane"] = Piece([0, 1], pieces.factor(formulas, [0, 1]))

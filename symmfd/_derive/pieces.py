@@ -4,6 +4,7 @@ from typing import Any
 
 import sympy as sp
 
+from symmfd._definition import waypoints
 from symmfd._definition.as_text import formula_text
 from symmfd._definition.definition import Definition
 from symmfd._definition.facts import Piece
@@ -15,9 +16,10 @@ from symmfd._derive.symmetry import reduced_metric
 def declared_factors(definition: Definition) -> list[Piece]:
     """Those under the key `factors`, whose coordinates must be the product's, in order."""
     found, names = [], list[str]()
-    for keys in definition.keys["factors"]:
+    # Pieces are cached with the code, which does not depend on waypoints.
+    for keys in waypoints.with_each(definition.keys, lambda _: None)["factors"]:
         own = Definition({"parameters": definition.real_parameters, **keys}, definition.source)
-        found.append(Piece(list(range(len(names), len(names) + own.dim)), keys))
+        found.append(Piece(list(range(len(names), len(names) + own.dim)), keys, is_factor=True))
         names += own.coordinates
     if tuple(names) != definition.coordinates:
         raise definition.source.error(("factors",), "their coordinates are not the manifold's.")

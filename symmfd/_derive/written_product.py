@@ -32,8 +32,14 @@ def written_product(first: Definition, second: Definition) -> Definition:
     keys: dict[str, Any] = {"name": f"{first.name} * {second.name}"}
     for key in ("coordinates", "constraints", "factors"):
         keys[key] = [entry for factor in factors for entry in getattr(factor, key)()]
-    for key in ("domain", "periodic", "sample"):
+    for key in ("domain", "periodic"):
         keys[key] = {k: v for factor in factors for k, v in factor.keys.get(key, {}).items()}
+    names = [name for factor in factors for axes in factor.axes for name in axes.components]
+    keys["sample"] = {
+        names[start + i]: [end.value for end in ends]
+        for start, own in ((0, first), (first.dim, second))
+        for i, ends in own.sample.items()
+    }
     keys["parameters"] = factors[0].parameters | factors[1].parameters
     keys["definitions"] = factors[0].definitions() | factors[1].definitions()
     keys["line_element"] = " + ".join(f"({factor.line_element()})" for factor in factors)
@@ -153,6 +159,8 @@ class _Factor:
             return {self._renamed(key): self._renamed(item) for key, item in value.items()}
         if isinstance(value, list):
             return list(map(self._renamed, value))
+        if not isinstance(value, str):
+            return value
         return _WORD.sub(lambda word: self._names.get(canonical(word[0]), word[0]), value)
 
 
