@@ -8,24 +8,16 @@ time and nothing else.
 import hashlib
 import os
 import re
-import threading
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
 from symmfd._base.atomic import replacing
+from symmfd._base.locks import building as building
 
 _PACKAGE = Path(__file__).resolve().parent.parent
 _IMPORT = re.compile(r"^ *from (symmfd[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
-
-#: Held while anything is built: neither SymPy's caches nor LLVM are safe to share among threads.
-#: A fork waits for it, so that no child starts in the middle of a build.
-building = threading.RLock()
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(
-        before=building.acquire, after_in_parent=building.release, after_in_child=building.release
-    )
 
 
 def folder() -> Path:

@@ -7,7 +7,8 @@ from typing import Any
 import llvmlite
 import llvmlite.binding as llvm
 
-from symmfd._compile.cache import building, cached, digest
+from symmfd._base.locks import building
+from symmfd._compile.cache import cached, digest
 
 #: The name of the one function that a module offers.
 ENTRY = "symmfd_entry"

@@ -7,13 +7,13 @@ import json
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from symmfd._base.arrays import Floats
 from symmfd._base.errors import suggestion
+from symmfd._base.locks import cached_property
 from symmfd._definition import limits, waypoints
 from symmfd._definition.arithmetic import value_of
 from symmfd._definition.array_values import array_of, by_size, encoded, is_array, replacements

@@ -5,13 +5,14 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 import sympy as sp
 
 from symmfd._base.errors import DefinitionError
+from symmfd._base.locks import cached_property
 from symmfd._definition import limits
 from symmfd._definition.array_values import entry_names
 from symmfd._definition.auxiliary import auxiliary_definitions

@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Callable
-from functools import cached_property
 from itertools import combinations_with_replacement, product
 from typing import Any
 
 import numpy as np
 import sympy as sp
 
+from symmfd._base.locks import cached_property
 from symmfd._definition.array_values import entry_names
 from symmfd._derive.arrays.calls import size_of, whole
 from symmfd._derive.arrays.indexed import Indexed, array_symbol, entry_of

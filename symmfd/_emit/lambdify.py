@@ -9,7 +9,6 @@ import inspect
 import re
 import sys
 from collections.abc import Callable
-from functools import cached_property
 from itertools import islice
 from typing import Any
 
@@ -20,6 +19,7 @@ from sympy.printing.numpy import SciPyPrinter
 
 from symmfd._base import special
 from symmfd._base.errors import InputError
+from symmfd._base.locks import cached_property
 from symmfd._definition.array_values import encoded
 from symmfd._derive.arrays.calls import Call, call, shape_of, whole
 from symmfd._derive.arrays.operations import Operation, Shape, Stack, Unfold, Unit

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from symmfd._base.arrays import Floats
+from symmfd._base.locks import cached_property
 from symmfd._base.threads import blocks, checkpoint
 from symmfd._compile.arrays.evaluation import Parameters, evaluated
 from symmfd._compile.arrays.reading import steps_of

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cached_property, lru_cache, partial
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
 
+from symmfd._base.locks import cached_property
 from symmfd._compile import array_math
 from symmfd._compile.cache import digest
 from symmfd._derive.arrays import distances, matrices, splines, symmetric  # noqa: F401 - For KINDS.

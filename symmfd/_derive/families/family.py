@@ -5,13 +5,13 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 import sympy as sp
 
 from symmfd._base.arrays import Floats
+from symmfd._base.locks import cached_property
 from symmfd._definition.definition import Definition
 from symmfd._definition.syntax import parse
 from symmfd._derive.constants import as_meant

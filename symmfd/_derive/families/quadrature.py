@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import combinations_with_replacement
 from typing import Any
 
@@ -12,6 +11,7 @@ import numpy as np
 import sympy as sp
 
 from symmfd._base.arrays import Floats
+from symmfd._base.locks import cached_property
 from symmfd._definition.as_text import formula_text
 from symmfd._derive.families import rules
 from symmfd._derive.families.family import Family
