@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 
 from symmfd._base.arrays import Floats
-from symmfd._compile import array_math, machine
+from symmfd._compile import array_math, checked, machine
 from symmfd._compile.cache import code_version, digest
 from symmfd._compile.machine import LANES
 
-_PROTOTYPE = ctypes.CFUNCTYPE(None, *[ctypes.c_int64] * 2, *[ctypes.c_void_p] * 3)
+KERNEL_TYPE = ctypes.CFUNCTYPE(None, *[ctypes.c_int64] * 2, *[ctypes.c_void_p] * 3)
 _COSTLY = 64
 _STEPS_PER_CALL = 25
 _MOST_OPTIMISED = 16_000
@@ -75,10 +75,17 @@ class Kernel:
                 results[:] = np.nan
                 failures.append(failure)
 
-        pointer = _PROTOTYPE(callback)
-        routine(ctypes.cast(pointer, ctypes.c_void_p).value, self.parameters, *arguments)
+        pointer = KERNEL_TYPE(callback)
+        routine(
+            self._noted(ctypes.cast(pointer, ctypes.c_void_p).value), self.parameters, *arguments
+        )
         if failures:
             raise failures[0]
+
+    def _noted(self, address: Any) -> int:
+        """Let the checked modes know how much memory a call of this address touches."""
+        checked.kernel_sizes[address] = self.inputs, len(self.parameters), self.outputs
+        return int(address)
 
     def _run(self, functions: dict[str, Any]) -> dict[str, Any]:
         namespace = {"__builtins__": {}, "inf": np.inf, "nan": np.nan, **functions}
@@ -129,7 +136,7 @@ class NativeKernel(Kernel):
     @cached_property
     def _address(self) -> int:
         key = digest(self.source, code_version("_compile", *["_derive", "_emit"] * self.has_arrays))
-        return machine.address("kernel", key, self.llvm_module, optimise=not self._is_long)
+        return self._noted(machine.address("kernel", key, self.llvm_module, not self._is_long))
 
     def _apply(self, settings: Floats, columns: tuple[Floats, ...]) -> Floats:
         count = len(columns[0])
@@ -140,7 +147,7 @@ class NativeKernel(Kernel):
         settings = np.ascontiguousarray(settings)
         results = np.empty((len(settings), blocks, self.outputs, LANES))
         addresses = (array.ctypes.data for array in (given, settings, results))
-        _PROTOTYPE(self._address)(len(settings), blocks, *addresses)
+        KERNEL_TYPE(self._address)(len(settings), blocks, *addresses)
         return results
 
 

@@ -11,7 +11,7 @@ from typing import Any
 from llvmlite import ir
 
 from symmfd._compile.marks import primitive
-from symmfd._compile.values import DOUBLES, LONG, cast
+from symmfd._compile.values import DOUBLES, KERNEL, LONG, Address, cast
 
 #: For annotations: a value with one number, or one truth value, in each lane.
 Lanes = Any
@@ -44,7 +44,7 @@ def least_of(builder: Any, value: Lanes) -> Any:
 @primitive
 def by_lane(builder: Any, registers: Any) -> Any:
     """The same memory as plain numbers: lane l of register r is at r * lanes + l."""
-    return registers.write("bitcast", registers, registers.value.type.pointee.element.as_pointer())
+    return registers.value.type.as_numbers(registers)
 
 
 @primitive
@@ -52,12 +52,9 @@ def run_kernel(
     builder: Any, address: Any, count: Any, inputs: Any, parameters: Any, outputs: Any
 ) -> None:
     """Call the kernel at `address` on `count` consecutive blocks of inputs."""
-    given = [
-        LONG(1),
-        cast(builder, count, LONG).value,
-        inputs.value,
-        parameters.value,
-        outputs.value,
-    ]
-    kind = ir.FunctionType(ir.VoidType(), [argument.type for argument in given])
-    builder.call(builder.inttoptr(address.value, kind.as_pointer()), given)
+    kind, blocks = inputs.value.type, cast(builder, count, LONG)
+    given = kind.reach(inputs, blocks * kind.kernel_size(address, 0))
+    settings = parameters.value.type.reach(parameters, kind.kernel_size(address, 1))
+    results = outputs.value.type.reach(outputs, blocks * kind.kernel_size(address, 2), True)
+    kernel = address.write("inttoptr", address, Address(KERNEL))
+    kernel.write("call", kernel, LONG(1), blocks, given, settings, results)

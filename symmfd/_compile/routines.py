@@ -2,18 +2,21 @@
 
 import ctypes
 from collections.abc import Callable
+from functools import partial
 from importlib import import_module
 from typing import Any
 
 import numpy as np
 
 from symmfd._base.threads import checkpoint
-from symmfd._compile import machine
+from symmfd._compile import checked, machine
 from symmfd._compile.cache import digest, module_version
 from symmfd._compile.kernel import Kernel
-from symmfd._compile.signature import bind, fields_of
+from symmfd._compile.signature import Made, bind, fields_of
 
 _C_TYPES: dict[type, Any] = {int: ctypes.c_int64, float: ctypes.c_double}
+# In a checked call, working memory of whole numbers starts as this, which is no array's index.
+_FAR_OUTSIDE = -(2**31)
 
 
 def address_of(kernel: Kernel) -> int:
@@ -29,14 +32,17 @@ def address_of(kernel: Kernel) -> int:
 
 
 class Call:
-    """Between runs, the record's arrays may be filled anew."""
+    """A loop bound to its arguments. Between runs, the record's arrays may be filled anew."""
 
     def __init__(self, function: Callable[..., None], record: Any) -> None:
         self._function, self.record = function, record
-        self._values = [x.ctypes.data if isinstance(x, np.ndarray) else x for x in record]
+        self._values = list(map(self._passed, record))
 
     def __call__(self) -> None:
         self._function(*self._values)
+
+    def _passed(self, value: Any) -> Any:
+        return value.ctypes.data if isinstance(value, np.ndarray) else value
 
     def limit(self, size: str, count: int) -> None:
         """Run on fewer rows than there is room for."""
@@ -46,10 +52,22 @@ class Call:
 
     def limit_to(self, array: str, size: str, first: int, count: int) -> None:
         """Run on so many of an array's rows from `first` on."""
-        self._values[self.record._fields.index(array)] = (
-            rows := getattr(self.record, array)[first:]
-        ).ctypes.data
+        rows = getattr(self.record, array)[first:]
+        self._values[self.record._fields.index(array)] = self._passed(rows)
         self.limit(size, min(count, len(rows)))
+
+
+class _CheckedCall(Call):
+    """Its function takes the arrays themselves, and so knows their lengths."""
+
+    def __init__(self, function: Callable[..., None], record: Any) -> None:
+        super().__init__(function, record)
+        for field, array in zip(fields_of(type(record)), record, strict=True):
+            if isinstance(field.role, Made):
+                array.fill(np.nan if array.dtype.kind == "f" else _FAR_OUTSIDE)
+
+    def _passed(self, value: Any) -> Any:
+        return value
 
 
 class Routine:
@@ -64,7 +82,7 @@ class Routine:
         self.record = record
         module, self._name = name.split(".")
         self._module = f"{record.__module__.rpartition('.')[0]}.{module}"
-        self._functions: dict[tuple[tuple[str, int], ...], Callable[..., None]] = {}
+        self._functions: dict[tuple[Any, ...], Callable[..., None]] = {}
 
     def __call__(self, **arguments: Any) -> Any:
         """Run the loop. Returns its record, which holds the arrays that the call made."""
@@ -76,23 +94,43 @@ class Routine:
     def bound(self, **arguments: Any) -> "Call":
         """The loop with its arguments checked once, to be run many times."""
         record = bind(self.record, arguments)
+        if mode := checked.mode():
+            run = self._interpreted if mode == checked.PYTHON else self._with_checks
+            return _CheckedCall(lambda *values: run(record._make(values)), record)
         names = record.constants() if hasattr(record, "constants") else ()
         fixed = tuple((name, getattr(record, name)) for name in names)
         if fixed not in self._functions:
-            kinds = (_C_TYPES.get(field.kind, ctypes.c_void_p) for field in fields_of(self.record))
-            self._functions[fixed] = ctypes.CFUNCTYPE(None, *kinds)(self.address(**dict(fixed)))
+            self._functions[fixed] = self._prototype()(self.address(**dict(fixed)))
         return Call(self._functions[fixed], record)
 
-    def address(self, **constants: int) -> int:
+    def address(self, checks: bool = False, /, **constants: int) -> int:
         """`constants` are the values of the fields that it is compiled for."""
         modules = self._module, self.record.__module__, "symmfd._compile.translation.entry"
-        key = digest(*map(module_version, modules), str(constants))
-        return machine.address(self._name, key, lambda: self.llvm_module(**constants))
+        key = digest(*map(module_version, modules), str((checks, constants)))
+        return machine.address(self._name, key, partial(self.llvm_module, checks, **constants))
 
-    def llvm_module(self, **constants: int) -> str:
+    def llvm_module(self, checks: bool = False, /, **constants: int) -> str:
         from symmfd._compile.translation.entry import module_of
 
-        return machine.optimised(module_of(self.function(), self.record, constants))
+        return machine.optimised(module_of(self.function(), self.record, constants, checks))
 
     def function(self) -> Any:
         return getattr(import_module(self._module), self._name)
+
+    def _prototype(self, lengths: int = 0) -> Any:
+        kinds = (_C_TYPES.get(field.kind, ctypes.c_void_p) for field in fields_of(self.record))
+        return ctypes.CFUNCTYPE(None, *kinds, *[ctypes.c_int64] * lengths)
+
+    def _interpreted(self, record: Any) -> None:
+        from symmfd._compile.interpreter import run
+
+        run(self.function(), record)
+
+    def _with_checks(self, record: Any) -> None:
+        pairs = zip(fields_of(self.record), record, strict=True)
+        lengths = [x.size // field.kind.lanes for field, x in pairs if isinstance(x, np.ndarray)]
+        if (checked.NATIVE,) not in self._functions:
+            checked.link()
+            self._functions[checked.NATIVE,] = self._prototype(len(lengths))(self.address(True))
+        Call(self._functions[checked.NATIVE,], (*record, *lengths))()
+        checked.raise_if_failed(record)

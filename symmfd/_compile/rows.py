@@ -49,19 +49,20 @@ def _entry() -> Callable[..., int]:
 
 
 def _llvm_module() -> str:
-    """Every number, address and double alike, is moved as a 64-bit integer."""
     from llvmlite import ir
 
     from symmfd._compile.tracing import loop
-    from symmfd._compile.values import LONG, Value
+    from symmfd._compile.values import DOUBLE, DOUBLES, KERNEL, LONG, POINTER, Address, Value
 
-    function = ir.Function(ir.Module(), ir.FunctionType(ir.VoidType(), [LONG] * _ARGUMENTS), ENTRY)
+    kinds = [Address(KERNEL), POINTER, *[LONG] * 4, Address(LONG), *[Address(DOUBLE)] * 3]
+    function = ir.Function(ir.Module(), ir.FunctionType(ir.VoidType(), kinds), ENTRY)
     builder = ir.IRBuilder(function.append_basic_block())
-    kernel, parameters, count, blocks, arrays, outputs, *rest = (
+    kernel, parameters, count, blocks, arrays, outputs, table, given, found, results = (
         Value(builder, x) for x in function.args
     )
-    table, given, found, results = (x.write("inttoptr", x, LONG.as_pointer()) for x in rest)
+    starts = table.write("bitcast", table, Address(Address(ir.IntType(8))))
     every, place = (count + LANES - 1) // LANES, Value(builder, builder.alloca(LONG))
+    place.value.type = Address(LONG)
     with loop(builder, (every + blocks - 1) // blocks) as turn:
         first, place[0] = turn * blocks, 0
         with loop(builder, now := (blocks < every - first).choose(blocks, every - first)) as block:
@@ -69,23 +70,16 @@ def _llvm_module() -> str:
             rows = [(first + block) * LANES + k for k in range(LANES)]
             rows = [(row < count).choose(row, count - 1) for row in rows]
             with loop(builder, arrays) as array:
-                start, down, across, width = (table[4 * array + k] for k in range(4))
-                sources, target = [start + row * down for row in rows], given.moved(place[0])
+                down, across, width = (table[4 * array + k] for k in range(1, 4))
+                sources = [starts[4 * array].moved(row * down) for row in rows]
+                target = given.moved(place[0])
                 with loop(builder, width) as column:
                     for k, source in enumerate(sources):
-                        at = source.write("inttoptr", source + column * across, LONG.as_pointer())
-                        target[column * LANES + k] = at.write("load", at, align=1)
+                        at = source.moved(column * across)
+                        target[column * LANES + k] = at.write("load", at, align=1, typ=DOUBLE)
                 place[0] += width * LANES
-        kind = ir.FunctionType(ir.VoidType(), [LONG] * 5).as_pointer()
-        kernel.write(
-            "call",
-            kernel.write("inttoptr", kernel, kind),
-            LONG(1),
-            now,
-            rest[1],
-            parameters,
-            rest[2],
-        )
+        inputs, records = (x.write("bitcast", x, Address(DOUBLES)) for x in (given, found))
+        kernel.write("call", kernel, LONG(1), now, inputs, parameters, records)
         with loop(builder, now) as block:
             source, target = (
                 found.moved(block * outputs * LANES),

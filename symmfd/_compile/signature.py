@@ -10,6 +10,7 @@ is compiled for, that a call is checked against, and that working memory is size
         result: Annotated[Float64s, Made("entries")]
 
 An axis that is a new name takes its length from the array. Any other axis must match its formula.
+An array of indices states their range, as in `Given("listed", below="rows")`.
 """
 
 from __future__ import annotations
@@ -28,7 +29,7 @@ _ALIGNMENT = 8 * LANES
 
 
 class Pointer:
-    """The start of a C-contiguous array. Inside a loop it is indexed flat and unchecked."""
+    """The start of a C-contiguous array. Inside a loop it is indexed flat: see `checked`."""
 
     dtype: ClassVar[type]
     #: The numbers in one entry. From Python they are a last axis, aligned for vector loads.
@@ -70,6 +71,9 @@ class Given:
 
     formula: str
     written: bool = False
+    #: For an array of indices: a formula that every entry must be below, and the least allowed.
+    below: str | None = None
+    least: int = 0
 
 
 @dataclass(frozen=True)
@@ -97,6 +101,10 @@ class Field:
     #: The axes that are names, with their positions.
     named: tuple[tuple[int, str], ...]
 
+    @property
+    def is_written(self) -> bool:
+        return not isinstance(self.role, Given) or self.role.written
+
 
 @cache
 def fields_of(record: type) -> tuple[Field, ...]:
@@ -104,7 +112,7 @@ def fields_of(record: type) -> tuple[Field, ...]:
     for name, hint in typing.get_type_hints(record, include_extras=True).items():
         kind, role = typing.get_args(hint) or (hint, None)
         texts = [axis.strip() for axis in role.formula.split(",")] if role else []
-        sizes = compile(f"[{', '.join(texts)}]", name, "eval")
+        sizes = _compiled(f"[{', '.join(texts)}]")
         named = tuple((k, text) for k, text in enumerate(texts) if text.isidentifier())
         fields.append(Field(name, kind, role, tuple(texts), sizes, named))
     return tuple(fields)
@@ -130,7 +138,26 @@ def bind(record: type, given: dict[str, Any]) -> Any:
             known[field.name] = _value(field, given.get(field.name), known)
         except TypeError as error:
             raise TypeError(f"{record.__name__}.{field.name} {error}") from None
+    for field in fields:
+        if isinstance(field.role, Given) and field.role.below and known[field.name].size:
+            _require_in_range(
+                f"{record.__name__}.{field.name}", field.role, known[field.name], known
+            )
     return record(*(known[field.name] for field in fields))
+
+
+def _require_in_range(name: str, role: Given, indices: np.ndarray, known: dict[str, Any]) -> None:
+    end = eval(_compiled(str(role.below)), known)
+    for index in indices.min(), indices.max():
+        if not role.least <= index < end:
+            raise IndexError(
+                f"{name} holds {index}, outside the range from {role.least} to {end - 1}"
+            )
+
+
+@cache
+def _compiled(formula: str) -> Any:
+    return compile(formula, "<signature>", "eval")
 
 
 def _value(field: Field, value: Any, known: dict[str, Any]) -> Any:

@@ -9,7 +9,7 @@ from typing import Any
 from llvmlite import ir
 
 from symmfd._compile.machine import ENTRY, LANES
-from symmfd._compile.values import DOUBLE, DOUBLES, LONG, Value, call, cast
+from symmfd._compile.values import DOUBLE, DOUBLES, KERNEL, LONG, Address, Value, call, cast
 
 _LONGS = ir.VectorType(LONG, LANES)
 
@@ -113,23 +113,29 @@ def trace(
             ]
             first = source.moved(block * inputs)
             given = [
-                Traced(builder, builder.load(first.moved(k).value, align=8), True)
-                for k in range(inputs)
+                Traced(builder, first.moved(k).load(align=8).value, True) for k in range(inputs)
             ]
             results = body(given, constants)
             first = target.moved((row * blocks + block) * len(results))
             for k, result in enumerate(results):
-                builder.store(given[0].lift(result).value, first.moved(k).value, align=8)
+                first.moved(k).store(given[0].lift(result), align=8)
     builder.ret_void()
     return str(builder.module)
 
 
 def entry_function() -> tuple[Any, ...]:
     """A builder at the start of a kernel's function, in a new module, and then its arguments."""
-    arguments = [LONG, LONG, DOUBLES.as_pointer(), DOUBLE.as_pointer(), DOUBLES.as_pointer()]
-    function = ir.Function(ir.Module(), ir.FunctionType(ir.VoidType(), arguments), ENTRY)
+    function = ir.Function(ir.Module(), KERNEL, ENTRY)
     builder = ir.IRBuilder(function.append_basic_block())
     return builder, *(Value(builder, x) for x in function.args)
+
+
+def working_memory(builder: Any, registers: int) -> tuple[Any, Any]:
+    """Aligned room on the heap, and what `malloc` returned: to test for null, and to free."""
+    size = 8 * LANES
+    start = call("malloc", Address(ir.IntType(8)), cast(builder, (registers + 1) * size, LONG))
+    aligned = start.moved(-start.write("ptrtoint", start, LONG) & (size - 1))
+    return aligned.write("bitcast", aligned, Address(DOUBLES)), start
 
 
 @contextmanager

@@ -16,10 +16,40 @@ from llvmlite import ir
 from symmfd._compile.machine import LANES
 
 BOOL, INT32, LONG, SINGLE, DOUBLE = *map(ir.IntType, (1, 32, 64)), ir.FloatType(), ir.DoubleType()
-DOUBLES = ir.VectorType(DOUBLE, LANES)
+DOUBLES, POINTER = ir.VectorType(DOUBLE, LANES), ir.PointerType()
 _OF_CONSTANT = {bool: BOOL, int: LONG, float: DOUBLE, np.int64: LONG, np.float64: DOUBLE}
 _SIGNS, _ON_BITS = ("==", "!=", "<", "<="), ("and_", "or_", "xor")
 _ON_REALS = {"add": "fadd", "sub": "fsub", "mul": "fmul", "truediv": "fdiv"}
+
+
+class Address(ir.PointerType):
+    """LLVM's untyped pointer, with the type of what it points to kept on our side."""
+
+    def __init__(self, pointee: Any) -> None:
+        super().__init__()
+        self.pointee = pointee
+
+    def __eq__(self, other: object) -> bool:
+        is_pointer = isinstance(other, ir.PointerType)
+        return self.pointee == other.pointee if isinstance(other, Address) else is_pointer
+
+    def __hash__(self) -> int:
+        return hash(Address)
+
+    def moved(self, pointer: Value, count: Value) -> Any:
+        return pointer.write("gep", pointer, [count.value], source_etype=self.pointee)
+
+    def as_numbers(self, pointer: Value) -> Any:
+        """The same memory, where this points to registers."""
+        return pointer.write("bitcast", pointer, Address(self.pointee.element))
+
+    def reach(self, pointer: Value, count: Any = 1, written: bool = False) -> Value:
+        """The bare pointer, to read or write the next `count` entries. See `translation.bounds`."""
+        return pointer
+
+    def kernel_size(self, address: Value, which: int) -> Any:
+        """What `reach` needs to check a call of a kernel. Here nothing is checked."""
+        return 0
 
 
 def _operators(name: str) -> tuple[Any, Any]:
@@ -34,12 +64,19 @@ class Value:
         raise TypeError("this needs a constant")
 
     def __getitem__(self, index: Any) -> Any:
-        entry = self.builder.load(self.moved(index).value)
-        return Value(self.builder, entry if is_real(entry.type) else self.builder.sext(entry, LONG))
+        entry = self.moved(index).load()
+        return self.write("sext", entry, LONG) if entry.value.type == INT32 else entry
 
     def __setitem__(self, index: Any, value: Any) -> None:
-        place = self.moved(index).value
-        self.builder.store(cast(self.builder, value, place.type.pointee).value, place)
+        self.moved(index).store(value)
+
+    def load(self, align: int | None = None) -> Any:
+        kind = self.value.type
+        return self.write("load", kind.reach(self), align=align, typ=kind.pointee)
+
+    def store(self, value: Any, align: int | None = None) -> None:
+        kind = self.value.type
+        self.write("store", self._as(value, kind.pointee), kind.reach(self, 1, True), align=align)
 
     def __neg__(self) -> Any:
         return self.write("fneg", self) if is_real(self.value.type) else self._apply("mul", -1)
@@ -62,7 +99,7 @@ class Value:
     def moved(self, count: Any) -> Any:
         if not self.value.type.is_pointer or type_of(count) not in (LONG, BOOL):
             raise TypeError("only an array takes an index, and that is a whole number")
-        return Value(self.builder, self.builder.gep(self.value, [self._as(count, LONG).value]))
+        return self.value.type.moved(self, self._as(count, LONG))
 
     def choose(self, if_set: Any, otherwise: Any) -> Any:
         """Pick by this truth value, or lane by lane by this mask."""
@@ -174,13 +211,22 @@ def cast(builder: Any, value: Any, kind: Any) -> Any:
         return call(f"llvm.fptosi.sat.{kind}.{given.intrinsic_name}", kind, value)
     if is_real(given):
         return value.write("fpext" if kind == DOUBLE else "fptrunc", value, kind)
-    unsigned, signed = ("uitofp", "sitofp") if is_real(kind) else ("zext", "trunc")
+    unsigned, signed = (
+        ("uitofp", "sitofp") if is_real(kind) else ("zext", "sext" if kind == LONG else "trunc")
+    )
     return value.write(unsigned if given == BOOL else signed, value, kind)
+
+
+#: The type of every kernel: (rows of parameters, blocks, inputs, parameters, outputs).
+KERNEL = ir.FunctionType(
+    ir.VoidType(), [LONG, LONG, Address(DOUBLES), Address(DOUBLE), Address(DOUBLES)]
+)
 
 
 def call(name: str, result: Any, *arguments: Value) -> Any:
     """Of an LLVM intrinsic, or of a function in the C library."""
     module = arguments[0].builder.module
     if name not in module.globals:
-        ir.Function(module, ir.FunctionType(result, list(map(type_of, arguments))), name)
+        kinds = [POINTER if kind.is_pointer else kind for kind in map(type_of, arguments)]
+        ir.Function(module, ir.FunctionType(result, kinds), name)
     return arguments[0].write("call", module.globals[name], *arguments)

@@ -5,6 +5,7 @@ import inspect
 import math
 import sys
 import textwrap
+from functools import partial
 from importlib import import_module
 from itertools import count, product
 from pathlib import Path
@@ -13,7 +14,7 @@ import numpy as np
 import pytest
 
 import symmfd
-from symmfd._compile import machine
+from symmfd._compile import interpreter, machine
 from symmfd._compile.routines import Call, Routine
 from symmfd._compile.signature import Float64s, Registers, WideRegisters, allocate, bind
 from symmfd._compile.translation.entry import module_of
@@ -90,13 +91,18 @@ def native(module, a, b, optimise=True):
     return job.results
 
 
-def agree(module, pairs, expected=None):
+def interpreted(module, a, b):
+    interpreter.run(module.run, job := bind(module.Job, {"a": a, "b": b}))
+    return job.results
+
+
+def agree(module, pairs, expected=None, wraps=False):
     """With LLVM's optimiser and without, since either could hide what is undefined."""
     pairs = list(pairs)
     expected = [expected(*pair) if expected else module.f(*pair, [0]) for pair in pairs]
     dtype = module.Job.__annotations__["a"].__origin__.dtype
-    for optimise in True, False:
-        found = native(module, *np.array(pairs, dtype).T.copy(), optimise)
+    for way in [native, partial(native, optimise=False), *[interpreted] * (not wraps)]:
+        found = way(module, *np.array(pairs, dtype).T.copy())
         np.testing.assert_equal(found.tolist(), np.array(expected, found.dtype).tolist())
 
 
@@ -127,23 +133,29 @@ def test_whole_numbers(source, expression):
 @pytest.mark.parametrize("sign", ["//", "%"])
 def test_division_rounds_down_and_never_traps(source, sign):
     module, numbers = source(f"return a {sign} b"), [*WHOLE, LEAST, MOST]
-    agree(module, product(numbers, numbers), lambda a, b: b and wrapped(module.f(a, b, None)))
+    agree(module, product(numbers, numbers), lambda a, b: b and wrapped(module.f(a, b, None)), True)
+    agree(module, product(WHOLE, WHOLE), lambda a, b: b and module.f(a, b, None))
 
 
 @pytest.mark.parametrize("expression", ["a + b", "a - b", "a * b", "-a", "abs(a)", "a**2"])
 def test_overflow_wraps(source, expression):
     module, numbers = source(f"return {expression}"), [LEAST, -1, 2**32, MOST]
-    agree(module, product(numbers, numbers), lambda a, b: wrapped(module.f(a, b, None)))
+    agree(module, product(numbers, numbers), lambda a, b: wrapped(module.f(a, b, None)), True)
 
 
 def test_the_optimiser_may_not_assume_that_nothing_overflows(source):
-    agree(source("return a + 1 > a"), [(0, 0), (MOST, 0)], lambda a, b: a < MOST)
+    agree(source("return a + 1 > a"), [(0, 0), (MOST, 0)], lambda a, b: a < MOST, True)
 
 
 @pytest.mark.parametrize("sign", ["<<", ">>"])
 def test_long_shifts(source, sign):
     module = source(f"return a {sign} b")
-    agree(module, product(WHOLE, [0, 62, 63, 64, 200]), lambda a, b: wrapped(module.f(a, b, None)))
+    agree(
+        module,
+        product(WHOLE, [0, 62, 63, 64, 200]),
+        lambda a, b: wrapped(module.f(a, b, None)),
+        True,
+    )
 
 
 def test_narrow_integers_are_widened_when_read(source):
@@ -178,7 +190,8 @@ def test_rounding_saturates(source, name):
     module = source(f"return {name}(a)", "Float64s", "Int64s")
     agree(module, product([-2.5, -1.0, -0.5, 0.5, 2.5], [0]))
     extremes = np.array([math.nan, 1e300, -math.inf])
-    assert native(module, extremes, extremes).tolist() == [0, MOST, LEAST]
+    for way in native, interpreted:
+        assert way(module, extremes, extremes).tolist() == [0, MOST, LEAST]
 
 
 @pytest.mark.parametrize(
@@ -293,9 +306,10 @@ def test_statements(source, name):
 def test_lanes(source, kind, expression, expected):
     a, b = allocate(kind, 20), allocate(kind, 20)
     a[:], b[:] = np.random.default_rng(0).choice(REAL, (2, *a.shape))
-    found = native(source(f"return {expression}", kind.__name__), a, b)
+    module = source(f"return {expression}", kind.__name__)
     with np.errstate(all="ignore"):
-        np.testing.assert_array_equal(found, np.broadcast_to(expected(a, b), a.shape))
+        for found in native(module, a, b), interpreted(module, a, b):
+            np.testing.assert_array_equal(found, np.broadcast_to(expected(a, b), a.shape))
 
 
 @pytest.mark.parametrize(

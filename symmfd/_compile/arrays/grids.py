@@ -10,7 +10,7 @@ from llvmlite import ir
 from symmfd._compile.arrays.memory import Array
 from symmfd._compile.machine import LANES
 from symmfd._compile.tracing import Traced
-from symmfd._compile.values import LONG
+from symmfd._compile.values import INT32, LONG, Value, cast
 from symmfd._derive.arrays.operations import Shape
 from symmfd._derive.arrays.splines import SLACK, cell_weights
 
@@ -29,9 +29,12 @@ class Cell:
             self._shares.append(inside - cell)
             self._is_inside.append(abs(x - inside) < SLACK)
             start = start + cell * stride
-        offsets = self._builder.fptosi(start.value, ir.VectorType(ir.IntType(32), LANES))
+        offsets = start.write("fptosi", start, ir.VectorType(INT32, LANES))
+        entries = Value(self._builder, table.pointer)
         self._corners = [
-            self._builder.gep(table.pointer, [self._builder.extract_element(offsets, LONG(lane))])
+            entries.moved(
+                cast(self._builder, offsets.write("extract_element", offsets, LONG(lane)), LONG)
+            )
             for lane in range(LANES)
         ]
         self._any, self._weights, self._sum = start, cache(self._weigh), cache(self._add_up)
@@ -49,8 +52,7 @@ class Cell:
         if not orders:
             value = self._any.value
             for lane, corner in enumerate(self._corners):
-                entry = builder.load(builder.gep(corner, [LONG(offset)]))
-                value = builder.insert_element(value, entry, LONG(lane))
+                value = builder.insert_element(value, corner[offset].value, LONG(lane))
             return self._any.wrap(value)
         first, *rest = (
             weight * self._sum(orders[1:], offset + k * self._strides[axis])

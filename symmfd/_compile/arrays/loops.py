@@ -27,15 +27,12 @@ from symmfd._compile.arrays.schedule import (
     schedule_of,
 )
 from symmfd._compile.eigen import steps as eigen_steps
-from symmfd._compile.machine import LANES
-from symmfd._compile.tracing import Traced, entry_function, loop
-from symmfd._compile.values import DOUBLE, DOUBLES, LONG
+from symmfd._compile.tracing import Traced, entry_function, loop, working_memory
+from symmfd._compile.values import DOUBLE, POINTER, Address, call
 from symmfd._derive.arrays.matrices import Determinant, Inverse, Triangle
 from symmfd._derive.arrays.operations import Contract, Gather, Scatter, Shape, Stack, strides_of
 from symmfd._derive.arrays.splines import Spline
 from symmfd._emit.graph import Term
-
-_BYTES = 8 * LANES
 
 
 def module_of(steps: Steps, is_long: bool) -> str:
@@ -45,22 +42,18 @@ def module_of(steps: Steps, is_long: bool) -> str:
     writer = _Writer(builder, vector_math.CALLED if is_long else vector_math.FUNCTIONS)
     results = Array(builder, target, (_size(steps.outputs), 1))
 
-    allocate = ir.Function(builder.module, ir.FunctionType(LONG, [LONG]), "malloc")
-    release = ir.Function(builder.module, ir.FunctionType(ir.VoidType(), [LONG]), "free")
-    address = builder.call(allocate, [LONG((schedule.size + 1) * _BYTES)])
-    with builder.if_then(builder.icmp_unsigned("==", address, LONG(0)), likely=False):
+    memory, allocation = working_memory(builder, schedule.size)
+    with builder.if_then(
+        builder.icmp_unsigned("==", allocation.value, POINTER(None)), likely=False
+    ):
         with loop(builder, rows * blocks * results.strides[0]) as k:
             results[(k,)] = math.nan
         builder.ret_void()
-    aligned = builder.and_(builder.add(address, LONG(_BYTES - 1)), LONG(-_BYTES))
-    memory = Array(builder, builder.inttoptr(aligned, DOUBLES.as_pointer()), (1,))
     for term, place in schedule.places.items():
-        writer.arrays[term] = _shaped(memory.moved([place]), term)
+        writer.arrays[term] = _shaped(Array(builder, memory.moved(place).value, (1,)), term)
+    addresses = pointers[1].write("bitcast", settings, Address(Address(DOUBLE)))
     for k, term in enumerate(steps.fixed):
-        bits = builder.bitcast(builder.load(builder.gep(settings, [LONG(k)])), LONG)
-        writer.arrays[term] = _shaped(
-            replace(memory, pointer=builder.inttoptr(bits, DOUBLE.as_pointer())), term
-        )
+        writer.arrays[term] = _shaped(Array(builder, addresses[k].value, (1,)), term)
 
     with loop(builder, rows) as row:
         own = Array(builder, settings, (len(steps.fixed) + _size(steps.further), 1))
@@ -78,7 +71,7 @@ def module_of(steps: Steps, is_long: bool) -> str:
             for term, slot in _parts(record, steps.outputs):
                 with entries(builder, _extent(term)) as index:
                     slot[index] = writer.entry(term, index)
-    builder.call(release, [address])
+    call("free", ir.VoidType(), allocation)
     builder.ret_void()
     return str(builder.module)
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from symmfd._compile.tracing import Traced, loop
-from symmfd._compile.values import DOUBLES, LONG, cast
+from symmfd._compile.values import DOUBLES, Value, cast
 from symmfd._derive.arrays.operations import Shape
 
 #: A number, or a value of the function that holds one.
@@ -28,20 +28,20 @@ class Array:
 
     def moved(self, indices: Sequence[Index], strides: Shape | None = None) -> Array:
         """The array that starts at this entry. The indices are of its last axes, as in NumPy."""
-        pointer, fixed = self.pointer, 0
+        pointer, fixed = Value(self.builder, self.pointer), 0
         for index, stride in zip(indices[::-1], (strides or self.strides)[::-1], strict=False):
             if isinstance(index, int):
                 fixed += index * stride
             elif stride:
-                pointer = self.builder.gep(pointer, [(index * stride).value])
-        return replace(self, pointer=self.builder.gep(pointer, [LONG(fixed)]) if fixed else pointer)
+                pointer = pointer.moved(index * stride)
+        return replace(self, pointer=pointer.moved(fixed).value if fixed else pointer.value)
 
     def __getitem__(self, indices: Sequence[Index]) -> Traced:
-        value = self.builder.load(self.moved(indices).pointer, align=8)
+        value = Value(self.builder, self.moved(indices).pointer).load(align=8).value
         return cast(self.builder, Traced(self.builder, value, True), DOUBLES)
 
     def __setitem__(self, indices: Sequence[Index], value: Traced | float) -> None:
-        self.builder.store(lifted(self.builder, value).value, self.moved(indices).pointer, align=8)
+        Value(self.builder, self.moved(indices).pointer).store(value, align=8)
 
 
 def lifted(builder: Any, value: Traced | float) -> Traced:

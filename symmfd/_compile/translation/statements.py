@@ -22,7 +22,10 @@ def inline(builder: Any, function: Any, /, *arguments: Any, **keywords: Any) -> 
     if function in COMPILED:
         given = inspect.signature(function).bind(*arguments, **keywords)
         given.apply_defaults()
-        return _Writer(builder, function, given.arguments).result()
+        line = getattr(builder, "line", "")
+        result = _Writer(builder, function, given.arguments).result()
+        builder.line = line
+        return result
     if function is range:
         return slice(*[0][: len(arguments) == 1], *arguments)
     if function in BUILT_IN and any(isinstance(x, Value) for x in arguments):
@@ -49,6 +52,7 @@ class _Writer:
     def _run(self, body: Sequence[Any]) -> list[Branch]:
         """Returns the branch that reaches its end, if any does."""
         for node in body:
+            self._builder.line = f"{self._function.__module__}:{node.lineno}"
             try:
                 if not self._write(node):
                     return []

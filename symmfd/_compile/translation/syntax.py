@@ -6,6 +6,7 @@ primitives and `BUILT_IN`. Globals are constants. Anything else is refused, with
 """
 
 import ast
+import inspect
 import linecache
 from functools import cache, reduce
 from typing import Any
@@ -26,8 +27,7 @@ class TranslationError(TypeError):
 
 @cache
 def body_of(function: Any) -> list[Any]:
-    code = function.__code__
-    body = _bodies(code.co_filename)[code.co_firstlineno]
+    body = definition_of(function).body
     for statement in body:
         for node in ast.walk(statement):
             if not isinstance(node, _KNOWN):
@@ -36,11 +36,11 @@ def body_of(function: Any) -> list[Any]:
     return [ast.fix_missing_locations(_Lazy().visit(statement)) for statement in body]
 
 
-@cache
-def _bodies(file: str) -> dict[int, list[Any]]:
-    nodes = ast.parse("".join(linecache.getlines(file))).body
-    functions: list[Any] = [node for node in nodes if isinstance(node, ast.FunctionDef)]
-    return {[*node.decorator_list, node][0].lineno: node.body for node in functions}
+def definition_of(function: Any) -> Any:
+    """A syntax tree of the caller's own, with the line numbers of the function's file."""
+    code = function.__code__
+    lines = inspect.getblock(linecache.getlines(code.co_filename)[code.co_firstlineno - 1 :])
+    return ast.parse("\n" * (code.co_firstlineno - 1) + "".join(lines)).body[0]
 
 
 class _Lazy(ast.NodeTransformer):
