@@ -14,6 +14,7 @@ from numbers import Integral
 from typing import TypeVar
 
 from symmfd._base.errors import InputError
+from symmfd._base.locks import Lock
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
@@ -27,7 +28,7 @@ class SharedContext:
     """A setting of the whole process, made by the first thread in and undone by the last out."""
 
     def __init__(self, setting: Callable[[], AbstractContextManager[object]]) -> None:
-        self._setting, self._lock, self._made = setting, threading.Lock(), ExitStack()
+        self._setting, self._lock, self._made = setting, Lock(), ExitStack()
         self._inside = 0
 
     def __enter__(self) -> None:

@@ -14,7 +14,7 @@ from functools import cache
 from pathlib import Path
 
 from symmfd._base.atomic import replacing
-from symmfd._base.locks import building as building
+from symmfd._base.locks import building
 
 _PACKAGE = Path(__file__).resolve().parent.parent
 _IMPORT = re.compile(r"^ *from (symmfd[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)

@@ -4,12 +4,12 @@ import ctypes
 import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from symmfd._base.arrays import Floats
+from symmfd._base.locks import cached_property
 from symmfd._compile import array_math, checked, machine
 from symmfd._compile.cache import code_version, digest
 from symmfd._compile.machine import LANES

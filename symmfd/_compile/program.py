@@ -5,13 +5,14 @@ from __future__ import annotations
 import json
 from collections.abc import Callable, Sequence
 from dataclasses import asdict
-from functools import cache, cached_property
+from functools import cache
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from symmfd._base.arrays import Floats, Ints
-from symmfd._compile.cache import building, cached, code_version, digest
+from symmfd._base.locks import building, cached_property
+from symmfd._compile.cache import cached, code_version, digest
 from symmfd._compile.kernel import Kernel, NativeKernel
 from symmfd._definition.definition import Definition
 from symmfd._definition.facts import Outline, Piece, Structure

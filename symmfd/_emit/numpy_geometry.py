@@ -6,7 +6,7 @@ with one value for each point.
 
 import math
 from collections.abc import Callable, Sequence
-from functools import cached_property
+from functools import cache
 from typing import Any
 
 import numpy
@@ -20,6 +20,7 @@ class Lambdified:
     ) -> None:
         self._dim, self._functions = dim, functions
         self._parameters = [numpy.asarray(value, float)[..., None, None] for value in parameters]
+        self._constants = cache(lambda: functions("constants")(self._parameters))
 
     def embedding(self, points: Any) -> Any:
         """F[k]."""
@@ -56,10 +57,6 @@ class Lambdified:
         """Each constraint's margin, which is positive inside the domain, and its rate along v."""
         return numpy.split(self._evaluate("margins", points, velocities), 2, axis=-1)
 
-    @cached_property
-    def _constants(self) -> Any:
-        return self._functions("constants")(self._parameters)
-
     def _inverse_metric(self, points: Any) -> Any:
         metric = self.metric(points)
         with numpy.errstate(all="ignore"):
@@ -75,7 +72,7 @@ class Lambdified:
         given = numpy.broadcast_arrays(*map(self._vectors, vectors))
         rows = [numpy.moveaxis(array, -1, 0).reshape(self._dim, -1) for array in given]
         with numpy.errstate(all="ignore"):
-            values = self._functions(name)(*rows, self._constants)
+            values = self._functions(name)(*rows, self._constants())
         blocks = [numpy.atleast_2d(value) for value in values]
         blocks = [block.reshape(math.prod(block.shape[:-1]), block.shape[-1]) for block in blocks]
         table, row = numpy.empty((sum(map(len, blocks)), rows[0].shape[1])), 0

@@ -5,12 +5,12 @@ from __future__ import annotations
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from symmfd._base.arrays import Floats, Ints
 from symmfd._base.errors import SymmfdWarning
+from symmfd._base.locks import cached_property
 from symmfd._base.threads import blocks
 from symmfd._compile.program import Program
 from symmfd._definition.limits import SOLVER_DIMENSION

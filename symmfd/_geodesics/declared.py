@@ -5,12 +5,12 @@ from __future__ import annotations
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from symmfd._base.arrays import Floats, Ints
 from symmfd._base.errors import SymmfdWarning
+from symmfd._base.locks import cached_property
 from symmfd._definition.auxiliary import MAPS
 from symmfd._geodesics.solution import ROUNDING
 from symmfd._geometry.space import Space

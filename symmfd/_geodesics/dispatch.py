@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import cached_property, partial
+from functools import partial
 
 from symmfd._base.arrays import Floats
+from symmfd._base.locks import cached_property
 from symmfd._compile.program import Program
 from symmfd._definition.definition import Definition
 from symmfd._geodesics.closed_form import ClosedForm

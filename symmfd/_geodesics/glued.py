@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from symmfd._base.arrays import Floats, Ints, Mask
+from symmfd._base.locks import cached_property
 from symmfd._compile.program import Program
 from symmfd._geodesics.batches import solve_all
 from symmfd._geodesics.solution import Curves, Pairs, Solution, Solver, Status

@@ -9,10 +9,10 @@ from __future__ import annotations
 
 import math
 from bisect import bisect
-from functools import cached_property
 
 import numpy as np
 
+from symmfd._base.locks import cached_property
 from symmfd._compile.program import Program
 from symmfd._definition.syntax import ROUNDING_WIDTH
 from symmfd._geodesics.solution import Curves, Pairs, Solution, Status

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from enum import IntEnum
-from functools import cached_property
 from typing import ClassVar, Protocol, TypeGuard
 
 import numpy as np
 
 from symmfd._base.arrays import Floats, Ints, Mask
+from symmfd._base.locks import cached_property
 
 #: The relative error that rounding leaves in any length.
 ROUNDING = 16 * float(np.finfo(float).eps)

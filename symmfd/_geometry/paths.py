@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
 from symmfd._base.arrays import Floats, Ints, Mask
+from symmfd._base.locks import cached_property
 from symmfd._geometry.basis import basis, fitting, restrictions
 from symmfd._geometry.loops.signatures import FIT, SPLIT
 

@@ -1,10 +1,9 @@
 """A compiled manifold, point by point: its metric, its embedding and its geodesic equation."""
 
-from functools import cached_property
-
 import numpy as np
 
 from symmfd._base.arrays import Floats, Mask
+from symmfd._base.locks import cached_property
 from symmfd._compile.program import Program
 from symmfd._geometry.basis import gauss
 from symmfd._geometry.domain import Domain

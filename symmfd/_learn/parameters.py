@@ -5,13 +5,13 @@ is θ + unit·u, where a unit changes lengths by about their own size.
 """
 
 from collections.abc import Iterable, Mapping
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from symmfd._base.arrays import Floats, Mask
 from symmfd._base.errors import InputError, SymmfdError, suggestion
+from symmfd._base.locks import cached_property
 from symmfd._manifold.manifold import Manifold, internals
 
 _MOST_ENTRIES_TRIED_AT_ZERO = 64

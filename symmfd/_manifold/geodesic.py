@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from symmfd._base.arrays import Floats
 from symmfd._base.errors import InputError
+from symmfd._base.locks import cached_property
 from symmfd._geodesics.solution import Solution, Status
 from symmfd._geometry.space import Space
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable
-from functools import cached_property, lru_cache, wraps
+from functools import lru_cache, wraps
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import numpy as np
@@ -12,6 +12,7 @@ import numpy as np
 from symmfd._base.arguments import one_of, real_number, whole_number
 from symmfd._base.arrays import Floats, Ints
 from symmfd._base.errors import InputError
+from symmfd._base.locks import cached_property
 from symmfd._definition.definition import Definition
 from symmfd._geodesics.dispatch import Geometry
 from symmfd._geodesics.solution import Solution

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
 from symmfd._base.arrays import Floats, Ints
+from symmfd._base.locks import cached_property
 from symmfd._base.progress import progress
 from symmfd._base.threads import even_blocks
 from symmfd._definition.definition import Definition

@@ -5,13 +5,13 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from symmfd._base.arguments import one_of, whole_number
 from symmfd._base.arrays import Floats, Mask
+from symmfd._base.locks import cached_property
 from symmfd._manifold.geodesic import Geodesic
 from symmfd._manifold.manifold import Manifold
 from symmfd.testing import _changes, _models

@@ -5,13 +5,12 @@ Each depends on its window alone, so no result depends on earlier calls.
 
 from __future__ import annotations
 
-import threading
 from collections import OrderedDict
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from symmfd._base.locks import Lock, cached_property
 from symmfd._geodesics.search.cells import Cells
 from symmfd._geodesics.search.grid import Grid, grid_over, nodes_of
 from symmfd._geodesics.search.roadmap import Roadmap
@@ -82,7 +81,7 @@ class Atlas:
     def __init__(self, space: Space, shear: Shear | None) -> None:
         self._space, self._shear = space, shear
         self._sheets: OrderedDict[tuple[Window, float, bool], Sheet] = OrderedDict()
-        self._recalling = threading.Lock()
+        self._recalling = Lock()
 
     def sheet(self, window: Window, growth: float = 1, finest: bool = False) -> Sheet:
         key, space, shear = (window, growth, finest), self._space, self._shear

@@ -8,12 +8,12 @@ from __future__ import annotations
 
 import math
 from dataclasses import replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from symmfd._base.arrays import Floats, Ints, Mask
+from symmfd._base.locks import cached_property
 from symmfd._geodesics.search.loops.marching_signature import LENGTH, MARCH, STEEPEST, Marching
 from symmfd._geodesics.search.routes import Routes
 from symmfd._geodesics.solution import Pairs

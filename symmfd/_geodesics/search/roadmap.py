@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from symmfd._base.arrays import Floats, Ints, Mask
+from symmfd._base.locks import cached_property
 from symmfd._base.threads import blocks, checkpoint
 from symmfd._compile.kernel import NativeKernel
 from symmfd._compile.machine import WIDE_LANES

@@ -6,12 +6,12 @@ import copy
 import threading
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from symmfd._base.arrays import Floats, Ints, Mask
+from symmfd._base.locks import cached_property
 from symmfd._geodesics.search import windows
 from symmfd._geodesics.search.atlas import Atlas, Sheet
 from symmfd._geodesics.search.detail import meets_a_crease

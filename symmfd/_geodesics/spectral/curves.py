@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
 from symmfd._base.arrays import Floats, Ints, Mask
+from symmfd._base.locks import cached_property
 from symmfd._geodesics.solution import Pairs
 from symmfd._geodesics.spectral.candidates import Candidates, Incumbents
 from symmfd._geodesics.spectral.poles import Poles

@@ -8,11 +8,10 @@ image that the form cannot exclude is tried.
 
 from __future__ import annotations
 
-from functools import cached_property
-
 import numpy as np
 
 from symmfd._base.arrays import Floats, Ints, Mask
+from symmfd._base.locks import cached_property
 from symmfd._geodesics.search.lattice import Lattice
 from symmfd._geodesics.search.routes import Routes
 from symmfd._geodesics.search.shear import usual_metric

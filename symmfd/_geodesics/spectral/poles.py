@@ -6,11 +6,10 @@ no polynomial can follow. Such paths are finished in the chart of `_derive.polar
 
 from __future__ import annotations
 
-from functools import cached_property
-
 import numpy as np
 
 from symmfd._base.arrays import Floats, Mask
+from symmfd._base.locks import cached_property
 from symmfd._geometry.basis import fitting
 from symmfd._geometry.paths import Paths
 from symmfd._geometry.space import Space

@@ -5,13 +5,13 @@ from __future__ import annotations
 import threading
 import weakref
 from dataclasses import replace
-from functools import cached_property
 from itertools import accumulate
 from typing import Any
 
 import numpy as np
 
 from symmfd._base.arrays import Floats, Ints
+from symmfd._base.locks import cached_property
 from symmfd._base.threads import checkpoint
 from symmfd._compile.kernel import NativeKernel
 from symmfd._compile.machine import LANES

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import threading
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from symmfd._base.arrays import Floats, Ints
 from symmfd._base.errors import InputError
+from symmfd._base.locks import cached_property
 from symmfd._definition.limits import SOLVER_DIMENSION
 from symmfd._geodesics.search.landscape import Landscape
 from symmfd._geodesics.search.search import Search

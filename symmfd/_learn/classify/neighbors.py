@@ -1,6 +1,5 @@
 """Predict a class or a number from the nearest points on a manifold."""
 
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,6 +9,7 @@ from sklearn.base import ClassifierMixin, MultiOutputMixin, RegressorMixin
 from symmfd._base.arguments import one_of, whole_number
 from symmfd._base.arrays import Floats, Ints
 from symmfd._base.errors import InputError
+from symmfd._base.locks import cached_property
 from symmfd._learn.estimator import RTOL, ManifoldEstimator, Seed, encode_classes, encode_targets
 from symmfd._manifold.loading import ManifoldLike
 from symmfd._manifold.manifold import Manifold, internals

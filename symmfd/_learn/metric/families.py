@@ -5,13 +5,13 @@ Either is a function of one matrix, so every loss and descent serves for both.
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Protocol
 
 import numpy as np
 
 from symmfd._base.arrays import Floats, Ints
 from symmfd._base.errors import SolverError
+from symmfd._base.locks import cached_property
 from symmfd._learn.estimator import RTOL
 from symmfd._learn.metric.descent import Region
 from symmfd._learn.metric.regions import search_region, shrunk_angles
