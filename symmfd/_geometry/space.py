@@ -18,6 +18,11 @@ _DEGENERATE = 1e-14
 class Space:
     """Points are arrays (n, dim) throughout, and are not checked."""
 
+    #: False for a model that can only be called. It has no kernels, and no bounds on intervals.
+    has_formula = True
+    #: The `rtol` of a call that gives none, and the finest that the package asks for by itself.
+    default_rtol, finest_rtol = 1e-8, 0.0
+
     def __init__(self, program: Program) -> None:
         self.program, self.dim = program, program.definition.dim
         self.domain = Domain(program)
