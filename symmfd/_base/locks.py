@@ -8,6 +8,7 @@ from __future__ import annotations
 import os
 import sys
 import threading
+import time
 import weakref
 from collections.abc import Callable
 from contextlib import suppress
@@ -17,9 +18,38 @@ from typing import TYPE_CHECKING, Any
 # What a call may import on first use.
 _IMPORTED_LATE = frozenset(("symmfd", "numpy", "scipy", "sympy", "sklearn", "llvmlite", "joblib"))
 
+
+class _BuildLock:
+    """A reentrant lock, with a clock that stands still while it is held."""
+
+    def __init__(self) -> None:
+        self._lock, self._depth = threading.RLock(), 0
+        # The seconds spent holding it, and the time at which the present hold began.
+        self._held: tuple[float, float | None] = 0.0, None
+
+    def acquire(self) -> None:
+        self._lock.acquire()
+        self._depth += 1
+        if self._depth == 1:
+            self._held = self._held[0], time.monotonic()
+
+    def release(self, *error: object) -> None:
+        self._depth -= 1
+        if self._depth == 0:
+            self._held = time.monotonic() - self.clock(), None
+        self._lock.release()
+
+    __enter__, __exit__ = acquire, release
+
+    def clock(self) -> float:
+        """Seconds from an arbitrary origin, without those spent compiling."""
+        spent, since = self._held
+        return (time.monotonic() if since is None else since) - spent
+
+
 #: Held while anything is compiled: neither SymPy's caches nor LLVM are safe to share among
 #: threads. A fork waits for it, so that no child starts in the middle of a build.
-building = threading.RLock()
+building = _BuildLock()
 
 
 class Lock:

@@ -10,7 +10,7 @@ import numpy as np
 from symmfd._base.arrays import Floats
 from symmfd._base.progress import progress
 from symmfd._base.threads import blocks, even_blocks, in_threads
-from symmfd._geodesics.solution import Curves, Pairs, Solution, Solver
+from symmfd._geodesics.solution import FULL_EFFORT, Curves, Effort, Pairs, Solution, Solver
 
 
 @dataclass(frozen=True)
@@ -33,8 +33,12 @@ def solve_all(
     whole: bool = False,
     keep_curves: bool = False,
     previous: Curves | None = None,
+    effort: Effort = FULL_EFFORT,
 ) -> Solution:
-    """`whole` makes one task of all. Curves are large, so they are dropped unless asked for."""
+    """`whole` makes one task of all. Curves are large, so they are dropped unless asked for.
+
+    A task that would start after the deadline fails at once.
+    """
     count, dim = len(pairs), pairs.points.shape[1]
     tasks = blocks(count, max(1, count)) if whole else even_blocks(count, solver.batch)
     earlier = previous.parts if isinstance(previous, JoinedCurves) else [None] * len(tasks)
@@ -42,7 +46,10 @@ def solve_all(
     numbers = np.empty(count), np.empty(count), np.empty(count, np.int64), np.empty((count, 2, dim))
 
     def work(index: int) -> Solution:
-        return solver.solve(pairs.take(tasks[index]).compact(), rtol, earlier[index])
+        own = pairs.take(tasks[index]).compact()
+        if effort.is_late:
+            return Solution.failed(own)
+        return solver.solve(own, rtol, earlier[index], effort)
 
     with progress("distances", count) as advance:
         for task, part in zip(tasks, in_threads(work, range(len(tasks)), n_jobs), strict=True):

@@ -15,7 +15,16 @@ from symmfd._base.threads import blocks
 from symmfd._compile.program import Program
 from symmfd._definition.limits import SOLVER_DIMENSION
 from symmfd._geodesics.declared import DeclaredCurves, DeclaredMaps
-from symmfd._geodesics.solution import ROUNDING, Curves, Pairs, Solution, Solver, Status
+from symmfd._geodesics.solution import (
+    FULL_EFFORT,
+    ROUNDING,
+    Curves,
+    Effort,
+    Pairs,
+    Solution,
+    Solver,
+    Status,
+)
 from symmfd._geometry import matrix_free
 from symmfd._geometry.paths import Paths
 from symmfd._geometry.space import Space
@@ -96,7 +105,13 @@ class ClosedForm:
         is_level = np.abs(at_rest) <= _SLOPE_TOLERANCE * length
         return bool((np.abs(slope - 1) <= _SLOPE_TOLERANCE).all() and is_level.all())
 
-    def solve(self, pairs: Pairs, rtol: float, previous: Curves | None = None) -> Solution:
+    def solve(
+        self,
+        pairs: Pairs,
+        rtol: float,
+        previous: Curves | None = None,
+        effort: Effort = FULL_EFFORT,
+    ) -> Solution:
         length, error, gradient = self.evaluate(pairs.a, pairs.b)
         status = np.full(len(pairs), int(Status.OK))
         with np.errstate(invalid="ignore"):
@@ -110,7 +125,7 @@ class ClosedForm:
         if len(rows) and "factors" not in self.program.definition.keys:
             rows = self._left_for_the_solver(pairs, rows, found, rtol)
         if len(rows):
-            parts = self.solve_generally(pairs.take(rows), rtol)
+            parts = self.solve_generally(pairs.take(rows), rtol, effort)
             solved = [
                 np.concatenate([getattr(part, name) for part in parts]) for name in Solution.NUMBERS
             ]
@@ -147,9 +162,12 @@ class ClosedForm:
         least = np.minimum(*map(self.space.least_eigenvalue, (pairs.a, pairs.b)))
         return np.minimum(ROUNDING / np.maximum(least, ROUNDING), _USELESS)
 
-    def solve_generally(self, pairs: Pairs, rtol: float) -> list[Solution]:
+    def solve_generally(
+        self, pairs: Pairs, rtol: float, effort: Effort = FULL_EFFORT
+    ) -> list[Solution]:
         general = self._general()
-        return [general.solve(pairs.take(part), rtol) for part in blocks(len(pairs), general.batch)]
+        parts = blocks(len(pairs), general.batch)
+        return [general.solve(pairs.take(part), rtol, None, effort) for part in parts]
 
     def matrix(self, rows: Floats, columns: Floats) -> tuple[Floats, Pairs]:
         """All distances by the bare formula, and the pairs that need `solve`'s closer look."""

@@ -10,7 +10,7 @@ from symmfd._base.arrays import Floats, Ints, Mask
 from symmfd._base.locks import cached_property
 from symmfd._compile.program import Program
 from symmfd._geodesics.batches import solve_all
-from symmfd._geodesics.solution import Curves, Pairs, Solution, Solver, Status
+from symmfd._geodesics.solution import FULL_EFFORT, Curves, Effort, Pairs, Solution, Solver, Status
 from symmfd._geometry.gluings import Gauge, Gluings, Images
 from symmfd._geometry.space import Space
 
@@ -32,10 +32,13 @@ class GluedCurves:
     #: What the images are of, and whose gluings made them.
     b: Floats
     program: Program
+    effort: Effort
 
     @cached_property
     def cover(self) -> Curves:
-        return solve_all(self.solver, self.lifted, self.rtol, 1, keep_curves=True).curves
+        return solve_all(
+            self.solver, self.lifted, self.rtol, 1, keep_curves=True, effort=self.effort
+        ).curves
 
     def at(self, t: Floats) -> Floats:
         return self.cover.at(t)
@@ -46,7 +49,13 @@ class Glued:
         self._space, self._gluings, self.cover = space, gluings, cover
         self.batch = min(cover.batch, _MOST_PAIRS)
 
-    def solve(self, pairs: Pairs, rtol: float, previous: Curves | None = None) -> Solution:
+    def solve(
+        self,
+        pairs: Pairs,
+        rtol: float,
+        previous: Curves | None = None,
+        effort: Effort = FULL_EFFORT,
+    ) -> Solution:
         """`previous` is not used: a point that has moved may have another nearest image."""
         # Moving two close points would round away the step between them.
         steps = np.abs(self._space.domain.difference(pairs.a, pairs.b))
@@ -63,24 +72,26 @@ class Glued:
         if formula is not None:
             gauge = lambda rows, images: formula(a[rows], images)[0]  # noqa: E731
         chosen, unsure = self._gluings.nearest(pairs.b, gauge, ~close)
-        best = self._solved(pairs, chosen, rtol)
+        best = self._solved(pairs, chosen, rtol, effort)
         if formula is None:
-            unsure = self._improve(pairs, chosen, best, rtol)
+            unsure = self._improve(pairs, chosen, best, rtol, effort)
         best.status[unsure] = np.maximum(best.status[unsure], Status.UNSEARCHED)
         for end, images in enumerate([home.images, chosen]):
             best.gradient[:, end] = np.einsum("nij,nj->ni", images.slopes, best.gradient[:, end])
         lifted = Pairs.of(given.a, home.undone(chosen).points)
-        curves = GluedCurves(self.cover, lifted, rtol, given.b, self._space.program)
+        curves = GluedCurves(self.cover, lifted, rtol, given.b, self._space.program, effort.untimed)
         return Solution(best.length, best.error, best.status, best.gradient, curves)
 
-    def _solved(self, pairs: Pairs, images: Images, rtol: float) -> Solution:
+    def _solved(self, pairs: Pairs, images: Images, rtol: float, effort: Effort) -> Solution:
         ends = len(pairs.points) + np.arange(len(images.rows))
         lifted = Pairs(
             np.concatenate([pairs.points, images.points]), pairs.first[images.rows], ends
         )
-        return solve_all(self.cover, lifted, rtol, 1)
+        return solve_all(self.cover, lifted, rtol, 1, effort=effort)
 
-    def _improve(self, pairs: Pairs, chosen: Images, best: Solution, rtol: float) -> Mask:
+    def _improve(
+        self, pairs: Pairs, chosen: Images, best: Solution, rtol: float, effort: Effort
+    ) -> Mask:
         """Try the other images, likeliest first. Returns the pairs with one that was not settled.
 
         `chosen` and `best` are updated in place.
@@ -102,7 +113,7 @@ class Glued:
             if rank == _MOST_SOLVES or not len(rows := tried.rows):
                 unsure[tried.rows] = True
                 break
-            new = self._solved(pairs, tried, rtol)
+            new = self._solved(pairs, tried, rtol, effort)
             floor = np.where(new.status == Status.IMPRECISE, new.length - new.error, tried.values)
             shorter = new.length < lengths[rows]
             open_question = (new.status > Status.OK) & (new.status < Status.NO_PATH) & ~shorter

@@ -11,7 +11,7 @@ from symmfd._base.arrays import Floats
 from symmfd._base.threads import blocks
 from symmfd._compile.program import Program
 from symmfd._definition.facts import Piece
-from symmfd._geodesics.solution import Curves, Pairs, Solution, Solver, Status
+from symmfd._geodesics.solution import FULL_EFFORT, Curves, Effort, Pairs, Solution, Solver, Status
 from symmfd._geometry.space import Space
 
 _TIMES = np.linspace(0, 1, 7)
@@ -38,8 +38,14 @@ class _Counting:
         facts = space.program.outline.integrand or {}
         self._nodes, self._weights = np.array(facts["nodes"]), np.array(facts["weights"])
 
-    def solve(self, pairs: Pairs, rtol: float, previous: Curves | None = None) -> Solution:
-        solved = self._solver.solve(pairs, rtol, previous)
+    def solve(
+        self,
+        pairs: Pairs,
+        rtol: float,
+        previous: Curves | None = None,
+        effort: Effort = FULL_EFFORT,
+    ) -> Solution:
+        solved = self._solver.solve(pairs, rtol, previous, effort)
         rows, share = np.flatnonzero(solved.length > 0), np.zeros(len(pairs))
         points = solved.curves.at(_TIMES)[rows] if len(rows) else pairs.a[:0, None]
         for part in blocks(len(rows), max(1, _NODES_AT_ONCE // len(self._nodes) // len(_TIMES))):

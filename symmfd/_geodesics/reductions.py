@@ -7,7 +7,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from symmfd._base.arrays import Floats
-from symmfd._geodesics.solution import ROUNDING, Curves, Pairs, Solution, Solver, Status
+from symmfd._geodesics.solution import (
+    FULL_EFFORT,
+    ROUNDING,
+    Curves,
+    Effort,
+    Pairs,
+    Solution,
+    Solver,
+    Status,
+)
 
 
 @dataclass(frozen=True)
@@ -27,12 +36,20 @@ class Product:
         self._indices, self._factors = indices, factors
         self.batch = min(factor.batch for factor in factors)
 
-    def solve(self, pairs: Pairs, rtol: float, previous: Curves | None = None) -> Solution:
+    def solve(
+        self,
+        pairs: Pairs,
+        rtol: float,
+        previous: Curves | None = None,
+        effort: Effort = FULL_EFFORT,
+    ) -> Solution:
         earlier = (
             previous.parts if isinstance(previous, ProductCurves) else [None] * len(self._factors)
         )
         parts = [
-            factor.solve(Pairs(pairs.points[:, own], pairs.first, pairs.second), rtol, curves)
+            factor.solve(
+                Pairs(pairs.points[:, own], pairs.first, pairs.second), rtol, curves, effort
+            )
             for factor, own, curves in zip(self._factors, self._indices, earlier, strict=True)
         ]
         length = np.sqrt(sum(part.length**2 for part in parts))
@@ -63,7 +80,13 @@ class Plane:
     def __init__(self, plane: Solver) -> None:
         self._plane, self.batch = plane, plane.batch
 
-    def solve(self, pairs: Pairs, rtol: float, previous: Curves | None = None) -> Solution:
+    def solve(
+        self,
+        pairs: Pairs,
+        rtol: float,
+        previous: Curves | None = None,
+        effort: Effort = FULL_EFFORT,
+    ) -> Solution:
         step = pairs.b - pairs.a
         along = _unit(step)
         across = pairs.a
@@ -79,7 +102,7 @@ class Plane:
         width, end = np.linalg.norm(step, axis=1), start.copy()
         end[:, 0] += np.where(width > 0, np.maximum(width, np.spacing(np.abs(start[:, 0]))), 0)
         earlier = previous.flat if isinstance(previous, PlaneCurves) else None
-        flat = self._plane.solve(Pairs.of(start, end), rtol, earlier)
+        flat = self._plane.solve(Pairs.of(start, end), rtol, earlier, effort)
         # Rounding has changed the step between close points, and the length in proportion.
         length = flat.length * width / np.maximum(end[:, 0] - start[:, 0], 1e-300)
         curves = PlaneCurves(frames, flat.curves)

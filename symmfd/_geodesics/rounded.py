@@ -15,7 +15,7 @@ import numpy as np
 from symmfd._base.locks import cached_property
 from symmfd._compile.program import Program
 from symmfd._definition.syntax import ROUNDING_WIDTH
-from symmfd._geodesics.solution import Curves, Pairs, Solution, Status
+from symmfd._geodesics.solution import FULL_EFFORT, Curves, Effort, Pairs, Solution, Status
 from symmfd._geodesics.spectral.curves import SpectralCurves
 from symmfd._geodesics.spectral.solver import Spectral
 from symmfd._geometry.measuring import element_lengths
@@ -34,11 +34,17 @@ class Rounded:
     def __init__(self, space: Space) -> None:
         self._space, self.batch = space, 16
 
-    def solve(self, pairs: Pairs, rtol: float, previous: Curves | None = None) -> Solution:
+    def solve(
+        self,
+        pairs: Pairs,
+        rtol: float,
+        previous: Curves | None = None,
+        effort: Effort = FULL_EFFORT,
+    ) -> Solution:
         rtol_each, status = max(rtol / 10, _LEAST_RTOL), np.zeros(len(pairs), np.int64)
         paths = []
         for solver in self._stages[-2 if previous is not None else 0 :]:
-            found = solver.solve(pairs, rtol_each, previous)
+            found = solver.solve(pairs, rtol_each, previous, effort)
             previous, status = found.curves, np.maximum(status, found.status)
             assert isinstance(previous, SpectralCurves)
             paths.append(previous.paths)

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 from enum import IntEnum
-from typing import ClassVar, Protocol, TypeGuard
+from typing import Any, ClassVar, Protocol, TypeGuard
 
 import numpy as np
 
 from symmfd._base.arrays import Floats, Ints, Mask
-from symmfd._base.locks import cached_property
+from symmfd._base.locks import building, cached_property
 
 #: The relative error that rounding leaves in any length.
 ROUNDING = 16 * float(np.finfo(float).eps)
@@ -22,13 +23,47 @@ class Status(IntEnum):
     OK = 0
     #: The length is within `error`, but `error` is above the tolerance.
     IMPRECISE = 1
-    #: This is the length of a geodesic, but the search could not resolve the manifold's detail
-    #: over so long a way. A shorter path may exist.
+    #: This is the length of a path, but the search for a shorter one was not made or not finished.
     UNSEARCHED = 2
     #: No length was found.
     FAILED = 3
     #: The two points lie in parts of the domain that no path joins.
     NO_PATH = 4
+
+
+@dataclass(frozen=True)
+class Effort:
+    """How much work a call allows, beside the tolerance that it asks for."""
+
+    #: False asks for the geodesic that the chord leads to, with no search for a shorter one.
+    search: bool = True
+    #: When to stop, on a clock that stands still while code is compiled.
+    deadline: float = math.inf
+
+    @classmethod
+    def lasting(cls, seconds: float, search: bool = True) -> Effort:
+        return cls(search, building.clock() + seconds)
+
+    @property
+    def seconds_left(self) -> float:
+        return max(self.deadline - building.clock(), 0.0)
+
+    @property
+    def is_late(self) -> bool:
+        return self.seconds_left == 0
+
+    @property
+    def untimed(self) -> Effort:
+        """For work that is put off until its result is asked for."""
+        return Effort(self.search)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Another process has another clock.
+        return Effort.lasting, (self.seconds_left, self.search)
+
+
+#: A search, and no deadline.
+FULL_EFFORT = Effort()
 
 
 @dataclass(frozen=True)
@@ -90,6 +125,17 @@ class CheckedCurves:
 
 
 @dataclass(frozen=True)
+class NoCurves:
+    """For pairs that were not solved."""
+
+    count: int
+    dim: int
+
+    def at(self, t: Floats) -> Floats:
+        return np.full((self.count, len(t), self.dim), np.nan)
+
+
+@dataclass(frozen=True)
 class Solution:
     NUMBERS: ClassVar = ("length", "error", "status", "gradient")
 
@@ -100,13 +146,29 @@ class Solution:
     gradient: Floats
     curves: Curves
 
+    @classmethod
+    def failed(cls, pairs: Pairs) -> Solution:
+        count, dim = len(pairs), pairs.points.shape[1]
+        length, status = np.full(count, np.nan), np.full(count, int(Status.FAILED))
+        gradient = np.full((count, 2, dim), np.nan)
+        return cls(length, length.copy(), status, gradient, NoCurves(count, dim))
+
 
 class Solver(Protocol):
     #: How many pairs make a task of a useful size.
     batch: int
 
-    def solve(self, pairs: Pairs, rtol: float, previous: Curves | None = None) -> Solution:
-        """`previous` is this solver's answer for nearby pairs, to start from without a search."""
+    def solve(
+        self,
+        pairs: Pairs,
+        rtol: float,
+        previous: Curves | None = None,
+        effort: Effort = FULL_EFFORT,
+    ) -> Solution:
+        """`previous` is this solver's answer for nearby pairs, to start from without a search.
+
+        Once `effort` is late, each pair gets its best path so far, with the status that it earns.
+        """
 
 
 class Direct(Solver, Protocol):

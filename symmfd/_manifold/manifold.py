@@ -186,6 +186,7 @@ class Manifold:
         rtol: float = 1e-8,
         n_jobs: int | None = -1,
         errors: str = "raise",
+        time_limit: float | None = None,
         **method_options: Any,
     ) -> Any:
         """The length of the shortest path from `a` to `b`: a float, or an array for a batch.
@@ -196,10 +197,11 @@ class Manifold:
         rtol : the relative error to reach. A length that misses it comes with a `SymmfdWarning`.
         n_jobs : the number of threads; -1 is every core. The result does not depend on it.
         errors : for a pair that cannot be solved, "raise" or "nan".
-        method_options : `start`, "search" or "chord", for "bvp" and "sampling"; and `n_points`,
+        time_limit : seconds for the whole call, compiling aside. A pair with no path by then fails.
+        method_options : `start="chord"` skips the search for the shortest geodesic. `n_points`,
             `n_samples` and `random_state` for "sampling".
         """
-        request = Request.of(method, rtol, n_jobs, errors, method_options)
+        request = Request.of(method, rtol, n_jobs, errors, time_limit, method_options)
         a, b = self._points(a, "a"), self._points(b, "b")
         if a.ndim == b.ndim == 1 and (length := request.lone(self._geometry, a, b)) is not None:
             return length
@@ -217,10 +219,11 @@ class Manifold:
         rtol: float = 1e-8,
         n_jobs: int | None = -1,
         errors: str = "raise",
+        time_limit: float | None = None,
         **method_options: Any,
     ) -> Geodesic:
         """The shortest path, with its error, status and gradient. Options as in `distance`."""
-        request = Request.of(method, rtol, n_jobs, errors, method_options)
+        request = Request.of(method, rtol, n_jobs, errors, time_limit, method_options)
         a, b = self._points(a, "a"), self._points(b, "b")
         batch, solution, _ = self._solve(a, b, request, keep_curves=True)
         return record(solution, batch, self._space)
@@ -236,6 +239,7 @@ class Manifold:
         rtol: float = 1e-8,
         n_jobs: int | None = -1,
         errors: str = "raise",
+        time_limit: float | None = None,
         **method_options: Any,
     ) -> Floats:
         """The distances between the rows of `X` and those of `Y`, or of `X` itself: (n, m).
@@ -244,7 +248,7 @@ class Manifold:
         once it is whole, and the same call resumes an interrupted one. Inside
         ``joblib.parallel_config(backend="dask")`` the work goes to the cluster.
         """
-        request = Request.of(method, rtol, n_jobs, errors, method_options)
+        request = Request.of(method, rtol, n_jobs, errors, time_limit, method_options)
         rows, columns = (
             as_table(self._space, X, "X"),
             None if Y is None else as_table(self._space, Y, "Y"),
@@ -362,8 +366,9 @@ class Manifold:
         self, a: Floats, b: Floats, request: Request, keep_curves: bool
     ) -> tuple[tuple[int, ...], Solution, Ints]:
         batch, pairs = paired(a, b)
-        solution = Measure(self._geometry, request).solve(pairs, keep_curves)
-        return batch, solution, request.doubts(self._space, pairs, solution.status)
+        measure = Measure(self._geometry, request)
+        solution = measure.solve(pairs, keep_curves)
+        return batch, solution, measure.checked(pairs, solution.status)
 
     def _points(self, values: Any, argument: str) -> Floats:
         return as_points(self._space, values, argument)

@@ -16,7 +16,7 @@ from symmfd._base.threads import even_blocks
 from symmfd._definition.definition import Definition
 from symmfd._geodesics.batches import JoinedCurves, solve_all
 from symmfd._geodesics.dispatch import Geometry
-from symmfd._geodesics.solution import Curves, Pairs, Solution, Status, is_direct
+from symmfd._geodesics.solution import Curves, Effort, Pairs, Solution, Status, is_direct
 from symmfd._manifold.request import Request
 from symmfd._manifold.workers import has_workers, share_out
 
@@ -24,19 +24,25 @@ from symmfd._manifold.workers import has_workers, share_out
 class Measure:
     """A manifold, the options of a call, and the solver that they choose."""
 
-    def __init__(self, geometry: Geometry, request: Request) -> None:
+    def __init__(self, geometry: Geometry, request: Request, effort: Effort | None = None) -> None:
+        self.effort = effort or request.effort()
         self.geometry, self.request, self.solver = geometry, request, request.solver(geometry)
 
     def __reduce__(self) -> tuple[Any, ...]:
         program = self.geometry.program
-        return _taken_up, (program.definition.keys, program.backend, self.request)
+        return _taken_up, (program.definition.keys, program.backend, self.request, self.effort)
 
     def solve(self, pairs: Pairs, keep_curves: bool = False) -> Solution:
         """Any number of pairs, on threads or on a cluster. The tasks are the same on both."""
         request = self.request
         if len(pairs) < 2 or not has_workers():
             return solve_all(
-                self.solver, pairs, request.rtol, request.n_jobs, keep_curves=keep_curves
+                self.solver,
+                pairs,
+                request.rtol,
+                request.n_jobs,
+                keep_curves=keep_curves,
+                effort=self.effort,
             )
         tasks = (pairs.take(task).compact() for task in even_blocks(len(pairs), self.solver.batch))
         parts = []
@@ -52,7 +58,7 @@ class Measure:
         """Rows by columns, and the count of each status. A tile on the diagonal has rows alone."""
         rows, columns = ends
         other = rows if columns is None else columns
-        if is_direct(self.solver):
+        if is_direct(self.solver) and not self.effort.is_late:
             values, pairs = self.solver.matrix(rows, other)
         else:
             values = np.zeros((len(rows), len(other)))
@@ -60,23 +66,31 @@ class Measure:
             pairs = Pairs(np.concatenate([rows, other]), i, j + len(rows))
         if columns is None:
             pairs = pairs.take(pairs.first < pairs.second - len(rows))
-        solved = solve_all(self.solver, pairs, self.request.rtol, n_jobs=1, whole=True)
+        solved = solve_all(
+            self.solver, pairs, self.request.rtol, n_jobs=1, whole=True, effort=self.effort
+        )
         values[pairs.first, pairs.second - len(rows)] = solved.length
         if columns is None:
             values = np.triu(values, 1)
             values += values.T
-        return values, self.request.doubts(self.geometry.space, pairs, solved.status)
+        return values, self.checked(pairs, solved.status)
 
     def lengths(self, pairs: Pairs) -> tuple[Floats, Ints]:
         """On this thread: lengths, infinite where no path leads, and the count of each status."""
-        solved = solve_all(self.solver, pairs, self.request.rtol, n_jobs=1)
+        solved = solve_all(self.solver, pairs, self.request.rtol, n_jobs=1, effort=self.effort)
         lengths, status = solved.length, solved.status
         if (parted := status == Status.NO_PATH).any():
             lengths, status = np.where(parted, np.inf, lengths), np.where(parted, Status.OK, status)
-        return lengths, self.request.doubts(self.geometry.space, pairs, status)
+        return lengths, self.checked(pairs, status)
+
+    def checked(self, pairs: Pairs, status: Ints) -> Ints:
+        """Raise for a failed pair unless NaN was asked for. Returns the statuses to warn of."""
+        return self.request.doubts(self.geometry.space, pairs, status, self.effort.is_late)
 
     def _numbers(self, pairs: Pairs) -> list[np.ndarray]:
-        solved = solve_all(self.solver, pairs, self.request.rtol, n_jobs=1, whole=True)
+        solved = solve_all(
+            self.solver, pairs, self.request.rtol, n_jobs=1, whole=True, effort=self.effort
+        )
         return [getattr(solved, name) for name in Solution.NUMBERS]
 
 
@@ -90,7 +104,14 @@ class _CurvesAtHome(Sequence[Curves]):
     @cached_property
     def _curves(self) -> Curves:
         solver, request = self.measure.solver, self.measure.request
-        return solve_all(solver, self.pairs, request.rtol, request.n_jobs, keep_curves=True).curves
+        return solve_all(
+            solver,
+            self.pairs,
+            request.rtol,
+            request.n_jobs,
+            keep_curves=True,
+            effort=self.measure.effort.untimed,
+        ).curves
 
     def __len__(self) -> int:
         return 1
@@ -99,8 +120,8 @@ class _CurvesAtHome(Sequence[Curves]):
         return [self._curves][index]
 
 
-def _taken_up(keys: dict[str, Any], backend: str, request: Request) -> Measure:
-    return Measure(_rebuilt(Definition(keys), backend), request)
+def _taken_up(keys: dict[str, Any], backend: str, request: Request, effort: Effort) -> Measure:
+    return Measure(_rebuilt(Definition(keys), backend), request, effort)
 
 
 @lru_cache(maxsize=4)

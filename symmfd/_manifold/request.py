@@ -18,19 +18,19 @@ from symmfd._geodesics.dispatch import Geometry
 from symmfd._geodesics.methods.algorithm_1 import Sampling
 from symmfd._geodesics.methods.bvp import BoundaryValue
 from symmfd._geodesics.quadrature import with_quadrature_error
-from symmfd._geodesics.solution import Pairs, Solver, Status
+from symmfd._geodesics.solution import Effort, Pairs, Solver, Status
 from symmfd._geometry.invariance import AGREEMENT, period_fault
 from symmfd._geometry.space import Space
 from symmfd._manifold.points import shown
 
 METHODS = ("auto", "closed_form", "spectral", "bvp", "sampling")
-_SMALLEST_RTOL = 1e-13
+_SMALLEST_RTOL, _LARGEST_RTOL = 1e-13, 0.1
 _MOST_SAMPLING = 10_000
 # A period that is off by no more than this was rounded, as 6.2832 is.
 _ROUNDED_PERIOD = 1e-4
 #: The methods that read each option. A seed is harmless where nothing is random.
 _READERS = {
-    "start": ("bvp", "sampling"),
+    "start": METHODS,
     "n_points": ("sampling",),
     "n_samples": ("sampling",),
     "random_state": METHODS,
@@ -59,18 +59,25 @@ class Request:
     n_points: int = 16
     n_samples: int = 31
     random_state: Any = None
+    time_limit: float | None = None
 
     @classmethod
     def of(
-        cls, method: str, rtol: float, n_jobs: int | None, errors: str, options: dict[str, Any]
+        cls,
+        method: str,
+        rtol: float,
+        n_jobs: int | None,
+        errors: str,
+        time_limit: float | None,
+        options: dict[str, Any],
     ) -> Request:
         is_plain = (type(method), type(rtol), type(n_jobs), type(errors)) == _PLAIN_TYPES
         # Sampling draws a seed for each call.
-        if is_plain and not options and method != "sampling":
+        if is_plain and not options and time_limit is None and method != "sampling":
             return _checked_once(method, rtol, n_jobs, errors)
         for name in options:
             one_of("option", name, _READERS)
-        request = cls(method, rtol, n_jobs, errors, **options)
+        request = cls(method, rtol, n_jobs, errors, time_limit=time_limit, **options)
         for name in options:
             if method not in _READERS[name]:
                 wanted = " or ".join(f"method={reader!r}" for reader in _READERS[name])
@@ -87,13 +94,21 @@ class Request:
         whole_number("n_samples", self.n_samples, 1, _MOST_SAMPLING)
         if not (isinstance(self.rtol, Real) and 0 < self.rtol < 1):
             raise InputError(f"rtol = {self.rtol!r}: give a number between 0 and 1, such as 1e-8.")
-        # A looser tolerance would save little, and the error estimate needs a resolved path.
-        object.__setattr__(self, "rtol", min(max(float(self.rtol), _SMALLEST_RTOL), 1e-3))
+        limit = self.time_limit
+        if limit is not None and (
+            isinstance(limit, bool) or not (isinstance(limit, Real) and limit > 0)
+        ):
+            raise InputError(f"time_limit = {limit!r}: give a number of seconds above 0, or None.")
+        object.__setattr__(self, "rtol", min(max(float(self.rtol), _SMALLEST_RTOL), _LARGEST_RTOL))
         if self.method == "sampling" and not isinstance(self.random_state, Integral):
             # Drawn once, so that every task of the call and every worker has the same seed.
             object.__setattr__(
                 self, "random_state", int(generator_from(self.random_state).integers(2**62))
             )
+
+    def effort(self) -> Effort:
+        """Start the clock."""
+        return Effort.lasting(float(self.time_limit or np.inf), self.start == "search")
 
     def solver(self, geometry: Geometry) -> Solver:
         return with_quadrature_error(self._method(geometry), geometry.space)
@@ -133,18 +148,27 @@ class Request:
         """One pair's length, if the solver has a quick way to it and is sure of it."""
         if (
             self.method not in ("auto", "spectral")
+            or self.start != "search"
+            or self.time_limit is not None
             or "distance" in geometry.program.definition.keys
         ):
             return None
         quick = getattr(self.solver(geometry), "lone", None)
         return quick(a, b, self.rtol) if quick else None
 
-    def doubts(self, space: Space, pairs: Pairs, status: Ints) -> Ints:
-        """Raise for a failed pair unless NaN was asked for. Returns the count of each status."""
+    def doubts(self, space: Space, pairs: Pairs, status: Ints, is_late: bool = False) -> Ints:
+        """Raise for a failed pair unless NaN was asked for. Returns the statuses to warn of."""
         counts = np.bincount(status, minlength=len(Status))
         if counts[Status.FAILED :].any() and self.errors == "raise":
+            if is_late and counts[Status.FAILED]:
+                raise SolverError(
+                    f"time_limit = {self.time_limit} s ran out before every pair had a path."
+                    " Allow more time, loosen rtol, or pass errors='nan' to keep the rest."
+                )
             row = int(np.argmax(status >= Status.FAILED))
             raise _failure(space, pairs.a[row], pairs.b[row], Status(status[row]))
+        if self.start == "chord":
+            counts[Status.UNSEARCHED] = 0
         return counts
 
 
@@ -168,7 +192,7 @@ def warn_of(counts: Ints) -> None:
     """Say how many of the returned lengths are less certain than was asked."""
     messages = {
         Status.IMPRECISE: "did not reach the tolerance. `geodesic` gives the error of each.",
-        Status.UNSEARCHED: "span more detail than the search resolves. A shorter path may exist.",
+        Status.UNSEARCHED: "were not searched in full. A shorter path may exist.",
     }
     for status, message in messages.items():
         if counts[status]:

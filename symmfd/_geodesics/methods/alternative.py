@@ -3,13 +3,21 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from symmfd._base.arrays import Floats, Mask
 from symmfd._geodesics.dispatch import Geometry
-from symmfd._geodesics.solution import CheckedCurves, Curves, Pairs, Solution, Status
+from symmfd._geodesics.solution import (
+    FULL_EFFORT,
+    CheckedCurves,
+    Curves,
+    Effort,
+    Pairs,
+    Solution,
+    Status,
+)
 from symmfd._geodesics.spectral.solver import SpectralCurves
 from symmfd._geometry.paths import Paths
 
@@ -42,8 +50,14 @@ class Alternative(ABC):
     def tolerance(self, rtol: float) -> float:
         """The relative error up to which an answer counts as `OK`."""
 
-    def solve(self, pairs: Pairs, rtol: float, previous: Curves | None = None) -> Solution:
-        reference = self._spectral.solve(pairs, rtol / 10)
+    def solve(
+        self,
+        pairs: Pairs,
+        rtol: float,
+        previous: Curves | None = None,
+        effort: Effort = FULL_EFFORT,
+    ) -> Solution:
+        reference = self._spectral.solve(pairs, rtol / 10, None, replace(effort, search=True))
         assert isinstance(reference.curves, SpectralCurves)
         wanted = reference.length > 0
         own = self.attempt(reference.curves, wanted, rtol)

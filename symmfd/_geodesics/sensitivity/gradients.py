@@ -23,7 +23,7 @@ from symmfd._geodesics.sensitivity.path_integrals import (
     through_the_metric,
 )
 from symmfd._geodesics.sensitivity.sums import Explicit, Gradients, Summands
-from symmfd._geodesics.solution import CheckedCurves, Solution
+from symmfd._geodesics.solution import CheckedCurves, NoCurves, Solution
 from symmfd._geodesics.spectral.curves import SpectralCurves
 
 # A formula whose rounding error is above this share of its value gives way to the solver.
@@ -70,6 +70,11 @@ def parts_of(curves: Any) -> Parts:
 
 
 @parts_of.register
+def _(curves: NoCurves) -> Parts:
+    return curves.count, ()
+
+
+@parts_of.register
 def _(curves: JoinedCurves) -> Parts:
     return _end_to_end(curves.parts)
 
@@ -102,7 +107,9 @@ def _(curves: CheckedCurves) -> Parts:
 
 @parts_of.register
 def _(curves: GluedCurves) -> Parts:
-    solution = solve_all(curves.solver, curves.lifted, curves.rtol, 1, keep_curves=True)
+    solution = solve_all(
+        curves.solver, curves.lifted, curves.rtol, 1, keep_curves=True, effort=curves.effort
+    )
     pulls = solution.gradient[:, 1] * solution.length[:, None]
     return len(pulls), chain(parts_of(solution.curves)[1], through_the_gluings(curves, pulls))
 

@@ -16,11 +16,12 @@ from symmfd._definition.limits import SOLVER_DIMENSION
 from symmfd._geodesics.search.landscape import Landscape
 from symmfd._geodesics.search.search import Search
 from symmfd._geodesics.search.space_forms import constant_curvature
-from symmfd._geodesics.solution import Curves, Pairs, Solution, Status
+from symmfd._geodesics.solution import FULL_EFFORT, Curves, Effort, Pairs, Solution, Status
 from symmfd._geodesics.spectral.basin_hopping import basin_hopping
 from symmfd._geodesics.spectral.candidates import Candidates, Incumbents
 from symmfd._geodesics.spectral.curves import DEGREE, PolarPaths, SpectralCurves
-from symmfd._geodesics.spectral.fallbacks import Effort, Found, refine_routes
+from symmfd._geodesics.spectral.fallbacks import Effort as Retries
+from symmfd._geodesics.spectral.fallbacks import Found, refine_routes
 from symmfd._geodesics.spectral.images import Images
 from symmfd._geodesics.spectral.loops.round_signatures import MOST_ELEMENTS
 from symmfd._geodesics.spectral.poles import Poles
@@ -45,6 +46,8 @@ from symmfd._geometry.space import Space
 _MOST_FEATURES = 3
 # From this dimension on, a shot costs less than the Newton steps that it saves.
 _SHOOT_FIRST = 5
+# The error estimate needs a resolved path.
+_LOOSEST_RTOL = 1e-3
 
 
 class Spectral:
@@ -63,8 +66,15 @@ class Spectral:
             16, (16384 if self._search.is_needless or space.dim < 3 else 8192) // space.dim**2
         )
 
-    def solve(self, pairs: Pairs, rtol: float, previous: Curves | None = None) -> Solution:
+    def solve(
+        self,
+        pairs: Pairs,
+        rtol: float,
+        previous: Curves | None = None,
+        effort: Effort = FULL_EFFORT,
+    ) -> Solution:
         space, status = self._space, np.zeros(len(pairs), np.int64)
+        rtol = min(rtol, _LOOSEST_RTOL)
         problem = Problem(space, rtol, self._poles)
         found = Found(self._coincident(pairs))
         with np.errstate(invalid="ignore", over="ignore", divide="ignore"):
@@ -103,7 +113,7 @@ class Spectral:
 
     def lone(self, a: Floats, b: Floats, rtol: float) -> float | None:
         """The length that `solve` gives one pair, if it is `OK` and can be had at once."""
-        search = self._search
+        search, rtol = self._search, min(rtol, _LOOSEST_RTOL)
         if not (search.is_needless or self._needs_no_restarts) or not self._is_ordinary:
             return None
         pools: dict[Any, Pool] = vars(self._per_thread)
@@ -165,7 +175,7 @@ class Spectral:
         if len(routes.pairs) and not self._space.program.outline.is_constant:
             found, left = shoot_in_a_space_form(problem, found, routes, self._curvature or 0.0)
             routes = routes.take(left)
-        found = refine_routes(problem, found, routes, effort=Effort.RETRY)
+        found = refine_routes(problem, found, routes, effort=Retries.RETRY)
         found, unsure = self._images.improve(problem, found, rows)
         status[rows[~sure]] = status[unsure] = Status.UNSEARCHED
         length, turn = found.best.length[rows], np.sqrt(max(self._curvature or 0, 0))
