@@ -9,20 +9,16 @@ from collections.abc import Callable
 from symmfd._definition import limits
 from symmfd._definition.array_values import rows_at_once
 from symmfd._derive.arrays.matrices import transposed
-from symmfd._derive.arrays.operations import Contract, Gather, Scatter, Stack
 from symmfd._derive.formulas import Formulas, formulas_of
-from symmfd._emit import branches, contacts, declared, enclosure, pullbacks
+from symmfd._emit import branches, closed_form, contacts, declared, enclosure, pullbacks
 from symmfd._emit.clearance import clearance
 from symmfd._emit.graph import (
-    Term,
     TooLarge,
     directional,
     gradient,
-    sensitivities,
-    substituted,
 )
 from symmfd._emit.printer import source
-from symmfd._emit.terms import Signature, Terms, parts_in, whole
+from symmfd._emit.terms import Signature, Terms, whole
 
 
 def energy(terms: Terms) -> Signature:
@@ -96,60 +92,11 @@ def constraints(terms: Terms) -> Signature:
     return terms.x + terms.v, [], [terms.density(), *margins, *rates]
 
 
-def distance(terms: Terms) -> Signature:
-    """(a, b) -> the closed form, its rounding error in epsilons, and its gradient in (a, b)."""
-    length, ends = terms.closed_form(), terms.a + terms.b
-    slopes = sensitivities(length, ends)
-    # Each operation errs by an epsilon of its result, and that reaches the length by its slope.
-    rounded = (term for term in slopes if term.operands and not _is_exact(term))
-    errors = (_scaled(slopes[term], _magnitude(term)).call("abs").summed() for term in rounded)
-    found = (slopes.get(end, terms.graph.zero).broadcast(end.shape) for end in ends)
-    return ends, [], [length, terms.graph.total(errors), *found]
-
-
-def _magnitude(term: Term) -> Term:
-    """What its rounding error is a share of. The terms of a sum may be far larger than the sum."""
-    if isinstance(term.operation, Contract | Scatter):
-        return term.graph.apply(term.operation, *(x.call("abs") for x in term.operands))
-    return term
-
-
-def _scaled(slope: Term, value: Term) -> Term:
-    """Their product, but 0 in a branch that is not taken."""
-    if slope.operation == "if_positive" and slope.operands[2] is slope.graph.zero:
-        return slope.graph.apply("if_positive", slope.operands[0], slope.operands[1] * value, 0)
-    return slope * value
-
-
-def _is_exact(term: Term) -> bool:
-    scaling = term.operation == "*" and abs(term.operands[0].constant or 0) in (0.5, 1, 2)
-    is_copy = isinstance(term.operation, Gather | Stack)
-    return scaling or is_copy or term.operation in ("abs", "floor", "if_positive")
-
-
-def distance_column(terms: Terms) -> Signature:
-    """b -> b, then the costly parts of the closed form that depend on b alone."""
-    return terms.b, [], terms.b + _parts_in_b(terms)
-
-
-def distance_row(terms: Terms) -> Signature:
-    """The outputs of `distance_column` -> the closed form, with a among the parameters."""
-    parts = _parts_in_b(terms)
-    given = terms.graph.arrays("c", [part.shape for part in parts])
-    length = substituted(terms.closed_form(), dict(zip(parts, given, strict=True)))
-    return terms.b + given, terms.a, [length]
-
-
-def _parts_in_b(terms: Terms) -> list[Term]:
-    """Every row of a matrix would compute these again. Tracing lifts out the parts in a."""
-    return parts_in(terms.b, terms.a, [terms.closed_form()])
-
-
 _KERNELS: dict[str, Callable[[Terms], Signature]] = {
     kernel.__name__: kernel
     for kernel in (
         *(energy, barrier, hessian_product, clearance, density, momentum, slopes, force),
-        *(embedding, inverse, constraints, distance, distance_column, distance_row),
+        *(embedding, inverse, constraints, *closed_form.KERNELS),
         *(declared.gluings, *declared.KERNELS),
         *(*enclosure.KERNELS, *branches.KERNELS, *contacts.KERNELS, *pullbacks.KERNELS, asymmetry),
     )

@@ -43,7 +43,7 @@ class _Expansion:
         operation, operands = term.operation, [self.new[x] for x in term.operands]
         self.new[term] = term.graph.term(operation, *operands) if operands else term
         if isinstance(operation, Eigen):
-            self._spectra[term] = self._spectrum(operands[0])
+            self._spectra[term] = self._spectrum(operands[0], operation.is_logarithm)
         elif isinstance(operation, MappedEigen) and term.operands[0] in self._spectra:
             rows, values = self._spectra[term.operands[0]]
             self._spectra[term] = rows, _applied(operation.function, operation.c, values)
@@ -54,15 +54,15 @@ class _Expansion:
             elif operation.order == 1:
                 self.new[term] = _derivative(*function, spectrum, operands[2])
         elif isinstance(operation, Eigenvalues):
-            first, second = operands
+            first, second, _ = operands
             if not _is_identity(second):
                 whitening = self._function("power", -0.5, self._spectrum(second))
                 first = _times(_times(whitening, first), whitening)
             self.new[term] = Rising(operation.n)(self._spectrum(first)[1])
 
-    def _spectrum(self, matrix: Term) -> Spectrum:
+    def _spectrum(self, matrix: Term, is_logarithm: bool = False) -> Spectrum:
         if matrix not in self._spectra:
-            eigen = Eigen(n := matrix.shape[0])
+            eigen = Eigen(n := matrix.shape[0], is_logarithm)
             rows, values = (
                 Gather(eigen.table, (n, n), (n, 1)),
                 Gather(eigen.table, (n,), (1,), n * n),

@@ -6,6 +6,7 @@ the lanes share. Matrices are stored row by row, and only their lower triangles 
 
 import math
 
+from symmfd._compile.eigen.rotations import any_graded, rotate
 from symmfd._compile.eigen.signatures import Block, Congruences, Decomposing
 from symmfd._compile.lanes import Lanes, any_of, by_lane, choose, greater, root, spread
 from symmfd._compile.machine import LANES
@@ -128,9 +129,7 @@ def _store(registers: Registers, entries: int, left: int, results: Float64s) -> 
 
 @compiled
 def _accumulate(matrix: Registers, n: int, factors: Registers, rows: Registers) -> None:
-    """The product of the reflections."""
-    for entry in range(n * n):
-        rows[entry] = spread(1.0 * (entry % (n + 1) == 0))
+    """Apply the reflections to `rows`."""
     for i in range(2, n):
         u = beyond(matrix, i * n)
         for j in range(i):
@@ -143,10 +142,17 @@ def _accumulate(matrix: Registers, n: int, factors: Registers, rows: Registers) 
 
 
 @compiled
-def _decompose(room: Registers, n: int, asymmetry: float) -> None:
+def _decompose(room: Registers, n: int, asymmetry: float, is_logarithm: int) -> None:
     """In the room that `Block` describes."""
     vectors, matrix = beyond(room, n * n), beyond(room, (n + 4) * n)
     usable = _symmetrise(matrix, n, asymmetry)
+    for entry in range(n * n):
+        room[entry] = spread(1.0 * (entry % (n + 1) == 0))
+    if any_graded(matrix, n, is_logarithm):
+        rotate(matrix, n, is_logarithm, room)
+        for i in range(n):
+            vectors[i] = usable * matrix[i * n + i]
+        return
     size = usable * _tridiagonalise(matrix, n, vectors)
     _accumulate(matrix, n, beyond(vectors, 2 * n), room)
     _diagonalise(vectors, n, room, n)
@@ -156,7 +162,7 @@ def _decompose(room: Registers, n: int, asymmetry: float) -> None:
 
 @compiled
 def decompose_block(job: Block) -> None:
-    _decompose(job.room, job.n, job.asymmetry)
+    _decompose(job.room, job.n, job.asymmetry, job.is_logarithm)
 
 
 @compiled
@@ -165,7 +171,7 @@ def decompose(job: Decomposing) -> None:
     for first in range(0, job.batch, LANES):
         left = job.batch - first
         _load(beyond(job.matrices, first * n * n), left, n, beyond(job.work, (n + 4) * n))
-        _decompose(job.work, n, job.asymmetry)
+        _decompose(job.work, n, job.asymmetry, job.is_logarithm)
         _store(job.work, (n + 1) * n, left, beyond(job.tables, first * (n + 1) * n))
 
 

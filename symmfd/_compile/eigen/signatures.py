@@ -12,6 +12,8 @@ class Decomposing(NamedTuple):
     n: int
     #: How far from symmetric a matrix may be, as a share of its largest entry.
     asymmetry: float
+    #: 1 if the exponentials of the matrices will be taken, else 0.
+    is_logarithm: int
     #: A row for each eigenvector, then the row of eigenvalues.
     tables: Annotated[Float64s, Made("batch, n + 1, n")]
     work: Annotated[Registers, Made("2 * n + 4, n")]
@@ -24,6 +26,7 @@ class Block(NamedTuple):
     room: Annotated[Registers, Given("rows, n", written=True)]
     n: int
     asymmetry: float
+    is_logarithm: int
 
 
 class Congruences(NamedTuple):

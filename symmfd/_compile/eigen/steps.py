@@ -29,15 +29,17 @@ def write(term: Term, given: Array, result: Array) -> None:
     assert isinstance(operation, Eigen | Rising | Triangular)
     if isinstance(operation, Triangular):
         _fold(operation, given, result, term.directions)
+    elif isinstance(operation, Eigen):
+        _decompose(operation, given, result)
     else:
-        (_decompose if isinstance(operation, Eigen) else _sort)(operation.n, given, result)
+        _sort(operation.n, given, result)
 
 
-def _decompose(n: int, given: Array, result: Array) -> None:
+def _decompose(operation: Eigen, given: Array, result: Array) -> None:
     """The result has the room that `Block` describes."""
-    builder = result.builder
+    builder, n = result.builder, operation.n
     copy(given, replace(result.moved([(n + 4) * n], (1,)), strides=(n, 1, 0)), (n, n, 1))
-    fields = result.pointer, LONG(n), DOUBLE(ASYMMETRY)
+    fields = result.pointer, LONG(n), DOUBLE(ASYMMETRY), LONG(int(operation.is_logarithm))
     call(_SYMBOL, ir.VoidType(), *(Value(builder, field) for field in fields))
 
 

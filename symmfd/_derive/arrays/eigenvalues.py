@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy
 
+from symmfd._derive.arrays.jacobi import decomposed, singular_values
 from symmfd._derive.arrays.operations import Contract, Gather, Shape
 from symmfd._derive.arrays.symmetric import (
     Eigen,
@@ -20,59 +21,72 @@ from symmfd._derive.arrays.symmetric import (
 )
 
 # Below this share of the largest, an eigenvalue has lost too many digits.
-_SMALLEST_SHARE = 1e-7
+_SMALLEST_SHARE = 1e-6
+
+
+def whitenings(table: Any) -> Any:
+    """From the eigendecomposition of A, a W with W A W^T = I, as `numpy.linalg` takes it."""
+    rows = stacked(table)
+    return rows[..., :-1, :] / numpy.sqrt(rows[..., -1, :, None])
 
 
 @dataclass(frozen=True)
 class Eigenvalues(OnSymmetric):
-    """Of B v = x A v, for symmetric B and positive definite A, in rising order."""
+    """Of B v = x A v, for symmetric B and positive definite A, in rising order.
+
+    The operands are B, A, and the eigendecomposition of A, which alone is read for the value.
+    """
 
     @property
     def sources(self) -> tuple[Shape, ...]:
-        return self.square, self.square
+        return self.square, self.square, self.table
 
     @property
     def shape(self) -> Shape:
         return (self.n,)
 
     def evaluate(self, *arrays: Any) -> Any:
-        (first, usable), (second, also) = (symmetric_parts(stacked(array)) for array in arrays)
-        whitening = self._root(second, -0.5)
+        (first, usable), whitening = symmetric_parts(stacked(arrays[0])), whitenings(arrays[2])
         whitened, finite = symmetric_parts(whitening @ first @ whitening.swapaxes(-1, -2))
-        values = numpy.linalg.eigvalsh(whitened) * (usable * also * finite)[..., 0]
-        return self.refined(numpy.moveaxis(values, -1, 0), *arrays)
+        values = numpy.linalg.eigvalsh(whitened) * (usable * finite)[..., 0]
+        return self.refined(numpy.moveaxis(values, -1, 0), first, whitening)
 
-    def refined(self, values: Any, *arrays: Any) -> Any:
-        """Where they span many decades, from singular values, which span half as many."""
+    def refined(self, values: Any, first: Any, whitening: Any) -> Any:
+        """Where they span many decades, from singular values, which each keep their digits."""
         doubtful = numpy.abs(values[0]) < _SMALLEST_SHARE * values[-1]
         if doubtful.any():
-            first, second = (
-                numpy.broadcast_to(stacked(array), doubtful.shape + self.square)[doubtful]
-                for array in arrays
+            first, whitening = (
+                numpy.broadcast_to(matrices, doubtful.shape + self.square)[doubtful]
+                for matrices in (first, whitening)
             )
-            product = self._root(second, -0.5) @ self._root(first, 0.5).swapaxes(-1, -2)
+            own, rows = decomposed(symmetric_parts(first)[0])
+            product = whitening @ (numpy.sqrt(own)[..., None] * rows).swapaxes(-1, -2)
             doubtful[doubtful] = definite = numpy.isfinite(product).all(axis=(1, 2))
-            values[:, doubtful] = numpy.linalg.svd(product[definite], compute_uv=False).T[::-1] ** 2
+            values[:, doubtful] = singular_values(product[definite]).T ** 2
         return values
 
-    @staticmethod
-    def _root(matrices: Any, power: float) -> Any:
-        values, vectors = numpy.linalg.eigh(matrices)
-        return values[..., None] ** power * vectors.swapaxes(-1, -2)
+    def rounding_scales(self, values: Any) -> Any:
+        """Each of the terms `values` errs by an epsilon of this: the largest, unless `refined`."""
+        largest, most = Gather(self.shape, (), (), self.n - 1)(values), values / _SMALLEST_SHARE
+        return values.graph.apply("if_positive", most - largest, largest, most)
 
     def forward(self, k: int, rate: Any, operands: Sequence[Any], result: Any) -> Any:
+        if k == 2:
+            return 0
         rows = self._eigenvectors(*operands)
         along = self.times(self.times(rows, rate), rows, "ij,ij->i")
         return -result * along if k else along
 
     def backward(self, k: int, rate: Any, operands: Sequence[Any], result: Any) -> Any:
+        if k == 2:
+            return 0
         rows, weights = self._eigenvectors(*operands), -result * rate if k else rate
         weighted = Contract("i,ij->ij", self.shape, self.square)(weights, rows)
         return self.times(rows, weighted, "ji,jk->ik")
 
-    def _eigenvectors(self, first: Any, second: Any) -> Any:
+    def _eigenvectors(self, first: Any, second: Any, table: Any) -> Any:
         """As rows, each with v A v = 1."""
-        whitening = MatrixFunction(self.n, "power", -0.5)(second, Eigen(self.n)(second))
+        whitening = MatrixFunction(self.n, "power", -0.5)(second, table)
         whitened = self.times(self.times(whitening, first), whitening)
         rows = Eigenvectors(self.n)(whitened, Sorted(self.n)(Eigen(self.n)(whitened)))
         return self.times(rows, whitening)

@@ -15,6 +15,7 @@ from typing import Any
 
 import numpy
 
+from symmfd._derive.arrays.jacobi import decomposed
 from symmfd._derive.arrays.operations import Contract, Operation, Shape
 
 #: Rounding leaves a product of symmetric factors far less lopsided than this.
@@ -94,15 +95,17 @@ class OnTable(OnSymmetric):
 class Eigen(OnSymmetric):
     """The eigendecomposition, in no order. It counts as a constant: its users know their rates."""
 
+    #: Whether its exponential will be taken, for which other entries need their digits.
+    is_logarithm: bool = False
+
     @property
     def shape(self) -> Shape:
         return self.table
 
     def evaluate(self, *arrays: Any) -> Any:
         matrices, usable = symmetric_parts(stacked(arrays[0]))
-        values, vectors = numpy.linalg.eigh(matrices)
-        rows = vectors.swapaxes(-1, -2), values[..., None, :] * usable
-        return unstacked(numpy.concatenate(rows, axis=-2))
+        values, rows = decomposed(matrices, self.is_logarithm)
+        return unstacked(numpy.concatenate([rows, values[..., None, :] * usable], axis=-2))
 
 
 @dataclass(frozen=True)

@@ -37,17 +37,17 @@ def _plain_number(value: Value, what: str) -> float:
     return float(value)
 
 
-def _eigen(n: int, matrix: Any) -> Any:
+def _eigen(n: int, matrix: Any, is_logarithm: bool = False) -> Any:
     """A function of a matrix has its eigenvectors, so one decomposition serves them all."""
     operation = matrix.operation if isinstance(matrix, Call) else None
     if isinstance(operation, MatrixFunction) and not operation.order:
         return MappedEigen(n, operation.function, operation.c)(matrix.operands[1])
-    return Eigen(n)(matrix)
+    return Eigen(n, is_logarithm)(matrix)
 
 
 def _function(name: str, function: str, matrix: Value, c: float = 1.0) -> Value:
     n = _side(name, matrix)
-    return MatrixFunction(n, function, c)(matrix, _eigen(n, matrix))
+    return MatrixFunction(n, function, c)(matrix, _eigen(n, matrix, function == "exp"))
 
 
 def powm(matrix: Value, exponent: Value) -> Value:
@@ -56,7 +56,8 @@ def powm(matrix: Value, exponent: Value) -> Value:
 
 def eigvalsh(first: Value, second: Value = None) -> Value:
     second = eye(sp.Integer(_side("eigvalsh", first))) if second is None else second
-    return Eigenvalues(_side("eigvalsh", first, second))(first, second)
+    n = _side("eigvalsh", first, second)
+    return Eigenvalues(n)(first, second, _eigen(n, second))
 
 
 def lyapunov(matrix: Value, side: Value) -> Value:
