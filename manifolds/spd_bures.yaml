@@ -8,13 +8,16 @@ ambient_coordinates: {P: [n, n]}
 inverse: svec(logm(P))
 requires:
   this matrix is not symmetric. Give a covariance, or (P + P.T)/2.:
-    norm(P - transpose(P)) <= 1e-5*norm(P)
-  this matrix is not positive definite. If it is a covariance, add shrinkage, as sklearn.covariance.OAS does.:
-    eigvalsh(P)[0] > 1e-15*trace(P)
+    norm(scaled - transpose(scaled)) <= max(1e-5, 2*eps)*norm(scaled)
+  this matrix is not positive definite, at the precision of its numbers. If it is a covariance, add shrinkage, as sklearn.covariance.OAS does.:
+    eigvalsh(scaled + transpose(scaled))[0] > min(16*sqrt(n)*eps, 0.1)
 sampler: x/sqrt(2*n)
 sample: {x: [-1.5/sqrt(n), 1.5/sqrt(n)]}
 line_element: sum(lyapunov(P, d(P))*d(P))/2
 definitions:
+  # With a unit diagonal, so that the units of the channels do not matter.
+  sizes: sqrt(abs(diag(P)) + 1e-300)
+  scaled: P/outer(sizes, sizes)
   A: expm(smat(a))
   B: expm(smat(b))
   root: sqrtm(A)

@@ -3,11 +3,16 @@
 from dataclasses import dataclass
 from typing import Any
 
+import sympy as sp
+
 from symmfd._definition import auxiliary
 from symmfd._derive.arrays import language
 from symmfd._derive.arrays.calls import d, size_of
 from symmfd._derive.expressions import as_blocks, as_list
 from symmfd._derive.formulas import Formulas
+
+#: `eps` in `requires`: the machine epsilon of the numbers that an ambient point came in.
+EPSILON = sp.Dummy("eps", positive=True)
 
 
 @dataclass(frozen=True)
@@ -50,7 +55,8 @@ def declared(formulas: Formulas, key: str) -> Declared:
 
 def requirements(formulas: Formulas) -> list[Any]:
     """For each entry of `requires`, a number that is not negative where a point meets it."""
-    scope = formulas.scope(formulas.names["ambient"])
+    is_declared = "eps" in formulas.definition.definitions
+    scope = formulas.scope(({} if is_declared else {"eps": EPSILON}) | formulas.names["ambient"])
     entries = formulas.definition.keys["requires"].items()
     margins = (scope.margins(text, "requires", fault) for fault, text in entries)
     return [language.least([language.least(margin) for margin in own]) for own in margins]

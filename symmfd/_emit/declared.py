@@ -4,8 +4,8 @@ import math
 from itertools import accumulate
 
 from symmfd._derive.arrays.operations import Gather, Scatter, Shape, strides_of
-from symmfd._derive.declared import declared, gluings_of, requirements
-from symmfd._emit.graph import Term, directional, substituted
+from symmfd._derive.declared import EPSILON, declared, gluings_of, requirements
+from symmfd._emit.graph import Term, directional, gradient, substituted
 from symmfd._emit.terms import Signature, Terms, parts_in, whole
 
 # The inverse has given a point back if it is this close, as a share of its size.
@@ -69,10 +69,19 @@ def declared_sampler(terms: Terms) -> Signature:
 
 
 def declared_requires(terms: Terms) -> Signature:
-    """An ambient point -> a margin for each requirement, negative if unmet; then any `inverse`."""
-    formulas, point = terms.formulas, terms.like(terms.formulas.ambient, "s")
-    lower = terms.lowering(formulas.ambient, point)
-    return point, [], whole(lower, [*requirements(formulas), *formulas.inverse])
+    """(s, its epsilon) -> a margin for each requirement, negative if unmet; then any `inverse`."""
+    formulas = terms.formulas
+    given = terms.like([*formulas.ambient, EPSILON], "s")
+    lower = terms.lowering([*formulas.ambient, EPSILON], given)
+    return given, [], whole(lower, [*requirements(formulas), *formulas.inverse])
+
+
+def inverse_gradient(terms: Terms) -> Signature:
+    """(s, a gradient in the base point of s) -> the same gradient in s."""
+    point = terms.like(terms.formulas.ambient, "s")
+    back = _regrouped(_point(terms, point, True), terms.v)
+    product = terms.graph.total((x * p).summed() for x, p in zip(back, terms.v, strict=True))
+    return point + terms.v, [], gradient(product, point)
 
 
 def _lowered(terms: Terms, key: str) -> tuple[list[Term], bool]:
@@ -145,5 +154,5 @@ def _reshaped(term: Term, shape: Shape) -> Term:
 #: These are made from formulas whose vectors are kept whole, which stay short at any dimension.
 KERNELS = (
     *(declared_exp, declared_log, declared_transport, declared_log_column, declared_log_row),
-    *(declared_log_from, declared_sampler, declared_requires),
+    *(declared_log_from, declared_sampler, declared_requires, inverse_gradient),
 )

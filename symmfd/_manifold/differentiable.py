@@ -143,7 +143,7 @@ def _solved(call: _Call) -> Solution:
         named = zip(call.distance.names, values, strict=True)
         manifold = _at(manifold.with_parameters(**{k: v.astype(np.float64)[()] for k, v in named}))
     ends = manifold._points(a, "a"), manifold._points(b, "b")
-    _, solution, counts = manifold._solve(*ends, Request(), keep_curves=True)
+    _, solution, counts = manifold._solve(*ends, Request(), keep_curves=True, given=(a, b))
     warn_of(counts)
     return solution
 

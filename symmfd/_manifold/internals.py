@@ -6,7 +6,7 @@ of shape (n, dim), except where `points` does the checking.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from enum import IntEnum
 from typing import Any
 
@@ -18,7 +18,14 @@ from symmfd._geodesics.dispatch import Geometry
 from symmfd._geodesics.solution import is_direct
 from symmfd._geometry.sampling import sample
 from symmfd._manifold import close_pairs, pair_lengths, tangents
-from symmfd._manifold.ambient import ambient_names, located, require_embedding
+from symmfd._manifold.ambient import (
+    ambient_names,
+    as_matrices,
+    located,
+    order_of_columns,
+    point_matrix_shape,
+    require_embedding,
+)
 from symmfd._manifold.pair_lengths import Lengths
 from symmfd._manifold.points import as_points
 from symmfd._manifold.request import Request
@@ -54,15 +61,32 @@ class Internals:
         """A user's base points, checked. An error names `argument` and the row."""
         return as_points(self.space, values, argument)
 
-    def located(self, values: Any, argument: str) -> Floats:
-        """The base points of a user's ambient points, checked in the same way."""
+    def column_order(
+        self, columns: Sequence[str], ambient: bool, argument: str
+    ) -> list[int] | None:
+        """The column of each base or ambient coordinate, if the names of the columns settle it."""
+        return order_of_columns(self.space, columns, argument, ambient)
+
+    @property
+    def matrix_shape(self) -> tuple[int, ...] | None:
+        """Of the matrices that `points` takes in place of base points, if it takes any."""
+        return point_matrix_shape(self.space)
+
+    def matrices(self, points: Floats) -> Floats:
+        """Base points as such matrices."""
+        return as_matrices(self.space, points)
+
+    def located(self, values: Any, argument: str, are_data: bool = True) -> Floats:
+        """The base points of a user's ambient points. Data far from the manifold gets a warning."""
         if self.geometry.has_whole_factors:
             require_embedding(self.space, "locate")
             targets, pieces = as_vectors(values, argument, ambient_names(self.space)), self._factors
             ends = np.cumsum([piece.space.program.outline.ambient_dim for piece in pieces])
             parts = zip(pieces, np.split(targets, ends[:-1], axis=-1), strict=True)
-            return np.concatenate([piece.located(own, argument) for piece, own in parts], axis=-1)
-        points = located(self.space, values, argument)
+            return np.concatenate(
+                [piece.located(own, argument, are_data) for piece, own in parts], axis=-1
+            )
+        points = located(self.space, values, argument, are_data)
         return points if self.geometry.gluings is None else self.wrap(points)
 
     def sample(self, count: int, generator: np.random.Generator) -> Floats:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable
-from functools import lru_cache, wraps
+from functools import lru_cache, partial, wraps
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import numpy as np
@@ -20,16 +20,18 @@ from symmfd._geometry.curvature import scalar_curvature
 from symmfd._manifold import tangents
 from symmfd._manifold.ambient import ambient_names, are_matrices, are_met, require_embedding
 from symmfd._manifold.checks import Finding, run_checks
+from symmfd._manifold.columns import listed
+from symmfd._manifold.conversion import conversion_errors, warn_of_conversion, with_conversion
 from symmfd._manifold.geodesic import Geodesic, record, shaped
 from symmfd._manifold.internals import Internals, internals_for
 from symmfd._manifold.measure import Measure
 from symmfd._manifold.nearest import Index
 from symmfd._manifold.pairwise import distance_matrix
-from symmfd._manifold.points import are_inside, as_points, as_table
+from symmfd._manifold.points import are_inside, as_ends, as_points, as_table
 from symmfd._manifold.request import Request, generator_from, warn_of
 from symmfd._manifold.sizing import sized_for
 from symmfd._manifold.typesetting import typeset
-from symmfd._manifold.vectors import as_vectors, flattened, listed, paired
+from symmfd._manifold.vectors import as_array, as_vectors, flattened, paired
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_matrix
@@ -158,7 +160,7 @@ class Manifold:
     @_sized_by_points
     def locate(self, s: Any) -> Floats:
         """The base points whose images are nearest to the ambient points `s`: (..., dim)."""
-        return self._internals.located(s, "s")
+        return self._internals.located(s, "s", are_data=False)
 
     @_sized_by_points
     def jacobian(self, b: Any) -> Floats:
@@ -202,10 +204,10 @@ class Manifold:
             `n_samples` and `random_state` for "sampling".
         """
         request = Request.of(method, rtol, n_jobs, errors, time_limit, method_options)
-        a, b = self._points(a, "a"), self._points(b, "b")
+        given, (a, b) = (a, b), as_ends(self._space, a, b)
         if a.ndim == b.ndim == 1 and (length := request.lone(self._geometry, a, b)) is not None:
             return length
-        batch, solution, counts = self._solve(a, b, request, keep_curves=False)
+        batch, solution, counts = self._solve(a, b, request, keep_curves=False, given=given)
         warn_of(counts)
         return shaped(solution.length, batch)
 
@@ -224,8 +226,8 @@ class Manifold:
     ) -> Geodesic:
         """The shortest path, with its error, status and gradient. Options as in `distance`."""
         request = Request.of(method, rtol, n_jobs, errors, time_limit, method_options)
-        a, b = self._points(a, "a"), self._points(b, "b")
-        batch, solution, _ = self._solve(a, b, request, keep_curves=True)
+        given, (a, b) = (a, b), as_ends(self._space, a, b)
+        batch, solution, _ = self._solve(a, b, request, keep_curves=True, given=given)
         return record(solution, batch, self._space)
 
     @_sized_by_points
@@ -253,7 +255,11 @@ class Manifold:
             as_table(self._space, X, "X"),
             None if Y is None else as_table(self._space, Y, "Y"),
         )
-        return distance_matrix(self._geometry, request, rows, columns, out)
+        matrix = distance_matrix(self._geometry, request, rows, columns, out)
+        first = conversion_errors(self._space, X, rows)
+        second = first if columns is None else conversion_errors(self._space, Y, columns)
+        warn_of_conversion(matrix, first[:, None], second, request.rtol)
+        return matrix
 
     @_sized_by_points
     def nearest(
@@ -264,6 +270,10 @@ class Manifold:
         batch, (asked,) = flattened(queries=self._points(queries, "queries"))
         k = whole_number("k", k, 1, len(points))
         found = Index(self._geometry, points).nearest(asked, k, Request(rtol=rtol, n_jobs=n_jobs))
+        first = conversion_errors(self._space, queries, asked)[:, None]
+        warn_of_conversion(
+            found[0], first, conversion_errors(self._space, X, points)[found[1]], rtol
+        )
         return found[0].reshape(*batch, k), found[1].reshape(*batch, k)
 
     @_sized_by_points
@@ -280,7 +290,14 @@ class Manifold:
         if not (isinstance(radius, float) and radius == np.inf):
             radius = real_number("radius", radius)
         request = Request(rtol=rtol, n_jobs=n_jobs)
-        return Index(self._geometry, points).within(asked, radius, request)
+        found = Index(self._geometry, points).within(asked, radius, request)
+        first, second = (
+            conversion_errors(self._space, *own) for own in ((queries, asked), (X, points))
+        )
+        if first.any() or second.any():
+            first = first.repeat(np.diff(found.indptr))
+            warn_of_conversion(found.data, first, second[found.indices], rtol)
+        return found
 
     @_sized_by_points
     def exp(self, b: Any, v: Any) -> Floats:
@@ -291,22 +308,23 @@ class Manifold:
     @_sized_by_points
     def log(self, a: Any, b: Any, *, n_jobs: int | None = -1) -> Floats:
         """The velocity at `a` of the shortest path that reaches `b` at time 1."""
-        batch, (a, b) = flattened(a=self._points(a, "a"), b=self._points(b, "b"))
+        a, b = as_ends(self._space, a, b)
+        batch, (a, b) = flattened(a=a, b=b)
         return tangents.logarithm(self._geometry, a, b, n_jobs).reshape(*batch, self.dim)
 
     @_sized_by_points
     def transport(self, a: Any, b: Any, v: Any, *, n_jobs: int | None = -1) -> Floats:
         """The vector `v` at `a`, carried parallel to itself along the shortest path to `b`."""
-        v = as_vectors(v, "v", self.coordinates)
-        batch, (a, b, v) = flattened(a=self._points(a, "a"), b=self._points(b, "b"), v=v)
+        (a, b), v = as_ends(self._space, a, b), as_vectors(v, "v", self.coordinates)
+        batch, (a, b, v) = flattened(a=a, b=b, v=v)
         return tangents.transported(self._geometry, a, b, v, n_jobs).reshape(*batch, self.dim)
 
     @_sized_by_points
     def mean(self, X: Any, weights: Any = None, *, n_jobs: int | None = -1) -> Floats:
         """The Frechet mean: the point with the least weighted sum of squared distances to `X`."""
         points = as_table(self._space, X, "X")
-        given = np.ones(len(points)) if weights is None else weights
-        weights = as_vectors(np.reshape(given, (-1, 1)), "weights", ["the weight"])[:, 0]
+        given = np.ones(len(points)) if weights is None else as_array(weights, "weights")
+        weights = as_vectors(given.reshape(-1, 1), "weights", ["the weight"])[:, 0]
         if len(weights) != len(points) or (weights < 0).any() or not weights.any():
             raise InputError(
                 f"a mean needs at least one point, and for its {len(points)} point(s) as many"
@@ -363,11 +381,13 @@ class Manifold:
         return values.reshape(batch + values.shape[1:])
 
     def _solve(
-        self, a: Floats, b: Floats, request: Request, keep_curves: bool
+        self, a: Floats, b: Floats, request: Request, keep_curves: bool, given: tuple[Any, Any]
     ) -> tuple[tuple[int, ...], Solution, Ints]:
+        """`given` holds the user's own arrays, which a and b were read from."""
         batch, pairs = paired(a, b)
         measure = Measure(self._geometry, request)
-        solution = measure.solve(pairs, keep_curves)
+        first, second = map(partial(conversion_errors, self._space), given, (a, b))
+        solution = with_conversion(measure.solve(pairs, keep_curves), first, second, request.rtol)
         return batch, solution, measure.checked(pairs, solution.status)
 
     def _points(self, values: Any, argument: str) -> Floats:

@@ -1,4 +1,4 @@
-"""Check arrays of points as they enter the package."""
+"""The one place where a user's points are read: by every call, estimator and command."""
 
 from __future__ import annotations
 
@@ -11,8 +11,10 @@ from symmfd._base.arrays import Floats, Mask
 from symmfd._base.errors import InputError, SymmfdWarning
 from symmfd._geometry.interior import all_clear
 from symmfd._geometry.space import Space
-from symmfd._manifold.ambient import are_matrices, located
-from symmfd._manifold.vectors import PointError, as_vectors
+from symmfd._manifold.ambient import are_matrices, located, order_of_columns, point_matrix_shape
+from symmfd._manifold.columns import column_names
+from symmfd._manifold.precision import fit_single
+from symmfd._manifold.vectors import PointError, as_array, as_vectors
 
 # Single precision's rounding, in the units of `Domain.clearance`.
 _SINGLE_PRECISION = 1.2e5
@@ -21,14 +23,18 @@ _MOST_RADIANS = 4 * np.pi
 
 def as_points(space: Space, values: Any, argument: str) -> Floats:
     """Base points (..., dim), which must lie in the domain. Matrices are located first."""
-    if are_matrices(space, values):
-        return located(space, values, argument)
-    domain = space.domain
+    if are_matrices(space, values, argument):
+        return located(space, values, argument, are_data=True)
+    domain, points = space.domain, as_array(values, argument)
+    if points is not values and (
+        order := order_of_columns(space, column_names(values), argument, ambient=False)
+    ):
+        points = points[..., order]
     try:
-        points = as_vectors(values, argument, space.program.definition.coordinates)
+        points = as_vectors(points, argument, space.program.definition.coordinates)
     except InputError as error:
         size = space.program.outline.ambient_dim
-        if size in (0, space.dim) or getattr(values, "shape", ())[-1:] != (size,):
+        if size in (0, space.dim) or points.shape[-1:] != (size,):
             raise
         advice = "If these are ambient points, `locate` them, or give an estimator ambient=True."
         raise InputError(f"{error} {advice}") from None
@@ -45,6 +51,25 @@ def as_points(space: Space, values: Any, argument: str) -> Floats:
             )
             raise PointError(argument, int(rows[0]) if points.ndim > 1 else None, reason)
     return points
+
+
+def as_ends(space: Space, a: Any, b: Any) -> tuple[Floats, Floats]:
+    """The two ends of some paths. Beside matrices, an array of their shape must be matrices too."""
+    ends = as_points(space, a, "a"), as_points(space, b, "b")
+    shape = point_matrix_shape(space)
+    if shape and (shapes := [end.shape[-2:] == shape for end in ends]).count(True):
+        for name, own, other, has_shape in zip("ab", (a, b), (b, a), shapes, strict=True):
+            is_named = bool(column_names(own))
+            if (
+                has_shape
+                and are_matrices(space, other)
+                and not (is_named or are_matrices(space, own))
+            ):
+                raise InputError(
+                    f"{name} has the shape of the other end's matrices, but is not a valid one. If"
+                    f" its rows are base points, give it the shape (..., 1, {space.dim})."
+                )
+    return ends
 
 
 def _inside(space: Space, points: Floats, argument: str) -> Floats:
@@ -84,9 +109,7 @@ def are_inside(space: Space, points: Floats) -> Mask:
 def _within_rounding(points: Floats, clearance: Floats) -> Mask:
     """A number that was once in single precision, as it is or as printed, gets its rounding."""
     over = (clearance < -1).any(axis=1) & (clearance >= -_SINGLE_PRECISION).all(axis=1)
-    with np.errstate(over="ignore"):
-        rounded = points[over].astype(np.float32)
-    single = (rounded == points[over]) | (rounded.astype(str).astype(float) == points[over])
+    single = fit_single(points[over])
     constraints = clearance.shape[1] - 2 * points.shape[1]
     excused = np.hstack([single, single, single.all(axis=1, keepdims=True).repeat(constraints, 1)])
     inside = clearance >= -1
@@ -117,6 +140,11 @@ def _hint_at_degrees(space: Space, points: Floats, argument: str) -> None:
 def as_table(space: Space, values: Any, argument: str) -> Floats:
     """Base points of shape (n, dim)."""
     points = as_points(space, values, argument)
+    if points.ndim == 1 and are_matrices(space, values):
+        raise InputError(
+            f"{argument} is one matrix, and a table of points is needed. Give {argument}[None]; or,"
+            " if its rows are base points, a data frame with the coordinates as its columns."
+        )
     if points.ndim != 2:
         raise InputError(
             f"{argument} has shape {points.shape}. Give a table of shape (n, {space.dim})."

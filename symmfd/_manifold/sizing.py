@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import math
 from bisect import bisect_left
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
 from symmfd._definition.arithmetic import value_of
 from symmfd._definition.definition import Definition
+from symmfd._manifold.vectors import as_array
+
+# The share of its diagonal entries by which a matrix may be lopsided, and still be meant as one.
+_NEARLY_SYMMETRIC = 0.02
 
 
 def matrix_shape(definition: Definition) -> tuple[int, ...] | None:
@@ -49,7 +52,7 @@ def sized(definition: Definition, shape: tuple[int, ...], ambient: bool = False)
 def sized_for(definition: Definition, arguments: dict[str, Any]) -> Definition:
     """For the points among the arguments of a method of `Manifold`. A matrix outranks a vector."""
     shapes = [
-        (point_shape(definition, values, is_table=name in "XY"), name == "s")
+        (point_shape(definition, values, name in "XY", name), name == "s")
         for name, values in arguments.items()
         if name in ("a", "b", "s", "X", "Y", "queries")
     ]
@@ -57,19 +60,21 @@ def sized_for(definition: Definition, arguments: dict[str, Any]) -> Definition:
     return sized(definition, shape, ambient) if shape else definition
 
 
-def point_shape(definition: Definition, values: Any, is_table: bool) -> tuple[int, ...]:
+def point_shape(
+    definition: Definition, values: Any, is_table: bool, argument: str = "points"
+) -> tuple[int, ...]:
     """The shape of one of these points: a square matrix, or else a vector."""
-    with suppress(TypeError, ValueError):
-        array = np.asarray(values)
-        if array.ndim < 2 + is_table or array.shape[-1] != array.shape[-2] or array.shape[-1] < 2:
-            return array.shape[-1:]
-        side = array.shape[-1]
-        # Three base points of three coordinates make a square too.
-        if math.isqrt(8 * side + 1) ** 2 != 8 * side + 1 or (
-            side != definition.dim and array.ndim > 2
-        ):
-            return side, side
-        gaps = np.abs(array - array.swapaxes(-1, -2)).max(axis=(-1, -2))
-        least = np.diagonal(array, 0, -1, -2).min(axis=-1)
-        return (side, side) if np.mean(gaps < 1e-3 * least) >= 0.5 else (side,)
-    return ()
+    if values is None:
+        return ()
+    array = as_array(values, argument)
+    if array.ndim < 2 + is_table or array.shape[-1] != array.shape[-2] or array.shape[-1] < 2:
+        return array.shape[-1:]
+    side = array.shape[-1]
+    is_triangular = math.isqrt(8 * side + 1) ** 2 == 8 * side + 1
+    if not is_triangular or (side != definition.dim and array.ndim > 2):
+        return side, side
+    # Three base points of three coordinates make a square too, but hardly a symmetric one.
+    sizes = np.sqrt(np.abs(np.diagonal(array, 0, -1, -2)))
+    allowed = _NEARLY_SYMMETRIC * sizes[..., None] * sizes[..., None, :]
+    is_symmetric = ~(np.abs(array - array.swapaxes(-1, -2)) > allowed).any(axis=(-1, -2))
+    return (side, side) if (is_symmetric & sizes.any(axis=-1)).any() else (side,)

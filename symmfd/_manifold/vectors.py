@@ -10,6 +10,7 @@ import numpy as np
 from symmfd._base.arrays import Floats
 from symmfd._base.errors import InputError
 from symmfd._geodesics.solution import Pairs
+from symmfd._manifold.columns import column_names, column_order, listed
 
 
 class PointError(InputError):
@@ -23,19 +24,35 @@ class PointError(InputError):
         return type(self), (self.argument, self.row, self.reason)
 
 
-def as_vectors(values: Any, argument: str, names: Sequence[str]) -> Floats:
-    """Finite float64 of shape (..., len(names)). A data frame's columns are matched by name."""
-    columns = list(getattr(values, "columns", ()))
-    if len(columns) == len(names) and set(columns) == set(names):
-        values = values[list(names)]
+def as_array(values: Any, argument: str) -> Floats:
+    """Real numbers of any shape, as float64. A tensor is read unless its gradient would be lost."""
+    if type(values) is np.ndarray and values.dtype == np.float64:
+        return values
     try:
-        given = np.asarray(values)
+        is_tensor = getattr(values, "requires_grad", None) is False
+        given = np.asarray(values.cpu().double() if is_tensor else values)
         if given.dtype.kind in "cmM" or np.ma.is_masked(values):
             raise TypeError
-        array = given.astype(np.float64, copy=False)
-    except (TypeError, ValueError, OverflowError):
+        return given.astype(np.float64, copy=False)
+    except (TypeError, ValueError, OverflowError, RuntimeError):
+        if _is_traced(values):
+            raise InputError(
+                f"{argument} is a tensor with gradients or under a transform, and this call takes"
+                " plain numbers. Detach it, or use symmfd.torch.distance or symmfd.jax.distance."
+            ) from None
         raise InputError(f"{argument}: expected real numbers, in rows of equal length.") from None
-    size = len(names)
+
+
+def _is_traced(values: Any) -> bool:
+    if isinstance(values, list | tuple):
+        return any(map(_is_traced, values))
+    is_tracer = any(kind.__name__ == "Tracer" for kind in type(values).__mro__)
+    return is_tracer or getattr(values, "requires_grad", False) is True
+
+
+def as_vectors(values: Any, argument: str, names: Sequence[str]) -> Floats:
+    """Finite float64 of shape (..., len(names)). A data frame's columns are matched by name."""
+    array, size = as_array(values, argument), len(names)
     if array.shape == (0,) or (array.ndim == 0 and size == 1):
         array = array.reshape((0, size) if array.ndim else (1,))
     if array.shape[-1:] != (size,):
@@ -43,6 +60,8 @@ def as_vectors(values: Any, argument: str, names: Sequence[str]) -> Floats:
             f"{argument} has shape {array.shape}, but its last axis must hold the {size}"
             f" coordinate(s) {listed(names)}. Give shape ({size},) or (n, {size})."
         )
+    if array is not values and (order := column_order(column_names(values), names, argument)):
+        array = array[..., order]
     if not np.isfinite(array).all():
         row, column = divmod(int(np.argmin(np.isfinite(array))), size)
         value = str(array.reshape(-1, size)[row, column]).replace("nan", "NaN")
@@ -79,7 +98,3 @@ def _common_batch(arrays: dict[str, Floats]) -> tuple[int, ...]:
         raise InputError(
             f"the shapes of {shapes} do not broadcast. Give equally many, or use `pairwise`."
         ) from None
-
-
-def listed(names: Sequence[str]) -> str:
-    return ", ".join(names if len(names) <= 12 else [*names[:3], "...", names[-1]])

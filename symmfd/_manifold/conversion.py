@@ -1,0 +1,70 @@
+"""What turning a user's matrices into base points adds to the error of their distances."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from symmfd._base.arrays import Floats
+from symmfd._base.errors import warn
+from symmfd._base.threads import blocks
+from symmfd._derive.arrays.jacobi import backward_errors
+from symmfd._geodesics.solution import Solution, Status
+from symmfd._geometry.space import Space
+from symmfd._manifold.ambient import are_matrices
+from symmfd._manifold.precision import DOUBLE
+from symmfd._manifold.vectors import as_array
+
+# As for a closed form, a smaller tolerance than this is not held against rounding.
+_LEAST_RTOL = 1e-11
+_ENTRIES_AT_ONCE = 1 << 20
+
+
+def conversion_errors(space: Space, values: Any, points: Floats) -> Floats:
+    """How far each base point may lie from the user's point that it was read from.
+
+    It is 0 but for matrices. Their decomposition is exact for a slightly different matrix, so the
+    estimate is how far such a change moves the base point, with the rounding of that point.
+    """
+    if not are_matrices(space, values):
+        return np.zeros(points.shape[:-1])
+    rows = points.reshape(-1, space.dim)
+    steps = 2 * DOUBLE * (np.abs(rows) + 1)
+    matrices = as_array(values, "b")
+    matrices = matrices.reshape(-1, *matrices.shape[-2:])
+    keys, n = space.program.definition.keys, matrices.shape[-1]
+    if "inverse" in keys and n * n == space.program.outline.ambient_dim:
+        changed = matrices + backward_errors(matrices)[:, None] * np.eye(n)
+        moved = space.program.kernel("inverse")(changed.reshape(len(rows), n * n))
+        steps = np.nan_to_num(space.domain.difference(rows, moved)) + 2 * DOUBLE * np.abs(rows)
+    return np.nan_to_num(space.speed(rows, steps)).reshape(points.shape[:-1])
+
+
+def with_conversion(solution: Solution, first: Floats, second: Floats, rtol: float) -> Solution:
+    """The solution with the `conversion_errors` of its two ends in its error and status."""
+    if not (first.any() or second.any()):
+        return solution
+    # Equal matrices give equal base points.
+    added = np.where(solution.length == 0, 0, (first + second).ravel())
+    error = solution.error + added
+    is_imprecise = (added > 0) & (error > max(rtol, _LEAST_RTOL) * solution.length)
+    status = np.maximum(solution.status, np.where(is_imprecise, Status.IMPRECISE, Status.OK))
+    return replace(solution, error=error, status=status)
+
+
+def warn_of_conversion(lengths: Floats, first: Floats, second: Floats, rtol: float) -> None:
+    """As `with_conversion`, for bare lengths. The errors of the ends broadcast against them."""
+    if not (first.any() or second.any()) or not lengths.size:
+        return
+    count, tolerance = 0, max(rtol, _LEAST_RTOL)
+    first, second = (np.broadcast_to(errors, lengths.shape) for errors in (first, second))
+    for part in blocks(len(lengths), _ENTRIES_AT_ONCE * len(lengths) // lengths.size + 1):
+        own = lengths[part]
+        count += np.count_nonzero((own > 0) & (first[part] + second[part] > tolerance * own))
+    if count:
+        warn(
+            f"{count} distance(s) did not reach the tolerance: their matrices are nearly singular,"
+            " or nearly equal. `geodesic` gives the error of each."
+        )
