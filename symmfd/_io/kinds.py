@@ -7,10 +7,9 @@ from contextlib import suppress
 
 from symmfd._base.errors import InputError, warn
 from symmfd._base.text import decode
-from symmfd._base.words import names_a_length
+from symmfd._base.words import fold, names_a_length
 from symmfd._io.files import read_start, suffix
 from symmfd._io.graphs.formats import SNIFFED_CHARACTERS, graph_format, named_ends
-from symmfd._io.names import fold
 from symmfd._io.tables.matrices import is_square
 from symmfd._io.tables.numerals import is_number
 from symmfd._io.tables.reading import read_table

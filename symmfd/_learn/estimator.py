@@ -21,8 +21,10 @@ from symmfd._base.errors import InputError, SymmfdError, SymmfdWarning
 from symmfd._base.progress import showing_progress
 from symmfd._base.threads import SharedContext
 from symmfd._learn.seams import in_one_period
+from symmfd._manifold.columns import column_names
 from symmfd._manifold.loading import ManifoldLike, resolve
 from symmfd._manifold.manifold import Manifold, internals
+from symmfd._manifold.vectors import as_array
 
 # Of distances. Far below the noise in any data, and quicker than the manifold's own default.
 RTOL = 1e-6
@@ -165,11 +167,12 @@ class ManifoldEstimator(BaseEstimator):
     def _new_points(self, X: Any) -> Floats:
         """Check the points given to a fitted estimator."""
         self._require_fitted()
-        fitted = self._named_columns()
-        if fitted and _same_names(getattr(X, "columns", ()), fitted):
-            X = X[fitted]
-        elif not fitted and _same_names(getattr(X, "columns", ()), self._coordinates()):
-            X = X[self._coordinates()]
+        if order := self._column_order(column_names(X)):
+            fitted = list(getattr(self, "feature_names_in_", ()))
+            if set(fitted) == set(column_names(X)):
+                X = X[fitted]
+            elif not fitted or self._column_order():
+                return self._base_points(as_array(X, "X"), order)
         return self._base_points(self._rows(X, reset=False))
 
     def _rows(self, X: Any, *, reset: bool) -> Floats:
@@ -178,36 +181,32 @@ class ManifoldEstimator(BaseEstimator):
             raise InputError(f"X[{row}] has a masked entry. Remove or fill in this point.")
         return self._matrix(X, reset=reset, stacks=True)
 
-    def _base_points(self, rows: Floats) -> Floats:
+    def _base_points(self, rows: Floats, order: list[int] | None = None) -> Floats:
         """Columns named as the coordinates at `fit` are read by name, then and later."""
-        if fitted := self._named_columns():
-            rows = rows.take(_places(self._coordinates(), fitted), axis=1)
+        if order := order or self._column_order():
+            rows = rows.take(order, axis=1)
         inner = internals(self.manifold_)
-        points = inner.located(rows, "X") if self.ambient else inner.points(rows, "X")
+        points = inner.located(rows, "X") if self.ambient else inner.table(rows, "X")
         if points.ndim != 2:
             raise InputError(f"X has shape {rows.shape}. Give one point a row.")
         return points
 
     def _as_given(self, points: Floats, axes: int) -> Floats:
         """Undo `_base_points`, for rows of X that had this many axes."""
-        rows = points
-        if self.ambient or axes > 1:
-            rows = self.manifold_.embed(points).reshape(len(points), -1)
         if axes > 1:
-            return rows.reshape(len(points), self.n_features_in_, -1)
-        if fitted := self._named_columns():
-            return rows.take(_places(fitted, self._coordinates()), axis=1)
-        return rows
+            return internals(self.manifold_).matrices(points)
+        rows = self.manifold_.embed(points).reshape(len(points), -1) if self.ambient else points
+        return rows.take(np.argsort(order), axis=1) if (order := self._column_order()) else rows
 
     def _coordinates(self) -> list[str]:
         """The names of what a row of X holds."""
         manifold = self.manifold_
         return list(manifold.ambient_coordinates if self.ambient else manifold.coordinates)
 
-    def _named_columns(self) -> list[str]:
-        """The columns at `fit`, in their own order, if they were the coordinates."""
-        columns = list(getattr(self, "feature_names_in_", ()))
-        return columns if columns and _same_names(columns, self._coordinates()) else []
+    def _column_order(self, columns: list[str] | None = None) -> list[int] | None:
+        """The column of each coordinate, if these names, or else those at `fit`, settle it."""
+        columns = list(getattr(self, "feature_names_in_", ())) if columns is None else columns
+        return internals(self.manifold_).column_order(columns, bool(self.ambient), "X")
 
     def _in_one_period(self, points: Floats) -> Floats:
         """Return training points that no longer show which period they were given in."""
@@ -254,15 +253,6 @@ class MeanEstimator(ManifoldEstimator):
         self.verbose = verbose
 
 
-def _same_names(columns: Any, names: list[str]) -> bool:
-    return len(columns) == len(names) and set(columns) == set(names)
-
-
-def _places(names: list[str], among: list[str]) -> list[int]:
-    place = {name: column for column, name in enumerate(among)}
-    return [place[name] for name in names]
-
-
 class PointTransformer(OneToOneFeatureMixin, TransformerMixin, ManifoldEstimator):
     """A transformer from points to points, whose columns come out in the coordinates' order."""
 
@@ -271,7 +261,7 @@ class PointTransformer(OneToOneFeatureMixin, TransformerMixin, ManifoldEstimator
         self._require_fitted()
         with input_errors():
             names = super().get_feature_names_out(input_features)
-        if self._named_columns() or len(names) != len(self._coordinates()):
+        if self._column_order() or len(names) != len(self._coordinates()):
             return np.array(self._coordinates(), dtype=object)
         return names
 

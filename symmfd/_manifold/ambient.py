@@ -52,9 +52,8 @@ def order_of_columns(
     names, others = space.program.definition.coordinates, ambient_names(space)
     if ambient:
         names, others = others, names
-        places = quaternions.quaternion_places(space)
-        if places and len(columns) == 4 and (found := quaternions.quaternion_columns(columns)):
-            return [found[places.index(place)] for place in range(4)]
+        if order := quaternions.quaternion_order(space, columns):
+            return order
     if len(columns) == len(names) == len(others) and (
         None in named_positions(columns, names) and None not in named_positions(columns, others)
     ):
@@ -96,7 +95,7 @@ def as_matrices(space: Space, points: Floats) -> Floats:
 
 def are_met(space: Space, values: Any) -> Any:
     """Whether each ambient point meets all that the definition `requires`."""
-    if _are_rotations(space, values, "b"):
+    if quaternions.quaternion_places(space) and are_matrices(space, values):
         met = _is_rotation(as_array(values, "b"))
     else:
         batch, targets = ambient_rows(space, values, "b")
@@ -130,7 +129,7 @@ def located(space: Space, values: Any, argument: str, are_data: bool = False) ->
 def ambient_rows(space: Space, values: Any, argument: str) -> tuple[tuple[int, ...], Floats]:
     """The shape of the batch, and its ambient points as rows."""
     names, array = ambient_names(space), as_array(values, argument)
-    if _are_rotations(space, values, argument, or_not=array.shape[-2:] == (3, 3)):
+    if array.shape[-2:] == (3, 3) and quaternions.quaternion_places(space):
         array = _as_quaternions(space, array, argument)
     elif are_matrices(space, array, argument) and len(column_names(values)) != len(names):
         array = array.reshape(*array.shape[:-2], len(names))
@@ -138,11 +137,6 @@ def ambient_rows(space: Space, values: Any, argument: str) -> tuple[tuple[int, .
         array = array[..., order]
     array = as_vectors(array, argument, names)
     return array.shape[:-1], array.reshape(-1, len(names))
-
-
-def _are_rotations(space: Space, values: Any, argument: str, or_not: bool = False) -> bool:
-    is_rotation = quaternions.quaternion_places(space) is not None
-    return is_rotation and (or_not or are_matrices(space, values, argument))
 
 
 def _is_rotation(matrices: Floats) -> Any:

@@ -2,31 +2,14 @@
 
 from __future__ import annotations
 
-import re
-import unicodedata
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from symmfd._base.errors import InputError
-from symmfd._base.words import words_of
+from symmfd._base.words import fold, words_of
 
-_UNIT = re.compile(r"(?<=\S)\s*[(\[]\s*([^\d\s()\[\]][^()\[\]]*)[)\]]$")
-_GREEK_LETTER = re.compile("[α-ω]")
-_FILLER = re.compile(r"[\s_.\-\[\]\u200b\ufeff]")
 _SPELLINGS = {"latitude": "lat", "longitude": "lon", "long": "lon", "lng": "lon"}
 _SHORTEST_ABBREVIATION = 3
-
-
-def fold(name: str) -> str:
-    """Drop what a reader ignores: "Theta_0 (rad)" and "θ[0]" both give "theta0"."""
-    name = _UNIT.sub("", unicodedata.normalize("NFKC", name).strip()).casefold()
-    return _FILLER.sub("", _GREEK_LETTER.sub(_spell_out, name))
-
-
-def unit(name: str) -> str:
-    """Return "deg" for "lat (deg)", or nothing."""
-    match = _UNIT.search(name.strip())
-    return match[1].strip().casefold() if match else ""
 
 
 def column_names(values: Any) -> list[str]:
@@ -97,7 +80,3 @@ def _abbreviations(column: str) -> set[str]:
     words = {_SPELLINGS.get(word, word) for word in words_of(column)}
     words |= {folded[:end] for end in range(len(folded))}
     return {word for word in words if len(word) >= _SHORTEST_ABBREVIATION and word.isalpha()}
-
-
-def _spell_out(letter: re.Match[str]) -> str:
-    return unicodedata.name(letter[0]).split()[-1].lower().replace("lamda", "lambda")

@@ -27,7 +27,8 @@ from symmfd._manifold.ambient import (
     require_embedding,
 )
 from symmfd._manifold.pair_lengths import Lengths
-from symmfd._manifold.points import as_points
+from symmfd._manifold.points import as_base_points, as_points, as_table
+from symmfd._manifold.quaternions import quaternion_order
 from symmfd._manifold.request import Request
 from symmfd._manifold.vectors import as_vectors
 
@@ -60,6 +61,18 @@ class Internals:
     def points(self, values: Any, argument: str) -> Floats:
         """A user's base points, checked. An error names `argument` and the row."""
         return as_points(self.space, values, argument)
+
+    def base_points(self, values: Any, argument: str) -> Floats:
+        """As `points`, for values that cannot be matrices."""
+        return as_base_points(self.space, values, argument)
+
+    def table(self, values: Any, argument: str) -> Floats:
+        """As `points`, for a table of shape (n, dim) or a stack of matrices."""
+        return as_table(self.space, values, argument)
+
+    def quaternion_order(self, columns: Sequence[str]) -> list[int] | None:
+        """The column of each ambient coordinate, if these name the parts of a quaternion."""
+        return quaternion_order(self.space, columns)
 
     def column_order(
         self, columns: Sequence[str], ambient: bool, argument: str

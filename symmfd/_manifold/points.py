@@ -25,6 +25,11 @@ def as_points(space: Space, values: Any, argument: str) -> Floats:
     """Base points (..., dim), which must lie in the domain. Matrices are located first."""
     if are_matrices(space, values, argument):
         return located(space, values, argument, are_data=True)
+    return as_base_points(space, values, argument)
+
+
+def as_base_points(space: Space, values: Any, argument: str) -> Floats:
+    """As `as_points`, for values that cannot be matrices, such as the rows of a file."""
     domain, points = space.domain, as_array(values, argument)
     if points is not values and (
         order := order_of_columns(space, column_names(values), argument, ambient=False)
@@ -54,21 +59,23 @@ def as_points(space: Space, values: Any, argument: str) -> Floats:
 
 
 def as_ends(space: Space, a: Any, b: Any) -> tuple[Floats, Floats]:
-    """The two ends of some paths. Beside matrices, an array of their shape must be matrices too."""
+    """The two ends of some paths. One that could be either matrices or base points is refused."""
     ends = as_points(space, a, "a"), as_points(space, b, "b")
     shape = point_matrix_shape(space)
-    if shape and (shapes := [end.shape[-2:] == shape for end in ends]).count(True):
-        for name, own, other, has_shape in zip("ab", (a, b), (b, a), shapes, strict=True):
-            is_named = bool(column_names(own))
-            if (
-                has_shape
-                and are_matrices(space, other)
-                and not (is_named or are_matrices(space, own))
-            ):
-                raise InputError(
-                    f"{name} has the shape of the other end's matrices, but is not a valid one. If"
-                    f" its rows are base points, give it the shape (..., 1, {space.dim})."
-                )
+    if not shape or shape[1] != space.dim or space.dim == 1:
+        return ends
+    if are_matrices(space, a) == are_matrices(space, b):
+        return ends
+    for name, values in ("a", a), ("b", b):
+        array = as_array(values, name)
+        if array.shape[-2:] != shape or column_names(values):
+            continue
+        # The rows of the identity are as likely a set of points as any.
+        if not are_matrices(space, values) or (array.ndim == 2 and not (array % 1).any()):
+            raise InputError(
+                f"{name} could be meant as matrices or as rows of base points. For rows, give it"
+                f" the shape (..., 1, {space.dim}). For matrices, give valid ones at both ends."
+            )
     return ends
 
 

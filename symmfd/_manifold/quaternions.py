@@ -8,9 +8,9 @@ from functools import lru_cache
 import numpy as np
 
 from symmfd._base.arrays import Floats
+from symmfd._base.words import fold
 from symmfd._geometry.invariance import AGREEMENT
 from symmfd._geometry.space import Space
-from symmfd._manifold.columns import fold
 
 #: How far R^T R may be from the identity. This admits entries rounded to two decimals.
 ORTHONORMAL = 0.03
@@ -41,18 +41,20 @@ def _places(space: Space) -> list[int] | None:
     return {0: [1, 2, 3, 0], 3: [0, 1, 2, 3]}.get(scalar)
 
 
-def quaternion_columns(columns: Sequence[str]) -> list[int] | None:
-    """The columns of x, y, z and w, for names that differ only by those letters, as qw and qx do.
+def quaternion_order(space: Space, columns: Sequence[str]) -> list[int] | None:
+    """The column of each ambient coordinate, for names that differ only by x, y, z and w.
 
     The letters may also be i, j, k, with w, r or s for the scalar.
     """
+    if len(columns) != 4 or not (places := quaternion_places(space)):
+        return None
     folded = [fold(column) for column in columns]
     for letters in "xyzw", "xyzs", "ijkw", "ijkr", "ijks":
         for name in folded:
             for at in (at for at, letter in enumerate(name) if letter == letters[0]):
                 wanted = [name[:at] + letter + name[at + 1 :] for letter in letters]
                 if set(wanted) <= set(folded):
-                    return [folded.index(own) for own in wanted]
+                    return [folded.index(wanted[places.index(place)]) for place in range(4)]
     return None
 
 

@@ -81,7 +81,7 @@ def test_ambient_points_are_located_and_those_far_off_announced(cli):
     done = cli("cluster sphere t.npy --ambient -k 2")
     assert adjusted_rand_score([0, 0, 1, 1], [row["cluster"] for row in done.rows]) == 1
     assert "warning" not in done.err
-    assert "away from sphere" in cli("cluster sphere t.npy --ambient -k 2 --set radius=9").err
+    assert "far from sphere" in cli("cluster sphere t.npy --ambient -k 2 --set radius=9").err
 
 
 @pytest.mark.parametrize(

@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 
 from symmfd._base.errors import warn
-from symmfd._base.words import WEIGHT_NAMES, names_a_length
-from symmfd._io.names import fold
+from symmfd._base.words import WEIGHT_NAMES, fold, names_a_length
 from symmfd._io.tables.numerals import is_number
 from symmfd._io.tables.table import Table, cell_at, is_blank
 

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Sequence
 
+from symmfd._base.words import fold
 from symmfd._io.files import suffix
-from symmfd._io.names import fold
 from symmfd._io.tables.matrix_market import is_dense
 from symmfd._io.tables.table import SAMPLED_ROWS
 

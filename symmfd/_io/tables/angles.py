@@ -6,7 +6,7 @@ import numpy as np
 
 from symmfd._base.arrays import Floats, Mask
 from symmfd._base.errors import warn
-from symmfd._io.names import unit
+from symmfd._base.words import unit
 from symmfd._manifold.manifold import Manifold, internals
 
 _DEGREE_UNITS = ("deg", "°")

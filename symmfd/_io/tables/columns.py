@@ -5,8 +5,8 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from symmfd._base.errors import InputError, warn
-from symmfd._base.words import words_of
-from symmfd._io.names import fold, listing, names_an_identifier
+from symmfd._base.words import fold, words_of
+from symmfd._io.names import listing, names_an_identifier
 from symmfd._io.tables.table import SAMPLED_ROWS, Table, counts_rows
 
 # Columns that describe a point and are not part of it, as our own output does.

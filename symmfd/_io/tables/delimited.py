@@ -9,7 +9,8 @@ from itertools import islice
 from typing import NamedTuple
 
 from symmfd._base.errors import InputError, warn
-from symmfd._io.names import fold, names_an_identifier
+from symmfd._base.words import fold
+from symmfd._io.names import names_an_identifier
 from symmfd._io.tables.headers import Arranger, Cells
 from symmfd._io.tables.numerals import is_number
 from symmfd._io.tables.spreadsheet_text import unprotect

@@ -9,7 +9,8 @@ from operator import itemgetter
 import numpy as np
 
 from symmfd._base.errors import InputError, warn
-from symmfd._io.names import fold, names_an_identifier
+from symmfd._base.words import fold
+from symmfd._io.names import names_an_identifier
 from symmfd._io.tables.numerals import is_number
 from symmfd._io.tables.table import (
     SAMPLED_ROWS,

@@ -20,12 +20,9 @@ from symmfd._io.tables.table import Table
 from symmfd._manifold.loading import with_shape
 from symmfd._manifold.manifold import Manifold, internals
 from symmfd._manifold.points import PointError
-from symmfd._manifold.sizing import matrix_shape
 
 ONE_POINT = ("",)
 A_PAIR = ("a_", "b_")
-
-_FAR_FROM_THE_SURFACE = 0.25
 
 
 @dataclass(frozen=True)
@@ -35,9 +32,13 @@ class DataSpace:
     manifold: Manifold
     free_dimension: bool = False
     ambient: bool = False
+    #: Of the matrix that each row stands for, where that is not the ambient point itself.
+    side: int = 0
 
     @property
     def coordinates(self) -> Sequence[str]:
+        if self.side:
+            return [f"R{i}_{j}" for i in range(self.side) for j in range(self.side)]
         if not self.ambient:
             return self.manifold.coordinates
         if not self.manifold.ambient_coordinates:
@@ -63,28 +64,15 @@ class DataSpace:
         self, numbers: Floats, place: Callable[[int], str], where: str, names: Sequence[str]
     ) -> Floats:
         """Check the rows of `numbers` as points. `place(row)` says where the user wrote one."""
+        inner = internals(self.manifold)
         try:
             if self.ambient:
-                return self._locate(numbers, place)
-            points = internals(self.manifold).points(numbers, where)
+                shape = (self.side, self.side) if self.side else numbers.shape[1:]
+                return inner.located(numbers.reshape(len(numbers), *shape), where)
+            points = inner.base_points(numbers, where)
         except PointError as error:
             raise InputError(f"{place(error.row or 0)}: {error.reason}") from None
         warn_of_degrees(self.manifold, points, where, names)
-        return points
-
-    def _locate(self, ambient: Floats, place: Callable[[int], str]) -> Floats:
-        points = self.manifold.locate(ambient)
-        if len(points) > 1:
-            gaps = np.linalg.norm(
-                self.manifold.embed(points).reshape(ambient.shape) - ambient, axis=1
-            )
-            spread = np.linalg.norm(ambient.std(axis=0))
-            if np.median(gaps) > _FAR_FROM_THE_SURFACE * spread > 0:
-                warn(
-                    f"{place(int(gaps.argmax()))}: this point is {gaps.max():.3g} away from "
-                    f"{self.manifold.name}, and most are far from it too; the nearest points on "
-                    "it were used. Check the order and units of the columns, and the parameters."
-                )
         return points
 
 
@@ -117,10 +105,14 @@ def read_points(
             name.removesuffix("0") for name in space.names(prefixes)[:: len(space.coordinates)]
         ]
         space = space.sized(count_coordinates(table, choice, stems) // len(prefixes))
-    columns = _match(table, space, choice, prefixes)
-    numbers = table.numbers(columns)
-    size = len(space.coordinates)
+    columns, size = _match(table, space, choice, prefixes), len(space.coordinates)
     parts = [slice(start, start + size) for start in range(0, len(columns), size)]
+    if table.has_header and space.ambient and not table.stack:
+        for part in parts:
+            names = table.names_of(columns[part])
+            if order := internals(space.manifold).quaternion_order(names):
+                columns[part] = [columns[part][k] for k in order]
+    numbers = table.numbers(columns)
     points = tuple(
         space.base_points(numbers[:, part], table.place, table.where, table.names_of(columns[part]))
         for part in parts
@@ -130,10 +122,12 @@ def read_points(
 
 def _for_matrices(table: Table, side: int, space: DataSpace) -> DataSpace:
     """The matrices of a stack are ambient points, and their size is the manifold's."""
-    if space.ambient or matrix_shape(internals(space.manifold).definition):
+    if space.ambient or internals(space.manifold).matrix_shape:
         space = replace(space, ambient=True).sized(side**2)
         if len(space.coordinates) == side**2:
             return replace(space, free_dimension=False)
+        if internals(space.manifold).matrix_shape == (side, side):
+            return replace(space, free_dimension=False, side=side)
     raise InputError(
         f"{table.where}: has shape {(len(table), side, side)}, but the points of this "
         f"{space.manifold.name} are not {side} by {side} matrices. Save one row per point, or "

@@ -9,8 +9,9 @@ from itertools import islice
 from typing import Any
 
 from symmfd._base.errors import InputError, warn
+from symmfd._base.words import fold
 from symmfd._io.files import MAX_FILE_BYTES, damaged, open_archive, too_large
-from symmfd._io.names import fold, listing
+from symmfd._io.names import listing
 from symmfd._io.tables.headers import Cells
 from symmfd._io.tables.numerals import is_number
 from symmfd._io.tables.table import MAX_CELLS, SAMPLED_ROWS, check_count
