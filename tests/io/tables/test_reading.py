@@ -78,7 +78,7 @@ SAME_AS_CLEAN = {
     "thousands commas": CLEAN.replace("1234.5", '"1,234.5"'),
     "thousands points": EUROPEAN.replace("1234,5", "1.234,5"),
     "thousands spaces": EUROPEAN.replace("1234,5", "1\u00a0234,5"),
-    "typographic minus": CLEAN.replace("-", "−"),
+    "typographic minus": CLEAN.replace("-", "−").encode("utf-8-sig"),
     "byte-order mark": CLEAN.encode("utf-8-sig"),
     "utf-16": CLEAN.replace(",", "\t").replace("\n", "\r\n").encode("utf-16"),
     "latin-1": CLEAN.encode("latin-1"),
