@@ -16,6 +16,9 @@ from symmfd._definition.syntax import (
     unknown_name,
 )
 
+#: Evaluates a formula, and reports a fault at the place that follows it: (text, *place).
+Evaluator = Callable[..., float]
+
 _FUNCTIONS: dict[str, Callable[..., float]] = {"Abs": abs, "Min": min, "Max": max}
 
 

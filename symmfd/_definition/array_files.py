@@ -21,9 +21,11 @@ _DAMAGE = (ValueError, EOFError, TokenError, zipfile.BadZipFile, zlib.error, Run
 
 @dataclass(frozen=True)
 class Stored:
+    """An array, and the `CellSizes` that its file states if it is a raster."""
+
+    path: Path
     values: Any
-    #: The distance between rows and between columns, if the file states it.
-    spacing: tuple[float, float] | None = None
+    cells: Any = None
 
 
 def read_array(path: Path, name: str, key: str | None = None) -> Stored:
@@ -35,11 +37,11 @@ def read_array(path: Path, name: str, key: str | None = None) -> Stored:
                 with zipfile.ZipFile(file) as archive:
                     if member := _member(archive, path, name, key):
                         with archive.open(member) as stream:
-                            return Stored(_read_npy(stream))
+                            return Stored(path, _read_npy(stream))
             if key is not None:
                 raise InputError(f"{path}: is no .npz, so it has no keys. Remove `key`.")
             if is_npy:
-                return Stored(_read_npy(file))
+                return Stored(path, _read_npy(file))
     except InputError:
         raise
     except OSError as error:
@@ -94,7 +96,7 @@ def _read_npy(stream: IO[bytes]) -> Any:
 
 def _read_table(path: Path) -> Stored:
     """A single row or column is a vector."""
-    from symmfd._io.tables.grids import read_grid
+    from symmfd._io.grids.reading import read_grid
 
     grid = read_grid(path)
-    return Stored(grid.values.ravel() if 1 in grid.values.shape else grid.values, grid.spacing)
+    return Stored(path, grid.values.ravel() if 1 in grid.values.shape else grid.values, grid.cells)

@@ -17,7 +17,8 @@ from symmfd._base.arrays import Floats
 from symmfd._base.errors import InputError
 from symmfd._definition import limits
 from symmfd._definition.arithmetic import value_of
-from symmfd._definition.array_files import check_shape, read_array
+from symmfd._definition.array_files import Stored, check_shape, read_array
+from symmfd._definition.cell_sizes import cell_settings
 from symmfd._definition.source import Place, Source
 from symmfd._definition.syntax import FormulaError
 from symmfd._definition.yaml_file import read_text
@@ -35,50 +36,54 @@ def is_array(given: Any) -> bool:
 
 
 def array_of(place: Place, given: Any, source: Source, number: Callable[[str], float]) -> Floats:
-    """A private, read-only copy. `number` evaluates an entry that is written as a formula."""
-    name = str(place[-1])
+    """Return a private, read-only copy. `number` evaluates an entry that is a formula."""
     with source.at(*place):
         if isinstance(given, os.PathLike):
             given = {"file": os.path.abspath(given)}
-        if isinstance(given, Mapping):
-            given = _decoded(given) if "base64" in given else _from_file(name, given, source)
-        array = _numbers(given, number)
-        if not np.isfinite(array).all():
-            holes = ~np.isfinite(array)
-            first = np.unravel_index(holes.argmax(), array.shape)
-            raise FormulaError(
-                f"{holes.sum():,} of its entries have no finite value, the first at"
-                f" [{', '.join(map(str, first))}]. Fill the holes, or cut them off."
-            )
-    return array
+        if isinstance(given, Mapping) and "base64" in given:
+            given = _decoded(given)
+        elif isinstance(given, Mapping):
+            given = _from_file(str(place[-1]), given, source.folder).values
+        return _numbers(given, number)
+
+
+def require_finite(array: Floats) -> None:
+    if (holes := ~np.isfinite(array)).any():
+        first = np.unravel_index(holes.argmax(), array.shape)
+        raise FormulaError(
+            f"{holes.sum():,} of its entries have no finite value, the first at"
+            f" [{', '.join(map(str, first))}]. Fill the holes, or cut them off."
+        )
 
 
 def replacements(
     values: Mapping[str, Any], present: Mapping[str, Any], source: Source
 ) -> dict[str, Any]:
-    """New values for parameters, as `load` and `--set` give them, in the forms of a file's.
+    """Turn the values that `load` and `--set` take into those of a manifold file.
 
-    For an array, text is a list or a path from the working folder, and one number fills it. A grid
-    that states its own spacing sets the parameter of that name too.
+    `present` has the parameters and the definitions. For an array, text is a list or a path from
+    the working folder, and one number fills it. A raster also sets the size of its cells.
     """
     changed = dict(values)
     for name, given in values.items():
         is_text, shape = isinstance(given, str), np.shape(present.get(name, 0))
         if name not in present or not (shape or is_array(given)):
             continue
-        if isinstance(given, Mapping) and isinstance(given.get("file"), str | os.PathLike):
-            changed[name] = {**given, "file": os.path.abspath(os.path.expanduser(given["file"]))}
+        stored = None
+        if isinstance(given, Mapping) and "file" in given:
+            with source.at("parameters", name):
+                stored = _from_file(name, given, Path())
         elif isinstance(given, os.PathLike) or (is_text and not _LISTED.fullmatch(given)):
             stored = read_array(Path(given).expanduser(), name)
-            changed[name] = stored.values
-            if stored.spacing is not None and "spacing" in present:
-                changed.setdefault("spacing", stored.spacing)
         elif is_text and ("," in given or "[" in given):
             listed = given if given.lstrip().startswith("[") else f"[{given}]"
             changed[name] = read_text(f"list: {listed}", name)[0]["list"]
         elif not is_array(given):
             with source.at("parameters", name):
                 changed[name] = np.full(shape, value_of(str(given), {}, {}))
+        if stored:
+            changed[name] = stored.values
+            changed |= cell_settings(stored, changed, present) if stored.cells else {}
     return changed
 
 
@@ -117,7 +122,7 @@ def _decoded(given: Mapping[str, Any]) -> Floats:
         raise FormulaError("this saved array is damaged.") from None
 
 
-def _from_file(name: str, given: Mapping[str, Any], source: Source) -> Any:
+def _from_file(name: str, given: Mapping[str, Any], folder: Path) -> Stored:
     file, key = given.get("file"), given.get("key")
     if (
         given.keys() - {"file", "key"}
@@ -126,7 +131,7 @@ def _from_file(name: str, given: Mapping[str, Any], source: Source) -> Any:
     ):
         raise FormulaError(f"found a mapping with {', '.join(map(str, given))}. {_FORMS}")
     try:
-        return read_array(source.folder / Path(file).expanduser(), name, key).values
+        return read_array(folder / Path(file).expanduser(), name, key)
     except InputError as error:
         raise FormulaError(str(error)) from None
 

@@ -6,7 +6,6 @@ import hashlib
 import json
 import math
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -14,49 +13,26 @@ import numpy as np
 from symmfd._base.arrays import Floats
 from symmfd._base.errors import suggestion
 from symmfd._base.locks import cached_property
-from symmfd._definition import limits, waypoints
+from symmfd._definition import gaps, limits, waypoints
 from symmfd._definition.arithmetic import value_of
-from symmfd._definition.array_values import array_of, by_size, encoded, is_array, replacements
+from symmfd._definition.array_values import (
+    array_of,
+    by_size,
+    encoded,
+    is_array,
+    replacements,
+    require_finite,
+)
+from symmfd._definition.bounds import read_ranges
+from symmfd._definition.coordinates import Axes, check_names, read_axes
 from symmfd._definition.facts import Piece
 from symmfd._definition.schema import NEWER_KEYS, checked_keys
 from symmfd._definition.source import Place, Source
-from symmfd._definition.syntax import FormulaError, Node, canonical, parse
+from symmfd._definition.syntax import Node, canonical, parse
 
-_UNBOUNDED = ("", "~", "null", "None")
 _MOST_LISTED = 6
 # The keys that no formula and no kernel depends on.
 _HINTS = ("name", "description", "sample", "waypoints")
-
-
-@dataclass(frozen=True)
-class Axes:
-    """A declared coordinate: one name, or a vector `x` with components x0, x1, ...
-
-    An ambient one may be a matrix `P`, with components P0_0, P0_1, ...
-    """
-
-    name: str
-    shape: tuple[int, ...] = ()
-
-    @property
-    def size(self) -> int | None:
-        return math.prod(self.shape) if self.shape else None
-
-    @property
-    def components(self) -> list[str]:
-        return [self.name + "_".join(map(str, index)) for index in np.ndindex(*self.shape)]
-
-
-@dataclass(frozen=True)
-class Number:
-    """A bound or a period: its formula, and its value for the present parameters."""
-
-    text: str
-    value: float
-
-
-Interval = tuple[Number, Number]
-_EVERYWHERE = (Number("-inf", -math.inf), Number("inf", math.inf))
 
 
 def _brief(value: Any) -> str:
@@ -78,15 +54,15 @@ class Definition:
         self.parameters: dict[str, Any] = {}
         for name, given in self.keys.get("parameters", {}).items():
             self.parameters[name] = self._parameter(name, given)
-        self.axes = self._axes("coordinates")
-        self.ambient_axes = self._axes("ambient_coordinates")
+        self._exclude_gaps()
+        self.axes: tuple[Axes, ...] = read_axes(self.keys, "coordinates", self.source, self.value)
+        self.ambient_axes = read_axes(self.keys, "ambient_coordinates", self.source, self.value)
         self.coordinates = tuple(name for axes in self.axes for name in axes.components)
         self.dim = len(self.coordinates)
-        self._check_names()
-        self.periods = self._periods()
-        self.bounds = self._intervals("domain")
-        self.sample = self._intervals("sample")
-        self._release_periodic_bounds()
+        check_names(self.keys, self.axes, self.ambient_axes, self.source)
+        self.periods, self.bounds, self.sample = read_ranges(
+            self.keys, self.axes, self.source, self.value
+        )
         #: Read-only, of shape (n, dim). They meet the bounds, but may break a constraint.
         self.waypoints = self._waypoints()
 
@@ -104,19 +80,21 @@ class Definition:
 
     def with_values(self, values: Mapping[str, Any]) -> Definition:
         """The same with other values for some parameters, or other formulas for definitions."""
-        changed = {key: dict(self.keys.get(key, {})) for key in ("parameters", "definitions")}
         named = {canonical(name): value for name, value in values.items()}
-        for name, value in replacements(named, self.parameters, self.source).items():
+        keys = gaps.gaps_forgotten(self.keys, named)
+        changed = {key: dict(keys.get(key, {})) for key in ("parameters", "definitions")}
+        present = self.definitions | self.parameters
+        for name, value in replacements(named, present, self.source).items():
             owner = next((group for group in changed.values() if name in group), None)
             if owner is None:
                 known = [*self.parameters, *self.definitions]
                 raise self.source.error(
                     (),
                     f"unknown parameter {name!r}.{suggestion(name, known)}"
-                    f" {self.name} has: {', '.join(self.parameters) or 'none'}.",
+                    f" {self.name} has: {', '.join(self.given_parameters) or 'none'}.",
                 )
             owner[name] = value
-        return self.replace(**changed) if values else self
+        return Definition(keys | changed, self.source) if values else self
 
     def listed(self, key: str) -> list[tuple[Place, str]]:
         """The formulas under a key, each with its place."""
@@ -129,6 +107,11 @@ class Definition:
     def value(self, text: str, *place: str | int) -> float:
         with self.source.at(*place):
             return value_of(text, self.parameters, self.definitions)
+
+    @cached_property
+    def given_parameters(self) -> dict[str, Any]:
+        """The parameters as the user knows them: a grid has NaN where it has no data."""
+        return gaps.gaps_restored(self.parameters)
 
     @cached_property
     def real_parameters(self) -> dict[str, Any]:
@@ -178,7 +161,7 @@ class Definition:
 
     def settings(self) -> list[str]:
         """Each parameter in a few characters, for a title."""
-        return [f"{name}={_brief(value)}" for name, value in self.parameters.items()]
+        return [f"{name}={_brief(value)}" for name, value in self.given_parameters.items()]
 
     @cached_property
     def values_digest(self) -> str:
@@ -254,22 +237,36 @@ class Definition:
             self.keys["parameters"][name] = given = given if given.ndim else repr(float(given))
         if isinstance(given, str):
             return self._number(name, given)
-        if sum(map(np.size, [given, *self.parameters.values()])) > limits.ARRAYS_IN_ALL:
+        if sum(map(np.size, (self.parameters | {name: given}).values())) > limits.ARRAYS_IN_ALL:
             raise self.source.error(
                 ("parameters", name),
                 f"with this, the arrays are past the limit of {limits.ARRAYS_IN_ALL:,} entries.",
             )
         return given
 
+    def _exclude_gaps(self) -> None:
+        """Rewrite the keys for each grid that has cells with no data."""
+        for name, value in list(self.parameters.items()):
+            if np.isfinite(value).all():
+                continue
+            with self.source.at("parameters", name):
+                arrays, constraints = gaps.gaps_excluded(name, value, self._formulas())
+            for added, array in arrays.items():
+                self.parameters[added] = self._parameter(added, array)
+            constraints = [*(text for _, text in self.listed("constraints")), *constraints]
+            self.keys = checked_keys(self.keys | {"constraints": constraints}, self.source)
+
     def _waypoints(self) -> Floats | None:
-        """They also give the sample box of each coordinate that has none, and does not wrap."""
+        """Read them, and fit the sample box to them in each coordinate that has none."""
 
         def read(given: Any) -> Any:
             if not is_array(given):
                 return given
-            return array_of(
-                ("waypoints",), given, self.source, lambda t: self.value(t, "waypoints")
-            )
+            place = ("waypoints",)
+            array = array_of(place, given, self.source, lambda text: self.value(text, *place))
+            with self.source.at(*place):
+                require_finite(array)
+            return array
 
         self.keys = waypoints.with_each(self.keys, read)
         if (given := self.keys.get("waypoints")) is None:
@@ -283,11 +280,9 @@ class Definition:
                 waypoints.require_within(
                     points[:, i], self.coordinates[i], lower.value, upper.value
                 )
-        for i, ends in enumerate(np.transpose(waypoints.bounding_box(points)).tolist()):
+        for i, ends in enumerate(waypoints.bounding_box(points)):
             if i not in self.periods:
-                self.sample.setdefault(
-                    i, (Number(repr(ends[0]), ends[0]), Number(repr(ends[1]), ends[1]))
-                )
+                self.sample.setdefault(i, ends)
         return points
 
     def _number(self, name: str, text: str) -> float:
@@ -295,109 +290,3 @@ class Definition:
         if math.isinf(value):
             raise self.source.error(("parameters", name), "a parameter must be finite.")
         return int(value) if text.lstrip("-").isdecimal() and abs(value) < 2**53 else value
-
-    def _axes(self, key: str) -> tuple[Axes, ...]:
-        given = self.keys.get(key, [])
-        axes = []
-        for index, entry in enumerate(given if isinstance(given, list) else [given]):
-            if isinstance(entry, str):
-                axes.append(Axes(self._name(entry, key, index)))
-                continue
-            for name, given in entry.items():
-                texts = given if isinstance(given, list) else [given]
-                shape = [self.value(text, key, name) for text in texts]
-                size = math.prod(shape)
-                if size > limits.DIMENSION + 1 or not all(n >= 1 and n.is_integer() for n in shape):
-                    raise self.source.error(
-                        (key, name),
-                        f"a vector's size must be a whole number from 1 to the limit of"
-                        f" {limits.DIMENSION}, not {size:g}.",
-                    )
-                axes.append(Axes(self._name(name, key, name), tuple(map(int, shape))))
-        count = sum(entry.size or 1 for entry in axes)
-        if key == "coordinates" and not 1 <= count <= limits.DIMENSION:
-            raise self.source.error(
-                (key,), f"give from 1 to the limit of {limits.DIMENSION} coordinates, not {count}."
-            )
-        return tuple(axes)
-
-    def _name(self, text: str, *place: str | int) -> str:
-        with self.source.at(*place):
-            try:
-                is_name = parse(text).value == canonical(text)
-            except FormulaError:
-                is_name = False
-            if not is_name:
-                raise FormulaError(
-                    f"{text[:40]!r} is not a name. Use letters, digits and _, and list several"
-                    " names in brackets: [u, v]."
-                )
-        return canonical(text)
-
-    def _check_names(self) -> None:
-        shared = [
-            (key, name) for key in ("parameters", "definitions") for name in self.keys.get(key, {})
-        ]
-        for key, name in shared:
-            self._name(name, key, name)
-        for key, axes in ("coordinates", self.axes), ("ambient_coordinates", self.ambient_axes):
-            names = [
-                name for entry in axes for name in dict.fromkeys([entry.name, *entry.components])
-            ]
-            seen: set[str] = set()
-            for owner, name in [*((key, name) for name in names), *shared]:
-                if name in seen:
-                    raise self.source.error(
-                        (owner, name), "this name is declared twice. Rename one."
-                    )
-                seen.add(name)
-
-    def _by_coordinate(self, key: str) -> Iterator[tuple[int, str, Any]]:
-        """(position, name, entry) for each coordinate that a key's entries name."""
-        position = {name: index for index, name in enumerate(self.coordinates)}
-        vectors = {entry.name: entry.components for entry in self.axes}
-        # An entry for one component comes last, so that it overrides the one for its vector.
-        for name in sorted(self.keys.get(key, {}), key=lambda name: name not in vectors):
-            for component in vectors.get(name, [name.replace("[", "").replace("]", "")]):
-                if component not in position:
-                    raise self.source.error(
-                        (key, name),
-                        f"not a coordinate.{suggestion(name, position)}"
-                        f" The coordinates are: {', '.join(vectors)}.",
-                    )
-                yield position[component], name, self.keys[key][name]
-
-    def _periods(self) -> dict[int, Number]:
-        periods = {}
-        for index, name, text in self._by_coordinate("periodic"):
-            periods[index] = Number(text, self.value(text, "periodic", name))
-            if not 0 < periods[index].value < math.inf:
-                raise self.source.error(("periodic", name), "a period must be positive and finite.")
-        return periods
-
-    def _intervals(self, key: str) -> dict[int, Interval]:
-        intervals = {}
-        for index, name, ends in self._by_coordinate(key):
-            lower, upper = (
-                absent if text in _UNBOUNDED else Number(text, self.value(text, key, name))
-                for text, absent in zip(ends, _EVERYWHERE, strict=True)
-            )
-            if not lower.value < upper.value:
-                raise self.source.error((key, name), "the lower bound must be below the upper.")
-            if key == "sample" and math.isinf(upper.value - lower.value):
-                raise self.source.error((key, name), "a sample box must be finite.")
-            intervals[index] = lower, upper
-        return intervals
-
-    def _release_periodic_bounds(self) -> None:
-        """Bounds one period apart do not confine a periodic coordinate: they choose its period."""
-        for index in self.periods.keys() & self.bounds.keys():
-            lower, upper = self.bounds.pop(index)
-            width = upper.value - lower.value
-            if width < self.periods[index].value * (1 - 1e-6):
-                raise self.source.error(
-                    ("domain", self.coordinates[index]),
-                    "these bounds are closer than the coordinate's period. Remove one of the two.",
-                )
-            if math.isfinite(width):
-                self.sample.setdefault(index, (lower, upper))

@@ -9,6 +9,7 @@ import numpy as np
 
 from symmfd._base.arrays import Floats
 from symmfd._base.errors import suggestion
+from symmfd._definition.bounds import Interval, Number
 from symmfd._definition.syntax import FormulaError, canonical
 
 
@@ -45,13 +46,14 @@ def require_within(column: Floats, name: str, lower: float, upper: float) -> Non
         )
 
 
-def bounding_box(points: Floats) -> tuple[Floats, Floats]:
+def bounding_box(points: Floats) -> list[Interval]:
     """Where all the points agree in a coordinate, the box is as wide as its widest side."""
     lower, upper = points.min(axis=0), points.max(axis=0)
     widest = (upper - lower).max() or np.abs(points).max() or 1.0
     half = np.maximum(widest / 2, 4 * np.spacing(np.abs(lower)))
     margin = np.where(lower == upper, half, 0)
-    return lower - margin, upper + margin
+    ends = zip((lower - margin).tolist(), (upper + margin).tolist(), strict=True)
+    return [(Number(repr(low), low), Number(repr(high), high)) for low, high in ends]
 
 
 def with_each(keys: Mapping[str, Any], change: Callable[[Any], Any]) -> dict[str, Any]:

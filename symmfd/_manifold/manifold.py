@@ -116,7 +116,7 @@ class Manifold:
 
     @property
     def parameters(self) -> dict[str, Any]:
-        return dict(self._definition.parameters)
+        return dict(self._definition.given_parameters)
 
     @property
     def backend(self) -> str:

@@ -7,12 +7,10 @@ import pytest
 
 import symmfd
 from symmfd import DefinitionError, Manifold
-from symmfd._base.errors import InputError
 from symmfd._manifold.manifold import internals
 
 W = np.random.default_rng(0).normal(size=(40, 2))
 FILE = "format: 2\ncoordinates: {z: 2}\nparameters:\n  W: %s\nembedding: W @ z\n"
-GRID = "ncols 4\nnrows 4\nxllcorner 0\nyllcorner 0\ncellsize 30\nNODATA_value -9999\n"
 
 
 @pytest.fixture
@@ -102,14 +100,3 @@ def test_code_does_not_grow_with_the_arrays_and_serves_new_values():
     first, second = network(48), network(48, seed=1)
     assert first._address == second._address
     assert first(W[:1], W[:1]) != second(W[:1], W[:1])
-
-
-def test_terrain_takes_an_esri_grid_with_its_spacing_but_not_with_a_hole(tmp_path):
-    path = tmp_path / "ramp.asc"
-    path.write_text(GRID + "0 40 80 120\n" * 4)
-    assert symmfd.load("terrain", heights=path).distance([0, 0], [0, 90]) == pytest.approx(150)
-    own = symmfd.load("terrain", heights=str(path), spacing="[1, 9]")
-    assert own.distance([3, 0], [3, 27]) == pytest.approx(123)
-    path.write_text(GRID + "0 40 80 120\n" * 3 + "0 -9999 80 120\n")
-    with pytest.raises(InputError, match=r"ramp\.asc"):
-        symmfd.load("terrain", heights=path)

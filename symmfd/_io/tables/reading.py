@@ -42,7 +42,12 @@ def parse_table(
 ) -> Table:
     if (table := binary_table(where, data, expected, layout)) is not None:
         return table
-    text = decode(data, where)
+    return text_table(where, decode(data, where), expected, layout)
+
+
+def text_table(
+    where: str, text: str, expected: Collection[str] = (), layout: Arranger = arrange
+) -> Table:
     if is_dense(text):
         return unnamed_table(where, parse_market(text, where).entries)
     return read_delimited(where, text, expected, layout)
