@@ -43,6 +43,7 @@ ARRAY_FUNCTIONS = {
     **dict.fromkeys(("solve", "outer"), (2, 2)),
     **dict.fromkeys(("reshape", "concatenate"), (2, _ANY)),
     "interpolate": (2, 4),
+    "kernel_sum": (4, 4),
     **dict.fromkeys(("size", "eigvalsh"), (1, 2)),
     **dict.fromkeys(("expm", "logm", "sqrtm", "smat", "svec"), (1, 1)),
     **dict.fromkeys(("powm", "lyapunov", "sqdist"), (2, 2)),

@@ -23,6 +23,7 @@ from symmfd._derive.arrays import language, symmetric_language
 from symmfd._derive.arrays.calls import Call, entries_of, packed, shape_of, size_of
 from symmfd._derive.arrays.language import elementwise
 from symmfd._derive.arrays.operations import Gather
+from symmfd._derive.size import symbols_in
 
 #: A SymPy expression, which may be an array; or a list of them for a short vector.
 Value = Any
@@ -156,6 +157,10 @@ class Scope:
             arguments.append(self._whole_number(last.children[0], "an axis"))
         elif name in ("Min", "Max") and len(arguments) > 1:
             return elementwise(_ELEMENTWISE[name], *arguments)
+        if name == "kernel_sum" and not all(map(self._is_constant, arguments[1:])):
+            raise FormulaError(
+                "the centres, radii and heights of kernel_sum must be made of parameters alone."
+            )
         if function := language.FUNCTIONS.get(name) or symmetric_language.FUNCTIONS.get(name):
             return function(*arguments)
         if name == "dot" and max(len(shape_of(argument)) for argument in arguments) > 1:
@@ -163,6 +168,10 @@ class Scope:
         if name == "dot":
             return language.total(elementwise(sp.Mul, *arguments))
         return elementwise(_power if name == "pow" else lambda *x: _apply(name, x), *arguments)
+
+    def _is_constant(self, value: Value) -> bool:
+        known = self._definition.scalars.keys() | self._definition.arrays.keys()
+        return {symbol.name for symbol in symbols_in(packed(value))} <= known
 
     def _piecewise(self, pieces: tuple[Node, ...]) -> Any:
         if any(piece.kind != "pair" for piece in pieces):

@@ -4,16 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from symmfd._derive.arrays.kernel_sums import KernelSum
 from symmfd._derive.arrays.matrices import Determinant, Inverse
 from symmfd._derive.arrays.operations import Contract, Operation
 from symmfd._derive.arrays.splines import Spline, SplineBound
 from symmfd._emit.graph import Term
 from symmfd._emit.intervals import Interval, larger, magnitude, smaller
+from symmfd._emit.kernel_sum_intervals import enclose_kernel_sum, kernel_sum_change
 
 
 def enclose_array(term: Term, operands: list[Interval]) -> Interval:
     """As `intervals.enclose`."""
     assert isinstance(term.operation, Operation)
+    if isinstance(term.operation, KernelSum):
+        return enclose_kernel_sum(term, operands[0])
     middle = term.graph.apply(term.operation, *(x.middle for x in operands))
     if isinstance(term.operation, Contract):
         left, right = operands
@@ -42,6 +46,8 @@ def spread(term: Term, operands: list[Interval], changes: Sequence[Term]) -> Ter
             return _through_a_layer(operation, k, change, operands[1 - k].middle)
     if operation.is_sum or isinstance(operation, Contract):
         return graph.zero + operation.rate(given, [x.largest for x in operands], term)
+    if isinstance(operation, KernelSum):
+        return kernel_sum_change(term, operands[0], changes[0])
     if isinstance(operation, Spline):
         table = term.operands[0]
         slopes = (bound(table, operation.derivative(k - 1).orders) * given[k] for k in given if k)

@@ -8,12 +8,14 @@ then carried to the result like an error.
 
 from __future__ import annotations
 
+from symmfd._derive.arrays.kernel_sums import KernelSum
 from symmfd._derive.arrays.operations import Contract, Operation
 from symmfd._derive.arrays.splines import Spline
 from symmfd._emit.array_intervals import enclose_array, spline_sweep, spread
 from symmfd._emit.branches import SWITCHES, switches, varying
 from symmfd._emit.graph import Term, directional
 from symmfd._emit.intervals import Interval, enclose, larger, magnitude, select, smaller, steepness
+from symmfd._emit.kernel_sum_intervals import hidden_kernels
 from symmfd._emit.terms import Signature, Terms
 
 # A polynomial of a higher degree in the coordinates can have narrow features of its own.
@@ -128,6 +130,9 @@ class _Box:
 
     def _hide_array(self, step: Term, inherited: list[Term]) -> Term:
         carried = spread(step, [self.interval(operand) for operand in step.operands], inherited)
+        if isinstance(step.operation, KernelSum):
+            x = step.operands[0]
+            return carried + hidden_kernels(step, self.interval(x), self._speed(x), self._allowed)
         if not isinstance(step.operation, Spline):
             return carried
         sweep = spline_sweep(step, [self._speed(operand) for operand in step.operands[1:]])

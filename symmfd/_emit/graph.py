@@ -52,13 +52,17 @@ class Term:
         if isinstance(operation, Operation):
             self.shape = operation.shape
             self.directions = operation.directions([x.directions for x in operands])
-        elif arrays := [x for x in operands if x.shape or x.directions > 1]:
+        elif arrays := [x for x in operands if x.is_array]:
             self.shape = np.broadcast_shapes(*(x.shape for x in arrays))
             self.directions = max(x.directions for x in arrays)
 
     @property
     def size(self) -> int:
         return math.prod(self.shape) * self.directions
+
+    @property
+    def is_array(self) -> bool:
+        return bool(self.shape) or self.directions > 1
 
     def broadcast(self, shape: Shape) -> Term:
         """Simplifying may leave a term a smaller shape than was meant, such as 0 for any."""
@@ -249,7 +253,7 @@ def sensitivities(
             flag, extent = used, (term.shape, term.directions)
             if isinstance(term.operation, Operation):
                 # Entries are about to be mixed, so a flag for each can go no further.
-                flag, own = (graph.one, found[term]) if used.size > 1 else (used, rate)
+                flag, own = (graph.one, found[term]) if used.is_array else (used, rate)
                 passed = graph.zero + term.operation.backward(k, own, term.operands, term)
                 passed = passed.call("held") if holds(term) else passed
                 extent = operand.shape, passed.directions
@@ -260,7 +264,7 @@ def sensitivities(
             else:
                 passed = rate * slope_of(term, k)
             if extent != (operand.shape, operand.directions):
-                flag, passed = (graph.one, where(flag, passed)) if flag.size > 1 else (flag, passed)
+                flag, passed = (graph.one, where(flag, passed)) if flag.is_array else (flag, passed)
                 passed = _folded(passed, extent[0], operand)
             arriving.setdefault(operand, []).append((flag, passed))
     return found

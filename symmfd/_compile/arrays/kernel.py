@@ -15,6 +15,7 @@ from symmfd._compile.arrays.reading import steps_of
 from symmfd._compile.arrays.schedule import has_loops
 from symmfd._compile.eigen.expansion import expanded
 from symmfd._compile.kernel import Kernel, NativeKernel
+from symmfd._compile.kernel_sums.tree import TreeSearch, with_trees
 from symmfd._definition import limits
 from symmfd._definition.syntax import FormulaError
 from symmfd._derive.arrays.symmetric import Eigen
@@ -107,11 +108,16 @@ class NativeArrayKernel(NativeKernel, ArrayKernel):
 
     def __init__(self, source: str, values: Parameters) -> None:
         super().__init__(source, values)
-        self.steps = expanded(self.steps)
+        self.steps = with_trees(expanded(self.steps))
         if any(isinstance(term.operation, Eigen) for term in self.steps.varying):
             from symmfd._compile.eigen.steps import link
 
             link()
+        for term in self.steps.varying:
+            if isinstance(term.operation, TreeSearch):
+                from symmfd._compile.kernel_sums import steps as tree_steps
+
+                tree_steps.link(term.operation)
         addresses = [array.ctypes.data for array in self.fixed.values()]
         self.parameters = np.array(addresses, np.uint64).view(np.float64)
 
@@ -130,7 +136,7 @@ def array_kernel(source: str, values: Parameters, is_native: bool, faster: bool)
             f"with its derivatives, this needs an array of {largest.size:,} entries at each point,"
             f" past the limit of {limits.KERNEL_MEMORY:,}. Use fewer or smaller arrays."
         )
-    if is_native and has_loops(expanded(steps)):
+    if is_native and has_loops(with_trees(expanded(steps))):
         return NativeArrayKernel(source, values)
     return ArrayKernel(source, values, faster)
 

@@ -27,6 +27,8 @@ from symmfd._compile.arrays.schedule import (
     schedule_of,
 )
 from symmfd._compile.eigen import steps as eigen_steps
+from symmfd._compile.kernel_sums import steps as tree_steps
+from symmfd._compile.kernel_sums.tree import TreeSearch
 from symmfd._compile.tracing import Traced, entry_function, loop, working_memory
 from symmfd._compile.values import DOUBLE, POINTER, Address, call
 from symmfd._derive.arrays.matrices import Determinant, Inverse, Triangle
@@ -196,6 +198,8 @@ class _Writer:
             algebra.contract(operation, arrays, term.directions, is_upper)
         elif isinstance(operation, Inverse | Determinant):
             self._eliminate(term)
+        elif isinstance(operation, TreeSearch):
+            tree_steps.write(term, self.entry, self.arrays[term.operands[-1]], result)
         else:
             eigen_steps.write(term, self.arrays[term.operands[0]], result)
 

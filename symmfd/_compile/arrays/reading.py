@@ -11,7 +11,7 @@ import numpy as np
 from symmfd._base.locks import cached_property
 from symmfd._compile import array_math
 from symmfd._compile.cache import digest
-from symmfd._derive.arrays import distances, matrices, splines, symmetric  # noqa: F401 - For KINDS.
+from symmfd._derive.arrays import distances, kernel_sums, matrices, splines, symmetric  # noqa: F401
 from symmfd._derive.arrays.operations import Operation
 from symmfd._emit.graph import Graph, Term, dependents, in_order
 
@@ -38,7 +38,8 @@ class Steps:
 
     @cached_property
     def entries(self) -> int:
-        return sum(term.size for term in self.varying if term.size > 1)
+        work = sum(getattr(term.operation, "work", 0) for term in self.varying)
+        return work + sum(term.size for term in self.varying if term.size > 1)
 
     @cached_property
     def fixed(self) -> list[Term]:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from symmfd._compile.arrays.reading import Steps
+from symmfd._compile.kernel_sums.tree import TreeSearch
 from symmfd._derive.arrays.eigenvalues import Rising
 from symmfd._derive.arrays.matrices import Determinant, Inverse
 from symmfd._derive.arrays.operations import (
@@ -26,7 +27,7 @@ from symmfd._emit.graph import Term, dependents
 VIEWS = (Gather, Unfold)
 #: These take one entry at a time, and so end a loop's work on it.
 REDUCTIONS = (Scatter, Greatest)
-_WHOLE = (Contract, Stack, Inverse, Determinant, Eigen, Rising, Triangular)
+_WHOLE = (Contract, Stack, Inverse, Determinant, Eigen, Rising, Triangular, TreeSearch)
 
 
 @dataclass(frozen=True)
@@ -137,6 +138,8 @@ def _placed(
 
 
 def _room(term: Term) -> int:
+    if isinstance(term.operation, TreeSearch):
+        return sum(term.operation.room)
     if isinstance(term.operation, Eigen):
         return (2 * term.operation.n + 4) * term.operation.n
     if isinstance(term.operation, Inverse | Determinant):

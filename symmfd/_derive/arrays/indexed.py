@@ -12,6 +12,7 @@ import numpy as np
 import sympy as sp
 
 from symmfd._derive.arrays.calls import Call, has_calls, shape_of
+from symmfd._derive.arrays.kernel_sums import KernelSum, kernel_derivative
 from symmfd._derive.arrays.matrices import Determinant, Inverse
 from symmfd._derive.arrays.operations import (
     Contract,
@@ -93,6 +94,8 @@ class Indexed:
                 )
             case Inverse() | Determinant():
                 return self._linear_algebra(operation, first, index)
+            case KernelSum():
+                return self._sum([operation.rows], lambda row: self._kernel(call, *row, index))
             case Spline():
                 grids = sorted(symbol.name.partition("[")[0] for symbol in symbols_in(first))
                 spline = sp.Function("_".join(["interpolate", *grids[:1]]), real=True)
@@ -110,6 +113,22 @@ class Indexed:
             return sp.Add(*(self._sum(sizes[1:], term, (*before, k)) for k in range(sizes[0])))
         k = sp.Symbol(f"k_{next(self._count)}", integer=True)
         return sp.Sum(self._sum(sizes[1:], term, (*before, k)), (k, 0, sizes[0] - 1))
+
+    def _kernel(self, call: Call, row: Any, index: Index) -> Any:
+        """One row's term of a kernel sum."""
+        x, centres, radii, heights = call.operands
+        bend = -2 / self(radii, (row,)) ** 2
+
+        def offset(axis: Any) -> Any:
+            return self(x, (axis,)) - self(centres, (row, axis))
+
+        t = 1 + bend / 2 * self._sum(shape_of(x), lambda axis: offset(*axis) ** 2)
+        return self(heights, (row,)) * kernel_derivative(
+            index,
+            sp.Max(0, t, evaluate=False),
+            lambda axis: bend * offset(axis),
+            lambda *axes: bend * sp.KroneckerDelta(*axes),
+        )
 
     def _scatter(self, gather: Gather, operand: Any, index: Index) -> Any:
         summed = [axis for axis, stride in enumerate(gather.strides) if not stride]

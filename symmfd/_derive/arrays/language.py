@@ -16,6 +16,7 @@ import sympy as sp
 from symmfd._definition import limits
 from symmfd._definition.syntax import FormulaError
 from symmfd._derive.arrays.calls import d, entries_of, packed, shape_of
+from symmfd._derive.arrays.kernel_sums import KernelSum
 from symmfd._derive.arrays.matrices import Determinant, Inverse
 from symmfd._derive.arrays.operations import (
     Contract,
@@ -309,10 +310,25 @@ def interpolate(grid: Value, *places: Value) -> Value:
     return apply(Spline(shape_of(table), common, (0,) * len(shape)), table, *places)
 
 
+def kernel_sum(point: Value, centres: Value, radii: Value, heights: Value) -> Value:
+    """On a line, the point may be a number and the centres a vector."""
+    shapes = [shape_of(value) for value in (point, centres, radii, heights)]
+    dim = math.prod(shapes[0])
+    rows = math.prod(shapes[1]) // dim
+    if len(shapes[0]) > 1 or shapes[1] != (rows, *shapes[0]) or set(shapes[2:]) - {(), (rows,)}:
+        raise FormulaError(
+            "kernel_sum needs a point (dim,), centres (n, dim), radii (n,) and heights (n,), not"
+            f" shapes {', '.join(map(str, shapes))}. One number may serve for all the rows."
+        )
+    if not shapes[0]:
+        point, centres = [point], subscript(centres, [slice(None), None])
+    return apply(KernelSum(rows, dim), point, centres, radii, heights)
+
+
 #: Each takes values. Those in `syntax.REDUCTIONS` also take an axis, as a whole number.
 FUNCTIONS: dict[str, Callable[..., Value]] = {
     **{f.__name__: f for f in (norm, logsumexp, softmax, transpose, diag, trace, eye, solve)},
-    **{f.__name__: f for f in (reshape, outer, concatenate, size, interpolate)},
+    **{f.__name__: f for f in (reshape, outer, concatenate, size, interpolate, kernel_sum)},
     **{"sum": total, "prod": product, "Max": largest, "Min": least},
     "det": lambda matrix: apply(Determinant(_square("det", matrix)), matrix),
     "inv": lambda matrix: apply(Inverse(_square("inv", matrix)), matrix),

@@ -46,6 +46,11 @@ class Operation:
     def shape(self) -> Shape:
         raise NotImplementedError
 
+    @property
+    def work(self) -> int:
+        """About how many entries it computes on the way to its result: a measure of its cost."""
+        return 0
+
     def directions(self, given: Sequence[int]) -> int:
         """How many directions the result holds, when the operands hold these."""
         return max(given, default=1)
