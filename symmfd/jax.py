@@ -9,6 +9,7 @@ import numpy as np
 from symmfd._base.extras import import_extra
 from symmfd._manifold.differentiable import Distance
 from symmfd._manifold.loading import ManifoldLike
+from symmfd._manifold.traced import Traced
 
 __all__ = ["distance"]
 
@@ -20,24 +21,48 @@ ad, batching, mlir, core = (
 
 
 def distance(manifold: ManifoldLike, a: Any, b: Any, **parameters: Any) -> Any:
-    """The distances between base points `a` and `b`, (..., dim), as a JAX array.
+    """The distances between `a` and `b`, as a JAX array.
 
-    It is differentiable once, forwards and backwards, in `a`, `b` and each array among
-    `parameters`, which replace the manifold's own values. It runs under `jit` and `vmap`, by a
-    call back to the CPU, where the work is done in double precision.
+    Each is base points (..., dim), or matrices (..., n, n) on a manifold of covariances or
+    rotations. The result is differentiable once, forwards and backwards, in `a`, `b` and each array
+    among `parameters`, which replace the manifold's own values. It runs under `jit`, `vmap` and
+    `shard_map`, by a call back to the CPU, where the work is done in double precision.
 
     >>> import jax
     >>> float(jax.grad(lambda radius: distance("circle", [0.0], [1.5], radius=radius))(2.0))
     1.5
     """
     jnp = jax.numpy
-    a, b = jnp.asarray(a), jnp.asarray(b)
-    operation = Distance.of(manifold, a.shape[-1] if a.ndim else 1, parameters)
-    batch, dim = operation.batch_of(a.shape, b.shape), operation.manifold.dim
-    inputs = [jnp.broadcast_to(points, (*batch, dim)).reshape(-1, dim) for points in (a, b)]
-    inputs += [jnp.asarray(parameters[name]) for name in operation.names]
-    dtype = jnp.result_type(*inputs, jnp.float32)
-    return _lengths(operation, *(x.astype(dtype) for x in inputs)).reshape(batch)
+    arrays = [
+        x for x in jax.tree.leaves([a, b, parameters]) if isinstance(x, (jax.Array, np.ndarray))
+    ]
+    kinds = [x.dtype for x in arrays if jnp.issubdtype(x.dtype, jnp.floating)]
+    dtype = jnp.result_type(*kinds, jnp.float32) if kinds else jnp.result_type(float)
+    operation = Distance(manifold, _read(a), _read(b), {k: _read(x) for k, x in parameters.items()})
+    inputs = [
+        jnp.broadcast_to(
+            jnp.asarray(points if end.constant is None else 0), operation.batch + end.point
+        ).reshape(-1, end.size)
+        for points, end in zip((a, b), operation.ends, strict=True)
+    ]
+    for name, shape in operation.shapes.items():
+        value = jnp.asarray(parameters[name])
+        inputs.append(jnp.broadcast_to(value if shape else value.reshape(()), shape))
+    # Under `shard_map` the inputs of a primitive must vary over the same devices, or the gradient
+    # in a shared one is not summed. Adding this zero, which varies as they all do, sees to that.
+    zero = jax.lax.stop_gradient(sum(x.ravel()[:0].astype(dtype).sum() for x in inputs))
+    return _lengths(operation, *(x.astype(dtype) + zero for x in inputs)).reshape(operation.batch)
+
+
+def _read(value: Any) -> Any:
+    """An array, or a list with some, as a `Traced`; or in NumPy if nothing traces it."""
+    if any(isinstance(x, jax.core.Tracer) for x in jax.tree.leaves(value)):
+        array = jax.lax.stop_gradient(jax.numpy.asarray(value))
+        is_hidden = isinstance(array, jax.core.Tracer)
+        return Traced(array.shape, None if is_hidden else np.asarray(array))
+    if isinstance(value, jax.Array):
+        return np.asarray(value, np.float32 if value.dtype == jax.numpy.bfloat16 else None)[()]
+    return value
 
 
 @functools.partial(jax.custom_jvp, nondiff_argnums=(0,))
@@ -63,7 +88,8 @@ def _results(*arrays: Any, operation: Any, method: str) -> list[Any]:
     shapes = (
         [x.shape[depth:] for x in arrays[:-1]] if method == "pull" else [arrays[0].shape[-2:-1]]
     )
-    return [jax.core.ShapedArray(lead + shape, arrays[0].dtype) for shape in shapes]
+    # The results vary over the same devices as the inputs do.
+    return [arrays[0].update(weak_type=False, shape=lead + shape) for shape in shapes]
 
 
 def _on_the_host(*arrays: Any, operation: Any, method: str) -> list[Any]:

@@ -3,9 +3,12 @@
 import functools
 from typing import Any
 
+from symmfd._base.errors import InputError
 from symmfd._base.extras import import_extra
 from symmfd._manifold.differentiable import Distance
 from symmfd._manifold.loading import ManifoldLike
+from symmfd._manifold.traced import Traced
+from symmfd._manifold.vectors import as_array
 
 __all__ = ["distance"]
 
@@ -14,11 +17,12 @@ torch: Any = import_extra("torch", "torch", "symmfd.torch")
 
 @torch.compiler.disable
 def distance(manifold: ManifoldLike, a: Any, b: Any, **parameters: Any) -> Any:
-    """The distances between base points `a` and `b`, (..., dim), as a tensor.
+    """The distances between `a` and `b`, as a tensor.
 
-    It is differentiable once, in `a`, `b` and each tensor among `parameters`, which replace the
-    manifold's own values. The work is done on the CPU in double precision. It runs under
-    `torch.func`'s transforms, and `torch.compile` steps round it.
+    Each is base points (..., dim), or matrices (..., n, n) on a manifold of covariances or
+    rotations. The result is differentiable once, in `a`, `b` and each tensor among `parameters`,
+    which replace the manifold's own values. The work is done on the CPU in double precision. It
+    runs under `torch.func`'s transforms, and `torch.compile` steps round it.
 
     >>> import torch
     >>> radius = torch.tensor(2.0, requires_grad=True)
@@ -26,21 +30,60 @@ def distance(manifold: ManifoldLike, a: Any, b: Any, **parameters: Any) -> Any:
     >>> float(radius.grad)
     1.5
     """
-    tensors = [x for x in (a, b, *parameters.values()) if torch.is_tensor(x)]
+    tensors = _tensors_in([a, b, *parameters.values()])
     kinds = [x.dtype for x in tensors if x.is_floating_point()] or [torch.float64]
-    dtype, device = functools.reduce(torch.promote_types, kinds), next(iter(tensors), None)
+    device = next((x.device for x in tensors if x.device.type != "cpu"), "cpu")
 
-    def tensor(value: Any) -> Any:
-        if torch.is_tensor(value):
-            return value.to(dtype)
-        return torch.tensor(value, dtype=dtype, device=getattr(device, "device", None))
+    a, b = _on_the_cpu(a, "a"), _on_the_cpu(b, "b")
+    values = {name: _on_the_cpu(value, name) for name, value in parameters.items()}
+    operation = Distance(manifold, _read(a), _read(b), {k: _read(x) for k, x in values.items()})
+    inputs = [
+        (points if end.constant is None else torch.zeros((), device="cpu"))
+        .expand(operation.batch + end.point)
+        .reshape(-1, end.size)
+        for points, end in zip((a, b), operation.ends, strict=True)
+    ]
+    for name, shape in operation.shapes.items():
+        inputs.append((values[name].reshape(()) if not shape else values[name]).expand(shape))
+    lengths = _Lengths.apply(operation, *inputs)[0].reshape(operation.batch)
+    return lengths.to(functools.reduce(torch.promote_types, kinds)).to(device)
 
-    a, b = tensor(a), tensor(b)
-    operation = Distance.of(manifold, a.shape[-1] if a.ndim else 1, parameters)
-    batch = operation.batch_of(a.shape, b.shape)
-    ends = [points.expand(*batch, -1).reshape(-1, points.shape[-1]) for points in (a, b)]
-    values = [tensor(parameters[name]) for name in operation.names]
-    return _Lengths.apply(operation, *ends, *values)[0].reshape(batch)
+
+def _tensors_in(value: Any) -> list[Any]:
+    if isinstance(value, list | tuple):
+        return [tensor for item in value for tensor in _tensors_in(item)]
+    return [value] if torch.is_tensor(value) else []
+
+
+def _on_the_cpu(value: Any, name: str) -> Any:
+    """A tensor, or a list with some, as one that NumPy can hold. Anything else stays as it is.
+
+    Autograd undoes these steps, so each gradient returns to its own tensor's device and type.
+    """
+    if torch.is_tensor(value):
+        value = value.cpu()
+        return value.float() if value.dtype == torch.bfloat16 else value
+    if not _tensors_in(value):
+        return value
+    items = [_on_the_cpu(item, name) for item in value]
+    items = [
+        x if torch.is_tensor(x) else torch.tensor(as_array(x, name), device="cpu") for x in items
+    ]
+    if len({x.shape for x in items}) > 1:
+        raise InputError(f"{name}: expected real numbers, in rows of equal length.")
+    return torch.stack(items)
+
+
+def _read(value: Any) -> Any:
+    """A tensor as a `Traced`, or as an array if nothing tracks it."""
+    if not torch.is_tensor(value):
+        return value
+    try:
+        array = value.numpy(force=True)
+    except RuntimeError:  # The transforms of `torch.func` hide the values.
+        return Traced(tuple(value.shape))
+    is_dual = torch.autograd.forward_ad.unpack_dual(value).tangent is not None
+    return Traced(array.shape, array) if value.requires_grad or is_dual else array[()]
 
 
 class _OnArrays(torch.autograd.Function):
@@ -48,10 +91,9 @@ class _OnArrays(torch.autograd.Function):
 
     @staticmethod
     def forward(function: Any, *tensors: Any) -> Any:
-        arrays = [x.detach().cpu() for x in tensors]
-        results = function(*((x.float() if x.itemsize < 4 else x).numpy() for x in arrays))
+        results = function(*(x.numpy(force=True) for x in tensors))
         listed = results if isinstance(results, list) else [results]
-        return tuple(torch.from_numpy(result).to(tensors[0]) for result in listed)
+        return tuple(torch.from_numpy(result) for result in listed)
 
     @staticmethod
     def setup_context(context: Any, inputs: Any, output: Any) -> None:

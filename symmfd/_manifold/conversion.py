@@ -1,4 +1,4 @@
-"""What turning a user's matrices into base points adds to the error of their distances."""
+"""How turning a user's matrices into base points changes the error and gradient of a distance."""
 
 from __future__ import annotations
 
@@ -13,6 +13,7 @@ from symmfd._base.threads import blocks
 from symmfd._derive.arrays.jacobi import backward_errors
 from symmfd._geodesics.solution import Solution, Status
 from symmfd._geometry.space import Space
+from symmfd._manifold import quaternions
 from symmfd._manifold.ambient import are_matrices
 from symmfd._manifold.precision import DOUBLE
 from symmfd._manifold.vectors import as_array
@@ -68,3 +69,15 @@ def warn_of_conversion(lengths: Floats, first: Floats, second: Floats, rtol: flo
             f"{count} distance(s) did not reach the tolerance: their matrices are nearly singular,"
             " or nearly equal. `geodesic` gives the error of each."
         )
+
+
+def matrix_gradients(space: Space, matrices: Floats, points: Floats, gradients: Floats) -> Floats:
+    """Gradients in base points, as gradients in the flattened matrices that those came from."""
+    places, keys = quaternions.quaternion_places(space), space.program.definition.keys
+    if not places and "requires" in keys and "inverse" in keys:
+        return space.program.kernel("inverse_gradient")(matrices.astype(float), gradients)
+    # The nearest point moves by the pseudoinverse of the Jacobian.
+    ambient = (gradients[:, None] @ np.linalg.pinv(space.jacobian(points)))[:, 0]
+    if not places:
+        return np.asarray(ambient)
+    return quaternions.matrix_gradients(space.embed(points)[:, places], ambient[:, places])

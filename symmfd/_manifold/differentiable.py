@@ -1,7 +1,7 @@
 """A distance with its derivatives, on plain arrays, as PyTorch and JAX both need it.
 
-The inputs are a and b, of shape (pairs, dim), and then the values of some parameters. Under `vmap`
-every array also has the same number of leading axes, of length 1 where it is not mapped.
+The inputs are a and b, with a flattened point in each row, and then the values of some parameters.
+Under `vmap` all arrays also have the same number of leading axes, of length 1 where not mapped.
 """
 
 from __future__ import annotations
@@ -9,56 +9,51 @@ from __future__ import annotations
 import hashlib
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from functools import lru_cache
-from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from symmfd._base.arrays import Floats
 from symmfd._base.errors import InputError
+from symmfd._base.locks import cached_property
 from symmfd._geodesics.sensitivity.gradients import each_gradient, grouped_gradients
-from symmfd._geodesics.solution import Solution
-from symmfd._manifold.loading import ManifoldLike, resolve
+from symmfd._manifold.ambient import located
+from symmfd._manifold.conversion import conversion_errors, matrix_gradients, with_conversion
+from symmfd._manifold.loading import ManifoldLike
 from symmfd._manifold.manifold import Manifold, internals
+from symmfd._manifold.measure import Measure
+from symmfd._manifold.points import as_base_points
 from symmfd._manifold.request import Request, warn_of
+from symmfd._manifold.traced import End, read_arguments
+from symmfd._manifold.vectors import paired
 
 # The paths of this many recent calls are kept, so that a backward pass need not solve again.
 _REMEMBERED = 16
 
 
-@dataclass(frozen=True)
 class Distance:
-    manifold: Manifold
-    #: The parameters whose values are inputs.
-    names: tuple[str, ...]
+    """One call's distances, as a function of its traced arguments.
 
-    @classmethod
-    def of(cls, manifold: ManifoldLike, dim: int, parameters: Mapping[str, Any]) -> Distance:
-        """Plain numbers among `parameters` are set once and for all."""
-        given = resolve(manifold, dim=dim)
-        real = internals(given).definition.real_parameters
-        fixed = {k: v for k, v in parameters.items() if k not in real or isinstance(v, Real | str)}
-        names = tuple(name for name in parameters if name not in fixed)
-        return cls(given.with_parameters(**fixed) if fixed else given, names)
+    The input for a constant end is a placeholder, whose values are not read.
+    """
 
-    def batch_of(self, a: Sequence[int], b: Sequence[int]) -> tuple[int, ...]:
-        """Check the shapes of two arrays of points, and return that of their distances."""
-        dim = self.manifold.dim
-        for name, shape in ("a", tuple(a)), ("b", tuple(b)):
-            if shape[-1:] != (dim,):
-                raise InputError(f"{name} has shape {shape}: give base points, as (..., {dim}).")
+    def __init__(
+        self, manifold: ManifoldLike, a: Any, b: Any, parameters: Mapping[str, Any]
+    ) -> None:
+        #: `shapes` has the parameters whose values are inputs, in order.
+        self.manifold, self.ends, self.shapes = read_arguments(manifold, a, b, parameters)
         try:
-            return np.broadcast_shapes(tuple(a)[:-1], tuple(b)[:-1])
+            self.batch = np.broadcast_shapes(*(end.batch for end in self.ends))
         except ValueError:
-            raise InputError(f"a {tuple(a)} and b {tuple(b)} do not broadcast together.") from None
+            first, second = (end.batch + end.point for end in self.ends)
+            raise InputError(f"a {first} and b {second} do not broadcast together.") from None
 
     def lengths(self, *inputs: np.ndarray) -> Floats:
         lead = _leading(inputs, inputs)
         lengths = np.empty((*lead, inputs[0].shape[-2]))
-        for index, _, solution in self._solutions(inputs, lead):
-            lengths[index] = solution.length.reshape(lengths[index].shape)
+        for index, solved in self._solutions(inputs, lead):
+            lengths[index] = solved.solution.length.reshape(lengths[index].shape)
         return lengths
 
     def push(self, *arrays: np.ndarray) -> Floats:
@@ -66,16 +61,12 @@ class Distance:
         inputs, rates = arrays[: len(arrays) // 2], arrays[len(arrays) // 2 :]
         lead, n = _leading(inputs, arrays), inputs[0].shape[-2]
         result = np.zeros((*lead, n))
-        for index, values, solution in self._solutions(inputs, lead):
-            shape = result[index].shape
-            own = [_spread(rate, lead)[index] for rate in rates]
-            for end in (0, 1):
-                result[index] += np.sum(
-                    solution.gradient[:, end].reshape(own[0].shape) * own[end], -1
-                )
-            for gradient, rate in zip(
-                each_gradient(solution, values).values(), own[2:], strict=True
-            ):
+        for index, solved in self._solutions(inputs, lead):
+            shape, own = result[index].shape, [_spread(rate, lead)[index] for rate in rates]
+            gradients = each_gradient(solved.solution, solved.parameters).values()
+            for gradient, rate in zip(solved.end_gradients, own[:2], strict=True):
+                result[index] += np.sum(gradient.reshape(rate.shape) * rate, axis=-1)
+            for gradient, rate in zip(gradients, own[2:], strict=True):
                 rate = rate.reshape(*shape[:-1], 1, -1)
                 result[index] += np.sum(gradient.reshape(*shape, rate.shape[-1]) * rate, axis=-1)
         return result
@@ -84,31 +75,40 @@ class Distance:
         """The gradient in each input of a weighted sum of lengths. The weights come last."""
         inputs, lead = arrays[:-1], _leading(arrays[:-1], arrays)
         results = [np.empty(lead + array.shape[len(lead) :]) for array in inputs]
-        for index, values, solution in self._solutions(inputs, lead):
+        for index, solved in self._solutions(inputs, lead):
             weights = _spread(arrays[-1], lead)[index].astype(np.float64)
             count = math.prod(weights.shape[:-1])
             groups = np.arange(count).repeat(weights.shape[-1])
-            parts = [solution.gradient[:, end] * weights.reshape(-1, 1) for end in (0, 1)]
-            parts += grouped_gradients(solution, values, weights.ravel(), groups, count).values()
+            parts = [gradient * weights.reshape(-1, 1) for gradient in solved.end_gradients]
+            parts += grouped_gradients(
+                solved.solution, solved.parameters, weights.ravel(), groups, count
+            ).values()
             for result, part in zip(results, parts, strict=True):
                 result[index] = part.reshape(result[index].shape)
         return results
 
     def _solutions(
         self, inputs: Sequence[np.ndarray], lead: tuple[int, ...]
-    ) -> Iterator[tuple[Any, dict[str, Any], Solution]]:
+    ) -> Iterator[tuple[Any, _Solved]]:
         """One solve for all of the leading axes, if only the points differ along them."""
         depth = len(lead)
         is_shared = all(math.prod(value.shape[:depth]) == 1 for value in inputs[2:])
         is_one_batch = is_shared and _leading(inputs, inputs) == lead
+        points = [self._rows(end, x) for end, x in zip(self.ends, inputs[:2], strict=True)]
         for index in [...] if is_one_batch else np.ndindex(lead):
-            ends = [_spread(points, lead)[index] for points in inputs[:2]]
+            ends = [_spread(x, lead)[index].reshape(-1, x.shape[-1]) for x in points]
             values = [
                 value.reshape(value.shape[depth:]) if is_shared else _spread(value, lead)[index]
                 for value in inputs[2:]
             ]
-            call = _Call(self, [end.reshape(-1, end.shape[-1]) for end in ends] + values)
-            yield index, dict(zip(self.names, values, strict=True)), _solved(call)
+            yield index, _solved(_Call(self, ends + values))
+
+    def _rows(self, end: End, given: np.ndarray) -> np.ndarray:
+        if end.constant is None:
+            return given
+        return np.broadcast_to(end.constant, self.batch + end.point).reshape(
+            (1,) * (given.ndim - 2) + given.shape[-2:]
+        )
 
 
 def _leading(inputs: Sequence[np.ndarray], arrays: Sequence[np.ndarray]) -> tuple[int, ...]:
@@ -125,7 +125,8 @@ class _Call:
     def __init__(self, distance: Distance, arrays: Sequence[np.ndarray]) -> None:
         self.distance, self.arrays = distance, [np.array(array) for array in arrays]
         self._key = (
-            distance,
+            (distance.manifold, *distance.shapes),
+            tuple((end.point, end.constant is None) for end in distance.ends),
             *((x.shape, hashlib.blake2b(x.tobytes()).digest()) for x in self.arrays),
         )
 
@@ -136,16 +137,42 @@ class _Call:
         return isinstance(other, _Call) and self._key == other._key
 
 
-@lru_cache(maxsize=_REMEMBERED)
-def _solved(call: _Call) -> Solution:
-    (a, b, *values), manifold = call.arrays, call.distance.manifold
-    if values:
-        named = zip(call.distance.names, values, strict=True)
-        manifold = _at(manifold.with_parameters(**{k: v.astype(np.float64)[()] for k, v in named}))
-    ends = manifold._points(a, "a"), manifold._points(b, "b")
-    _, solution, counts = manifold._solve(*ends, Request(), keep_curves=True, given=(a, b))
-    warn_of(counts)
-    return solution
+class _Solved:
+    """The paths of one call."""
+
+    def __init__(self, call: _Call) -> None:
+        manifold, self._ends = call.distance.manifold, call.distance.ends
+        values = (value.astype(np.float64)[()] for value in call.arrays[2:])
+        self.parameters = dict(zip(call.distance.shapes, values, strict=True))
+        if self.parameters:
+            manifold = _at(manifold.with_parameters(**self.parameters))
+        self._space, self._rows, self._points = internals(manifold).space, call.arrays[:2], []
+        errors = []
+        for end, rows in zip(self._ends, self._rows, strict=True):
+            given, read = rows.reshape(-1, *end.point), located if end.is_matrix else as_base_points
+            self._points.append(read(self._space, given, end.name))
+            errors.append(conversion_errors(self._space, given, self._points[-1]))
+        measure, (_, pairs) = (
+            Measure(internals(manifold).geometry, Request()),
+            paired(*self._points),
+        )
+        solution = measure.solve(pairs, keep_curves=True)
+        self.solution = with_conversion(solution, errors[0], errors[1], measure.request.rtol)
+        warn_of(measure.checked(pairs, self.solution.status))
+
+    @cached_property
+    def end_gradients(self) -> list[Floats]:
+        """Of each length in its row of a, and of b."""
+        gradients = [self.solution.gradient[:, 0], self.solution.gradient[:, 1]]
+        for k, (end, rows) in enumerate(zip(self._ends, self._rows, strict=True)):
+            if end.constant is not None:
+                gradients[k] = np.zeros(rows.shape)
+            elif end.is_matrix:
+                gradients[k] = matrix_gradients(self._space, rows, self._points[k], gradients[k])
+        return gradients
+
+
+_solved = lru_cache(maxsize=_REMEMBERED)(_Solved)
 
 
 @lru_cache(maxsize=2)

@@ -59,13 +59,18 @@ def as_base_points(space: Space, values: Any, argument: str) -> Floats:
 
 
 def as_ends(space: Space, a: Any, b: Any) -> tuple[Floats, Floats]:
-    """The two ends of some paths. One that could be either matrices or base points is refused."""
-    ends = as_points(space, a, "a"), as_points(space, b, "b")
+    """The two ends of some paths."""
+    refuse_two_readings(space, a, b)
+    return as_points(space, a, "a"), as_points(space, b, "b")
+
+
+def refuse_two_readings(space: Space, a: Any, b: Any) -> None:
+    """Where a matrix has the shape of a table of base points, the two ends must settle which."""
     shape = point_matrix_shape(space)
     if not shape or shape[1] != space.dim or space.dim == 1:
-        return ends
-    if are_matrices(space, a) == are_matrices(space, b):
-        return ends
+        return
+    if are_matrices(space, a, "a") == are_matrices(space, b, "b"):
+        return
     for name, values in ("a", a), ("b", b):
         array = as_array(values, name)
         if array.shape[-2:] != shape or column_names(values):
@@ -76,7 +81,6 @@ def as_ends(space: Space, a: Any, b: Any) -> tuple[Floats, Floats]:
                 f"{name} could be meant as matrices or as rows of base points. For rows, give it"
                 f" the shape (..., 1, {space.dim}). For matrices, give valid ones at both ends."
             )
-    return ends
 
 
 def _inside(space: Space, points: Floats, argument: str) -> Floats:
