@@ -36,7 +36,11 @@ def distance(manifold: ManifoldLike, a: Any, b: Any, **parameters: Any) -> Any:
     arrays = [
         x for x in jax.tree.leaves([a, b, parameters]) if isinstance(x, (jax.Array, np.ndarray))
     ]
-    kinds = [x.dtype for x in arrays if jnp.issubdtype(x.dtype, jnp.floating)]
+    kinds = [
+        jax.dtypes.canonicalize_dtype(x.dtype)
+        for x in arrays
+        if jnp.issubdtype(x.dtype, jnp.floating)
+    ]
     dtype = jnp.result_type(*kinds, jnp.float32) if kinds else jnp.result_type(float)
     operation = Distance(manifold, _read(a), _read(b), {k: _read(x) for k, x in parameters.items()})
     inputs = [

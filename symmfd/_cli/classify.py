@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from symmfd._cli import learning_options, options
-from symmfd._cli.options import Backend, Dissimilarity, word
+from symmfd._cli.options import Backend, Dissimilarity, Method, word
 
 if TYPE_CHECKING:
     from symmfd._io.datasets import Dataset
     from symmfd._io.tables.points import DataSpace
+    from symmfd._learn.distances import Distances
     from symmfd._learn.metric.linear_metric import LinearMetric
     from symmfd._learn.selection.evaluation import Classification
     from symmfd._learn.selection.setup import Setup
@@ -25,17 +26,15 @@ class _Job:
     learn: str | None
     setup: "Setup"
     seed: int
-    jobs: int
+    distances: "Distances"
 
     @property
     def keywords(self) -> dict[str, Any]:
         return {
             "labels": self.data.labels,
             "n_neighbors": self.n_neighbors,
-            "learn": self.learn,
             "setup": self.setup,
             "random_state": self.seed,
-            "n_jobs": self.jobs,
         }
 
 
@@ -66,6 +65,8 @@ def classify(
     ambient: options.Ambient = False,
     kind: options.As = None,
     dissimilarity: options.DissimilarityOption = None,
+    rtol: options.Rtol = None,
+    method: options.MethodOption = Method.auto,
     settings: options.Settings = None,
     backend: options.BackendOption = Backend.auto,
     seed: options.Seed = 0,
@@ -90,7 +91,10 @@ def classify(
     setup = learning_options.setup_of(
         dataset, learn or tune, learn_parameters, no_linear, no_validate, components
     )
-    job = _Job(dataset, space, dissimilarity, n_neighbors, word(learn), setup, seed, jobs)
+    from symmfd._learn.distances import Distances
+
+    distances = Distances(rtol, str(method), jobs)
+    job = _Job(dataset, space, dissimilarity, n_neighbors, word(learn), setup, seed, distances)
     result, summary = _tuned(job) if tune else _as_given(job, metric)
     write_with(report, dataset, "predicted", result.predicted.tolist())
     report.summary(
@@ -111,8 +115,13 @@ def _as_given(job: _Job, metric: "LinearMetric | None") -> tuple["Classification
     from symmfd._cli.data import place
     from symmfd._learn.selection import evaluation
 
-    placed = place(job.data, job.space, job.dissimilarity, job.seed, job.jobs)
-    result = evaluation.classify(placed.manifold, placed.points, metric=metric, **job.keywords)
+    placed = place(job.data, job.space, job.dissimilarity, job.seed, job.distances.n_jobs)
+    space, learn, distances = learning_options.measuring(
+        placed.manifold, placed.points, job.learn, job.distances
+    )
+    result = evaluation.classify(
+        space, placed.points, learn=learn, metric=metric, distances=distances, **job.keywords
+    )
     return result, {**placed.summary, "learn": job.learn}
 
 
@@ -122,19 +131,32 @@ def _tuned(job: _Job) -> tuple["Classification", dict[str, Any]]:
     from symmfd._learn.embed.lengths import warn_of_unused
     from symmfd._learn.selection.tuning import tune_graph, tune_table
 
-    if isinstance(job.data, GraphData):
+    if isinstance(job.data, GraphData) and job.learn != "density":
         manifold = job.space.manifold
         tuned = tune_graph(
             manifold,
             job.data.graph,
             kind=word(job.dissimilarity),
             n_components=None if job.space.free_dimension else manifold.dim,
+            learn=job.learn,
+            distances=job.distances,
             **job.keywords,
         )
         warn_of_unused(job.data.graph, str(tuned.kind), job.data.where)
         lazy = tuned.lazy if tuned.kind == Dissimilarity.diffusion else None
         chosen = placed(tuned.manifold, tuned.points, dissimilarity=tuned.kind, lazy=lazy)
     else:
-        chosen = place(job.data, job.space, job.dissimilarity, job.seed, job.jobs)
-        tuned = tune_table(chosen.manifold, chosen.points, **job.keywords)
-    return tuned.classification, {**chosen.summary, "learn": tuned.learn, "weights": tuned.weights}
+        chosen = place(job.data, job.space, job.dissimilarity, job.seed, job.distances.n_jobs)
+        space, learn, distances = learning_options.measuring(
+            chosen.manifold, chosen.points, job.learn, job.distances
+        )
+        tuned = tune_table(
+            space,
+            chosen.points,
+            learn=learn,
+            may_learn=job.learn != "density",
+            distances=distances,
+            **job.keywords,
+        )
+    learn = job.learn if job.learn == "density" else tuned.learn
+    return tuned.classification, {**chosen.summary, "learn": learn, "weights": tuned.weights}

@@ -6,7 +6,7 @@ import typer
 
 from symmfd._base.errors import InputError
 from symmfd._cli import learning_options, options
-from symmfd._cli.options import Backend, word
+from symmfd._cli.options import Backend, Method, word
 
 
 def cluster(
@@ -31,6 +31,8 @@ def cluster(
     ambient: options.Ambient = False,
     kind: options.As = None,
     dissimilarity: options.DissimilarityOption = None,
+    rtol: options.Rtol = None,
+    method: options.MethodOption = Method.auto,
     settings: options.Settings = None,
     backend: options.BackendOption = Backend.auto,
     seed: options.Seed = 0,
@@ -46,7 +48,7 @@ def cluster(
     from symmfd._cli.spaces import open_space, with_model
 
     options.refuse_together({"--learn": learn, "--model": model})
-    if labels is None and learn is not None:
+    if labels is None and word(learn) not in (None, "density"):
         raise InputError("--learn needs labels to learn from: add --labels.")
     if labels is None and n_clusters is None:
         raise InputError("Give the number of clusters with -k, or --labels to count them from.")
@@ -60,18 +62,22 @@ def cluster(
     )
     placed = place(dataset, space, dissimilarity, seed, jobs)
 
+    from symmfd._learn.distances import Distances
     from symmfd._learn.selection import evaluation
 
+    measured, learner, distances = learning_options.measuring(
+        placed.manifold, placed.points, word(learn), Distances(rtol, str(method), jobs)
+    )
     result = evaluation.cluster(
-        placed.manifold,
+        measured,
         placed.points,
         dataset.labels,
         n_clusters=n_clusters,
-        learn=word(learn),
+        learn=learner,
         metric=metric,
         setup=setup,
         random_state=seed,
-        n_jobs=jobs,
+        distances=distances,
     )
     summary = {**placed.summary, "clusters": result.n_clusters, "inertia": float(result.inertia)}
     if labels is not None:

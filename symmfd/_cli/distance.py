@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 from symmfd._base.errors import InputError
 from symmfd._cli import options
-from symmfd._cli.options import Backend, Method, Unsolved
+from symmfd._cli.options import Backend, Method, Start, Unsolved
 
 
 def distance(
@@ -36,10 +36,15 @@ def distance(
             help="Write here: .csv, .tsv, .xlsx, .parquet, .arrow, or .npy for a matrix.",
         ),
     ] = None,
-    method: Annotated[Method, Option("--method", help="The solver.")] = Method.auto,
-    rtol: Annotated[
-        float, Option("--rtol", metavar="X", help="The relative error to aim for.")
-    ] = 1e-8,
+    method: options.MethodOption = Method.auto,
+    rtol: options.Rtol = None,
+    first_path: Annotated[
+        Start, Option("--start", help="chord skips the search for the shortest geodesic.")
+    ] = Start.search,
+    time_limit: Annotated[
+        float | None,
+        Option("--time-limit", metavar="SECONDS", help="Stop then, with the best paths so far."),
+    ] = None,
     errors: Annotated[
         Unsolved, Option("--errors", help="Stop at a pair that cannot be solved, or write nan.")
     ] = Unsolved.stop,
@@ -78,6 +83,9 @@ def distance(
     report = open_report(output, as_json, [manifold, file, model], npy=pairwise)
     space, metric = with_model(open_space(manifold, settings, backend, ambient=ambient), model)
     keywords = {"method": str(method), "rtol": rtol, "errors": str(errors), **sampling}
+    if first_path == Start.chord:
+        keywords["start"] = "chord"
+    keywords["time_limit"] = time_limit
     ruler = Ruler(space, metric, {**keywords, "random_state": seed, "n_jobs": jobs})
     if file is None:
         options.refuse_together({"--from": start, "--columns": columns})

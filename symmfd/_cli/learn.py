@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from symmfd._cli import learning_options, options
-from symmfd._cli.options import Backend, Learner
+from symmfd._cli.options import Backend, Learner, Method
 
 
 def learn(
@@ -29,6 +29,8 @@ def learn(
     ambient: options.Ambient = False,
     kind: options.As = None,
     dissimilarity: options.DissimilarityOption = None,
+    rtol: options.Rtol = None,
+    method: options.MethodOption = Method.auto,
     settings: options.Settings = None,
     backend: options.BackendOption = Backend.auto,
     seed: options.Seed = 0,
@@ -50,6 +52,7 @@ def learn(
     placed = place(dataset, space, dissimilarity, seed, jobs)
 
     from symmfd._io.models.model_file import save_model
+    from symmfd._learn.distances import Distances
     from symmfd._learn.selection.evaluation import learn_metric
 
     given = dataset.labels or []
@@ -60,7 +63,7 @@ def learn(
         str(learner),
         setup=setup,
         random_state=seed,
-        n_jobs=jobs,
+        distances=Distances(rtol, str(method), jobs),
     )
     save_model(metric, output)
     known = list(filter(None, given))

@@ -1,5 +1,6 @@
 """The options that say how a metric is learned, and what a summary tells of one."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
@@ -8,7 +9,9 @@ from symmfd._base.errors import InputError
 from symmfd._cli.options import column_names
 
 if TYPE_CHECKING:
+    from symmfd._base.arrays import Floats
     from symmfd._io.datasets import Dataset
+    from symmfd._learn.distances import Distances
     from symmfd._learn.metric.linear_metric import LinearMetric
     from symmfd._learn.selection.setup import Setup
     from symmfd._manifold.manifold import Manifold
@@ -61,7 +64,9 @@ def setup_of(
         "--no-validate": no_validate,
         "--components": components,
     }
-    if not learn and (flag := next((name for name, value in given.items() if value), None)):
+    if (not learn or learn == "density") and (
+        flag := next((name for name, value in given.items() if value), None)
+    ):
         raise InputError(f"{flag} says how to learn: add --learn nca, lmnn or mmc.")
     if no_linear and not learn_parameters:
         raise InputError("With --no-linear there is nothing to learn: add --learn-parameters.")
@@ -72,6 +77,26 @@ def setup_of(
         "n_components": components,
     }
     return Setup(keywords, group_numbers(data.groups, data.labels))
+
+
+def measuring(
+    manifold: "Manifold", points: "Floats", learn: str | None, distances: "Distances"
+) -> tuple["Manifold", str | None, "Distances"]:
+    """The manifold to measure on, the learner that is left to fit to labels, and how to measure.
+
+    The density of the points needs no labels, so it is learned once, before any are held out.
+    """
+    from symmfd._learn.metric.density import DensityMetric
+    from symmfd._manifold.manifold import internals
+
+    if learn != "density":
+        return manifold, learn, distances
+    if not internals(manifold).is_scale_free:
+        raise InputError(
+            f"--learn density starts from flat space: give euclidean, not {manifold.name}."
+        )
+    method = "graph" if distances.method == "auto" else distances.method
+    return DensityMetric().fit(points).manifold_, None, replace(distances, method=method)
 
 
 def learned_summary(metric: "LinearMetric | None") -> dict[str, Any]:

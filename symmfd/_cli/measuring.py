@@ -129,13 +129,18 @@ def _solve(
     parts = blocks(len(a), _PAIRS_AT_A_TIME)
     with progress("distances", len(parts)) if len(parts) > 1 else nullcontext() as advance:
         for part in parts:
-            found = manifold.geodesic(a[part], b[part], **{**ruler.keywords, "errors": "nan"})
+            keywords = {**ruler.keywords, "errors": "nan"}
+            if limit := keywords["time_limit"]:
+                keywords["time_limit"] = limit / len(parts)
+            found = manifold.geodesic(a[part], b[part], **keywords)
             results[:, part], statuses[part] = (found.length, found.error), found.status
             if ruler.keywords["errors"] == "raise" and np.isnan(found.length).any():
                 row = part.start + int(np.isnan(found.length).argmax())
                 raise _why_unsolved(ruler, manifold, a[row], b[row], place(row))
             if advance is not None:
                 advance(1)
+    if "start" in ruler.keywords or ruler.keywords["method"] == "graph":
+        statuses[statuses == Status.UNSEARCHED] = Status.OK  # The user asked for no search.
     for status, doubt in _DOUBTS.items():
         if rows := np.flatnonzero(statuses == status).tolist():
             others = f" So for {len(rows) - 1} more pairs." if len(rows) > 1 else ""

@@ -26,6 +26,13 @@ class Learner(_Choice):
     nca = "nca"
 
 
+class AnyLearner(_Choice):
+    mmc = "mmc"
+    lmnn = "lmnn"
+    nca = "nca"
+    density = "density"
+
+
 class Dissimilarity(_Choice):
     hops = "hops"
     neighbourhood = "neighbourhood"
@@ -39,6 +46,12 @@ class Method(_Choice):
     spectral = "spectral"
     bvp = "bvp"
     sampling = "sampling"
+    graph = "graph"
+
+
+class Start(_Choice):
+    search = "search"
+    chord = "chord"
 
 
 class Unsolved(_Choice):
@@ -133,7 +146,16 @@ DissimilarityOption = Annotated[
 ModelPath = Annotated[
     str | None, Option("--model", metavar="FILE", help="Use a metric saved by 'symmfd learn'.")
 ]
-Learn = Annotated[Learner | None, Option("--learn", help="Learn a metric from the labels first.")]
+Learn = Annotated[
+    AnyLearner | None,
+    Option("--learn", help="First learn a metric: from the labels, or the density of all rows."),
+]
+Rtol = Annotated[
+    float | None, Option("--rtol", metavar="X", help="The relative error allowed in a distance.")
+]
+MethodOption = Annotated[
+    Method, Option("--method", help="The solver; graph measures along a neighbour graph.")
+]
 
 _LABELS = "A column, a node attribute, or a file of node,label. A blank label is unknown."
 Labels = Annotated[str, Option("--labels", metavar="SOURCE", help=_LABELS)]

@@ -6,7 +6,7 @@ import typer
 
 from symmfd._base.errors import InputError
 from symmfd._cli import learning_options, options
-from symmfd._cli.options import Backend, word
+from symmfd._cli.options import Backend, Method, word
 
 
 def regress(
@@ -41,6 +41,8 @@ def regress(
     ambient: options.Ambient = False,
     kind: options.As = None,
     dissimilarity: options.DissimilarityOption = None,
+    rtol: options.Rtol = None,
+    method: options.MethodOption = Method.auto,
     settings: options.Settings = None,
     backend: options.BackendOption = Backend.auto,
     seed: options.Seed = 0,
@@ -56,8 +58,8 @@ def regress(
     from symmfd._cli.spaces import open_space, with_model
 
     options.refuse_together({"--learn": learn, "--model": model})
-    if word(learn) not in (None, "nca"):
-        raise InputError(f"--learn {learn} needs classes. For numbers, use --learn nca.")
+    if word(learn) not in (None, "nca", "density"):
+        raise InputError(f"--learn {learn} needs classes. For numbers, use --learn nca or density.")
     report = open_report(output, as_json, [manifold, data, labels, groups, model])
     space, metric = with_model(
         open_space(manifold, settings, backend, ambient=ambient, learned=learn_parameters), model
@@ -69,10 +71,14 @@ def regress(
     )
     placed = place(dataset, space, dissimilarity, seed, jobs)
 
+    from symmfd._learn.distances import Distances
     from symmfd._learn.selection.regression import Regressor
 
-    how = n_neighbors, learn is not None, tune, metric, setup, seed, jobs
-    result = Regressor(placed.manifold, placed.points, dataset.targets, *how).run()
+    measured, learner, distances = learning_options.measuring(
+        placed.manifold, placed.points, word(learn), Distances(rtol, str(method), jobs)
+    )
+    how = n_neighbors, learner is not None, tune, metric, setup, seed, distances
+    result = Regressor(measured, placed.points, dataset.targets, *how).run()
     write_with(report, dataset, "predicted", result.predicted)
     report.summary(
         {

@@ -64,8 +64,8 @@ def solve_all(
 class Tracker:
     """Follows pairs that move a little between calls, starting each time from the last paths."""
 
-    def __init__(self, solver: Solver, rtol: float, n_jobs: int | None) -> None:
-        self._solver, self._rtol, self._n_jobs = solver, rtol, n_jobs
+    def __init__(self, solver: Solver, rtol: float, n_jobs: int | None, effort: Effort) -> None:
+        self._solver, self._rtol, self._n_jobs, self._effort = solver, rtol, n_jobs, effort
         self._last: Solution | None = None
 
     def __call__(self, a: Floats, b: Floats) -> tuple[Floats, Floats, Floats]:
@@ -73,7 +73,13 @@ class Tracker:
         last, pairs = self._last, Pairs.of(np.asarray(a, float), np.asarray(b, float))
         previous = last.curves if last is not None and len(last.length) == len(a) else None
         new = solve_all(
-            self._solver, pairs, self._rtol, self._n_jobs, keep_curves=True, previous=previous
+            self._solver,
+            pairs,
+            self._rtol,
+            self._n_jobs,
+            keep_curves=True,
+            previous=previous,
+            effort=self._effort,
         )
         self._last = new
         return new.length, new.gradient[:, 0], new.gradient[:, 1]

@@ -12,6 +12,7 @@ from symmfd._definition.definition import Definition
 from symmfd._geodesics.closed_form import ClosedForm
 from symmfd._geodesics.declared import DeclaredMaps, Towards
 from symmfd._geodesics.glued import Glued
+from symmfd._geodesics.graph.neighbour_graph import NeighbourGraph
 from symmfd._geodesics.reductions import Plane, Product
 from symmfd._geodesics.rounded import Rounded
 from symmfd._geodesics.solution import Solver
@@ -76,6 +77,14 @@ class Geometry:
     def spectral(self) -> Spectral:
         """The general solver, on the manifold as it stands but for its gluings."""
         return Spectral(self.space, self.poles)
+
+    @cached_property
+    def waypoint_graph(self) -> NeighbourGraph | None:
+        """On those of the waypoints that meet the constraints, if there are any."""
+        points = self.program.definition.waypoints
+        if points is None or not (inside := self.space.domain.contains(points)).any():
+            return None
+        return NeighbourGraph(points[inside])
 
     @cached_property
     def pieces(self) -> list[Geometry]:

@@ -108,6 +108,12 @@ class Pairs:
         return Pairs(np.concatenate(parts), *rows)
 
 
+def by_source(first: Ints) -> tuple[Ints, Ints]:
+    """The row of each run of equal rows; and where each run starts, with the end of the last."""
+    starts = np.flatnonzero(np.diff(first, prepend=-1))
+    return first[starts], np.append(starts, len(first))
+
+
 class Curves(Protocol):
     def at(self, t: Floats) -> Floats:
         """The base points at times t, of shape (pairs, len(t), dim)."""

@@ -1,10 +1,12 @@
-"""What every estimator shares: its manifold, the checks at its edge, and repeatable arithmetic."""
+"""What every estimator shares: its arguments, the checks of its input, and one BLAS thread."""
 
+import inspect
 import math
 import re
 import warnings
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import KW_ONLY, dataclass, field
 from functools import cache
 from typing import Any
 
@@ -20,14 +22,12 @@ from symmfd._base.arrays import Floats, Ints
 from symmfd._base.errors import InputError, SymmfdError, SymmfdWarning
 from symmfd._base.progress import showing_progress
 from symmfd._base.threads import SharedContext
+from symmfd._learn.distances import Distances
 from symmfd._learn.seams import in_one_period
 from symmfd._manifold.columns import column_names
 from symmfd._manifold.loading import ManifoldLike, resolve
 from symmfd._manifold.manifold import Manifold, internals
 from symmfd._manifold.vectors import as_array
-
-# Of distances. Far below the noise in any data, and quicker than the manifold's own default.
-RTOL = 1e-6
 
 Seed = int | np.random.RandomState | np.random.Generator | None
 
@@ -133,15 +133,50 @@ def _finite_numbers(values: Any, name: str) -> Floats:
     return numbers
 
 
-class ManifoldEstimator(BaseEstimator):
-    """An estimator whose first argument is a manifold; fitting resolves it to `manifold_`."""
+_SHARED_ARGUMENTS = """\
+ambient : bool
+    X holds ambient points, such as unit vectors or shares.
+rtol : float or None
+    The relative error allowed in a distance that has no closed form. None is 1e-3, or 1e-6
+    where a descent needs its gradient.
+method : str
+    As in `Manifold.distance`. "graph" measures along a neighbour graph on the manifold's
+    waypoints or, if it has none, on the training points.
+random_state : int, RandomState, Generator or None
+n_jobs : int
+    Threads; -1 is every core. The result does not depend on it.
+verbose : bool
+    Show a progress bar on long work."""
 
-    manifold: ManifoldLike
-    verbose: bool
-    #: Whether X holds ambient points. The default serves models that were stored without it.
+
+@dataclass(eq=False, repr=False)
+class ManifoldEstimator(BaseEstimator):
+    """An estimator whose first argument is a manifold; fitting resolves it to `manifold_`.
+
+    A subclass is a dataclass that adds its own arguments. In its docstring, the line "$shared"
+    stands for those declared here.
+    """
+
+    manifold: ManifoldLike = None
+    _: KW_ONLY
     ambient: bool = False
-    manifold_: Manifold
-    n_features_in_: int
+    rtol: float | None = None
+    method: str = "auto"
+    random_state: Seed = None
+    n_jobs: int | None = -1
+    verbose: bool = False
+
+    manifold_: Manifold = field(init=False)
+    n_features_in_: int = field(init=False)
+
+    def __init_subclass__(cls, **keywords: Any) -> None:
+        super().__init_subclass__(**keywords)
+        if cls.__doc__:
+            cls.__doc__ = inspect.cleandoc(cls.__doc__).replace("$shared", _SHARED_ARGUMENTS)
+
+    @property
+    def _distances(self) -> Distances:
+        return Distances(self.rtol, self.method, self.n_jobs)
 
     def _matrix(self, X: Any, *, reset: bool, stacks: bool = False) -> Floats:
         """Return X as a float64 matrix, perhaps with NaN. `reset` records its columns."""
@@ -162,6 +197,7 @@ class ManifoldEstimator(BaseEstimator):
             raise InputError(f"ambient = {self.ambient!r}: give True or False.")
         rows = self._rows(X, reset=True)
         self.manifold_ = resolve(self.manifold, shape=rows.shape[1:], ambient=bool(self.ambient))
+        self._distances.request(self.manifold_)  # Refuses a bad rtol, method or n_jobs.
         return self._base_points(rows)
 
     def _new_points(self, X: Any) -> Floats:
@@ -232,25 +268,6 @@ class ManifoldEstimator(BaseEstimator):
         # A fit that was refused leaves behind only what the checks themselves set.
         from_checks = {"manifold_", "n_features_in_", "feature_names_in_"}
         return any(name.endswith("_") and name not in from_checks for name in vars(self))
-
-
-class MeanEstimator(ManifoldEstimator):
-    """An estimator that only takes Fréchet means, and so has just the arguments that all share."""
-
-    def __init__(
-        self,
-        manifold: ManifoldLike = None,
-        *,
-        ambient: bool = False,
-        random_state: Seed = None,
-        n_jobs: int | None = -1,
-        verbose: bool = False,
-    ) -> None:
-        self.manifold = manifold
-        self.ambient = ambient
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.verbose = verbose
 
 
 class PointTransformer(OneToOneFeatureMixin, TransformerMixin, ManifoldEstimator):

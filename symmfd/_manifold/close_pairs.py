@@ -13,14 +13,12 @@ from symmfd._manifold.request import Request
 _TILE_NUMBERS = 2**18
 _FIRST_NEIGHBORS = 6
 _GROWTH = 4
-_RTOL = 1e-3  # The radii have more slack than this.
 
 
 def by_nearest(
-    geometry: Geometry, points: Floats, codes: Ints, squared_radii: Floats, n_jobs: int | None
+    geometry: Geometry, points: Floats, codes: Ints, squared_radii: Floats, request: Request
 ) -> Iterator[Ints]:
     """Ask for a few nearest points of other classes, and for more where all are too close."""
-    request = Request(rtol=_RTOL, n_jobs=n_jobs)
     for code in np.unique(codes):
         others = np.flatnonzero(codes != code)
         waiting = np.flatnonzero((codes == code) & (squared_radii > 0))

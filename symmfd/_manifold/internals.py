@@ -122,7 +122,11 @@ class Internals:
         return self.space.metric(points)
 
     def tracker(self, rtol: float = 1e-6, n_jobs: int | None = -1) -> Tracker:
-        return Tracker(Request(rtol=rtol, n_jobs=n_jobs).solver(self.geometry), rtol, n_jobs)
+        return self.following(Request(rtol=rtol, n_jobs=n_jobs))
+
+    def following(self, request: Request) -> Tracker:
+        solver = request.solver(self.geometry)
+        return Tracker(solver, request.rtol, request.n_jobs, request.effort())
 
     def means(
         self,
@@ -137,16 +141,16 @@ class Internals:
         return tangents.group_means(self.geometry, points, groups, count, start, n_jobs, weights)
 
     def squared_lengths(
-        self, points: Floats, pairs: Ints, n_jobs: int | None
+        self, points: Floats, pairs: Ints, request: Request
     ) -> Callable[[Floats], Lengths]:
         """The map from a matrix L to ρ(La, Lb)² for `pairs` of rows, shape (n_pairs, 2)."""
-        return pair_lengths.by_tracking(self.tracker(n_jobs=n_jobs), points, pairs)
+        return pair_lengths.by_tracking(self.following(request), points, pairs)
 
     def close_pairs(
-        self, points: Floats, codes: Ints, squared_radii: Floats, n_jobs: int | None
+        self, points: Floats, codes: Ints, squared_radii: Floats, request: Request
     ) -> Iterator[Ints]:
         """Batches of pairs of rows with different codes, the second within the first's radius."""
-        return close_pairs.by_nearest(self.geometry, points, codes, squared_radii, n_jobs)
+        return close_pairs.by_nearest(self.geometry, points, codes, squared_radii, request)
 
 
 class FlatInternals(Internals):
@@ -167,14 +171,14 @@ class FlatInternals(Internals):
         return self._metric
 
     def squared_lengths(
-        self, points: Floats, pairs: Ints, n_jobs: int | None
+        self, points: Floats, pairs: Ints, request: Request
     ) -> Callable[[Floats], Lengths]:
         return pair_lengths.in_flat_space(self._factor, points, pairs)
 
     def close_pairs(
-        self, points: Floats, codes: Ints, squared_radii: Floats, n_jobs: int | None
+        self, points: Floats, codes: Ints, squared_radii: Floats, request: Request
     ) -> Iterator[Ints]:
-        return close_pairs.by_products(self._factor, points, codes, squared_radii, n_jobs)
+        return close_pairs.by_products(self._factor, points, codes, squared_radii, request.n_jobs)
 
 
 def internals_for(geometry: Geometry) -> Internals:

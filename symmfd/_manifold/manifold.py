@@ -17,7 +17,7 @@ from symmfd._definition.definition import Definition
 from symmfd._geodesics.dispatch import Geometry
 from symmfd._geodesics.solution import Solution
 from symmfd._geometry.curvature import scalar_curvature
-from symmfd._manifold import tangents
+from symmfd._manifold import plan, tangents
 from symmfd._manifold.ambient import ambient_names, are_matrices, are_met, require_embedding
 from symmfd._manifold.checks import Finding, run_checks
 from symmfd._manifold.columns import listed
@@ -185,7 +185,7 @@ class Manifold:
         b: Any,
         *,
         method: str = "auto",
-        rtol: float = 1e-8,
+        rtol: float | None = None,
         n_jobs: int | None = -1,
         errors: str = "raise",
         time_limit: float | None = None,
@@ -203,7 +203,7 @@ class Manifold:
         method_options : `start="chord"` skips the search for the shortest geodesic. `n_points`,
             `n_samples` and `random_state` for "sampling".
         """
-        request = Request.of(method, rtol, n_jobs, errors, time_limit, method_options)
+        request = Request.of(method, self._rtol(rtol), n_jobs, errors, time_limit, method_options)
         given, (a, b) = (a, b), as_ends(self._space, a, b)
         if a.ndim == b.ndim == 1 and (length := request.lone(self._geometry, a, b)) is not None:
             return length
@@ -218,14 +218,14 @@ class Manifold:
         b: Any,
         *,
         method: str = "auto",
-        rtol: float = 1e-8,
+        rtol: float | None = None,
         n_jobs: int | None = -1,
         errors: str = "raise",
         time_limit: float | None = None,
         **method_options: Any,
     ) -> Geodesic:
         """The shortest path, with its error, status and gradient. Options as in `distance`."""
-        request = Request.of(method, rtol, n_jobs, errors, time_limit, method_options)
+        request = Request.of(method, self._rtol(rtol), n_jobs, errors, time_limit, method_options)
         given, (a, b) = (a, b), as_ends(self._space, a, b)
         batch, solution, _ = self._solve(a, b, request, keep_curves=True, given=given)
         return record(solution, batch, self._space)
@@ -238,7 +238,7 @@ class Manifold:
         *,
         out: Any = None,
         method: str = "auto",
-        rtol: float = 1e-8,
+        rtol: float | None = None,
         n_jobs: int | None = -1,
         errors: str = "raise",
         time_limit: float | None = None,
@@ -250,12 +250,12 @@ class Manifold:
         once it is whole, and the same call resumes an interrupted one. Inside
         ``joblib.parallel_config(backend="dask")`` the work goes to the cluster.
         """
-        request = Request.of(method, rtol, n_jobs, errors, time_limit, method_options)
+        request = Request.of(method, self._rtol(rtol), n_jobs, errors, time_limit, method_options)
         rows, columns = (
             as_table(self._space, X, "X"),
             None if Y is None else as_table(self._space, Y, "Y"),
         )
-        matrix = distance_matrix(self._geometry, request, rows, columns, out)
+        matrix = distance_matrix(Measure(self._geometry, request), rows, columns, out)
         first = conversion_errors(self._space, X, rows)
         second = first if columns is None else conversion_errors(self._space, Y, columns)
         warn_of_conversion(matrix, first[:, None], second, request.rtol)
@@ -263,22 +263,37 @@ class Manifold:
 
     @_sized_by_points
     def nearest(
-        self, X: Any, queries: Any, k: int = 1, *, rtol: float = 1e-8, n_jobs: int | None = -1
+        self,
+        X: Any,
+        queries: Any,
+        k: int = 1,
+        *,
+        method: str = "auto",
+        rtol: float | None = None,
+        n_jobs: int | None = -1,
     ) -> tuple[Floats, Ints]:
         """Distances from each query to its `k` nearest rows of `X`, and their indices: (..., k)."""
         points = as_table(self._space, X, "X")
         batch, (asked,) = flattened(queries=self._points(queries, "queries"))
         k = whole_number("k", k, 1, len(points))
-        found = Index(self._geometry, points).nearest(asked, k, Request(rtol=rtol, n_jobs=n_jobs))
+        request = Request(method, self._rtol(rtol), n_jobs)
+        found = self._index(points, asked, request).nearest(asked, k, request)
         first = conversion_errors(self._space, queries, asked)[:, None]
         warn_of_conversion(
-            found[0], first, conversion_errors(self._space, X, points)[found[1]], rtol
+            found[0], first, conversion_errors(self._space, X, points)[found[1]], request.rtol
         )
         return found[0].reshape(*batch, k), found[1].reshape(*batch, k)
 
     @_sized_by_points
     def within(
-        self, X: Any, queries: Any, radius: float, *, rtol: float = 1e-8, n_jobs: int | None = -1
+        self,
+        X: Any,
+        queries: Any,
+        radius: float,
+        *,
+        method: str = "auto",
+        rtol: float | None = None,
+        n_jobs: int | None = -1,
     ) -> csr_matrix:
         """The distances up to `radius`, as a sparse matrix with a row for each query.
 
@@ -289,14 +304,14 @@ class Manifold:
         _, (asked,) = flattened(queries=self._points(queries, "queries"))
         if not (isinstance(radius, float) and radius == np.inf):
             radius = real_number("radius", radius)
-        request = Request(rtol=rtol, n_jobs=n_jobs)
-        found = Index(self._geometry, points).within(asked, radius, request)
+        request = Request(method, self._rtol(rtol), n_jobs)
+        found = self._index(points, asked, request).within(asked, radius, request)
         first, second = (
             conversion_errors(self._space, *own) for own in ((queries, asked), (X, points))
         )
         if first.any() or second.any():
             first = first.repeat(np.diff(found.indptr))
-            warn_of_conversion(found.data, first, second[found.indices], rtol)
+            warn_of_conversion(found.data, first, second[found.indices], request.rtol)
         return found
 
     @_sized_by_points
@@ -387,8 +402,17 @@ class Manifold:
         batch, pairs = paired(a, b)
         measure = Measure(self._geometry, request)
         first, second = map(partial(conversion_errors, self._space), given, (a, b))
-        solution = with_conversion(measure.solve(pairs, keep_curves), first, second, request.rtol)
+        solution = with_conversion(
+            plan.solve(measure, pairs, keep_curves), first, second, request.rtol
+        )
         return batch, solution, measure.checked(pairs, solution.status)
+
+    def _rtol(self, rtol: float | None) -> float:
+        return self._space.default_rtol if rtol is None else rtol
+
+    def _index(self, points: Floats, queries: Floats, request: Request) -> Index:
+        nodes = np.vstack([points, queries]) if request.method == "graph" else None
+        return Index(self._geometry, points, nodes)
 
     def _points(self, values: Any, argument: str) -> Floats:
         return as_points(self._space, values, argument)

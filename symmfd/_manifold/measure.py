@@ -17,7 +17,7 @@ from symmfd._definition.definition import Definition
 from symmfd._geodesics.batches import JoinedCurves, solve_all
 from symmfd._geodesics.dispatch import Geometry
 from symmfd._geodesics.solution import Curves, Effort, Pairs, Solution, Status, is_direct
-from symmfd._manifold.request import Request
+from symmfd._manifold.request import Request, require_a_metric
 from symmfd._manifold.workers import has_workers, share_out
 
 
@@ -26,7 +26,12 @@ class Measure:
 
     def __init__(self, geometry: Geometry, request: Request, effort: Effort | None = None) -> None:
         self.effort = effort or request.effort()
-        self.geometry, self.request, self.solver = geometry, request, request.solver(geometry)
+        self.geometry, self.request = geometry, request
+        if request.method == "graph":
+            # It needs no solver, and so has no limit on the dimension.
+            require_a_metric(geometry)
+        else:
+            self.solver = request.solver(geometry)
 
     def __reduce__(self) -> tuple[Any, ...]:
         program = self.geometry.program

@@ -9,15 +9,19 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import numpy as np
 
 from symmfd._base.arrays import Floats, Ints
+from symmfd._base.locks import cached_property
 from symmfd._base.progress import progress
 from symmfd._base.threads import even_blocks
 from symmfd._geodesics.dispatch import Geometry
+from symmfd._geodesics.graph.neighbour_graph import JoinedGraph, NeighbourGraph
 from symmfd._geodesics.solution import Pairs, Status, is_direct
 from symmfd._manifold.chords import chords_of
 from symmfd._manifold.lower_bounds import PIVOTS, TREE_DIMENSIONS, LowerBounds
 from symmfd._manifold.measure import Measure
 from symmfd._manifold.metric_tree import MetricTree
+from symmfd._manifold.pairwise import distance_matrix
 from symmfd._manifold.request import NoPathError, Request, warn_of
+from symmfd._manifold.sweeps import GraphSweep
 from symmfd._manifold.workers import share_out
 
 if TYPE_CHECKING:
@@ -42,18 +46,29 @@ class Index:
     on whether it has been.
     """
 
-    def __init__(self, geometry: Geometry, points: Floats) -> None:
+    def __init__(self, geometry: Geometry, points: Floats, nodes: Floats | None = None) -> None:
+        """With no waypoints, `method="graph"` takes these `nodes`, or else the points."""
         self._geometry, self._points = geometry, points
+        self._nodes = points if nodes is None else nodes
         self._asked = 0
         self._built: MetricTree | LowerBounds | None = None
+
+    def matrix(self, queries: Floats, request: Request) -> Floats:
+        """All distances, (len(queries), len(points))."""
+        graph = self._graph if request.method == "graph" else None
+        return distance_matrix(Measure(self._geometry, request), queries, self._points, None, graph)
 
     def nearest(self, queries: Floats, k: int, request: Request) -> tuple[Floats, Ints]:
         """Distances and rows, each (len(queries), k). Of equally near points the first wins."""
         distances, rows = np.empty((len(queries), k)), np.empty((len(queries), k), np.int64)
         most = max(1, _NEIGHBOURS_AT_ONCE // k)
         counts = np.zeros(len(Status), np.int64)
-        for task, found in self._search(_Search.nearest, queries, k, request, most, counts):
-            distances[task], rows[task] = found
+        if request.method == "graph" and len(queries):
+            graph, own, asking = self._joined(queries, request)
+            distances, rows = graph.nearest(own, asking, k)
+        else:
+            for task, found in self._search(_Search.nearest, queries, k, request, most, counts):
+                distances[task], rows[task] = found
         if np.isinf(distances).any():
             row = int(np.isinf(distances).any(axis=1).argmax())
             raise NoPathError(f"queries[{row}]: no path leads to as many as {k} points. Lower k.")
@@ -67,10 +82,28 @@ class Index:
         shape, counts = (len(queries), len(self._points)), np.zeros(len(Status), np.int64)
         if 0 in shape:
             return csr_matrix(shape)
+        if request.method == "graph":
+            graph, own, asking = self._joined(queries, request)
+            i, j, lengths = graph.within(own, asking, float(radius))
+            order, sizes = _in_order(i, j, lengths), np.bincount(i, minlength=len(queries))
+            return csr_matrix((lengths[order], j[order], np.append(0, sizes.cumsum())), shape)
         found = self._search(_Search.within, queries, radius, request, _ROWS_AT_ONCE, counts)
         sizes, columns, distances = map(np.concatenate, zip(*(p for _, p in found), strict=True))
         warn_of(counts)
         return csr_matrix((distances, columns, np.append(0, sizes.cumsum())), shape)
+
+    @cached_property
+    def _graph(self) -> NeighbourGraph:
+        return self._geometry.waypoint_graph or NeighbourGraph(self._nodes)
+
+    def _joined(self, queries: Floats, request: Request) -> tuple[JoinedGraph, Ints, Ints]:
+        """The graph with the points and the queries joined to it, and the rows of each."""
+        both, count = np.vstack([self._points, queries]), len(self._points)
+        sweep, rows = (
+            GraphSweep(Measure(self._geometry, request), both, self._graph),
+            np.arange(len(both)),
+        )
+        return sweep.graph, rows[:count], rows[count:]
 
     def _search(
         self,

@@ -6,7 +6,7 @@ import hashlib
 import os
 import shutil
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -20,9 +20,12 @@ from symmfd._base.errors import InputError, unwritable
 from symmfd._base.progress import progress
 from symmfd._compile.cache import code_version
 from symmfd._geodesics.dispatch import Geometry
+from symmfd._geodesics.graph.neighbour_graph import NeighbourGraph
 from symmfd._geodesics.solution import Status
 from symmfd._manifold.measure import Measure
+from symmfd._manifold.plan import swept_matrix
 from symmfd._manifold.request import Request, warn_of
+from symmfd._manifold.sweeps import SweptMatrix
 from symmfd._manifold.tiles import Tile, tiles_of
 from symmfd._manifold.workers import share_out
 
@@ -48,21 +51,19 @@ class _Work:
 
 
 def distance_matrix(
-    geometry: Geometry, request: Request, X: Floats, Y: Floats | None, out: Any
+    measure: Measure,
+    X: Floats,
+    Y: Floats | None,
+    out: Any = None,
+    graph: NeighbourGraph | None = None,
 ) -> Floats:
-    measure, shape = Measure(geometry, request), (len(X), len(X if Y is None else Y))
-    to_file = isinstance(out, str | os.PathLike)
-    job = _job(geometry, request, X, Y) if to_file else ""
-
-    def ends(tile: Tile) -> tuple[Floats, Floats | None]:
-        on_diagonal = Y is None and tile.rows == tile.columns
-        return X[tile.rows], None if on_diagonal else (X if Y is None else Y)[tile.columns]
-
+    """`graph` has the nodes for `method="graph"`, if they are not the rows of X and Y."""
+    shape, to_file = (len(X), len(X if Y is None else Y)), isinstance(out, str | os.PathLike)
+    job = _job(measure.geometry, measure.request, X, Y) if to_file else ""
     with _in_file(Path(out), shape, job) if to_file else _in_array(out, shape) as work:
-        tiles = tiles_of(measure.solver, *shape, symmetric=Y is None)[work.done :]
+        tiles, results = _tiles(measure, X, Y, graph, work.done) if all(shape) else ([], iter(()))
         saved = time.monotonic()
         with progress("distances", len(tiles)) as advance:
-            results = share_out(Measure.tile, measure, map(ends, tiles), request.n_jobs)
             for tile, (values, counts) in zip(tiles, results, strict=True):
                 work.matrix[tile.rows, tile.columns] = values
                 if Y is None:
@@ -74,6 +75,22 @@ def distance_matrix(
                 advance(1)
     warn_of(work.counts)
     return np.load(out, mmap_mode="r") if to_file else work.matrix
+
+
+def _tiles(
+    measure: Measure, X: Floats, Y: Floats | None, graph: NeighbourGraph | None, done: int
+) -> tuple[Sequence[Tile], Iterator[tuple[Floats, Ints]]]:
+    """The tiles that are left to do, and for each its values and the count of each status."""
+
+    def ends(tile: Tile) -> tuple[Floats, Floats | None]:
+        on_diagonal = Y is None and tile.rows == tile.columns
+        return X[tile.rows], None if on_diagonal else (X if Y is None else Y)[tile.columns]
+
+    if (swept := swept_matrix(measure, X, Y, graph)) is not None:
+        strips = swept.tiles()[done:]
+        return strips, share_out(SweptMatrix.tile, swept, strips, measure.request.n_jobs)
+    tiles = tiles_of(measure.solver, len(X), len(X if Y is None else Y), Y is None)[done:]
+    return tiles, share_out(Measure.tile, measure, map(ends, tiles), measure.request.n_jobs)
 
 
 @contextmanager

@@ -37,8 +37,10 @@ class Measured:
 class ParameterTracker:
     """Starts each call from the last one's paths, on whichever manifold those were found."""
 
-    def __init__(self, names: Sequence[str], rtol: float, n_jobs: int | None) -> None:
-        self._names, self._request = names, Request(rtol=rtol, n_jobs=n_jobs)
+    def __init__(
+        self, names: Sequence[str], rtol: float, n_jobs: int | None, **options: Any
+    ) -> None:
+        self._names, self._request = names, Request(rtol=rtol, n_jobs=n_jobs, **options)
         self._last: Solution | None = None
 
     def __call__(self, manifold: Manifold, a: Floats, b: Floats) -> Measured:
@@ -49,6 +51,7 @@ class ParameterTracker:
             request.rtol,
             request.n_jobs,
             keep_curves=True,
+            effort=request.effort(),
             previous=last.curves if last is not None and len(last.length) == len(a) else None,
         )
         return Measured(self._last, {name: manifold.parameters[name] for name in self._names})

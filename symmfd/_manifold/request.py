@@ -23,14 +23,14 @@ from symmfd._geometry.invariance import AGREEMENT, period_fault
 from symmfd._geometry.space import Space
 from symmfd._manifold.points import shown
 
-METHODS = ("auto", "closed_form", "spectral", "bvp", "sampling")
+METHODS = ("auto", "closed_form", "spectral", "bvp", "sampling", "graph")
 _SMALLEST_RTOL, _LARGEST_RTOL = 1e-13, 0.1
 _MOST_SAMPLING = 10_000
 # A period that is off by no more than this was rounded, as 6.2832 is.
 _ROUNDED_PERIOD = 1e-4
 #: The methods that read each option. A seed is harmless where nothing is random.
 _READERS = {
-    "start": METHODS,
+    "start": METHODS[:-1],
     "n_points": ("sampling",),
     "n_samples": ("sampling",),
     "random_state": METHODS,
@@ -114,10 +114,8 @@ class Request:
         return with_quadrature_error(self._method(geometry), geometry.space)
 
     def _method(self, geometry: Geometry) -> Solver:
-        space, definition = geometry.space, geometry.program.definition
-        if not geometry.is_ever_positive:
-            raise not_positive(space, space.probes[0])
-        _refuse_false_periods(geometry)
+        definition = geometry.program.definition
+        require_a_metric(geometry)
         from_search = self.start == "search"
         match self.method:
             case "spectral":
@@ -167,7 +165,7 @@ class Request:
                 )
             row = int(np.argmax(status >= Status.FAILED))
             raise _failure(space, pairs.a[row], pairs.b[row], Status(status[row]))
-        if self.start == "chord":
+        if self.start == "chord" or self.method == "graph":
             counts[Status.UNSEARCHED] = 0
         return counts
 
@@ -177,7 +175,10 @@ def _checked_once(method: str, rtol: float, n_jobs: int | None, errors: str) -> 
     return Request(method, rtol, n_jobs, errors)
 
 
-def _refuse_false_periods(geometry: Geometry) -> None:
+def require_a_metric(geometry: Geometry) -> None:
+    """Refuse a metric that is nowhere positive, or that does not repeat with its periods."""
+    if not geometry.is_ever_positive:
+        raise not_positive(geometry.space, geometry.space.probes[0])
     definition = geometry.program.definition
     for index, gaps in geometry.period_gaps.items():
         if (gap := max(gaps.values())) > AGREEMENT:

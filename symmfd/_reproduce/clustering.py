@@ -11,9 +11,10 @@ from sklearn.metrics import adjusted_rand_score, normalized_mutual_info_score
 from symmfd._base.arrays import Floats, Ints, Mask
 from symmfd._learn.cluster.hartigan import best_partition
 from symmfd._learn.estimator import single_threaded_blas
+from symmfd._learn.folds import fold_numbers
 from symmfd._learn.metric.linear_metric import SeamWarning
 from symmfd._learn.metric.mmc import MMC
-from symmfd._learn.selection.evaluation import encode_labels, stratified_folds
+from symmfd._learn.selection.evaluation import encode_labels
 from symmfd._manifold.manifold import Manifold
 from symmfd._reproduce.section import cell, spread
 
@@ -39,7 +40,7 @@ class Trial:
     def __init__(self, labels: np.ndarray, seed: int, n_jobs: int | None) -> None:
         self._seed, self._n_jobs = seed, n_jobs
         self._codes = encode_labels(labels, len(labels))[1]
-        self._scored: Mask = stratified_folds(self._codes, 2, seed) == 1
+        self._scored: Mask = fold_numbers(self._codes, 2, seed) == 1
 
     def both(self, name: str, manifold: Manifold, points: Floats) -> dict[str, Outcome]:
         """The outcome under `name`, and that after MMC under `name`_mmc."""

@@ -11,8 +11,10 @@ from matplotlib.figure import Figure
 
 from symmfd import plot
 from symmfd._base.arrays import Floats
+from symmfd._learn.distances import Distances
 from symmfd._learn.embed.graphs import embed_graph
-from symmfd._learn.selection.evaluation import cross_validate, encode_labels, stratified_folds
+from symmfd._learn.folds import fold_numbers
+from symmfd._learn.selection.evaluation import cross_validate, encode_labels
 from symmfd._manifold.loading import resolve
 from symmfd._reproduce.section import (
     Claim,
@@ -99,13 +101,13 @@ def _errors(
     codes = encode_labels(network.labels, len(network.labels))[1]
     errors: dict[str, list[float]] = {column: [] for column in _COLUMNS}
     for seed in seeds:
-        folds = stratified_folds(codes, _FOLDS, seed)
+        folds = fold_numbers(codes, _FOLDS, seed)
         for space in _SPACES:
             points = network.points(space, seed, n_jobs)
             for column, learn in ((space, None), (f"{space}_lmnn", "lmnn")):
                 predicted = cross_validate(
                     resolve(space), points, codes, folds, [_NEIGHBOURS],
-                    learn=learn, random_state=seed, n_jobs=n_jobs,
+                    learn=learn, random_state=seed, distances=Distances(n_jobs=n_jobs),
                 )  # fmt: skip
                 errors[column].append(float(np.mean(predicted[0] != codes)))
         step()

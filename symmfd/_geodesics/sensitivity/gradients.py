@@ -11,9 +11,11 @@ from typing import Any
 import numpy as np
 
 from symmfd._base.arrays import Floats, Ints
+from symmfd._base.errors import InputError
 from symmfd._geodesics.batches import JoinedCurves, solve_all
 from symmfd._geodesics.closed_form import LazyCurves
 from symmfd._geodesics.glued import GluedCurves
+from symmfd._geodesics.graph.routes import GraphCurves
 from symmfd._geodesics.reductions import PlaneCurves, ProductCurves
 from symmfd._geodesics.sensitivity.images import through_the_gluings
 from symmfd._geodesics.sensitivity.path_integrals import (
@@ -67,6 +69,11 @@ def grouped_gradients(
 @singledispatch
 def parts_of(curves: Any) -> Parts:
     raise NotImplementedError(f"{type(curves).__name__} gives no gradient in the parameters")
+
+
+@parts_of.register
+def _(curves: GraphCurves) -> Parts:
+    raise InputError("method='graph' gives no gradient in the parameters. Use method='auto'.")
 
 
 @parts_of.register

@@ -8,28 +8,20 @@ from sklearn.base import ClassifierMixin
 
 from symmfd._base.arrays import Floats
 from symmfd._learn.estimator import (
-    RTOL,
-    MeanEstimator,
+    ManifoldEstimator,
     encode_classes,
     single_threaded_blas,
 )
 
 
-class NearestCentroid(ClassifierMixin, MeanEstimator):
+class NearestCentroid(ClassifierMixin, ManifoldEstimator):
     """Predict the class whose Fréchet mean is nearest: "minimum distance to mean".
 
     Parameters
     ----------
     manifold : Manifold, name, path or None
         None is flat space.
-    ambient : bool
-        X holds ambient points, such as unit vectors or shares.
-    random_state
-        Unused: nothing here is random.
-    n_jobs : int
-        Threads; -1 is every core. The result does not depend on it.
-    verbose : bool
-        Show a progress bar on long work.
+    $shared
 
     Attributes
     ----------
@@ -78,4 +70,4 @@ class NearestCentroid(ClassifierMixin, MeanEstimator):
 
     def _squares(self, points: Floats, centroids: Floats) -> Floats:
         """With the centroids as rows, since a formula does work on each row once."""
-        return self.manifold_.pairwise(centroids, points, rtol=RTOL, n_jobs=self.n_jobs).T ** 2
+        return self._distances.pairwise(self.manifold_, centroids, points).T ** 2

@@ -1,5 +1,6 @@
 """Predict a class or a number from the nearest points on a manifold."""
 
+from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
 import numpy as np
@@ -10,38 +11,23 @@ from symmfd._base.arguments import one_of, whole_number
 from symmfd._base.arrays import Floats, Ints
 from symmfd._base.errors import InputError
 from symmfd._base.locks import cached_property
-from symmfd._learn.estimator import RTOL, ManifoldEstimator, Seed, encode_classes, encode_targets
-from symmfd._manifold.loading import ManifoldLike
-from symmfd._manifold.manifold import Manifold, internals
+from symmfd._learn.distances import without_self
+from symmfd._learn.estimator import ManifoldEstimator, encode_classes, encode_targets
+from symmfd._manifold.manifold import internals
 from symmfd._manifold.nearest import Index
-from symmfd._manifold.request import Request
 
 WEIGHTS = ("uniform", "distance")
 
 
+@dataclass(eq=False, repr=False)
 class _KNeighbors(ManifoldEstimator):
     """Keeps the training points, and an index of them."""
 
-    _points: Floats
+    n_neighbors: int = 5
+    _: KW_ONLY
+    weights: str = "uniform"
 
-    def __init__(
-        self,
-        manifold: ManifoldLike = None,
-        n_neighbors: int = 5,
-        *,
-        weights: str = "uniform",
-        ambient: bool = False,
-        random_state: Seed = None,
-        n_jobs: int | None = -1,
-        verbose: bool = False,
-    ) -> None:
-        self.manifold = manifold
-        self.n_neighbors = n_neighbors
-        self.weights = weights
-        self.ambient = ambient
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.verbose = verbose
+    _points: Floats = field(init=False)
 
     def _checked(self, X: Any) -> Floats:
         whole_number("n_neighbors", self.n_neighbors)
@@ -83,10 +69,10 @@ class _KNeighbors(ManifoldEstimator):
                 f"n_neighbors = {k}, but there are only {available} training points to choose "
                 "from: lower n_neighbors."
             )
-        request = Request(rtol=RTOL, n_jobs=self.n_jobs)
+        request = self._distances.request(self.manifold_)
         with self._progress_bars():
             if queries is None:
-                found = _without_own(*self._index.nearest(self._points, k + 1, request))
+                found = without_self(*self._index.nearest(self._points, k + 1, request))
             else:
                 found = self._index.nearest(queries, k, request)
         return found if return_distance else found[1]
@@ -119,14 +105,7 @@ class KNeighborsClassifier(ClassifierMixin, _KNeighbors):
     weights : "uniform" or "distance"
         With "distance" a vote counts 1/distance, and points at distance 0 alone decide.
         A tie goes to the first class in `classes_`.
-    ambient : bool
-        X holds ambient points, such as unit vectors or shares.
-    random_state
-        Unused: the search is exact.
-    n_jobs : int
-        Threads; -1 is every core. The result does not depend on it.
-    verbose : bool
-        Show a progress bar on long work.
+    $shared
 
     Examples
     --------
@@ -203,16 +182,3 @@ def _votes(distances: Floats, weights: str) -> Floats:
         # Relative to the nearest, so that nothing overflows and a distance of 0 takes all.
         np.divide(distances[:, :1], distances, out=votes, where=distances > 0)
     return votes
-
-
-def nearest_others(
-    manifold: Manifold, points: Floats, k: int, n_jobs: int | None
-) -> tuple[Floats, Ints]:
-    """Return the distances and indices of each point's k nearest, itself left out."""
-    return _without_own(*manifold.nearest(points, points, k + 1, rtol=RTOL, n_jobs=n_jobs))
-
-
-def _without_own(distances: Floats, indices: Ints) -> tuple[Floats, Ints]:
-    others = indices != np.arange(len(indices))[:, None]
-    others[others.all(axis=1), -1] = False  # Duplicates can crowd a point out of its own list.
-    return distances[others].reshape(len(indices), -1), indices[others].reshape(len(indices), -1)

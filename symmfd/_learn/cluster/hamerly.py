@@ -13,9 +13,7 @@ from symmfd._base.threads import blocks
 from symmfd._geodesics.maps.mean import regular
 from symmfd._geodesics.solution import Pairs
 from symmfd._learn.cluster.clusters import Clusters
-from symmfd._learn.estimator import RTOL
 from symmfd._manifold.measure import Measure
-from symmfd._manifold.request import Request
 from symmfd._manifold.tangents import stepped
 
 # A centre that keeps its course steps this far past its mean. Below 2, that still lowers the cost.
@@ -24,23 +22,26 @@ _NUMBERS_AT_ONCE = 2**21
 
 
 class BoundedClusters(Clusters):
-    def _start(self) -> None:
-        self._measure = Measure(self._inner.geometry, Request(rtol=RTOL, n_jobs=self._n_jobs))
-        self._everyone = np.arange(len(self._points), dtype=np.int64)
+    def _start(self, labels: Ints | None) -> None:
+        self._begin(*self._reconsidered(np.arange(len(self._points))))
+
+    def _begin(self, labels: Ints, others: Floats) -> None:
+        request = self._distances.descent_request(self._manifold)
+        self._measure, self._rtol = Measure(self._inner.geometry, request), request.rtol
         #: For each point, its centre, and a lower bound on its distance to the others.
-        self.labels, self._others = self._two_nearest(self._points)
-        #: For each point its distance, and for each centre the sum of its points' logarithms,
-        #: as a covector.
-        self._lengths, self._pulls = self._measured(self.centres, self._everyone, self.labels)
+        self.labels, self._others = labels, others
+        #: For each point its distance, and for each centre its pull: the sum of its points'
+        #: logarithms, as a covector.
+        self._lengths, self._pulls = self._measure_all(self.centres)
         #: Each centre's last step, and the share of its pull that its curvature allows.
         self._steps, self._rates = np.zeros(self.centres.shape), np.ones(len(self.centres))
         self._fill_empty()
 
     def move_to_means(self) -> None:
         means = self._means()
-        self._move(means, *self._measured(means, self._everyone, self.labels))
+        self._move(means, *self._measure_all(means))
 
-    def descend(self) -> None:
+    def descend(self) -> bool:
         """A step that would raise its cluster's cost is not taken, and the next one is shorter."""
         geometry = self._inner.geometry
         totals = np.bincount(self.labels, self._weights, len(self.centres))
@@ -49,7 +50,7 @@ class BoundedClusters(Clusters):
         rates = self._rates * np.where(on_course, _OVERRELAXATION, 1)
         steps = rates[:, None] * velocities
         trial = regular(geometry, stepped(geometry, self.centres, steps))
-        lengths, pulls = self._measured(trial, self._everyone, self.labels, is_trial=True)
+        lengths, pulls = self._measure_all(trial, is_trial=True)
         costs = self.costs()
         gains = costs - self.costs(lengths)
         if (refused := ~(gains >= 0)).any():
@@ -57,17 +58,20 @@ class BoundedClusters(Clusters):
             lengths = np.where(refused[self.labels], self._lengths, lengths)
         # A step of t times the pull gains (2 - h t) t times the pull's square, and 1/h is best.
         promised = np.einsum("ki,ki->k", self._pulls, steps)
-        is_clear = promised > RTOL * costs
+        is_clear = promised > self._rtol * costs
         bends = (2 - gains[is_clear] / promised[is_clear]) / rates[is_clear]
         self._rates[is_clear] = 1 / np.clip(
             np.nan_to_num(bends, nan=np.inf), 1, 4 / rates[is_clear]
         )
         self._steps = np.where(refused[:, None], 0, steps)
         self._move(trial, lengths, pulls)
+        return bool(is_clear.any())
 
     def assign(self) -> int:
-        rows = np.flatnonzero(self._lengths * (1 + 4 * RTOL) >= self._others)
-        labels, self._others[rows] = self._two_nearest(self._points[rows])
+        rows = np.flatnonzero(self._lengths * (1 + 4 * self._rtol) >= self._others)
+        if len(self.centres) == 1 or not len(rows):
+            return 0
+        labels, self._others[rows] = self._reconsidered(rows)
         changed = labels != self.labels[rows]
         self._relabel(rows[changed], labels[changed])
         return int(changed.sum()) + self._fill_empty()
@@ -83,15 +87,17 @@ class BoundedClusters(Clusters):
         self.labels[rows], self._lengths[rows] = labels, lengths[: len(rows)]
         self._pulls += change
 
-    def _found(self, cluster: int, row: int) -> None:
+    def _restart_at(self, cluster: int, row: int) -> None:
         self.centres[cluster], self._others[:] = self._points[row], 0
         self._relabel(*np.array([[row], [cluster]], np.int64))
 
-    def _two_nearest(self, points: Floats) -> tuple[Ints, Floats]:
-        """The nearest centre to each point, and the distance to the next."""
-        if len(self.centres) == 1:
-            return np.zeros(len(points), np.int64), np.full(len(points), np.finfo(float).max)
-        return self._nearest(points, 2)
+    def _reconsidered(self, rows: Ints) -> tuple[Ints, Floats]:
+        """The nearest centre to each of these points, and a lower bound on the next distance."""
+        return self._nearest(self._points[rows], min(2, len(self.centres)))
+
+    def _measure_all(self, centres: Floats, *, is_trial: bool = False) -> tuple[Floats, Floats]:
+        everyone = np.arange(len(self._points), dtype=np.int64)
+        return self._measured(centres, everyone, self.labels, is_trial=is_trial)
 
     def _measured(
         self,
@@ -113,6 +119,12 @@ class BoundedClusters(Clusters):
             if not is_trial:
                 self._measure.request.doubts(self._inner.space, pairs, solved.status)
             lengths[part] = solved.length
-            entries = weights[part] * solved.length, labels[part], np.arange(count + 1)
-            pulls -= csc_matrix(entries, (len(centres), count)) @ solved.gradient[:, 0]
+            pulls += self._pulls_of(
+                labels[part], weights[part] * solved.length, solved.gradient[:, 0]
+            )
         return lengths, pulls
+
+    def _pulls_of(self, labels: Ints, weights: Floats, gradients: Floats) -> Floats:
+        """Minus the weighted sum, for each centre, of the gradients of its points' distances."""
+        entries = weights, labels, np.arange(len(labels) + 1)
+        return np.asarray(-(csc_matrix(entries, (len(self.centres), len(labels))) @ gradients))

@@ -1,7 +1,7 @@
 """k-means on a manifold."""
 
 import warnings
-from dataclasses import replace
+from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -15,23 +15,22 @@ from symmfd._base.progress import progress
 from symmfd._base.threads import blocks
 from symmfd._learn.cluster.clusters import nearest_centres
 from symmfd._learn.cluster.coresets import coreset, distinct, importance
+from symmfd._learn.cluster.elkan import SolvedClusters
 from symmfd._learn.cluster.hartigan import Partition, best_partition, spread_seeds
 from symmfd._learn.cluster.lloyd import Centred, lloyd
+from symmfd._learn.distances import Distances
 from symmfd._learn.estimator import (
-    RTOL,
     ManifoldEstimator,
-    Seed,
     checked_weights,
     generator,
     single_threaded_blas,
 )
 from symmfd._manifold.internals import Cost
-from symmfd._manifold.loading import ManifoldLike
 from symmfd._manifold.manifold import internals
 
 # The most points for which "auto" computes all pairwise distances.
 _CLOSED_FORM_POINTS = 2_000
-_SOLVER_POINTS = 800
+_SURFACE_POINTS = 800
 _TILE_NUMBERS = 2**22
 # The sample in which the starts of "lloyd" compete: so many points a cluster, within limits.
 _SAMPLED_PER_CLUSTER, _LEAST_SAMPLED = 50, 400
@@ -41,6 +40,7 @@ _SEEDED = 100
 _GROWTH = 8
 
 
+@dataclass(eq=False, repr=False)
 class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, ManifoldEstimator):
     """Cluster points by their squared distances on a manifold.
 
@@ -55,16 +55,11 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ma
         "hartigan" is Aalto and Verma's Algorithm 2. It moves one point at a time to lower
         Σ_clusters Σ_{i, j} ρ(i, j)² / (2 · size), and needs all pairwise distances. "lloyd"
         lowers Σ ρ(point, its centre)², with Fréchet means. On flat space the two costs are equal.
-        "auto" is "hartigan" up to 800 distinct points, or 2,000 if the distance has a closed form.
+        "auto" is "hartigan" where the matrix is cheap: up to 2,000 distinct points with a closed
+        form or a graph, and 800 on a surface given by a formula.
     max_iter : int
         The most sweeps over the points in one start.
-    ambient : bool
-        X holds ambient points, such as unit vectors or shares.
-    random_state : int, RandomState, Generator or None
-    n_jobs : int
-        Threads; -1 is every core. The result does not depend on it.
-    verbose : bool
-        Show a progress bar on long work.
+    $shared
 
     Attributes
     ----------
@@ -83,33 +78,16 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ma
     True
     """
 
-    # What the pairwise rule of `predict` needs; None where the centres are enough.
-    _members: Floats | None
-    _variances: Floats | None
-    _weights: Floats | None = None
+    n_clusters: int = 8
+    _: KW_ONLY
+    n_init: int = 10
+    algorithm: str = "auto"
+    max_iter: int = 300
 
-    def __init__(
-        self,
-        manifold: ManifoldLike = None,
-        n_clusters: int = 8,
-        *,
-        n_init: int = 10,
-        algorithm: str = "auto",
-        max_iter: int = 300,
-        ambient: bool = False,
-        random_state: Seed = None,
-        n_jobs: int | None = -1,
-        verbose: bool = False,
-    ) -> None:
-        self.manifold = manifold
-        self.n_clusters = n_clusters
-        self.n_init = n_init
-        self.algorithm = algorithm
-        self.max_iter = max_iter
-        self.ambient = ambient
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.verbose = verbose
+    # What the pairwise rule of `predict` needs; None where the centres are enough.
+    _members: Floats | None = field(init=False)
+    _variances: Floats | None = field(init=False)
+    _weights: Floats | None = field(init=False)
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> "KMeans":
         """Cluster the points X, one a row. y is ignored.
@@ -124,15 +102,15 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ma
         points, weights, copy_of = distinct(given, given_weights)
         count = self._cluster_count(len(given), len(points), is_weighted=sample_weight is not None)
         rng, inner = generator(self.random_state), internals(self.manifold_)
-        limit = _CLOSED_FORM_POINTS if inner.cost < Cost.SOLVER else _SOLVER_POINTS
         if algorithm == "auto":
-            algorithm = "hartigan" if len(points) <= limit else "lloyd"
+            algorithm = "hartigan" if len(points) <= self._most_points_for_a_matrix() else "lloyd"
         self._members = self._variances = self._weights = None
         with single_threaded_blas, self._progress_bars():
             if algorithm == "lloyd":
-                result = self._by_centres(points, weights, count, limit // 2, rng)
+                result = self._by_centres(points, weights, count, rng)
             else:
-                best, centres = self._by_pairs(points, weights, count, rng)
+                best = self._partition(points, weights, count, self._distances, rng)
+                centres = self._means(points, weights, best)
                 result = Centred(best.labels, centres, best.cost, best.n_sweeps, best.settled)
                 self._variances = np.pad(best.variances, (0, self.n_clusters - count))
                 if not inner.is_scale_free:
@@ -159,54 +137,96 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ma
             warnings.warn(message, ConvergenceWarning, stacklevel=3)
         return min(self.n_clusters, n_distinct)
 
-    def _by_pairs(
-        self, points: Floats, weights: Floats, count: int, rng: np.random.Generator
-    ) -> tuple[Partition, Floats]:
-        """Run Algorithm 2, and return its result with the clusters' Fréchet means."""
-        squares = self.manifold_.pairwise(points, rtol=RTOL, n_jobs=self.n_jobs)
+    def _most_points_for_a_matrix(self) -> int:
+        if self._distances.by_graph or self._distances.cost(self.manifold_) < Cost.SOLVER:
+            return _CLOSED_FORM_POINTS
+        is_surface = self.manifold_.dim <= 2 and internals(self.manifold_).space.has_formula
+        return _SURFACE_POINTS if is_surface else 0
+
+    def _partition(
+        self,
+        points: Floats,
+        weights: Floats,
+        count: int,
+        distances: Distances,
+        rng: np.random.Generator,
+    ) -> Partition:
+        """Run Algorithm 2."""
+        squares = distances.pairwise(self.manifold_, points)
         np.square(squares, out=squares)
-        best = best_partition(squares, weights, count, self.n_init, self.max_iter, rng)
-        centres = internals(self.manifold_).means(
-            points, best.labels, count, points[best.medoids], self.n_jobs, weights=weights
-        )
-        return best, centres
+        return best_partition(squares, weights, count, self.n_init, self.max_iter, rng)
+
+    def _means(self, points: Floats, weights: Floats, partition: Partition) -> Floats:
+        """The clusters' Fréchet means. On a graph those are the medoids."""
+        manifold, labels, medoids = self.manifold_, partition.labels, points[partition.medoids]
+        if self._distances.by_graph:
+            return medoids
+        if self._distances.cost(manifold) < Cost.SOLVER:
+            means = internals(manifold).means
+            return means(points, labels, len(medoids), medoids, self.n_jobs, weights)
+        clusters = SolvedClusters(manifold, points, weights, medoids, self._distances, labels)
+        clusters.move_to_means()
+        return internals(manifold).wrap(clusters.centres)
 
     def _by_centres(
-        self, points: Floats, weights: Floats, count: int, most: int, rng: np.random.Generator
+        self, points: Floats, weights: Floats, count: int, rng: np.random.Generator
     ) -> Centred:
-        """Choose among the starts on a small sample, then run Lloyd's steps on ever larger ones."""
-        size = max(_SAMPLED_PER_CLUSTER * count, _LEAST_SAMPLED)
+        """Choose among the starts on a small sample, then run Lloyd's steps on ever larger ones.
+
+        Where distances take a solver, a graph's are enough to choose by, and the last run alone
+        has to search for its paths.
+        """
+        manifold, exact = self.manifold_, self._distances
+        is_solved = exact.cost(manifold) == Cost.SOLVER
+        rough = replace(exact, method="graph") if is_solved else exact
+        size, most = max(_SAMPLED_PER_CLUSTER * count, _LEAST_SAMPLED), _CLOSED_FORM_POINTS // 2
         is_thin = _THINNEST * count > most  # No matrix that we can afford would tell starts apart.
         size = size if is_thin else min(size, most)
         sample, levels = (points, weights), int(np.log(len(points) / size / 3) / np.log(_GROWTH))
         if len(points) > size:
-            shares = self._importance(points, weights, count, rng)
+            shares = self._importance(points, weights, count, rough, rng)
             rows, scaled = coreset(shares, weights, size, rng)
             sample = points[rows], scaled
         if is_thin and len(points) > most:
-            centres = self._seeds(*sample, count, rng)
+            centres = self._seeds(*sample, count, rough, rng)
         else:
-            centres = self._by_pairs(*sample, count, rng)[1]
+            best = self._partition(*sample, count, rough, rng)
+            centres = sample[0][best.medoids] if is_solved else self._means(*sample, best)
+        quick, labels = exact, None
+        if is_solved and not exact.search_matters(manifold, points):
+            quick = exact.unsearched()
         for level in range(levels, 0, -1):
             rows, scaled = coreset(shares, weights, len(points) // _GROWTH**level, rng)
-            start = points[rows], scaled, centres
-            centres = lloyd(self.manifold_, *start, self.max_iter, self.n_jobs).centres
-        return lloyd(self.manifold_, points, weights, centres, self.max_iter, self.n_jobs)
+            centres = lloyd(manifold, points[rows], scaled, centres, self.max_iter, quick).centres
+        if is_solved:
+            found = lloyd(manifold, points, weights, centres, self.max_iter, quick)
+            centres, labels = found.centres, found.labels
+        return lloyd(manifold, points, weights, centres, self.max_iter, exact, labels)
 
     def _importance(
-        self, points: Floats, weights: Floats, count: int, rng: np.random.Generator
+        self,
+        points: Floats,
+        weights: Floats,
+        count: int,
+        distances: Distances,
+        rng: np.random.Generator,
     ) -> Floats:
         """How much each point matters, as seen from seeds among a few of them."""
         few = rng.choice(len(points), min(len(points), 2 * count + _SEEDED), replace=False)
-        seeds = self._seeds(points[few], weights[few], count, rng)
-        labels, lengths = nearest_centres(self.manifold_, seeds, points, 1, self.n_jobs)
+        seeds = self._seeds(points[few], weights[few], count, distances, rng)
+        labels, lengths = nearest_centres(self.manifold_, seeds, points, 1, distances)
         return importance(labels, lengths**2, weights)
 
     def _seeds(
-        self, points: Floats, weights: Floats, count: int, rng: np.random.Generator
+        self,
+        points: Floats,
+        weights: Floats,
+        count: int,
+        distances: Distances,
+        rng: np.random.Generator,
     ) -> Floats:
         def squares_from(rows: Ints) -> Floats:
-            return self._distances(points[rows], points) ** 2
+            return distances.pairwise(self.manifold_, points[rows], points) ** 2
 
         return points[spread_seeds(squares_from, weights, count, rng)]
 
@@ -230,7 +250,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ma
         """Return the distance from each point to each centre, shape (len(X), n_clusters)."""
         points = self._new_points(X)
         with self._progress_bars():
-            return self._distances(points, self.cluster_centers_)
+            return self._distances.pairwise(self.manifold_, points, self.cluster_centers_)
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Return minus the cost of X in the fitted clusters: -`inertia_` for the training set."""
@@ -241,15 +261,10 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ma
     def _n_features_out(self) -> int:
         return len(self.cluster_centers_)
 
-    def _distances(self, rows: Floats, columns: Floats) -> Floats:
-        return self.manifold_.pairwise(rows, columns, rtol=RTOL, n_jobs=self.n_jobs)
-
     def _nearest_clusters(self, points: Floats) -> tuple[Floats, Ints]:
         if self._members is None or self._variances is None:
             with self._progress_bars():
-                found = self.manifold_.nearest(
-                    self.cluster_centers_, points, 1, rtol=RTOL, n_jobs=self.n_jobs
-                )
+                found = self._distances.nearest(self.manifold_, self.cluster_centers_, points, 1)
             return found[0][:, 0] ** 2, found[1][:, 0]
         weights = np.ones(len(self._members)) if self._weights is None else self._weights
         rows = np.flatnonzero(weights)
@@ -259,7 +274,9 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ma
         tiles = blocks(len(points), max(1, _TILE_NUMBERS // len(rows)))
         with single_threaded_blas, progress("Predicting", len(tiles), verbose=self.verbose) as step:
             for tile in tiles:
-                squares = self._distances(points[tile], self._members[rows]) ** 2
+                squares = (
+                    self._distances.pairwise(self.manifold_, points[tile], self._members[rows]) ** 2
+                )
                 each = squares @ shares - self._variances[: len(sizes)]
                 costs[tile], clusters[tile] = each.min(axis=1), each.argmin(axis=1)
                 step(1)

@@ -7,7 +7,9 @@ import numpy as np
 from symmfd._base.arrays import Floats, Ints
 from symmfd._base.progress import progress
 from symmfd._learn.cluster.clusters import Clusters
+from symmfd._learn.cluster.elkan import SolvedClusters
 from symmfd._learn.cluster.hamerly import BoundedClusters
+from symmfd._learn.distances import Distances
 from symmfd._manifold.internals import Cost
 from symmfd._manifold.manifold import Manifold, internals
 
@@ -35,17 +37,22 @@ def lloyd(
     weights: Floats,
     centres: Floats,
     max_steps: int,
-    n_jobs: int | None,
+    distances: Distances,
+    labels: Ints | None = None,
 ) -> Centred:
-    """Alternate moving centres to their clusters' means, and points to their nearest centres."""
-    is_plain = internals(manifold).cost < Cost.SOLVER and manifold.dim > _MOST_BOUNDED_DIMENSIONS
-    kind = Clusters if is_plain else BoundedClusters
-    clusters, is_close = kind(manifold, points, weights, centres, n_jobs), False
+    """Alternate moving centres to their clusters' means, and points to their nearest centres.
+
+    `labels` are a guess, which spares a solver some work.
+    """
+    kind = BoundedClusters if manifold.dim <= _MOST_BOUNDED_DIMENSIONS else Clusters
+    if distances.cost(manifold) == Cost.SOLVER:
+        kind = SolvedClusters
+    clusters, is_close = kind(manifold, points, weights, centres, distances, labels), False
     least_gain = np.clip(_LEAST_GAIN * len(points), *_GAIN_LIMITS)
     cost = float(clusters.costs().sum())
     with progress("k-means", max_steps) as advance:
         for n_steps in range(1, max_steps + 1):
-            before, is_exact = cost, is_close or n_steps == max_steps or is_plain
+            before, is_exact = cost, is_close or n_steps == max_steps or kind is Clusters
             if is_exact:
                 clusters.move_to_means()
             else:

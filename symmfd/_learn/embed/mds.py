@@ -224,6 +224,10 @@ def _checked_weights(weights: Any, n_points: int) -> Floats:
 
 
 def _nonnegative(matrix: Floats) -> Floats:
+    """What is negative only by rounding, as 1 - cos(0) can be, becomes 0."""
+    if (matrix < 0).any():
+        largest = matrix.max(initial=0.0, where=np.isfinite(matrix))
+        matrix = np.where((matrix < 0) & (matrix >= -_ROUNDING * largest), 0.0, matrix)
     for fault, cure, is_bad in (
         ("Negative values in data", "dissimilarities are at least 0", matrix < 0),
         ("Infinite values in data", "write NaN for what is not known", np.isinf(matrix)),

@@ -9,13 +9,13 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from symmfd._base.arrays import Floats
 from symmfd._base.errors import InputError, SolverError
 from symmfd._base.threads import even_blocks
-from symmfd._learn.estimator import MeanEstimator, single_threaded_blas
+from symmfd._learn.estimator import ManifoldEstimator, single_threaded_blas
 from symmfd._manifold.manifold import Manifold, internals
 from symmfd._manifold.points import as_vectors
 from symmfd._manifold.workers import share_out
 
 
-class TangentSpace(ClassNamePrefixFeaturesOutMixin, TransformerMixin, MeanEstimator):
+class TangentSpace(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ManifoldEstimator):
     """Map each point to its logarithm at the data's Fréchet mean, in an orthonormal frame.
 
     The result suits any flat estimator. The norm of a row is its point's distance from the mean.
@@ -24,14 +24,7 @@ class TangentSpace(ClassNamePrefixFeaturesOutMixin, TransformerMixin, MeanEstima
     ----------
     manifold : Manifold, name, path or None
         None is flat space.
-    ambient : bool
-        X holds ambient points, such as unit vectors or shares.
-    random_state
-        Unused: nothing here is random.
-    n_jobs : int
-        Threads; -1 is every core. The result does not depend on it.
-    verbose : bool
-        Show a progress bar on long work.
+    $shared
 
     Attributes
     ----------

@@ -12,7 +12,7 @@ import numpy as np
 from symmfd._base.arrays import Floats, Ints
 from symmfd._base.errors import SolverError
 from symmfd._base.locks import cached_property
-from symmfd._learn.estimator import RTOL
+from symmfd._learn.distances import Distances
 from symmfd._learn.metric.descent import Region
 from symmfd._learn.metric.regions import search_region, shrunk_angles
 from symmfd._learn.parameters import Parameters
@@ -36,6 +36,9 @@ class Family(Protocol):
 
     @property
     def start(self) -> Floats: ...
+
+    @property
+    def distances(self) -> Distances: ...
 
     @property
     def region(self) -> Region: ...
@@ -62,7 +65,7 @@ class LinearMaps:
     manifold: Manifold
     points: Floats
     start: Floats
-    n_jobs: int | None
+    distances: Distances
 
     @cached_property
     def region(self) -> Region:
@@ -79,7 +82,8 @@ class LinearMaps:
         return self.manifold, self.points @ matrix.T
 
     def squared_lengths(self, pairs: Ints) -> Callable[[Floats], Lengths]:
-        return internals(self.manifold).squared_lengths(self.points, pairs, self.n_jobs)
+        request = self.distances.descent_request(self.manifold)
+        return internals(self.manifold).squared_lengths(self.points, pairs, request)
 
     def penalty(self, matrix: Floats) -> tuple[float, Floats]:
         """dim · log(arithmetic / geometric mean of the squared stretches): 0 for an even one.
@@ -115,7 +119,7 @@ class ParameterValues:
     parameters: Parameters
     points: Floats
     start: Floats
-    n_jobs: int | None
+    distances: Distances
     is_scale_free = False
 
     @cached_property
@@ -144,7 +148,14 @@ class ParameterValues:
         return manifold, self.points
 
     def squared_lengths(self, pairs: Ints) -> Callable[[Floats], Lengths]:
-        track = ParameterTracker(self.parameters.names, RTOL, self.n_jobs)
+        request = self.distances.descent_request(self.manifold)
+        track = ParameterTracker(
+            self.parameters.names,
+            request.rtol,
+            request.n_jobs,
+            method=request.method,
+            start=request.start,
+        )
         first, second = self.points[pairs[:, 0]], self.points[pairs[:, 1]]
 
         def measure(matrix: Floats) -> Lengths:

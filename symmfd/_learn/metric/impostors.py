@@ -8,6 +8,7 @@ bounds time and memory, and leaves the expected loss unchanged.
 import numpy as np
 
 from symmfd._base.arrays import Floats, Ints
+from symmfd._learn.distances import Distances
 from symmfd._manifold.manifold import Manifold, internals
 
 
@@ -18,7 +19,7 @@ def find_impostors(
     squared_radii: Floats,
     parts: Ints,
     limit: int,
-    n_jobs: int | None,
+    distances: Distances,
 ) -> Ints | None:
     """Return the pairs (point, impostor) within each part, or None if there are over `limit`.
 
@@ -28,7 +29,7 @@ def find_impostors(
     for part in range(parts.max() + 1):
         rows = np.flatnonzero(parts == part)
         for pairs in internals(manifold).close_pairs(
-            points[rows], codes[rows], squared_radii[rows], n_jobs
+            points[rows], codes[rows], squared_radii[rows], distances.request(manifold)
         ):
             found.append(rows[pairs])
             if (count := count + len(pairs)) > limit:

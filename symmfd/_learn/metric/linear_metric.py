@@ -2,7 +2,8 @@
 
 import warnings
 from collections.abc import Callable
-from dataclasses import replace
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, Generic, TypeVar
 
@@ -10,9 +11,10 @@ import numpy as np
 
 from symmfd._base.arguments import real_number, whole_number
 from symmfd._base.arrays import Floats, Ints
-from symmfd._base.errors import InputError, SymmfdWarning
+from symmfd._base.errors import InputError, SolverError, SymmfdWarning
 from symmfd._base.progress import progress
-from symmfd._learn.estimator import PointTransformer, Seed, generator, single_threaded_blas
+from symmfd._learn.distances import Distances
+from symmfd._learn.estimator import PointTransformer, generator, single_threaded_blas
 from symmfd._learn.metric.descent import Descent
 from symmfd._learn.metric.families import Family, LinearMaps, ParameterValues
 from symmfd._learn.metric.learned import Learned, discriminants, unlearned
@@ -27,6 +29,7 @@ from symmfd._learn.seams import (
     torn_axes,
     torn_by_gluings,
 )
+from symmfd._manifold.internals import Cost
 from symmfd._manifold.loading import resolve
 from symmfd._manifold.manifold import Manifold, internals
 from symmfd._manifold.product import with_weights
@@ -44,24 +47,22 @@ class SeamWarning(SymmfdWarning):
     """L parts neighbours across the seam of a circle that the data goes all round."""
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class LinearMetric(PointTransformer, Generic[Plan]):
     """A learner whose result is a linear map of the base space, and values for parameters."""
 
-    max_iter: int
-    tol: float
-    regularization: float
-    random_state: Seed
-    n_jobs: int | None
-    # These defaults serve models that were stored without them.
+    regularization: float = 1.0
     n_components: int | None = None
     learn_parameters: Any = None
     linear: bool = True
     validate: bool = False
-    kept_: float = 1.0
+    max_iter: int = 1000
+    tol: float = 1e-4
 
-    components_: Floats
-    seams_: Floats
-    n_iter_: int
+    components_: Floats = field(init=False)
+    seams_: Floats = field(init=False)
+    kept_: float = field(init=False)
+    n_iter_: int = field(init=False)
 
     #: Whether `validate` asks that classes be compact, and not only that neighbours agree.
     _is_for_clusters = False
@@ -111,7 +112,9 @@ class LinearMetric(PointTransformer, Generic[Plan]):
             )
         return learned.target, moved
 
-    def _plan(self, manifold: Manifold, points: Floats, told: Supervision) -> tuple[Plan, Ints]:
+    def _plan(
+        self, manifold: Manifold, points: Floats, told: Supervision, distances: Distances
+    ) -> tuple[Plan, Ints]:
         """Return the plan, and pairs of rows that should stay close."""
         raise NotImplementedError
 
@@ -130,7 +133,7 @@ class LinearMetric(PointTransformer, Generic[Plan]):
             if self.validate:
                 rng, is_for_clusters = generator(self.random_state), self._is_for_clusters
                 share = share_to_keep(
-                    learn, manifold, points, told, is_for_clusters, rng, self.n_jobs
+                    learn, manifold, points, told, is_for_clusters, rng, self._distances
                 )
             learned = learn(points, told).partly(share, points) if share else None
         if learned is None:
@@ -172,43 +175,74 @@ class LinearMetric(PointTransformer, Generic[Plan]):
     def _learn(
         self, names: list[str], n_rows: int, advance: Advance, points: Floats, told: Supervision
     ) -> Learned:
+        """Learn with no search for paths, if that is harmless before and after. Else with it."""
+        distances = self._distances
+        learn = partial(self._learn_in_turn, names, n_rows, advance, points, told)
+        is_solved = distances.cost(self.manifold_) == Cost.SOLVER
+        if is_solved and not distances.search_matters(self.manifold_, points):
+            with suppress(SolverError):
+                learned = learn(distances.unsearched())
+                if not distances.search_matters(learned.target, learned.moved(points)[0]):
+                    return learned
+        return learn(distances)
+
+    def _learn_in_turn(
+        self,
+        names: list[str],
+        n_rows: int,
+        advance: Advance,
+        points: Floats,
+        told: Supervision,
+        distances: Distances,
+    ) -> Learned:
         """The parameters, then L, then the parameters again where L has put the points."""
         learned = Learned(self.manifold_, np.eye(self.manifold_.dim), np.zeros(self.manifold_.dim))
         if names:
             parameters = Parameters(self.manifold_, names, points)
             learned = replace(learned, parameters=parameters, u=np.zeros(len(parameters)))
-            learned = self._learn_values(learned, points, told, advance)
+            learned = self._learn_values(learned, points, told, distances, advance)
         if self.linear:
-            learned = self._learn_map(learned, n_rows, points, told, advance)
+            learned = self._learn_map(learned, n_rows, points, told, distances, advance)
             old, new = (internals(m).domain.periods for m in (self.manifold_, learned.manifold))
             if names and np.array_equal(old, new):  # The seams rest on the periods.
-                learned = self._learn_values(learned, learned.moved(points)[0], told, advance)
+                learned = self._learn_values(
+                    learned, learned.moved(points)[0], told, distances, advance
+                )
         return learned
 
     def _learn_values(
-        self, learned: Learned, points: Floats, told: Supervision, advance: Advance
+        self,
+        learned: Learned,
+        points: Floats,
+        told: Supervision,
+        distances: Distances,
+        advance: Advance,
     ) -> Learned:
         assert learned.parameters is not None and learned.u is not None
-        family = ParameterValues(learned.parameters, points, learned.u[:, None], self.n_jobs)
-        plan = self._plan(learned.manifold, points, told)[0]
+        family = ParameterValues(learned.parameters, points, learned.u[:, None], distances)
+        plan = self._plan(learned.manifold, points, told, distances)[0]
         result = self._descend(family, told, plan, advance)
         manifold = family.at(result.matrix)[0]
         return _after(result, replace(learned, manifold=manifold, u=result.matrix[:, 0]))
 
     def _learn_map(
-        self, learned: Learned, n_rows: int, points: Floats, told: Supervision, advance: Advance
+        self,
+        learned: Learned,
+        n_rows: int,
+        points: Floats,
+        told: Supervision,
+        distances: Distances,
+        advance: Advance,
     ) -> Learned:
         manifold, domain = learned.manifold, internals(learned.manifold).domain
         points = in_one_period(in_one_copy(manifold, points), domain)
-        plan, close_pairs = self._plan(manifold, points, told)
+        plan, close_pairs = self._plan(manifold, points, told, distances)
         seams = choose_seams(points, domain.periods, close_pairs)
         points, start = cut_open(points, domain.periods, seams), np.eye(manifold.dim)
         if n_rows < manifold.dim:
             manifold, start = resolve(None, dim=n_rows), discriminants(points, close_pairs, n_rows)
-            plan = self._plan(manifold, points @ start.T, told)[0]
-        result = self._descend(
-            LinearMaps(manifold, points, start, self.n_jobs), told, plan, advance
-        )
+            plan = self._plan(manifold, points @ start.T, told, distances)[0]
+        result = self._descend(LinearMaps(manifold, points, start, distances), told, plan, advance)
         return _after(result, replace(learned, matrix=result.matrix, seams=seams))
 
 

@@ -1,13 +1,14 @@
 """LMNN on a manifold: keep each point's neighbours in its class nearer than any other class."""
 
-from dataclasses import replace
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from symmfd._base.arguments import one_of, real_number, whole_number
 from symmfd._base.arrays import Floats, Ints
-from symmfd._learn.estimator import Seed, generator
+from symmfd._learn.distances import Distances
+from symmfd._learn.estimator import generator
 from symmfd._learn.metric.descent import Descent
 from symmfd._learn.metric.families import Family, LinearMaps, require_solved
 from symmfd._learn.metric.linear_metric import Advance, LinearMetric
@@ -21,8 +22,7 @@ from symmfd._learn.metric.supervision import (
     neighbour_pairs,
 )
 from symmfd._manifold.internals import Cost
-from symmfd._manifold.loading import ManifoldLike
-from symmfd._manifold.manifold import Manifold, internals
+from symmfd._manifold.manifold import Manifold
 
 # Impostors kept: so many for each point, and never fewer than the second figure.
 _CLOSED_FORM_PAIRS = (30, 100_000)
@@ -38,6 +38,7 @@ _EARLY_PASS_SLACK = 10
 _MORE_PASSES_FOR_PARAMETERS = 6
 
 
+@dataclass(eq=False, repr=False)
 class LMNN(LinearMetric[Ints]):
     """Learn L so that under ρ(La, Lb) each point's target neighbours are nearest, by a margin.
 
@@ -64,16 +65,11 @@ class LMNN(LinearMetric[Ints]):
     n_passes : int
         Each pass after the first chooses the targets again, by the metric learned so far.
         With more than one, a curved manifold also tries starting from MMC's map.
-    n_components, learn_parameters, linear, validate, ambient
+    n_components, learn_parameters, linear, validate
         As in `NCA`.
     max_iter, tol
         The descent stops after `max_iter` steps, or when a step gains less than `tol`, relative.
-    random_state : int, RandomState, Generator or None
-        Chooses the sample of pairs (i, l), when too many violate the margin.
-    n_jobs : int
-        Threads; -1 is every core. The result does not depend on it.
-    verbose : bool
-        Show a progress bar on long work.
+    $shared
 
     Attributes
     ----------
@@ -90,44 +86,12 @@ class LMNN(LinearMetric[Ints]):
     True
     """
 
-    def __init__(
-        self,
-        manifold: ManifoldLike = None,
-        n_neighbors: int = 3,
-        *,
-        objective: str = "squared",
-        push_weight: float = 1.0,
-        margin: float | None = None,
-        regularization: float = 1.0,
-        n_passes: int = 2,
-        n_components: int | None = None,
-        learn_parameters: Any = None,
-        linear: bool = True,
-        validate: bool = False,
-        ambient: bool = False,
-        max_iter: int = 1000,
-        tol: float = 1e-4,
-        random_state: Seed = None,
-        n_jobs: int | None = -1,
-        verbose: bool = False,
-    ) -> None:
-        self.manifold = manifold
-        self.n_neighbors = n_neighbors
-        self.objective = objective
-        self.push_weight = push_weight
-        self.margin = margin
-        self.regularization = regularization
-        self.n_passes = n_passes
-        self.n_components = n_components
-        self.learn_parameters = learn_parameters
-        self.linear = linear
-        self.validate = validate
-        self.ambient = ambient
-        self.max_iter = max_iter
-        self.tol = tol
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.verbose = verbose
+    n_neighbors: int = 3
+    _: KW_ONLY
+    objective: str = "squared"
+    push_weight: float = 1.0
+    margin: float | None = None
+    n_passes: int = 2
 
     def fit(self, X: Any, y: Any, *, groups: Any = None) -> "LMNN":
         """Learn from base points X, shape (n, dim), and their labels y, shape (n,).
@@ -145,11 +109,13 @@ class LMNN(LinearMetric[Ints]):
         self._fit(points, Supervision(codes=codes, groups=group_codes(groups, len(points))))
         return self
 
-    def _plan(self, manifold: Manifold, points: Floats, told: Supervision) -> tuple[Ints, Ints]:
+    def _plan(
+        self, manifold: Manifold, points: Floats, told: Supervision, distances: Distances
+    ) -> tuple[Ints, Ints]:
         """The targets: each point's nearest in its class, filled up with itself."""
         assert told.codes is not None
         k = self.n_neighbors
-        targets = nearest_in_class(manifold, points, told.codes, told.groups, k, self.n_jobs)
+        targets = nearest_in_class(manifold, points, told.codes, told.groups, k, distances)
         return targets, neighbour_pairs(targets)
 
     def _descend(self, family: Family, told: Supervision, plan: Ints, advance: Advance) -> Descent:
@@ -170,7 +136,7 @@ class LMNN(LinearMetric[Ints]):
 
     def _loss(self, family: Family, told: Supervision, targets: Ints) -> MarginLoss:
         assert told.codes is not None
-        is_quick = internals(family.manifold).cost < Cost.SOLVER
+        is_quick = family.distances.cost(family.manifold) < Cost.SOLVER
         each, least = _CLOSED_FORM_PAIRS if is_quick else _SOLVER_PAIRS
         has_groups = told.groups is not None and np.ptp(told.groups) > 0
         return MarginLoss(
@@ -184,7 +150,6 @@ class LMNN(LinearMetric[Ints]):
             regularization=self.regularization,
             ranks=generator(self.random_state).permutation(len(targets)),
             pair_limit=max(least, each * len(targets)),
-            n_jobs=self.n_jobs,
         )
 
     def _margin(self, family: Family, matrix: Floats, targets: Ints) -> float:
@@ -203,13 +168,13 @@ class LMNN(LinearMetric[Ints]):
         starts = [survey(loss, family.start)]
         if self.n_passes > 1 and isinstance(family, LinearMaps):
             # The loss has local minima here. Whole classes can show a way that neighbours cannot.
-            rough = rough_map(family, told, self.random_state, self.n_jobs)
+            rough = rough_map(family, told, self.random_state)
             starts += [self._retargeted(loss, told, L) for L in (rough, *family.other_starts())]
         return min(starts, key=lambda start: start.value)
 
     def _retargeted(self, loss: MarginLoss, told: Supervision, matrix: Floats) -> Survey:
         """Choose the targets and the margin again, by the metric that `matrix` gives."""
-        targets = self._plan(*loss.family.at(matrix), told)[0]
+        targets = self._plan(*loss.family.at(matrix), told, loss.family.distances)[0]
         margin = self._margin(loss.family, matrix, targets)
         return survey(replace(loss, targets=targets, margin=margin), matrix)
 

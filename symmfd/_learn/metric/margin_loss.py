@@ -48,7 +48,6 @@ class MarginLoss:
     ranks: Ints
     """A permutation of the points, which deals them into parts."""
     pair_limit: int
-    n_jobs: int | None
 
     def objective(self, impostors: Impostors) -> Objective:
         """Return the loss that counts these impostors only, which is at most the whole loss."""
@@ -96,7 +95,13 @@ class MarginLoss:
         while True:
             parts = self.ranks % n_parts
             pairs = find_impostors(
-                manifold, moved, self.codes, squared_radii, parts, self.pair_limit, self.n_jobs
+                manifold,
+                moved,
+                self.codes,
+                squared_radii,
+                parts,
+                self.pair_limit,
+                self.family.distances,
             )
             if pairs is not None:
                 if self.groups is not None:

@@ -1,7 +1,7 @@
 """MMC on a manifold: draw similar points together, and keep dissimilar ones apart."""
 
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import KW_ONLY, dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -10,6 +10,7 @@ import numpy as np
 from symmfd._base.arguments import one_of, real_number
 from symmfd._base.arrays import Floats, Ints
 from symmfd._base.errors import InputError
+from symmfd._learn.distances import Distances
 from symmfd._learn.estimator import Seed, generator
 from symmfd._learn.metric.descent import Descent, Objective, Region, descend
 from symmfd._learn.metric.families import Family, LinearMaps, ParameterValues, require_solved
@@ -19,8 +20,7 @@ from symmfd._learn.metric.pairs import PairSample, between_groups, given_pairs, 
 from symmfd._learn.metric.regions import is_whole_space, search_region, shrunk_angles
 from symmfd._learn.metric.supervision import Supervision, class_codes, group_codes
 from symmfd._manifold.internals import Cost
-from symmfd._manifold.loading import ManifoldLike
-from symmfd._manifold.manifold import Manifold, internals
+from symmfd._manifold.manifold import Manifold
 from symmfd._manifold.pair_lengths import Lengths
 
 # Of each kind. L has few entries, so a sample of the pairs fixes it as well as all of them.
@@ -33,6 +33,7 @@ Samples = tuple[PairSample, PairSample]
 Loss = Callable[[Floats, Lengths], tuple[float, Floats]]
 
 
+@dataclass(eq=False, repr=False)
 class MMC(LinearMetric[Samples]):
     """Learn L so that similar points are close under ρ(La, Lb), and dissimilar ones are not.
 
@@ -55,16 +56,11 @@ class MMC(LinearMetric[Samples]):
         How much the dissimilar pairs count.
     regularization : float
         How strongly L is held to the identity. Not used by "paper".
-    n_components, learn_parameters, linear, validate, ambient
+    n_components, learn_parameters, linear, validate
         As in `NCA`.
     max_iter, tol
         The descent stops after `max_iter` steps, or when a step gains less than `tol`, relative.
-    random_state : int, RandomState, Generator or None
-        Chooses the sample of pairs, when the labels imply too many.
-    n_jobs : int
-        Threads; -1 is every core. The result does not depend on it.
-    verbose : bool
-        Show a progress bar on long work.
+    $shared
 
     Attributes
     ----------
@@ -83,38 +79,10 @@ class MMC(LinearMetric[Samples]):
 
     _is_for_clusters = True
 
-    def __init__(
-        self,
-        manifold: ManifoldLike = None,
-        *,
-        objective: str = "ratio",
-        push_weight: float = 0.8,
-        regularization: float = 2.0,
-        n_components: int | None = None,
-        learn_parameters: Any = None,
-        linear: bool = True,
-        validate: bool = False,
-        ambient: bool = False,
-        max_iter: int = 1000,
-        tol: float = 1e-4,
-        random_state: Seed = None,
-        n_jobs: int | None = -1,
-        verbose: bool = False,
-    ) -> None:
-        self.manifold = manifold
-        self.objective = objective
-        self.push_weight = push_weight
-        self.regularization = regularization
-        self.n_components = n_components
-        self.learn_parameters = learn_parameters
-        self.linear = linear
-        self.validate = validate
-        self.ambient = ambient
-        self.max_iter = max_iter
-        self.tol = tol
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.verbose = verbose
+    _: KW_ONLY
+    objective: str = "ratio"
+    push_weight: float = 0.8
+    regularization: float = 2.0
 
     def fit(
         self,
@@ -136,12 +104,14 @@ class MMC(LinearMetric[Samples]):
         self._fit(points, replace(told, groups=group_codes(groups, len(points))))
         return self
 
-    def _plan(self, manifold: Manifold, points: Floats, told: Supervision) -> tuple[Samples, Ints]:
+    def _plan(
+        self, manifold: Manifold, points: Floats, told: Supervision, distances: Distances
+    ) -> tuple[Samples, Ints]:
         if told.codes is None:
             assert told.pairs is not None
             return told.pairs, told.pairs[0].rows
         limit = _CLOSED_FORM_PAIRS
-        if internals(manifold).cost == Cost.SOLVER:
+        if distances.cost(manifold) == Cost.SOLVER:
             limit = min(limit, _SOLVER_PAIRS_PER_DIMENSION * manifold.dim)
         samples = pairs_from_labels(told.codes, limit, generator(self.random_state))
         pulled, pushed = (between_groups(sample, told.groups) for sample in samples)
@@ -161,7 +131,7 @@ class MMC(LinearMetric[Samples]):
             return lambda matrix: loss(matrix, measure(matrix))
 
         values = [loss(guesses[0], at_start)[0], *(fresh_objective()(x)[0] for x in guesses[1:])]
-        is_quick = internals(family.manifold).cost < Cost.SOLVER
+        is_quick = family.distances.cost(family.manifold) < Cost.SOLVER
         matrix, n_steps, value = guesses[np.nanargmin(values)], 0, np.inf
         objective = fresh_objective()
         while True:  # Again with new paths, if those followed are no longer the shortest.
@@ -226,10 +196,8 @@ def _rounding_guess(points: Floats, pulled: PairSample, region: Region) -> list[
     return [] if guess is None else [guess]
 
 
-def rough_map(
-    family: LinearMaps, told: Supervision, random_state: Seed, n_jobs: int | None
-) -> Floats:
+def rough_map(family: LinearMaps, told: Supervision, random_state: Seed) -> Floats:
     """Return roughly MMC's L, as a start for LMNN."""
-    model = MMC(max_iter=30, tol=1e-3, random_state=random_state, n_jobs=n_jobs)
-    plan = model._plan(family.manifold, family.points, told)[0]
+    model = MMC(max_iter=30, tol=1e-3, random_state=random_state)
+    plan = model._plan(family.manifold, family.points, told, family.distances)[0]
     return model._descend(family, told, plan, lambda steps: None).matrix

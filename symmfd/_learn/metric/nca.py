@@ -1,7 +1,7 @@
 """NCA on a manifold: make each point's target predictable from a soft choice among its nearest."""
 
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,8 @@ import numpy as np
 from symmfd._base.arguments import one_of
 from symmfd._base.arrays import Floats, Ints
 from symmfd._base.errors import InputError
-from symmfd._learn.estimator import Seed, encode_targets, generator
+from symmfd._learn.distances import Distances
+from symmfd._learn.estimator import encode_targets, generator
 from symmfd._learn.metric.descent import Descent, descend
 from symmfd._learn.metric.families import Family, LinearMaps
 from symmfd._learn.metric.linear_metric import Advance, LinearMetric
@@ -21,7 +22,6 @@ from symmfd._learn.metric.supervision import (
     nearest_in_class,
     neighbour_pairs,
 )
-from symmfd._manifold.loading import ManifoldLike
 from symmfd._manifold.manifold import Manifold
 
 _TARGETS = ("auto", "classes", "continuous")
@@ -31,6 +31,7 @@ _BINS = 5
 _FIRST_STEPS, _MOST_STEPS = 8, 64
 
 
+@dataclass(eq=False, repr=False)
 class NCA(LinearMetric[None]):
     """Neighbourhood components analysis: learn a metric under which neighbours predict y.
 
@@ -55,16 +56,9 @@ class NCA(LinearMetric[None]):
         False keeps L = I.
     validate : bool
         Keep what was learned only as far as it helps on held-out rows, or groups.
-    ambient : bool
-        X holds ambient points, and so does the result of `transform`.
     max_iter, tol
         The descent stops after `max_iter` steps, or when a step gains less than `tol` a point.
-    random_state : int, RandomState, Generator or None
-        Chooses the sample of pairs, when there are too many, and the folds.
-    n_jobs : int
-        Threads; -1 is every core. The result does not depend on it.
-    verbose : bool
-        Show a progress bar on long work.
+    $shared
 
     Attributes
     ----------
@@ -87,36 +81,9 @@ class NCA(LinearMetric[None]):
     2
     """
 
-    def __init__(
-        self,
-        manifold: ManifoldLike = None,
-        n_components: int | None = None,
-        *,
-        target: str = "auto",
-        regularization: float = 1.0,
-        learn_parameters: Any = None,
-        linear: bool = True,
-        validate: bool = False,
-        ambient: bool = False,
-        max_iter: int = 1000,
-        tol: float = 1e-4,
-        random_state: Seed = None,
-        n_jobs: int | None = -1,
-        verbose: bool = False,
-    ) -> None:
-        self.manifold = manifold
-        self.n_components = n_components
-        self.target = target
-        self.regularization = regularization
-        self.learn_parameters = learn_parameters
-        self.linear = linear
-        self.validate = validate
-        self.ambient = ambient
-        self.max_iter = max_iter
-        self.tol = tol
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.verbose = verbose
+    n_components: int | None = None
+    _: KW_ONLY
+    target: str = "auto"
 
     def fit(self, X: Any, y: Any, *, groups: Any = None) -> "NCA":
         """Learn from base points X, shape (n, dim), and labels or numbers y, shape (n,).
@@ -141,20 +108,22 @@ class NCA(LinearMetric[None]):
         numbers = numbers[:, varies] / np.abs(numbers[:, varies]).max(axis=0)
         return Supervision(numbers=(numbers - numbers.mean(axis=0)) / numbers.std(axis=0))
 
-    def _plan(self, manifold: Manifold, points: Floats, told: Supervision) -> tuple[None, Ints]:
+    def _plan(
+        self, manifold: Manifold, points: Floats, told: Supervision, distances: Distances
+    ) -> tuple[None, Ints]:
         codes = told.codes
         if told.numbers is not None:
             ranks = np.argsort(np.argsort(told.numbers[:, 0], kind="stable"))
             codes = ranks * min(_BINS, len(ranks) // 2) // len(ranks)
         assert codes is not None
-        near = nearest_in_class(manifold, points, codes, None, _CLOSE_NEIGHBOURS, self.n_jobs)
+        near = nearest_in_class(manifold, points, codes, None, _CLOSE_NEIGHBOURS, distances)
         return None, neighbour_pairs(near)
 
     def _descend(self, family: Family, told: Supervision, plan: None, advance: Advance) -> Descent:
         seed = int(generator(self.random_state).integers(2**63))
 
         def survey(own: Family, matrix: Floats) -> SoftNeighbours:
-            return soft_neighbours(own, matrix, told, self.regularization, seed, self.n_jobs)
+            return soft_neighbours(own, matrix, told, self.regularization, seed)
 
         starts = [survey(family, start) for start in (family.start, *family.other_starts())]
         best = min(starts, key=lambda start: start.value)

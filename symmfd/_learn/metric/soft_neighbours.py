@@ -9,7 +9,6 @@ from symmfd._learn.metric.descent import Objective
 from symmfd._learn.metric.families import Family, require_solved
 from symmfd._learn.metric.supervision import Supervision, nearest_elsewhere
 from symmfd._manifold.internals import Cost
-from symmfd._manifold.manifold import internals
 
 # The pairs in all, and the least for each point that is scored.
 _BUDGETS = {
@@ -111,11 +110,10 @@ def soft_neighbours(
     told: Supervision,
     regularization: float,
     seed: int,
-    n_jobs: int | None,
 ) -> SoftNeighbours:
     """Choose the candidates and the temperature that suit `matrix`. One seed draws one sample."""
     loss = SoftNeighbours(
-        family, matrix, told, regularization, *_candidates(family, matrix, told, seed, n_jobs)
+        family, matrix, told, regularization, *_candidates(family, matrix, told, seed)
     )
     squares = family.squared_lengths(loss.pairs)(matrix).values
     require_solved(squares, loss.pairs)
@@ -126,10 +124,10 @@ def soft_neighbours(
 
 
 def _candidates(
-    family: Family, matrix: Floats, told: Supervision, seed: int, n_jobs: int | None
+    family: Family, matrix: Floats, told: Supervision, seed: int
 ) -> tuple[Ints, Ints, Floats]:
     (manifold, points), rng = family.at(matrix), np.random.default_rng(seed)
-    n, (n_pairs, least) = len(points), _BUDGETS[internals(manifold).cost]
+    n, (n_pairs, least) = len(points), _BUDGETS[family.distances.cost(manifold)]
     has_groups = told.groups is not None and np.ptp(told.groups) > 0
     groups = told.groups if has_groups and told.groups is not None else np.arange(n)
     anchors = np.sort(rng.permutation(n)[: _MOST_BUDGETS * n_pairs // least])
@@ -138,7 +136,7 @@ def _candidates(
         counts = np.ones(candidates.shape)
     else:
         n_near = 2 * width // 3
-        near = nearest_elsewhere(manifold, points, told.groups, n_near, n_jobs)[anchors]
+        near = nearest_elsewhere(manifold, points, told.groups, n_near, family.distances)[anchors]
         # A run of a shuffled ring: different points, without a sort.
         runs = rng.integers(n, size=(len(anchors), 1)) + np.arange(width - n_near)
         far = rng.permutation(n)[runs % n]

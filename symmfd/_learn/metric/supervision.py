@@ -9,8 +9,8 @@ import numpy as np
 
 from symmfd._base.arrays import Floats, Ints
 from symmfd._base.errors import InputError
-from symmfd._learn.classify.neighbors import nearest_others
-from symmfd._learn.estimator import RTOL, encode_classes
+from symmfd._learn.distances import Distances, without_self
+from symmfd._learn.estimator import encode_classes
 from symmfd._learn.metric.pairs import PairSample
 from symmfd._manifold.manifold import Manifold
 
@@ -74,7 +74,7 @@ def group_codes(groups: Any, n_points: int) -> Ints | None:
 
 
 def nearest_elsewhere(
-    manifold: Manifold, points: Floats, groups: Ints | None, k: int, n_jobs: int | None
+    manifold: Manifold, points: Floats, groups: Ints | None, k: int, distances: Distances
 ) -> Ints:
     """Return each point's k nearest outside its group: (n, k), filled up with the point itself.
 
@@ -84,17 +84,18 @@ def nearest_elsewhere(
     found = np.repeat(np.arange(n)[:, None], k, axis=1)
     if groups is None or (groups == groups[0]).all():
         if depth := min(k, n - 1):
-            found[:, :depth] = nearest_others(manifold, points, depth, n_jobs)[1]
+            near = distances.nearest(manifold, points, points, depth + 1)
+            found[:, :depth] = without_self(*near)[1]
         return found
     sizes = np.bincount(groups)
     for group in np.flatnonzero(sizes > _SMALL_GROUP):
         rows, others = np.flatnonzero(groups == group), np.flatnonzero(groups != group)
         depth = min(k, len(others))
-        near = manifold.nearest(points[others], points[rows], depth, rtol=RTOL, n_jobs=n_jobs)[1]
+        near = distances.nearest(manifold, points[others], points[rows], depth)[1]
         found[rows, :depth] = others[near]
     if len(rows := np.flatnonzero(sizes[groups] <= _SMALL_GROUP)):
         depth = min(n, k + int(sizes[groups[rows]].max()))
-        near = manifold.nearest(points, points[rows], depth, rtol=RTOL, n_jobs=n_jobs)[1]
+        near = distances.nearest(manifold, points, points[rows], depth)[1]
         is_own = groups[near] == groups[rows, None]
         order = np.argsort(is_own, axis=1, kind="stable")[:, :k]
         found[rows, : order.shape[1]] = np.take_along_axis(
@@ -110,12 +111,19 @@ def neighbour_pairs(neighbours: Ints) -> Ints:
 
 
 def nearest_in_class(
-    manifold: Manifold, points: Floats, codes: Ints, groups: Ints | None, k: int, n_jobs: int | None
+    manifold: Manifold,
+    points: Floats,
+    codes: Ints,
+    groups: Ints | None,
+    k: int,
+    distances: Distances,
 ) -> Ints:
     """As `nearest_elsewhere`, within each class."""
     found = np.empty((len(points), min(k, np.bincount(codes).max() - 1)), dtype=np.int64)
     for code in np.unique(codes):
         rows = np.flatnonzero(codes == code)
         own = None if groups is None else groups[rows]
-        found[rows] = rows[nearest_elsewhere(manifold, points[rows], own, found.shape[1], n_jobs)]
+        found[rows] = rows[
+            nearest_elsewhere(manifold, points[rows], own, found.shape[1], distances)
+        ]
     return found

@@ -7,11 +7,12 @@ from scipy import stats
 
 from symmfd._base.arrays import Floats, Ints
 from symmfd._base.errors import SolverError
-from symmfd._learn.estimator import RTOL
+from symmfd._learn.distances import Distances
+from symmfd._learn.folds import fold_numbers
 from symmfd._learn.metric.learned import Learned, unlearned
 from symmfd._learn.metric.supervision import Supervision
 from symmfd._manifold.internals import Cost
-from symmfd._manifold.manifold import Manifold, internals
+from symmfd._manifold.manifold import Manifold
 
 N_FOLDS = 3
 
@@ -32,7 +33,7 @@ def share_to_keep(
     supervision: Supervision,
     for_clusters: bool,
     rng: np.random.Generator,
-    n_jobs: int | None,
+    distances: Distances,
 ) -> float:
     """Learn without each fold, and let the nearest of the other rows predict that fold's.
 
@@ -40,10 +41,9 @@ def share_to_keep(
     one that gains most. Rows of one group err together, so confidence is reckoned over groups.
     """
     groups = np.arange(len(points)) if supervision.groups is None else supervision.groups
-    targets = supervision.codes if supervision.numbers is None else supervision.numbers[:, 0]
-    assert targets is not None
-    folds = dealt_out(targets, groups, N_FOLDS, rng)
-    most = _MOST_SCORED if internals(manifold).cost < Cost.SOLVER else _MOST_SCORED_BY_SOLVER
+    codes = np.zeros(len(points), np.int64) if supervision.codes is None else supervision.codes
+    folds = fold_numbers(codes, N_FOLDS, rng, supervision.groups)
+    most = _MOST_SCORED if distances.cost(manifold) < Cost.SOLVER else _MOST_SCORED_BY_SOLVER
     gains, scored = [], []
     for fold in np.unique(folds):
         seen, held_out = np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
@@ -51,25 +51,20 @@ def share_to_keep(
             scored.append(rng.permutation(held_out)[:most])
             learned = learn(points[seen], supervision.take(seen))
             if for_clusters:
-                seen = rng.permutation(seen)[: _MOST_VOTERS * len(np.unique(targets))]
+                seen = rng.permutation(seen)[: _MOST_VOTERS * len(np.unique(codes))]
             metrics: list[Learned | None] = [unlearned(manifold, points[seen], len(learned.matrix))]
             metrics += [learned.partly(share, points[seen]) for share in _SHARES]
             counts = _voter_counts(supervision.take(seen), len(seen), for_clusters)
             losses = np.array(
-                [_losses(m, points, supervision, seen, scored[-1], counts, n_jobs) for m in metrics]
+                [
+                    _losses(m, points, supervision, seen, scored[-1], counts, distances)
+                    for m in metrics
+                ]
             )
             gains.append(losses[0] - losses[1:])
     if not gains:
         return 0.0
     return _best_share(np.hstack(gains), groups[np.concatenate(scored)])
-
-
-def dealt_out(targets: np.ndarray, groups: Ints, n_folds: int, rng: np.random.Generator) -> Ints:
-    """Deal whole groups out to folds in the order of their targets, so that the folds are alike."""
-    groups = np.unique(groups, return_inverse=True)[1]
-    means = np.bincount(groups, targets) / np.bincount(groups)
-    ranks = np.argsort(np.lexsort((rng.random(len(means)), means)))
-    return np.asarray(ranks[groups] % n_folds)
 
 
 def _voter_counts(seen: Supervision, n_seen: int, for_clusters: bool) -> Sequence[int]:
@@ -88,16 +83,14 @@ def _losses(
     seen: Ints,
     held_out: Ints,
     counts: Sequence[int],
-    n_jobs: int | None,
+    distances: Distances,
 ) -> Floats:
     """For classes the mean of the error and the Brier score; for numbers the squared error."""
     if metric is None:
         return np.full(len(held_out), np.nan)
     moved = metric.moved(points)[0]
     try:
-        _, found = metric.target.nearest(
-            moved[seen], moved[held_out], counts[-1], rtol=RTOL, n_jobs=n_jobs
-        )
+        found = distances.nearest(metric.target, moved[seen], moved[held_out], counts[-1])[1]
     except SolverError:
         return np.full(len(held_out), np.nan)
     losses = np.zeros(len(held_out))

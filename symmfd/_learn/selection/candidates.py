@@ -9,18 +9,17 @@ import numpy as np
 from symmfd._base.arrays import Floats, Ints
 from symmfd._base.errors import SolverError, SymmfdWarning
 from symmfd._learn.classify.neighbors import WEIGHTS, vote
+from symmfd._learn.distances import Distances
 from symmfd._learn.embed.layout.budget import has_quick_distances
-from symmfd._learn.estimator import RTOL
+from symmfd._learn.folds import UNKNOWN, fold_numbers
 from symmfd._learn.metric.linear_metric import LinearMetric
 from symmfd._learn.metric.supervision import nearest_elsewhere
 from symmfd._learn.metric.validation import class_losses
 from symmfd._learn.selection.evaluation import (
-    UNKNOWN,
     can_learn_from,
     count_groups,
     fit_learner,
     predict_classes,
-    stratified_folds,
     under,
 )
 from symmfd._learn.selection.setup import PLAIN, Setup
@@ -70,20 +69,19 @@ class Selector:
     learners: Sequence[str | None]
     most_rows: int
     seed: int
-    n_jobs: int | None
+    distances: Distances
     setup: Setup = PLAIN
 
     def view(self, manifold: Manifold, points: Floats, labelled: Ints) -> View:
         """Find neighbours once, and enough of them that some can be held out later."""
         depth = min(len(labelled), 2 * max(self.neighbor_counts) + 20)
         if (groups := self.setup.groups_of(labelled)) is not None:
-            found = nearest_elsewhere(manifold, points[labelled], groups, depth, self.n_jobs)
+            found = nearest_elsewhere(manifold, points[labelled], groups, depth, self.distances)
             found = labelled[found[np.searchsorted(labelled, self.scored)]]
-            rows = points[self.scored, None]
-            distances = manifold.distance(rows, points[found], rtol=RTOL, n_jobs=self.n_jobs)
+            distances = self.distances.between(manifold, points[self.scored, None], points[found])
             return View(manifold, points, distances, found)
-        distances, found = manifold.nearest(
-            points[labelled], points[self.scored], depth, n_jobs=self.n_jobs
+        distances, found = self.distances.nearest(
+            manifold, points[labelled], points[self.scored], depth
         )
         return View(manifold, points, distances, labelled[found])
 
@@ -112,7 +110,7 @@ class Selector:
     ) -> Ints:
         space, moved = under(metric, view.manifold, view.points)
         k, weights = choice.voting.n_neighbors, choice.voting.weights
-        return predict_classes(space, moved, codes, moved[rows], [k], weights, self.n_jobs)[0]
+        return predict_classes(space, moved, codes, moved[rows], [k], weights, self.distances)[0]
 
     def _votings(self, codes: Ints) -> list[Voting]:
         """More voters than the largest class has members could only outvote it."""
@@ -157,7 +155,7 @@ class Selector:
 
     def _trial(self, view: View, codes: Ints, learn: str | None, votings: list[Voting]) -> Floats:
         """Return the losses of held-out rows, from as many folds as it takes to have enough."""
-        folds = stratified_folds(codes, _INNER_FOLDS, self.seed, self.setup.groups)
+        folds = fold_numbers(codes, _INNER_FOLDS, self.seed, self.setup.groups)
         is_quick = has_quick_distances(view.manifold)
         most = _MOST_ROWS_IN_A_TRIAL if is_quick else _MOST_ROWS_IN_A_SOLVED_TRIAL
         losses: list[Floats] = []
@@ -168,9 +166,7 @@ class Selector:
             metric = self._learned(view, seen, learn, min(most, self.most_rows))
             space, moved = under(metric, view.manifold, view.points)
             depth = min(votings[-1].n_neighbors, len(voters))
-            distances, found = space.nearest(
-                moved[voters], moved[held_out], depth, n_jobs=self.n_jobs
-            )
+            distances, found = self.distances.nearest(space, moved[voters], moved[held_out], depth)
             losses.append(_losses(distances, codes[voters[found]], codes[held_out], votings))
             if sum(part.shape[1] for part in losses) >= _ENOUGH_TRIAL_ROWS:
                 break
@@ -187,7 +183,7 @@ class Selector:
         if not can_learn_from(seen):
             return None
         return fit_learner(
-            view.manifold, view.points, seen, learn, self.seed, self.n_jobs, self.setup
+            view.manifold, view.points, seen, learn, self.seed, self.distances, self.setup
         )
 
 

@@ -19,17 +19,17 @@ from symmfd._base.errors import InputError
 from symmfd._base.progress import progress
 from symmfd._learn.classify.neighbors import vote
 from symmfd._learn.cluster.kmeans import KMeans
-from symmfd._learn.estimator import RTOL, Seed, generator
+from symmfd._learn.distances import DEFAULT, Distances
+from symmfd._learn.estimator import Seed
+from symmfd._learn.folds import UNKNOWN, fold_numbers
 from symmfd._learn.metric.linear_metric import LeftDomainWarning, LinearMetric, SeamWarning
 from symmfd._learn.metric.lmnn import LMNN
 from symmfd._learn.metric.mmc import MMC
 from symmfd._learn.metric.nca import NCA
-from symmfd._learn.metric.validation import dealt_out
 from symmfd._learn.selection.setup import PLAIN, Setup
 from symmfd._manifold.manifold import Manifold, internals
 
 LEARNERS = {"mmc": MMC, "lmnn": LMNN, "nca": NCA}
-UNKNOWN = -1
 
 
 @dataclass(frozen=True)
@@ -78,24 +78,6 @@ def _is_unknown(label: Any) -> bool:
     return label is None or label != label or (isinstance(label, str) and not label.strip())
 
 
-def stratified_folds(
-    codes: Ints, n_folds: int, random_state: Seed, groups: Ints | None = None
-) -> Ints:
-    """Deal the labelled points of each class out to the folds in turn; the rest get UNKNOWN.
-
-    With `groups`, whole groups are dealt out.
-    """
-    if groups is not None:
-        folds, known = np.full(len(codes), UNKNOWN), codes != UNKNOWN
-        folds[known] = dealt_out(codes[known], groups[known], n_folds, generator(random_state))
-        return folds
-    shuffled = generator(random_state).permutation(np.flatnonzero(codes != UNKNOWN))
-    by_class = shuffled[np.argsort(codes[shuffled], kind="stable")]
-    folds = np.full(len(codes), UNKNOWN)
-    folds[by_class] = np.arange(len(by_class)) % n_folds
-    return folds
-
-
 def learn_metric(
     manifold: Manifold,
     X: Any,
@@ -104,12 +86,12 @@ def learn_metric(
     *,
     setup: Setup = PLAIN,
     random_state: Seed = None,
-    n_jobs: int | None = -1,
+    distances: Distances = DEFAULT,
 ) -> LinearMetric:
     """Fit a learner on all the labelled points."""
     points = internals(manifold).points(X, "X")
     _, codes = encode_labels(labels, len(points))
-    return fit_learner(manifold, points, codes, learn, random_state, n_jobs, setup)
+    return fit_learner(manifold, points, codes, learn, random_state, distances, setup)
 
 
 def fit_learner(
@@ -118,12 +100,12 @@ def fit_learner(
     codes: Ints,
     learn: str,
     seed: Seed,
-    n_jobs: int | None,
+    distances: Distances,
     setup: Setup = PLAIN,
 ) -> LinearMetric:
     learner = LEARNERS[one_of("learn", learn, LEARNERS)]
     known = codes != UNKNOWN
-    model = learner(manifold, random_state=seed, n_jobs=n_jobs, **setup.keywords)
+    model = learner(manifold, random_state=seed, **distances.keywords, **setup.keywords)
     return model.fit(points[known], codes[known], groups=setup.groups_of(known))
 
 
@@ -149,7 +131,7 @@ def cluster(
     metric: LinearMetric | None = None,
     setup: Setup = PLAIN,
     random_state: Seed = None,
-    n_jobs: int | None = -1,
+    distances: Distances = DEFAULT,
 ) -> Clustering:
     """Cluster all the points. A learner sees half of each class, and the other half is scored.
 
@@ -168,16 +150,16 @@ def cluster(
         codes = np.full(len(points), UNKNOWN)
     scored = codes != UNKNOWN
     if learn is not None:
-        scored = stratified_folds(codes, 2, random_state, setup.groups) == 1
+        scored = fold_numbers(codes, 2, random_state, setup.groups) == 1
         seen = np.where(scored, UNKNOWN, codes)
         if not can_learn_from(seen):
             raise InputError(
                 "Too few labels to learn from half and score on the rest: label at least two "
                 "classes, with four points each."
             )
-        metric = fit_learner(manifold, points, seen, learn, random_state, n_jobs, setup)
+        metric = fit_learner(manifold, points, seen, learn, random_state, distances, setup)
     space, moved = under(metric, manifold, points)
-    model = KMeans(space, n_clusters, random_state=random_state, n_jobs=n_jobs)
+    model = KMeans(space, n_clusters, random_state=random_state, **distances.keywords)
     clusters = model.fit_predict(moved)
     nmi = ari = None
     if scored.any():
@@ -218,7 +200,7 @@ def classify(
     n_folds: int = 5,
     setup: Setup = PLAIN,
     random_state: Seed = None,
-    n_jobs: int | None = -1,
+    distances: Distances = DEFAULT,
 ) -> Classification:
     """Predict a class for every point by a vote of its nearest labelled points, itself included.
 
@@ -233,24 +215,27 @@ def classify(
     if n_neighbors is None:
         n_neighbors = min(5, int(np.median(np.bincount(codes[known]))))
     check_voters(n_neighbors, n_labelled)
-    n_folds = min(whole_number("n_folds", n_folds, least=2), count_groups(codes, setup.groups))
+    folds = fold_numbers(
+        codes, whole_number("n_folds", n_folds, least=2), random_state, setup.groups
+    )
+    n_folds = int(folds.max()) + 1
     if learn is not None:
-        metric = fit_learner(manifold, points, codes, learn, random_state, n_jobs, setup)
+        metric = fit_learner(manifold, points, codes, learn, random_state, distances, setup)
     space, moved = under(metric, manifold, points)
-    predicted = predict_classes(space, moved, codes, moved, [n_neighbors], weights, n_jobs)[0]
+    predicted = predict_classes(space, moved, codes, moved, [n_neighbors], weights, distances)[0]
     error = None
     if n_folds >= 2:
         held_out = cross_validate(
             space if learn is None else manifold,
             moved if learn is None else points,
             codes,
-            stratified_folds(codes, n_folds, random_state, setup.groups),
+            folds,
             [n_neighbors],
             weights=weights,
             learn=learn,
             setup=setup,
             random_state=random_state,
-            n_jobs=n_jobs,
+            distances=distances,
         )[0]
         error = float(np.mean(held_out[known] != codes[known]))
     return Classification(
@@ -269,7 +254,7 @@ def cross_validate(
     learn: str | None = None,
     setup: Setup = PLAIN,
     random_state: Seed = None,
-    n_jobs: int | None = -1,
+    distances: Distances = DEFAULT,
 ) -> Ints:
     """Predict each fold from the others, once for each number of neighbours.
 
@@ -288,10 +273,12 @@ def cross_validate(
                     # What this does to the predictions is part of the error being measured.
                     warnings.simplefilter("ignore", LeftDomainWarning)
                     warnings.simplefilter("ignore", SeamWarning)
-                    metric = fit_learner(manifold, points, seen, learn, random_state, n_jobs, setup)
+                    metric = fit_learner(
+                        manifold, points, seen, learn, random_state, distances, setup
+                    )
                     space, moved = metric._image(points)
             predicted[:, held_out] = predict_classes(
-                space, moved, seen, moved[held_out], neighbor_counts, weights, n_jobs
+                space, moved, seen, moved[held_out], neighbor_counts, weights, distances
             )
             advance(1)
     return predicted
@@ -304,16 +291,16 @@ def predict_classes(
     queries: Floats,
     neighbor_counts: Sequence[int],
     weights: str,
-    n_jobs: int | None,
+    distances: Distances,
 ) -> Ints:
     """Let the labelled points vote on the queries: shape (len(neighbor_counts), len(queries))."""
     known = codes != UNKNOWN
     most = min(max(neighbor_counts), int(known.sum()))
-    distances, indices = manifold.nearest(points[known], queries, most, rtol=RTOL, n_jobs=n_jobs)
+    lengths, indices = distances.nearest(manifold, points[known], queries, most)
     voters, n_classes = codes[known][indices], int(codes.max()) + 1
     return np.array(
         [
-            vote(distances[:, :k], voters[:, :k], n_classes, weights).argmax(axis=1)
+            vote(lengths[:, :k], voters[:, :k], n_classes, weights).argmax(axis=1)
             for k in neighbor_counts
         ]
     )

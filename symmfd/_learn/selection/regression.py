@@ -7,18 +7,18 @@ from itertools import product
 
 import numpy as np
 
-from symmfd._base.arrays import Floats, Ints, Mask
+from symmfd._base.arrays import Floats, Mask
 from symmfd._base.errors import InputError
 from symmfd._base.progress import progress
 from symmfd._learn.classify.neighbors import WEIGHTS, average
-from symmfd._learn.estimator import RTOL, Seed
+from symmfd._learn.distances import DEFAULT, Distances
+from symmfd._learn.estimator import Seed
+from symmfd._learn.folds import UNKNOWN, fold_numbers
 from symmfd._learn.metric.linear_metric import LeftDomainWarning, LinearMetric, SeamWarning
 from symmfd._learn.metric.nca import NCA
 from symmfd._learn.selection.evaluation import (
-    UNKNOWN,
     check_voters,
     count_groups,
-    stratified_folds,
     under,
 )
 from symmfd._learn.selection.setup import PLAIN, Setup
@@ -62,7 +62,7 @@ class Regressor:
     metric: LinearMetric | None = None
     setup: Setup = PLAIN
     random_state: Seed = None
-    n_jobs: int | None = -1
+    distances: Distances = DEFAULT
 
     def run(self) -> Regression:
         """Predict from all the targets. For the scores, learning and tuning repeat in each fold."""
@@ -92,7 +92,7 @@ class Regressor:
     def _folds(self, seen: Mask) -> Iterator[Mask]:
         codes, groups = np.where(seen, 0, UNKNOWN), self.setup.groups
         if (count := min(_FOLDS, count_groups(codes, groups))) > 1:
-            folds = stratified_folds(codes, count, self.random_state, groups)
+            folds = fold_numbers(codes, count, self.random_state, groups)
             yield from (folds == fold for fold in np.unique(folds[seen]))
 
     def _predict(
@@ -102,7 +102,7 @@ class Regressor:
         metric = self.metric
         if self.learn and self._can_learn_from(seen):
             learner = NCA(self.manifold, target="continuous", **self.setup.keywords)
-            learner.set_params(random_state=self.random_state, n_jobs=self.n_jobs)
+            learner.set_params(random_state=self.random_state, **self.distances.keywords)
             groups = self.setup.groups_of(seen)
             metric = learner.fit(self.points[seen], self.targets[seen], groups=groups)
         view = under(metric, self.manifold, self.points)
@@ -124,8 +124,6 @@ class Regressor:
     ) -> Floats:
         """One row of predictions for each choice of k and weights."""
         most = min(max(k for k, _ in choices), int(seen.sum()))
-        found: tuple[Floats, Ints] = manifold.nearest(
-            points[seen], points[asked], most, rtol=RTOL, n_jobs=self.n_jobs
-        )
+        found = self.distances.nearest(manifold, points[seen], points[asked], most)
         distances, targets = found[0], self.targets[seen][found[1]]
         return np.array([average(distances[:, :k], targets[:, :k], how) for k, how in choices])

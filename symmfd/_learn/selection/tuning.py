@@ -17,6 +17,7 @@ from symmfd._base.arguments import one_of
 from symmfd._base.arrays import Floats, Ints
 from symmfd._base.errors import SymmfdWarning
 from symmfd._base.progress import progress
+from symmfd._learn.distances import DEFAULT, Distances
 from symmfd._learn.embed.dissimilarity import KINDS, Edges, edges_of, measure
 from symmfd._learn.embed.graphs import graph_targets
 from symmfd._learn.embed.layout.budget import affordable_partners, has_quick_distances
@@ -25,15 +26,13 @@ from symmfd._learn.embed.layout.targets import N_NEAREST
 from symmfd._learn.embed.lengths import default_kind
 from symmfd._learn.embed.request import sized_manifold
 from symmfd._learn.estimator import Seed, generator, single_threaded_blas
+from symmfd._learn.folds import UNKNOWN, fold_numbers
 from symmfd._learn.selection.candidates import NEIGHBOR_COUNTS, Selector, View
 from symmfd._learn.selection.evaluation import (
     LEARNERS,
-    UNKNOWN,
     Classification,
     check_voters,
-    count_groups,
     encode_labels,
-    stratified_folds,
 )
 from symmfd._learn.selection.setup import PLAIN, Setup
 from symmfd._manifold.manifold import Manifold, internals
@@ -92,16 +91,17 @@ def tune_table(
     *,
     n_neighbors: int | None = None,
     learn: str | None = None,
+    may_learn: bool = True,
     setup: Setup = PLAIN,
     random_state: Seed = None,
-    n_jobs: int | None = -1,
+    distances: Distances = DEFAULT,
 ) -> Tuned:
     """Classify base points. A setting that is given is kept, and the others are chosen."""
     points = internals(manifold).points(X, "X")
     classes, codes = _rarest_first(labels, len(points))
-    learners = [None, *LEARNERS] if learn is None else [learn]
+    learners = [None, *LEARNERS] if learn is None and may_learn else [learn]
     selector = _selector(
-        codes, n_neighbors, learners, len(points), generator(random_state), n_jobs, setup
+        codes, n_neighbors, learners, len(points), generator(random_state), distances, setup
     )
     view = selector.view(manifold, points, np.flatnonzero(codes != UNKNOWN))
     return _tune(selector, [view], classes, codes)[0]
@@ -118,7 +118,7 @@ def tune_graph(
     learn: str | None = None,
     setup: Setup = PLAIN,
     random_state: Seed = None,
-    n_jobs: int | None = -1,
+    distances: Distances = DEFAULT,
 ) -> Tuned:
     """Classify the nodes of a graph; `labels` has an entry for each, in the graph's order.
 
@@ -129,7 +129,7 @@ def tune_graph(
     rng = generator(random_state)
     learners = [None, "lmnn"] if learn is None else [learn]
     selector = _selector(
-        codes, n_neighbors, learners, _MOST_NODES_TO_LEARN_FROM, rng, n_jobs, setup
+        codes, n_neighbors, learners, _MOST_NODES_TO_LEARN_FROM, rng, distances, setup
     )
     usable = [each for each in KINDS if each != "lengths" or default_kind(graph) == each]
     kinds = usable if kind is None else [one_of("kind", kind, KINDS)]
@@ -140,7 +140,7 @@ def tune_graph(
     views, recipes = [], []
     with single_threaded_blas, progress("Embedding", len(dissimilarities) * len(spaces)) as advance:
         for recipe, space, points in _embeddings(
-            edges, dissimilarities, spaces, embedding_rng, n_jobs
+            edges, dissimilarities, spaces, embedding_rng, distances.n_jobs
         ):
             views.append(selector.view(space, points, labelled))
             recipes.append(recipe)
@@ -194,7 +194,7 @@ def _selector(
     learners: Sequence[str | None],
     most_rows: int,
     rng: np.random.Generator,
-    n_jobs: int | None,
+    distances: Distances,
     setup: Setup,
 ) -> Selector:
     seed = int(rng.integers(2**31))
@@ -205,7 +205,7 @@ def _selector(
     scored = np.sort(rng.permutation(labelled)[:_MOST_SCORED_ROWS])
     # The choosing is itself a check on held-out rows.
     setup = replace(setup, keywords={**setup.keywords, "validate": False})
-    return Selector(scored, counts, learners, most_rows, seed, n_jobs, setup)
+    return Selector(scored, counts, learners, most_rows, seed, distances, setup)
 
 
 def _tune(
@@ -213,14 +213,15 @@ def _tune(
 ) -> tuple[Tuned, int]:
     """Return the result, and which of the views it uses."""
     n_labelled = int(np.count_nonzero(codes != UNKNOWN))
-    n_folds = min(_FOLDS, count_groups(codes, selector.setup.groups))
+    folds = fold_numbers(codes, _FOLDS, selector.seed, selector.setup.groups)
+    n_folds = int(folds.max()) + 1
     with progress("Tuning", n_folds + 1) as advance:
         choice = selector.choose(views, codes)
         view = views[choice.view]
         metric = selector.fit(choice, view, codes)
         predicted = selector.predict(choice, view, metric, codes, np.arange(len(codes)))
         advance(1)
-        error = _nested_error(selector, views, codes, n_folds, advance) if n_folds > 1 else None
+        error = _nested_error(selector, views, codes, folds, advance) if n_folds > 1 else None
     k, weights = choice.voting.n_neighbors, choice.voting.weights
     result = Classification(classes[predicted], error, n_folds, k, n_labelled, len(classes), metric)
     learn = None if metric is None else choice.learn
@@ -237,12 +238,11 @@ def _nested_error(
     selector: Selector,
     views: Sequence[View],
     codes: Ints,
-    n_folds: int,
+    folds: Ints,
     advance: Callable[[int], None],
 ) -> float:
-    folds = stratified_folds(codes, n_folds, selector.seed, selector.setup.groups)
     n_wrong = 0
-    for fold in range(n_folds):
+    for fold in range(folds.max() + 1):
         seen = np.where(folds == fold, UNKNOWN, codes)
         held_out = selector.scored[folds[selector.scored] == fold]
         choice = selector.choose(views, seen)

@@ -91,7 +91,7 @@ def test_one_label_a_class_is_enough_to_predict(plane):
 
 def test_folds_share_out_every_class_evenly():
     codes = np.repeat([0, 1, evaluation.UNKNOWN], [10, 5, 3])
-    folds = evaluation.stratified_folds(codes, 5, 0)
+    folds = evaluation.fold_numbers(codes, 5, 0)
     assert [np.bincount(folds[codes == code]).tolist() for code in (0, 1)] == [[2] * 5, [1] * 5]
     assert (folds[-3:] == evaluation.UNKNOWN).all()
 

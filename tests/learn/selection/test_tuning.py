@@ -5,6 +5,7 @@ from sklearn.datasets import load_wine
 
 import symmfd
 from symmfd import InputError, SymmfdWarning
+from symmfd._learn.distances import Distances
 from symmfd._learn.selection.candidates import NEIGHBOR_COUNTS, Selector
 from symmfd._learn.selection.tuning import _tune, tune_graph, tune_table
 
@@ -44,7 +45,14 @@ def test_attributes_of_nodes_and_threads_change_nothing_and_given_settings_are_k
     bare = nx.from_numpy_array(nx.to_numpy_array(CLUB))
     settings = {"kind": "hops", "n_components": 2, "n_neighbors": 2, "learn": "mmc"}
     first, second = (
-        tune_graph(symmfd.load("hyperboloid"), graph, labels, **settings, random_state=0, n_jobs=n)
+        tune_graph(
+            symmfd.load("hyperboloid"),
+            graph,
+            labels,
+            **settings,
+            random_state=0,
+            distances=Distances(n_jobs=n),
+        )
         for graph, n in [(CLUB, 1), (bare, 3)]
     )
     assert (first.points == second.points).all()

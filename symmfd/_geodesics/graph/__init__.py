@@ -1,0 +1,1 @@
+"""`method="graph"`: shortest paths along a neighbour graph measured in the metric."""
