@@ -27,6 +27,7 @@ if _TYPE_CHECKING:
     from symmfd._learn.embed.mds import MDS
     from symmfd._learn.embed.tangent_space import TangentSpace
     from symmfd._learn.metric.bound import generalization_bound
+    from symmfd._learn.metric.density import DensityMetric
     from symmfd._learn.metric.lmnn import LMNN
     from symmfd._learn.metric.mmc import MMC
     from symmfd._learn.metric.nca import NCA
@@ -43,6 +44,7 @@ __all__ = [
     "MMC",
     "NCA",
     "DefinitionError",
+    "DensityMetric",
     "Geodesic",
     "InputError",
     "KMeans",
@@ -65,6 +67,7 @@ __all__ = [
 ]
 
 _HOMES = {
+    "DensityMetric": "_learn.metric.density",
     "Geodesic": "_manifold.geodesic",
     "KMeans": "_learn.cluster.kmeans",
     "KNeighborsClassifier": "_learn.classify.neighbors",

@@ -8,13 +8,13 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
-from contextlib import AbstractContextManager, ExitStack
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from itertools import chain, islice
 from numbers import Integral
 from typing import TypeVar
 
 from symmfd._base.errors import InputError
-from symmfd._base.locks import Lock
+from symmfd._base.locks import Lock, building
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
@@ -44,8 +44,24 @@ class SharedContext:
                 self._made.close()
 
 
+class OutOfTime(Exception):
+    """A `checkpoint` was reached after the deadline of an enclosing `until`."""
+
+
+@contextmanager
+def until(deadline: float) -> Iterator[None]:
+    """Let this thread's checkpoints raise `OutOfTime` after a time on the clock of `building`."""
+    outer, _worker.deadline = getattr(_worker, "deadline", None), deadline
+    try:
+        yield
+    finally:
+        _worker.deadline = outer
+
+
 def checkpoint() -> None:
     """End this thread's task here if its caller has stopped waiting, as after Ctrl-C."""
+    if (deadline := getattr(_worker, "deadline", None)) and building.clock() > deadline:
+        raise OutOfTime
     if any(event.is_set() for event in getattr(_worker, "abandoned", ())):
         raise CancelledError
 

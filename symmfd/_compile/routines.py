@@ -44,11 +44,15 @@ class Call:
     def _passed(self, value: Any) -> Any:
         return value.ctypes.data if isinstance(value, np.ndarray) else value
 
+    def set(self, name: str, value: int) -> None:
+        """Change a whole number that no array's shape depends on."""
+        self._values[self.record._fields.index(name)] = value
+
     def limit(self, size: str, count: int) -> None:
         """Run on fewer rows than there is room for."""
         if not 0 <= count <= getattr(self.record, size):
             raise TypeError(f"there is no room for {count} as {size}")
-        self._values[self.record._fields.index(size)] = count
+        self.set(size, count)
 
     def limit_to(self, array: str, size: str, first: int, count: int) -> None:
         """Run on so many of an array's rows from `first` on."""

@@ -18,6 +18,8 @@ class Outline:
     may_be_undefined: bool
     #: Whether a formula holds `abs`, `max` or the like, so that the metric may jump.
     has_creases: bool
+    #: Whether a constraint does, so that the domain may have corners.
+    has_corners: bool = False
     #: Whether the metric is one array, which only its values can show to be symmetric.
     may_be_asymmetric: bool = False
     #: For a Fisher metric by quadrature: the `keys` of a definition whose embedding is the log

@@ -28,6 +28,7 @@ def outline(formulas: Formulas) -> Outline:
         and not may_jump(formulas.embedding),
         is_constant=symmetry.is_constant(formulas),
         has_creases=has_creases(*formulas.geometry),
+        has_corners=has_creases(*formulas.constraints),
         may_be_asymmetric=formulas.square is not None,
         may_be_undefined=not is_entire(formulas.embedding),
     )

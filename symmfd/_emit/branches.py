@@ -5,9 +5,11 @@ is where the argument of a nonlinear step runs quickly through that step's activ
 are numbered: the creases' tests first, then the arguments.
 """
 
-import math
 from collections.abc import Iterable
+from itertools import accumulate
 
+from symmfd._derive.arrays.kernel_sums import POWER, KernelSum
+from symmfd._derive.arrays.operations import Scatter
 from symmfd._emit.graph import Term, dependents, directional, gradient, in_order
 from symmfd._emit.intervals import magnitude, select
 from symmfd._emit.terms import Signature, Terms
@@ -16,6 +18,7 @@ from symmfd._emit.terms import Signature, Terms
 SWITCHES = ("if_positive", "abs", "floor")
 _STEPS = ("exp", "tanh", "cosh", "sech", "sigmoid", "softplus", "erf", "erfc", "atan", "asinh")
 _POLES = ("/", "sqrt", "log", "cbrt", "power")
+_MOST_ENTRIES = 4096
 
 
 def varying(outputs: Iterable[Term], terms: Terms) -> list[Term]:
@@ -93,20 +96,30 @@ def level_widths(terms: Terms) -> Signature:
     return terms.x, [], [terms.graph.zero + width for width in widths]
 
 
-def crease_barrier(terms: Terms) -> Signature:
-    """(x, v, w) -> as `barrier`, which here keeps a path off the creases too.
-
-    The sign of w is that of the product of the tests, so that there is no value across a crease.
+def array_levels(terms: Terms) -> Signature:
+    """x -> for all the entries of the steps' array arguments, after a 0: their values, then along
+    each axis their slopes, and then their second derivatives.
     """
-    q, (weight,) = terms.density(), terms.graph.inputs("w", 1)
-    margins, sign = terms.margins(), weight
-    for test, is_floor in switches([q], terms):
-        signed = (math.pi * test).call("sin") if is_floor else test
-        margins.append(magnitude(signed))
-        sign = select(signed, sign, -sign)
-    value = q - magnitude(weight) * terms.graph.total(margin.call("log") for margin in margins)
-    value = select(-sign, math.nan, value)
-    return [*terms.x, *terms.v, weight], [], terms.record(value, q)
+    graph, steps = terms.graph, varying([terms.density()], terms)
+    moving, found = {*steps} - dependents(steps, terms.v), dict[Term, None]()
+    for step in steps:
+        if step.operation in _STEPS and step.operands[-1] in moving and step.operands[-1].shape:
+            found[step.operands[-1]] = None
+        elif isinstance(step.operation, KernelSum):
+            x, centres, radii = step.operands[:3]
+            gaps = centres - x
+            found[
+                graph.apply(Scatter.total(gaps.shape, [1]), gaps * gaps) * POWER / (radii * radii)
+            ] = None
+    sizes = accumulate(term.size for term in found)
+    levels = [
+        graph.zero,
+        *(term for term, size in zip(found, sizes, strict=True) if size <= _MOST_ENTRIES),
+    ]
+    slopes = [directional(levels, {x: graph.one}) for x in terms.x]
+    bends = [directional(own, {x: graph.one}) for x, own in zip(terms.x, slopes, strict=True)]
+    parts = (zip(part, levels, strict=True) for part in (levels, *slopes, *bends))
+    return terms.x, [], [term.broadcast(level.shape) for part in parts for term, level in part]
 
 
-KERNELS = (creases, level, level_widths, crease_barrier)
+KERNELS = (creases, level, level_widths, array_levels)

@@ -29,6 +29,9 @@ from symmfd._emit.slopes import slope_of
 _FOLDED = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv}
 
 
+# Entries: enough for the 4 by 4 matrices of rigid motions.
+_MOST_WRITTEN_OUT = 16
+
 Label = str | float | Operation
 
 
@@ -125,6 +128,8 @@ class Graph:
 
     def apply(self, operation: str | Operation, *given: Term | float) -> Term:
         operands = [x if isinstance(x, Term) else self.term(float(x)) for x in given]
+        if (written_out := self._entry_by_entry(operation, operands)) is not None:
+            return written_out
         if isinstance(operation, Operation):
             return self._on_arrays(operation, operands)
         if operation in ("+", "*"):
@@ -139,6 +144,35 @@ class Graph:
 
     def total(self, terms: Iterable[Term]) -> Term:
         return reduce(operator.add, terms, self.zero)
+
+    def _entry_by_entry(self, operation: str | Operation, operands: list[Term]) -> Term | None:
+        """Small arrays that were made from numbers stay numbers, so that their zeros fold away."""
+        stacks = [x for x in operands if isinstance(x.operation, Stack)]
+        if not stacks or any(x.directions > 1 or (x.shape and x not in stacks) for x in operands):
+            return None
+        arrays = [
+            np.array(x.operands if x.shape else [x], object).reshape(x.shape) for x in operands
+        ]
+        if isinstance(operation, Gather | Scatter | Contract):
+            shapes, shape = operation.sources, operation.shape
+        elif isinstance(operation, str):
+            shape = np.broadcast_shapes(*(x.shape for x in operands))
+            shapes = (shape,) * len(operands)
+        else:
+            return None
+        if max(map(math.prod, (shape, *shapes))) > _MOST_WRITTEN_OUT:
+            return None
+        arrays = [
+            np.broadcast_to(x, own).copy()[..., None, None]
+            for x, own in zip(arrays, shapes, strict=True)
+        ]
+        if isinstance(operation, str):
+            entries = [
+                self.apply(operation, *own) for own in zip(*(x.flat for x in arrays), strict=True)
+            ]
+        else:
+            entries = [self.zero + x for x in operation.evaluate(*arrays).flat]
+        return self.term(Stack(shape), *entries) if shape else entries[0]
 
     def _on_arrays(self, operation: Operation, operands: list[Term]) -> Term:
         zeros = [x is self.zero for x in operands]

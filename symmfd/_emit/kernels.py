@@ -10,8 +10,7 @@ from symmfd._definition import limits
 from symmfd._definition.array_values import rows_at_once
 from symmfd._derive.arrays.matrices import transposed
 from symmfd._derive.formulas import Formulas, formulas_of
-from symmfd._emit import branches, closed_form, contacts, declared, enclosure, pullbacks
-from symmfd._emit.clearance import clearance
+from symmfd._emit import branches, closed_form, declared, enclosure, pullbacks, walls
 from symmfd._emit.graph import (
     TooLarge,
     directional,
@@ -22,24 +21,16 @@ from symmfd._emit.terms import Signature, Terms, whole
 
 
 def energy(terms: Terms) -> Signature:
-    """(x, v, unused) -> q, q, and the first and second derivatives of q in (x, v)."""
-    q = terms.density()
-    return [*terms.x, *terms.v, *terms.graph.inputs("w", 1)], [], terms.record(q, q)
-
-
-def barrier(terms: Terms) -> Signature:
-    """(x, v, w) -> as `energy`, for q - w sum(log(margin)); the second output stays q."""
-    q, (weight,) = terms.density(), terms.graph.inputs("w", 1)
-    value = q - weight * terms.graph.total(margin.call("log") for margin in terms.margins())
-    return [*terms.x, *terms.v, weight], [], terms.record(value, q)
+    """(x, v) -> q, and its first and second derivatives in (x, v)."""
+    return terms.x + terms.v, [], terms.record(terms.density())
 
 
 def hessian_product(terms: Terms) -> Signature:
-    """(x, v, unused, dx, dv) -> q, q, q's gradient in (x, v), and its Hessian times (dx, dv)."""
+    """(x, v, dx, dv) -> q, its gradient in (x, v), and its Hessian times (dx, dv)."""
     q, state, coordinates = terms.density(), terms.x + terms.v, terms.formulas.coordinates
     slope, way = gradient(q, state), terms.like(coordinates, "dx") + terms.like(coordinates, "dv")
     product = directional(slope, dict(zip(state, way, strict=True)))
-    return [*state, *terms.graph.inputs("w", 1), *way], [], [q, q, *slope, *product]
+    return state + way, [], [q, *slope, *product]
 
 
 def density(terms: Terms) -> Signature:
@@ -95,10 +86,10 @@ def constraints(terms: Terms) -> Signature:
 _KERNELS: dict[str, Callable[[Terms], Signature]] = {
     kernel.__name__: kernel
     for kernel in (
-        *(energy, barrier, hessian_product, clearance, density, momentum, slopes, force),
+        *(energy, hessian_product, density, momentum, slopes, force),
         *(embedding, inverse, constraints, *closed_form.KERNELS),
         *(declared.gluings, *declared.KERNELS),
-        *(*enclosure.KERNELS, *branches.KERNELS, *contacts.KERNELS, *pullbacks.KERNELS, asymmetry),
+        *(*enclosure.KERNELS, *branches.KERNELS, *walls.KERNELS, *pullbacks.KERNELS, asymmetry),
     )
 }
 

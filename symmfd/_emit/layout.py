@@ -1,14 +1,9 @@
-"""Where each number lies in the inputs and the outputs of the kernels `energy` and `barrier`.
+"""Where each number lies in a record: the outputs of the kernel `energy` at one point.
 
-The inputs, a state, are x, v and the barrier's weight. The outputs, a record, are the integrand,
-the energy density q, the integrand's gradient in (x, v), and its Hessian's lower triangle.
+They are the energy density q, its gradient in (x, v), and its Hessian's lower triangle.
 """
 
-INTEGRAND, DENSITY, GRADIENT = 0, 1, 2
-
-
-def state_size(dim: int) -> int:
-    return 2 * dim + 1
+DENSITY, GRADIENT = 0, 1
 
 
 def second(dim: int, i: int, j: int) -> int:

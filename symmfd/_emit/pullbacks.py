@@ -6,9 +6,9 @@ parameters and then in the arrays. It is summed over the rows that the inputs ho
 
 from collections.abc import Callable
 
-from symmfd._emit.contacts import contact_functions
 from symmfd._emit.graph import Term, gradient
 from symmfd._emit.terms import Signature, Terms
+from symmfd._emit.walls import reference, wall_margins
 
 
 def _pulled_back(terms: Terms, inputs: list[Term], find: Callable[[], list[Term]]) -> Signature:
@@ -29,9 +29,9 @@ def distance_pullback(terms: Terms) -> Signature:
     return _pulled_back(terms, terms.a + terms.b, lambda: [terms.closed_form()])
 
 
-def contacts_pullback(terms: Terms) -> Signature:
-    """(x, weights): of the functions that are 0 at the boundaries and the creases."""
-    return _pulled_back(terms, terms.x, lambda: contact_functions(terms))
+def walls_pullback(terms: Terms) -> Signature:
+    """(x, reference, weights): of the margins of the walls."""
+    return _pulled_back(terms, terms.x + reference(terms), lambda: wall_margins(terms))
 
 
 def periods_pullback(terms: Terms) -> Signature:
@@ -40,4 +40,4 @@ def periods_pullback(terms: Terms) -> Signature:
     return _pulled_back(terms, terms.x, lambda: [terms.lower(periods[i]) for i in sorted(periods)])
 
 
-KERNELS = (density_pullback, distance_pullback, contacts_pullback, periods_pullback)
+KERNELS = (density_pullback, distance_pullback, walls_pullback, periods_pullback)

@@ -84,10 +84,10 @@ class Terms:
             *map(lower, formulas.constraints),
         ]
 
-    def record(self, integrand: Term, q: Term) -> list[Term]:
-        """The integrand to second order, as `layout` places it."""
-        slope, triangle = second_order(integrand, self.x, self.v)
-        return [integrand, q, *slope, *triangle]
+    def record(self, q: Term) -> list[Term]:
+        """q to second order, as `layout` places it."""
+        slope, triangle = second_order(q, self.x, self.v)
+        return [q, *slope, *triangle]
 
     def closed_form(self) -> Term:
         formulas = self.formulas

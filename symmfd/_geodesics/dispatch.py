@@ -14,10 +14,10 @@ from symmfd._geodesics.declared import DeclaredMaps, Towards
 from symmfd._geodesics.glued import Glued
 from symmfd._geodesics.graph.neighbour_graph import NeighbourGraph
 from symmfd._geodesics.reductions import Plane, Product
+from symmfd._geodesics.refinement.poles import Poles
 from symmfd._geodesics.rounded import Rounded
 from symmfd._geodesics.solution import Solver
-from symmfd._geodesics.spectral.poles import Poles
-from symmfd._geodesics.spectral.solver import Spectral
+from symmfd._geodesics.spectral import Spectral
 from symmfd._geometry import isometries, matrix_free, seams
 from symmfd._geometry.gluings import Gluings
 from symmfd._geometry.invariance import period_gaps

@@ -15,9 +15,9 @@ import numpy as np
 from symmfd._base.locks import cached_property
 from symmfd._compile.program import Program
 from symmfd._definition.syntax import ROUNDING_WIDTH
+from symmfd._geodesics.refinement.curves import SpectralCurves
 from symmfd._geodesics.solution import FULL_EFFORT, Curves, Effort, Pairs, Solution, Status
-from symmfd._geodesics.spectral.curves import SpectralCurves
-from symmfd._geodesics.spectral.solver import Spectral
+from symmfd._geodesics.spectral import Spectral
 from symmfd._geometry.measuring import element_lengths
 from symmfd._geometry.space import Space
 

@@ -83,6 +83,14 @@ def inner_places(degree: int, count: int) -> tuple[Floats, Floats]:
 
 
 @cache
+def sample_table(degree: int, count: int) -> Floats:
+    """The values and the slopes of the basis at Chebyshev's points, the two ends among them."""
+    table = np.array(basis(degree, np.sin(np.linspace(0, np.pi / 2, count)) ** 2))
+    table[0, [0, -1]] = np.eye(degree + 1)[[0, -1]]
+    return table
+
+
+@cache
 def monomials(degree: int) -> Floats:
     """The matrix from an element's coefficients to those of the powers of s."""
     shift = Polynomial([-1, 2])

@@ -13,7 +13,7 @@ def scalar_curvature(space: Space, points: Floats) -> Floats:
 
     def derivatives(direction: Floats) -> tuple[Floats, Floats]:
         """The first and second derivatives in x of q(x, direction)."""
-        record = kernel(points, np.tile(direction, (len(points), 1)), np.zeros((len(points), 1)))
+        record = kernel(points, np.tile(direction, (len(points), 1)))
         return record[:, layout.GRADIENT : layout.GRADIENT + dim], record[:, in_x]
 
     # slope[n, i, j, k] is the derivative of g_ij in x_k, and bend[n, i, j, k, l] that in x_l too.
@@ -58,7 +58,7 @@ def sectional_curvature(space: Space, points: Floats, planes: Floats) -> Floats:
 
     def along(u: Floats, first: Floats, second: Floats) -> tuple[Floats, Floats]:
         """A second derivative of g(u, u), and the Christoffel symbols of (u, u) in the frame."""
-        record = kernel(points, u, np.zeros((len(points), 1)))
+        record = kernel(points, u)
         pull = record[:, layout.GRADIENT : layout.GRADIENT + dim]
         lowered = (np.einsum("nij,nj->ni", record[:, mixed], u) - pull) / 2
         bend = np.einsum("ni,nij,nj->n", first, record[:, in_x], second)

@@ -157,15 +157,6 @@ class Domain:
             element, boundary = np.tile(element, 2), np.tile(boundary, 2)
         return np.asarray(blocked)
 
-    def tightness(self, paths: Paths) -> Floats:
-        """How much of its least margin each element could lose over its own length."""
-        margins, slopes = self._all_margins(
-            *paths.motion(np.arange(len(paths.spans)), np.linspace(0, 1, 9))
-        )
-        return np.asarray(
-            (np.abs(slopes).max(axis=1) / np.maximum(margins.min(axis=1), 1e-300)).max(axis=1)
-        )
-
     def leaves(self, paths: Paths) -> Mask:
         """The paths that leave the domain."""
         return np.asarray(paths.total(self.blocked(paths).astype(float)) > 0)

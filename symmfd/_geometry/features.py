@@ -8,10 +8,12 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
 from symmfd._base.arrays import Floats, Ints, Mask
+from symmfd._base.threads import blocks
 from symmfd._geometry.space import Space
 
 # As a share of the sample box: on a surface, which has a roadmap besides, and in more dimensions.
@@ -19,8 +21,10 @@ _NARROW = 0.01, 0.03
 # And so narrow that joints must slide with it.
 _SHARP = 0.01
 _MOST_LISTED, _SPACES_KEPT = 12, 32
-#: The levels that are examined one by one, and the narrow ones that restarts visit.
-MOST_LEVELS, MOST_VISITED = 48, 6
+#: The levels that are examined one by one, and the features that restarts visit.
+MOST_LEVELS, MOST_VISITED = 48, 12
+#: Travel is cheap where it takes less than this share of the usual time.
+CHEAP = 0.85
 _STEPS = 12
 _SHARES = np.array([1, 0.3, 0.05])
 # A step is spent once its argument is this far from 0.
@@ -147,3 +151,74 @@ def _steps(value: Floats, slope: Floats, bend: Floats) -> Floats:
 def level_at(space: Space, points: Floats, levels: Ints) -> tuple[Floats, Floats, Floats]:
     found, dim = space.program.kernel("level")(points, levels[:, None].astype(float)), space.dim
     return found[:, 0], found[:, 1 : 1 + dim], found[:, 1 + dim :].reshape(-1, dim, dim)
+
+
+def slowness(space: Space, points: Floats) -> Floats:
+    """The geometric mean of the lengths of unit steps along the axes."""
+    with np.errstate(all="ignore"):
+        return np.asarray(np.exp(np.log(space.scales(points)).mean(axis=1)))
+
+
+class Entries(NamedTuple):
+    """For each point and each entry of the steps' array arguments, such as a unit of a layer."""
+
+    #: To the nearest point of the entry's feature, (points, entries, dim).
+    moves: Floats
+    #: The feature's width in the units given, and whether it is a single point.
+    widths: Floats
+    is_point: Mask
+
+
+def towards_entries(
+    space: Space, points: Floats, units: Floats, chosen: Ints | slice = slice(None)
+) -> Entries:
+    """By a model of each entry that is quadratic along the axes: exact for a kernel or a unit."""
+    kernel, dim = space.program.kernel("array_levels"), space.dim
+    parts = (kernel(points[part]) for part in blocks(len(points), 1 + 2**20 // kernel.outputs))
+    found = np.concatenate(
+        [part.reshape(len(part), 1 + 2 * dim, -1)[:, :, chosen] for part in parts]
+    )
+    value, units = found[:, 0, :, None], np.broadcast_to(units, points.shape)[:, None]
+    slope, bend = (
+        found[:, 1 : 1 + dim].swapaxes(1, 2) * units,
+        found[:, 1 + dim :].swapaxes(1, 2) * units**2,
+    )
+    with np.errstate(all="ignore"):
+        steepness = np.linalg.norm(slope, axis=2, keepdims=True)
+        to_vertex = np.where(slope != 0, -slope / bend, 0)
+        at_vertex = value + (slope * to_vertex).sum(axis=2, keepdims=True) / 2
+        is_bowl = (np.abs(at_vertex) < np.abs(value) / 2) & (bend * value >= 0).all(
+            axis=2, keepdims=True
+        )
+        moves = np.where(is_bowl, to_vertex, -value * slope / steepness**2)
+        widths = np.where(
+            is_bowl, np.sqrt(2 / np.abs(bend).max(axis=2, keepdims=True)), 1 / steepness
+        )
+    is_point = is_bowl[..., 0] & (bend != 0).all(axis=2)
+    return Entries(np.nan_to_num(moves, posinf=0, neginf=0) * units, widths[..., 0], is_point)
+
+
+@lru_cache(_SPACES_KEPT)
+def _entries_from_probes(space: Space) -> tuple[Floats, Entries]:
+    (lower, upper), probes = space.domain.box, space.probes[:4]
+    if not space.program.kernel("density").has_arrays or not len(probes):
+        return probes[:1], Entries(
+            np.empty((1, 0, space.dim)), np.empty((1, 0)), np.empty((1, 0), bool)
+        )
+    return probes, towards_entries(space, probes, upper - lower)
+
+
+def centres(space: Space) -> Floats:
+    """Of the features in arrays that are single points."""
+    probes, found = _entries_from_probes(space)
+    return np.asarray((probes[:1] + found.moves[0])[found.is_point.all(axis=0)])
+
+
+def narrow_entries(space: Space) -> list[int]:
+    """The entries whose features are narrow beside the sample box, in it, and no single points."""
+    found = _entries_from_probes(space)[1]
+    lower, upper = space.domain.box
+    is_near = (np.abs(found.moves) < upper - lower).all(axis=2).any(axis=0)
+    widths = np.where(is_near & ~found.is_point.all(axis=0), found.widths.max(axis=0), np.inf)
+    order = np.argsort(widths)
+    return list(order[widths[order] < _NARROW[1]].tolist())

@@ -48,18 +48,18 @@ def in_groups(paths: Paths, elements: Ints) -> list[Ints]:
     return np.split(elements, firsts[::_PATHS_AT_ONCE])[1:]
 
 
-def missed_by_nodes(space: Space, paths: Paths, tolerance: Floats) -> Missed:
+def missed_by_nodes(space: Space, paths: Paths, tolerance: Floats, jumps: bool = True) -> Missed:
     """`tolerance` is the length, for each element, that is too small to look for."""
     count = len(paths.spans)
     missed = Missed(np.zeros(count), np.zeros(count), np.ones(count, np.int64))
     if space.is_plain:
         return missed
     kernel = space.program.kernel("enclosure")
-    missed.error[:] = hidden_length(kernel, space.in_own_chart(paths), SEEN, jumps=True)
+    missed.error[:] = hidden_length(kernel, space.in_own_chart(paths), SEEN, jumps)
     missed.error[np.isnan(tolerance)] = 0
     for rows in in_groups(paths, np.flatnonzero(missed.error > tolerance)):
         whole = Pieces.whole(paths).take(rows)
-        pieces, doubts = resolved_pieces(space, paths, rows, tolerance, jumps=True)
+        pieces, doubts = resolved_pieces(space, paths, rows, tolerance, jumps=jumps)
         lengths, energies = integrals(space.speed, pieces.curves)
         length, energy, doubt, counts = (
             np.bincount(pieces.elements, values, count)[rows]

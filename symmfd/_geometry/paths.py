@@ -124,11 +124,14 @@ class Paths:
         counts = np.diff(offsets(pieces)[self.starts])
         return Paths(self.origins, counts, coefficients, np.repeat(self.spans / pieces, pieces))
 
-    def cut(self, elements: Ints, s: Floats, apart: float) -> Paths:
-        """The same curves, with these elements cut at s, unless a joint is within `apart`."""
+    def cut(self, elements: Ints, s: Floats, apart: float) -> tuple[Paths, Ints]:
+        """The same curves, with these elements cut at s, unless a joint is within `apart`.
+
+        Also returns the element that each new one is a part of.
+        """
         inside, everyone = (s > apart) & (s < 1 - apart), np.arange(len(self.spans))
         if not inside.any():
-            return self
+            return self, everyone
         owner = np.concatenate([everyone, elements[inside]])
         start = np.concatenate([0.0 * everyone, s[inside]])
         order = np.lexsort((start, owner))
@@ -143,7 +146,7 @@ class Paths:
         coefficients[start == 0, 0] = self.coefficients[:, 0]
         coefficients[end == 1, -1] = self.coefficients[:, -1]
         counts = np.bincount(self.owners[owner], minlength=len(self))
-        return Paths(self.origins, counts, coefficients, self.spans[owner] * (end - start))
+        return Paths(self.origins, counts, coefficients, self.spans[owner] * (end - start)), owner
 
     def raised(self, degree: int) -> Paths:
         """The same curves, with room for higher terms."""
@@ -191,6 +194,20 @@ class Paths:
         values, slopes = basis(self.degree, s)
         own = self.coefficients[elements]
         return self.origins[self.owners[elements], None] + values @ own, slopes @ own
+
+    def as_polylines(self, t: Floats) -> Paths:
+        """Through the points at times t, from 0 to 1."""
+        return self.rerouted(self.at(t))
+
+    def rerouted(self, vertices: Floats) -> Paths:
+        """Polylines through these vertices that end exactly where the paths do, whatever rounding
+        has done. Each path may have several in a row.
+        """
+        lines = Paths.polylines(vertices)
+        lines.coefficients[lines.starts[1:] - 1, 1] = self.steps.repeat(
+            len(lines) // len(self), axis=0
+        )
+        return lines
 
     def at(self, t: Floats) -> Floats:
         """The base points at times t, of shape (paths, len(t), dim)."""

@@ -1,5 +1,7 @@
 """A compiled manifold, point by point: its metric, its embedding and its geodesic equation."""
 
+import copy
+
 import numpy as np
 
 from symmfd._base.arrays import Floats, Mask
@@ -36,6 +38,14 @@ class Space:
         """The lengths of segments that are straight in base space."""
         rule = zip(*gauss(nodes), strict=True)
         return np.asarray(sum(weight * self.speed(starts + s * steps, steps) for s, weight in rule))
+
+    def with_box(self, lower: Floats, upper: Floats) -> "Space":
+        """The same space, with another sample box."""
+        twin = copy.copy(self)
+        twin.domain = copy.copy(self.domain)
+        twin.domain.box = lower, upper
+        vars(twin).pop("probes", None)
+        return twin
 
     def in_own_chart(self, paths: Paths) -> Paths:
         """The paths in the coordinates that the kernels take."""

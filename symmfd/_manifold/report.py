@@ -50,7 +50,7 @@ def _sources(geometry: Geometry) -> list[str]:
         return [source for piece in pieces for source in _sources(piece)]
     if program.definition.dim > SOLVER_DIMENSION:
         return [program.source("density")]
-    names = ["energy", *(["barrier"] if geometry.space.domain.boundaries else [])]
+    names = ["energy", *(["walls"] if geometry.space.domain.boundaries else [])]
     return [program.source(name) for name in names]
 
 

@@ -7,7 +7,7 @@ import pytest
 import symmfd
 from symmfd._compile import machine
 from symmfd._compile.kernel import Kernel, NativeKernel
-from symmfd._geodesics.spectral.loops.signatures import NEWTON
+from symmfd._geodesics.refinement.loops.signatures import NEWTON
 
 SPECIAL = [0, 1, -1, 700, -700, 1e-310, np.inf, -np.inf, np.nan]
 

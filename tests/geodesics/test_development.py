@@ -7,7 +7,7 @@ import pytest
 
 from symmfd import Manifold
 from symmfd._geodesics.ivp.development import developed
-from symmfd._geodesics.spectral.flat_torus import FlatTorus
+from symmfd._geodesics.restarts.flat_torus import FlatTorus
 
 A, B = np.random.default_rng(0).uniform(-0.6, 0.6, (2, 30, 2))
 WAVY = {"x": "u + 0.4*sin(2*v)", "y": "v"}

@@ -16,8 +16,7 @@ def test_every_pair_is_shortest_and_within_its_error(reference, name, method, ba
     miss = np.abs(found.length - truth) - TABLES_OWN_ERROR * truth
     assert found.ok.all()
     assert (miss <= (1e-6 if name == "plane_with_hole" else 1e-8) * truth).all()
-    assert (miss <= found.error).mean() >= 0.99
-    assert (miss <= 10 * found.error).all()
+    assert (miss <= found.error).all()
 
 
 @pytest.mark.parametrize("rtol", [1e-3, 1e-6, 1e-11])

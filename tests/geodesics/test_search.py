@@ -7,9 +7,9 @@ from scipy.sparse.csgraph import dijkstra
 
 import symmfd
 from symmfd import Manifold, Status
-from symmfd._geodesics.spectral.candidates import Candidates, Incumbents
-from symmfd._geodesics.spectral.problem import Problem
-from symmfd._geodesics.spectral.unconstrained import refine_freely
+from symmfd._geodesics.refinement.incumbents import Candidates, Incumbents
+from symmfd._geodesics.refinement.newton import Problem
+from symmfd._geodesics.refinement.pool import refine_candidates
 from symmfd._geometry.paths import Paths
 
 XY = ["x", "y"]
@@ -48,7 +48,7 @@ def plane(*constraints):
 def assert_true_to_its_error(found, truth, rtol):
     assert found.ok.all()
     assert found.length == pytest.approx(truth, rel=rtol)
-    assert (np.abs(found.length - truth) <= 3 * found.error + 1e-13 * truth).all()
+    assert (np.abs(found.length - truth) <= found.error + 1e-13 * truth).all()
 
 
 @pytest.mark.parametrize("name", INVENTED)
@@ -68,13 +68,13 @@ def test_no_start_among_many_finds_a_shorter_path(name):
         + t[:, None] * steps[:, None]
         + np.sin(np.pi * np.outer(t, [1, 2, 3, 4])) @ bends / 2
     )
-    problem = Problem(manifold._space, 1e-8, manifold._geometry.poles)
+    problem = Problem(manifold._space, 1e-8, poles=manifold._geometry.poles)
     none = Incumbents.none(np.full(count, np.inf), manifold.dim)
     with np.errstate(all="ignore"):
         paths = Paths.polylines(lines.clip(domain.lower, domain.upper)).fitted(
             np.full(len(rows), 6), 6
         )
-        best = refine_freely(problem, none, Candidates(paths, rows, rows)).incumbents
+        best = refine_candidates(problem, none, Candidates(paths, rows, rows)).best
     assert (found <= best.length * (1 + 1e-7)).all()
     assert np.isclose(found, best.length, rtol=1e-7).mean() > 0.8
 

@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 
 from symmfd import Manifold
-from symmfd._geodesics.spectral.newton import newton_solve
-from symmfd._geodesics.spectral.truncated import approached
+from symmfd._geodesics.refinement.mesh import Mesh
+from symmfd._geodesics.refinement.newton import Problem, newton_solve
+from symmfd._geodesics.refinement.truncated import approached
 from symmfd._geometry.paths import Paths
 
 DIM = 16
@@ -35,15 +36,17 @@ def chords(space, degree):
 @pytest.mark.parametrize("degree", [2, 6])
 def test_they_end_where_the_exact_steps_do(space, degree):
     paths = chords(space, degree)
-    exact = newton_solve(space.program.kernel("energy"), paths, 1e-12).paths.coefficients
-    gap = approached(space, paths, 1e-12).coefficients - exact
+    exact = newton_solve(Problem(space, 1e-12), Mesh.plain(paths)).paths.coefficients
+    gap = approached(Problem(space, 1e-12), paths).coefficients - exact
     assert np.abs(gap).max() < 1e-5 * np.abs(paths.coefficients - exact).max()
 
 
 def test_a_path_does_not_depend_on_those_that_share_its_register(space):
     paths = chords(space, 6)
-    alone = [approached(space, paths.take(np.array([row])), 1e-6) for row in range(len(paths))]
-    together = approached(space, paths, 1e-6).coefficients
+    alone = [
+        approached(Problem(space, 1e-6), paths.take(np.array([row]))) for row in range(len(paths))
+    ]
+    together = approached(Problem(space, 1e-6), paths).coefficients
     assert np.array_equal(together, np.concatenate([own.coefficients for own in alone]))
 
 

@@ -124,8 +124,7 @@ def test_a_narrow_gap_in_a_narrow_wall_is_found(width):
         [-1, 0], [1, 0.2], rtol=1e-5, errors="nan"
     )
     through_the_gap = np.hypot(1, 1.1) + np.hypot(1, 0.9)
-    assert not found.ok or found.length == pytest.approx(through_the_gap, abs=6 * width)
-    assert found.status <= Status.IMPRECISE
+    assert found.ok and found.length == pytest.approx(through_the_gap, abs=6 * width)
 
 
 def test_a_wall_of_high_index_bends_a_path_as_snell_says():

@@ -11,7 +11,7 @@ from symmfd._base.errors import InputError
 from symmfd._base.threads import blocks, checkpoint
 from symmfd._geodesics.dispatch import Geometry
 from symmfd._geodesics.methods.alternative import Alternative, Attempt
-from symmfd._geodesics.spectral.solver import SpectralCurves
+from symmfd._geodesics.refinement.curves import SpectralCurves
 from symmfd._geometry.basis import gauss
 from symmfd._geometry.paths import Paths
 

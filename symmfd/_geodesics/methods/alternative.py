@@ -9,6 +9,7 @@ import numpy as np
 
 from symmfd._base.arrays import Floats, Mask
 from symmfd._geodesics.dispatch import Geometry
+from symmfd._geodesics.refinement.curves import SpectralCurves
 from symmfd._geodesics.solution import (
     FULL_EFFORT,
     CheckedCurves,
@@ -18,7 +19,6 @@ from symmfd._geodesics.solution import (
     Solution,
     Status,
 )
-from symmfd._geodesics.spectral.solver import SpectralCurves
 from symmfd._geometry.paths import Paths
 
 

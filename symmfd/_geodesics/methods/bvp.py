@@ -9,7 +9,7 @@ import numpy as np
 from symmfd._base.arrays import Floats, Mask
 from symmfd._base.threads import checkpoint
 from symmfd._geodesics.methods.alternative import Alternative, Attempt
-from symmfd._geodesics.spectral.solver import SpectralCurves
+from symmfd._geodesics.refinement.curves import SpectralCurves
 from symmfd._geometry.basis import fitting, gauss
 from symmfd._geometry.paths import Paths
 

@@ -1,1 +1,1 @@
-"""The local solver: from routes to the shortest geodesics that they lead to."""
+"""The local solver: take routes to the geodesics that they lead to, and keep the shortest."""

@@ -1,211 +1,212 @@
-"""The one door to the local solver: routes go in, and each pair's shortest geodesic comes out."""
+"""Take each route to its geodesic, and keep each pair's shortest.
+
+A route's smoothed copy is refined first. If that comes to no geodesic inside the domain, the route
+is pulled taut and tried again with what it lacked: a start that suits a badly scaled chart, a mesh
+that follows narrow features, or walls on the bounds.
+"""
 
 from __future__ import annotations
 
-import threading
-from dataclasses import dataclass, replace
-from typing import Any
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 
 import numpy as np
 
-from symmfd._base.arrays import Floats, Ints, Mask
-from symmfd._base.locks import cached_property
+from symmfd._base.arrays import Ints
+from symmfd._geodesics.refinement.incumbents import Candidates, Incumbents
+from symmfd._geodesics.refinement.joints import escapes, jointed
+from symmfd._geodesics.refinement.loops.pool_signature import (
+    BEATEN,
+    CONVERGED,
+    DIVERGED,
+    INFEASIBLE,
+    STALLED,
+)
+from symmfd._geodesics.refinement.mesh import DEGREE, Mesh
+from symmfd._geodesics.refinement.newton import Problem
+from symmfd._geodesics.refinement.pool import Outcome, refine_candidates
+from symmfd._geodesics.refinement.starts import held_start, polyline_start, simplified, taut
 from symmfd._geodesics.search.routes import Routes
-from symmfd._geodesics.solution import Curves, Pairs
-from symmfd._geodesics.spectral import candidates, fallbacks
-from symmfd._geodesics.spectral.barrier import BOUNDARY_TOLERANCE
-from symmfd._geodesics.spectral.curves import DEGREE, PolarPaths, SpectralCurves
-from symmfd._geodesics.spectral.loops.round_signatures import MOST_ELEMENTS
-from symmfd._geodesics.spectral.newton import newton_solve
-from symmfd._geodesics.spectral.poles import Poles
-from symmfd._geodesics.spectral.pool import Pool, is_ordinary, refine_quickly
-from symmfd._geodesics.spectral.problem import Problem
-from symmfd._geodesics.spectral.restarts import STRICTNESS, cut_corners, push_sideways
-from symmfd._geodesics.spectral.singular_sets import round_the_corners
-from symmfd._geodesics.spectral.truncated import approached
-from symmfd._geodesics.spectral.unconstrained import refine_freely
+from symmfd._geodesics.solution import Effort
+from symmfd._geometry.features import has_sharp_ridge, ridges
+from symmfd._geometry.measuring import element_lengths
 from symmfd._geometry.paths import Paths
 from symmfd._geometry.space import Space
 
-__all__ = ["BOUNDARY_TOLERANCE", "DEGREE", "Incumbents", "Minima", "Poles", "Refiner"]
+# A route that could not be refined is taken to shrink to no less than this share of itself.
+_TAUT = 0.95
+# Two routes of one length are the same if they are at the same place at this time.
+_MARK = np.array([0.43])
+# A path that a crease or a face holds is followed further if it is within this share of the best.
+_WITHIN_REACH = 0.05
+_MOST_ESCAPES = 12
 
-_SKETCH_DEGREE, _SKETCH_RTOL = 2, 1e-6
-
-
-@dataclass(frozen=True)
-class Incumbents:
-    """The shortest path found so far for each pair. Its length is infinite until there is one."""
-
-    _found: fallbacks.Found
-
-    @property
-    def length(self) -> Floats:
-        return self._found.best.length
-
-    @property
-    def error(self) -> Floats:
-        return self._found.best.error
-
-    @property
-    def gradient(self) -> Floats:
-        """Of the length in the two ends: (pairs, 2, dim)."""
-        return self._found.best.gradient
-
-    @property
-    def lower_bound(self) -> Floats:
-        """The least length that a required route which never converged might have come to."""
-        return self._found.best.doubt
-
-    @property
-    def on_boundary(self) -> Mask:
-        return self._found.best.on_boundary
-
-    @property
-    def has_path(self) -> Mask:
-        return self._found.best.route >= 0
-
-    def paths(self, rows: Ints) -> Paths:
-        """Of these pairs, which must all have one."""
-        return self._found.best.paths(rows)
-
-    def without_lower_bounds(self) -> Incumbents:
-        best = replace(self._found.best, doubt=np.full(len(self.length), np.inf))
-        return Incumbents(replace(self._found, best=best))
+Start = Callable[[Space, Paths, Effort], Paths]
 
 
-@dataclass(frozen=True)
-class Minima:
-    """Where each start came to rest. The length is NaN for one that diverged."""
+def posed(problem: Problem) -> Problem:
+    """With the walls and the sliding joints that every path on its space needs."""
+    outline = problem.space.program.outline
+    has_walls = problem.has_walls or problem.space.domain.constrained or outline.has_creases
+    is_sliding = problem.is_sliding or outline.has_creases or outline.has_corners
+    return replace(problem, has_walls=has_walls, is_sliding=is_sliding)
 
-    paths: Paths
-    length: Floats
-    gradient: Floats
+
+def refine(
+    problem: Problem,
+    best: Incumbents,
+    routes: Routes,
+    starts: Paths | None = None,
+    *,
+    required: bool = True,
+) -> Incumbents:
+    """The incumbents, improved by the geodesics that these routes lead to.
+
+    `starts` are smooth paths to try first. A route that is `required` gets every second start, and
+    if it still fails it leaves a lower bound on its pair's distance.
+    """
+    space, count, first = problem.space, len(routes.pairs), sum(map(len, best.lines))
+    if not count or problem.effort.is_late:
+        return best
+    lines = Candidates(routes.lines, routes.pairs, first + np.arange(count))
+    best, problem = replace(best, lines=(*best.lines, routes.lines)), posed(problem)
+    ending, least = np.full(count, DIVERGED), np.zeros(count)
+    if not has_sharp_ridge(space):
+        smooth = _first_start(space, routes) if starts is None else starts
+        outcome = attempt(problem, best, replace(lines, paths=smooth))
+        best, ending, least = outcome.best, outcome.ending, outcome.least
+
+    def still_open(*endings: int) -> Ints:
+        has_lost = (ending != DIVERGED) & (least >= best.length[lines.pairs])
+        return np.flatnonzero(np.isin(ending, endings) & ~has_lost)
+
+    for endings, harder, start in (
+        _second_attempts(problem, required) if (ending != CONVERGED).any() else ()
+    ):
+        if len(rows := still_open(*endings)) and not problem.effort.is_late:
+            pulled, is_copy = _distinct(space, lines.take(rows))
+            ending[rows[is_copy]], rows = BEATEN, rows[~is_copy]
+            outcome = attempt(
+                harder, best, replace(pulled, paths=start(space, pulled.paths, problem.effort))
+            )
+            # A path that stalled is still the best that is known of its route, if a new try fails.
+            is_news = (ending[rows] != STALLED) | np.isin(
+                outcome.ending, (DIVERGED, INFEASIBLE), invert=True
+            )
+            ending[rows[is_news]], least[rows[is_news]] = (
+                outcome.ending[is_news],
+                outcome.least[is_news],
+            )
+            best = outcome.best
+    if not required:
+        return best
+    if len(rows := still_open(INFEASIBLE, DIVERGED)):
+        pulled = taut(space, lines.paths.take(rows))[0]
+        lengths = np.nan_to_num(pulled.total(element_lengths(space, pulled, 1e-3)), nan=np.inf)
+        best = best.with_lower_bounds(lines.pairs[rows], _TAUT * lengths)
+    return best.with_lower_bounds(lines.pairs[ending == STALLED], least[ending == STALLED])
 
 
-class Refiner:
-    def __init__(self, space: Space, poles: Poles | None) -> None:
-        self._space, self._poles = space, poles
-        self._per_thread = threading.local()
+def _first_start(space: Space, routes: Routes) -> Paths:
+    """Smoothing would cut corners, and could take a path through a thin wall or out of a layer."""
+    outline = space.program.outline
+    if outline.has_corners or (outline.has_creases and space.domain.constrained):
+        return taut(space, routes.lines)[0].raised(DEGREE)
+    return (
+        simplified(space, routes.lines).raised(DEGREE)
+        if outline.has_creases
+        else routes.smoothed(DEGREE)
+    )
 
-    def nothing(self, pairs: Pairs) -> Incumbents:
-        """The length 0 for two names of one point, and no path yet for the rest."""
-        same = ~self._space.domain.difference(pairs.a, pairs.b).any(axis=1)
-        if self._poles is not None:
-            same |= self._poles.share_a_pole(pairs.a, pairs.b)
-        return Incumbents(fallbacks.Found.nothing(np.where(same, 0, np.inf), self._space.dim))
 
-    def refine(
-        self,
-        best: Incumbents,
-        routes: Routes,
-        rtol: float,
-        effort: Any = None,
-        *,
-        starts: Paths | None = None,
-        required: bool = True,
-        searching: bool = True,
-    ) -> Incumbents:
-        """The incumbents, improved by the geodesics that these routes lead to."""
-        if not len(routes.pairs):
-            return best
-        space, found = self._space, best._found
-        problem = Problem(space, rtol, self._poles, find_modes=searching and space.dim == 2)
-        starts, before = starts and starts.raised(DEGREE), found.best.length
-        if self._is_ordinary and np.isinf(before[routes.pairs]).all():
-            starts = routes.smoothed(DEGREE) if starts is None else starts
-            found, left = refine_quickly(problem, found, routes, starts)
-            routes, starts = routes.take(left), starts.take(left)
-        how = fallbacks.Effort.ALL if required else fallbacks.Effort.ONCE
-        found = fallbacks.refine_routes(problem, found, routes, starts, how)
-        rows = np.flatnonzero((found.best.length < before * (1 - 1e-7)) & (found.best.route >= 0))
-        if searching and space.dim > 1:
-            found = cut_corners(problem, found, rows)
-            found = push_sideways(problem, found, rows) if space.dim == 2 else found
-        return Incumbents(found)
+def _second_attempts(
+    problem: Problem, required: bool
+) -> Iterator[tuple[tuple[int, ...], Problem, Start]]:
+    """The endings that each is for, its problem, and how it starts from a taut route."""
+    space = problem.space
+    may_be_badly_scaled, is_sharp = required and not problem.is_sliding, has_sharp_ridge(space)
+    if may_be_badly_scaled and not is_sharp:
+        yield (DIVERGED,), problem, polyline_start
+    # The units of a layer have no levels to keep to, but a narrow one still needs the graded mesh.
+    if ridges(space) or problem.has_walls or space.program.kernel("density").has_arrays:
+        endings = (DIVERGED, STALLED, *[INFEASIBLE] * problem.has_walls)
+        sliding = replace(problem, is_sliding=True, is_graded=not space.is_plain)
+        yield endings, sliding, held_start if ridges(space) and not problem.has_walls else _raised
+    if may_be_badly_scaled and is_sharp:
+        yield (DIVERGED, STALLED), problem, polyline_start
+    if required and space.domain.boundaries and not problem.has_walls:
+        walled = replace(problem, has_walls=True, is_sliding=is_sharp, is_graded=is_sharp)
+        yield (INFEASIBLE, DIVERGED), walled, _raised
 
-    def follow(self, best: Incumbents, pairs: Pairs, previous: Curves, rtol: float) -> Incumbents:
-        """With the geodesics that an earlier solve's paths lead to, once their ends are moved."""
-        if not isinstance(previous, SpectralCurves):
-            return best
-        moved = previous.moved_to(pairs, best.length > 0)
-        followed = refine_freely(Problem(self._space, rtol, self._poles), best._found.best, moved)
-        return Incumbents(fallbacks.Found(followed.incumbents, polar=tuple(followed.polar)))
 
-    def sketch(self, lines: Paths, counts: Ints) -> Minima:
-        """One cheap Newton solve of each polyline on so many quadratic elements."""
-        near = approached(self._space, lines.fitted(counts, _SKETCH_DEGREE), _SKETCH_RTOL)
-        rested = newton_solve(self._space.program.kernel("energy"), near, _SKETCH_RTOL)
-        return Minima(rested.paths, rested.length, rested.gradient)
+def _raised(space: Space, lines: Paths, effort: Effort) -> Paths:
+    return lines.raised(DEGREE)
 
-    def lone(self, routes: Routes, rtol: float, searching: bool = True) -> float | None:
-        """The length that `refine` gives one pair, if it is within `rtol`."""
-        pool = self._pool(rtol, searching)
-        return pool and pool.length_from_routes(routes)
 
-    def lone_chord(self, a: Floats, step: Floats, rtol: float) -> float | None:
-        """As `lone`, from one straight route and with no search."""
-        pool = self._pool(rtol, False)
-        return pool and pool.length_from_chord(a, step)
+def _distinct(space: Space, lines: Candidates) -> tuple[Candidates, np.ndarray]:
+    """The routes pulled taut, without those that then coincide; and a mask of those."""
+    pulled, lengths = taut(space, lines.paths)
+    shapes = np.c_[lengths, pulled.at(_MARK)[:, 0] - pulled.origins].astype(np.float32)
+    is_copy = np.ones(len(lines), bool)
+    is_copy[np.unique(np.c_[lines.pairs, pulled.counts, shapes], axis=0, return_index=True)[1]] = (
+        False
+    )
+    return replace(lines, paths=pulled).take(~is_copy), is_copy
 
-    def finish(
-        self, best: Incumbents, pairs: Pairs, rtol: float
-    ) -> tuple[Incumbents, Curves, Mask]:
-        """The last step of a solve. The mask marks paths with a corner on a singular set."""
-        problem, cornered = Problem(self._space, rtol, self._poles), np.zeros(len(pairs), bool)
-        found, rows = round_the_corners(problem, best._found, np.arange(len(pairs)))
-        cornered[rows] = True
-        final, at_poles = self._finish_at_poles(found, pairs, rtol)
-        final = self._doubting_corners(final, at_poles)
-        curves = SpectralCurves(pairs, final, found.lines, self._space, at_poles)
-        return Incumbents(replace(found, best=final)), curves, cornered
 
-    @cached_property
-    def _is_ordinary(self) -> bool:
-        return is_ordinary(self._space)
+def attempt(problem: Problem, best: Incumbents, candidates: Candidates) -> Outcome:
+    """Refine smooth paths on the mesh that a `posed` problem needs."""
+    outline = problem.space.program.outline
+    if not len(candidates):
+        return Outcome(best, np.empty(0, np.int64), np.empty(0))
+    if not (outline.has_creases or outline.has_corners):
+        return _on_a_new_mesh(problem, best, candidates)
+    # A path that a false wall holds may be longer than another until it escapes. So each runs alone.
+    count, reach = len(candidates), 1 + _WITHIN_REACH
+    own = Incumbents.none(reach * best.length[candidates.pairs], problem.space.dim)
+    first = _on_a_new_mesh(
+        problem, replace(own, stores=best.stores), replace(candidates, pairs=np.arange(count))
+    )
+    own = first.best
+    rows = np.sort(
+        np.unique(
+            np.c_[candidates.pairs, own.length.astype(np.float32)], axis=0, return_index=True
+        )[1]
+    )
+    for _ in range(_MOST_ESCAPES):
+        shortest = best.length.copy()
+        np.minimum.at(shortest, candidates.pairs, own.length)
+        if not len(
+            rows := rows[(own.has_path & (own.length < reach * shortest[candidates.pairs]))[rows]]
+        ):
+            break
+        starts, held = escapes(
+            problem.space, own.mesh(rows), own.length[rows], problem.tolerances[1]
+        )
+        if not len(held):
+            break
+        rows, before = rows[held], own
+        outcome = _on_a_new_mesh(problem, own, Candidates(starts, rows, candidates.routes[rows]))
+        own, is_better = (
+            outcome.best,
+            outcome.best.length[rows] + outcome.best.error[rows]
+            < (before.length + before.error)[rows],
+        )
+        first.ending[rows[is_better]], first.least[rows[is_better]] = (
+            outcome.ending[is_better],
+            outcome.least[is_better],
+        )
+        rows = rows[own.length[rows] < before.length[rows] - own.error[rows]]
+    else:
+        own = own.with_lower_bounds(rows, _TAUT * own.length[rows])
+    return replace(first, best=best.merged(own, candidates.pairs))
 
-    def _pool(self, rtol: float, searching: bool) -> Pool | None:
-        if not self._is_ordinary:
-            return None
-        pools: dict[Any, Pool] = vars(self._per_thread)
-        if (rtol, searching) not in pools:
-            pools.clear()
-            problem = Problem(self._space, rtol, find_modes=searching and self._space.dim == 2)
-            pools[rtol, searching] = Pool(problem, 1, 256, 32 * MOST_ELEMENTS)
-        return pools[rtol, searching]
 
-    def _finish_at_poles(
-        self, found: fallbacks.Found, pairs: Pairs, rtol: float
-    ) -> tuple[candidates.Incumbents, PolarPaths | None]:
-        """Refine in the regular chart the paths that came near a pole, and keep any that win."""
-        best = found.best
-        if self._poles is None or not found.polar:
-            return best, None
-        chart, near = self._poles.chart, candidates.Candidates.joined(list(found.polar))
-        regular = refine_freely(
-            Problem(chart, rtol, strictness=STRICTNESS),
-            replace(
-                candidates.Incumbents.none(best.length, chart.dim),
-                error=best.error,
-                doubt=best.doubt,
-            ),
-            replace(near, paths=self._poles.unfolded(near.paths)),
-        ).in_doubt(near)
-        best = replace(best, length=regular.length, error=regular.error, doubt=regular.doubt)
-        if not len(rows := np.flatnonzero(regular.route >= 0)):
-            return best, None
-        ends = np.stack([pairs.a[rows], pairs.b[rows]], axis=1)
-        gradient = self._poles.pulled_back(ends, regular.gradient[rows])
-        best = best.updated(rows, gradient=gradient, route=-1, on_boundary=False)
-        return best, PolarPaths(self._poles, rows, regular.paths(rows))
-
-    def _doubting_corners(
-        self, best: candidates.Incumbents, at_poles: PolarPaths | None
-    ) -> candidates.Incumbents:
-        if self._poles is None or not self._poles.is_uneven:
-            return best
-        gains = np.zeros(len(best.length))
-        if len(rows := np.flatnonzero(best.route >= 0)):
-            gains[rows] = self._poles.corner_gains(best.paths(rows), is_regular=False)
-        if at_poles is not None:
-            gains[at_poles.rows] = self._poles.corner_gains(at_poles.paths, is_regular=True)
-        return best.doubting(np.flatnonzero(gains), (best.length * (1 - gains))[gains > 0])
+def _on_a_new_mesh(problem: Problem, best: Incumbents, candidates: Candidates) -> Outcome:
+    if not problem.has_marks:
+        return refine_candidates(problem, best, candidates)
+    if problem.is_sliding:
+        mesh = jointed(problem.space, candidates.paths, problem.rtol if problem.is_graded else None)
+    else:
+        mesh = Mesh.marked(candidates.paths)
+    return refine_candidates(problem, best, replace(candidates, paths=mesh.paths), mesh.marks)

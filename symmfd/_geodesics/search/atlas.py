@@ -17,7 +17,6 @@ from symmfd._geodesics.search.roadmap import Roadmap
 from symmfd._geodesics.search.shear import Shear
 from symmfd._geodesics.search.windows import Window
 from symmfd._geometry import features
-from symmfd._geometry.curvature import scalar_curvature
 from symmfd._geometry.space import Space
 
 # Of all the sheets that are kept. A cell takes about 400 bytes.
@@ -39,17 +38,6 @@ class Sheet:
     @cached_property
     def roadmap(self) -> Roadmap:
         return Roadmap(self._space, self.cells, np.fmin(self.grid.cheapest, self._on_features()))
-
-    @cached_property
-    def has_one_valley(self) -> bool:
-        """Whether curvature is negative at every node: then a poor grid has nothing to miss."""
-        domain = self._space.domain
-        if self._space.dim != 2 or domain.constrained or len(domain.periodic):
-            return False
-        if self._plain.program.outline.has_creases or self.cells.unresolved.any():
-            return False
-        nodes = self._shear.out_of(self.cells.centres) if self._shear else self.cells.centres
-        return bool((scalar_curvature(self._plain, nodes) < 0).all())
 
     @property
     def size(self) -> int:

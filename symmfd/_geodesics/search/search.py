@@ -21,9 +21,14 @@ from symmfd._geodesics.search.roadmap import GraphRoutes
 from symmfd._geodesics.search.routes import Routes, detours, with_images
 from symmfd._geodesics.search.shear import Shear
 from symmfd._geodesics.search.windows import Window
-from symmfd._geodesics.solution import Pairs, Status
+from symmfd._geodesics.solution import Pairs
 from symmfd._geometry.paths import Paths
 from symmfd._geometry.space import Space
+
+#: How well a pair's routes cover the ways between its ends: every valley has one; the grid is too
+#: coarse, too small or missing, so restarts must do the rest; or a way may lead through cells that
+#: hide more detail than can be resolved.
+COMPLETE, PARTIAL, UNRESOLVED = range(3)
 
 _GROWTHS = (1, 2.5, 5, 15, 60, 500)
 # Cells this many times wider than the metric's detail are left for finer ones, by pairs that fit.
@@ -74,13 +79,13 @@ class Search:
         return self.shear.space if self.shear else self._plain
 
     def routes(self, pairs: Pairs) -> tuple[Routes, Ints]:
-        """The routes, and for each pair the best status that the search can vouch for."""
+        """The routes, and for each pair how well they cover its ways."""
         if self.shear is None:
             return self._find(pairs)
-        found, status = self._find(replace(pairs, points=self.shear.into(pairs.points)))
+        found, coverage = self._find(replace(pairs, points=self.shear.into(pairs.points)))
         ends = pairs.take(found.pairs)
         routes = self.shear.back(found.lines, ends.a, ends.b, self._plain.domain.periods)
-        return replace(found, lines=routes), status
+        return replace(found, lines=routes), coverage
 
     def lone(self, a: Floats, b: Floats) -> Routes | None:
         """One pair's routes, if its first roadmap is plain and vouches for them."""
@@ -103,7 +108,7 @@ class Search:
     def is_blind(self, sheet: Sheet) -> bool:
         grid = sheet.grid
         is_poor = grid.usual_coarseness > _TOO_COARSE or grid.anisotropy > _TOO_OBLIQUE
-        return self._plain.dim <= 2 and is_poor and not sheet.has_one_valley
+        return self._plain.dim <= 2 and is_poor
 
     def is_coarse(self, sheet: Sheet) -> bool:
         """Whether short pairs should have a smaller window."""
@@ -118,25 +123,31 @@ class Search:
 
     def _find(self, pairs: Pairs) -> tuple[Routes, Ints]:
         space, domain = self._space, self._space.domain
-        status, rows = np.full(len(pairs), int(Status.OK)), np.arange(len(pairs))
+        coverage, rows = np.full(len(pairs), COMPLETE), np.arange(len(pairs))
         straight = Routes.of(Paths.chords(pairs.a, domain.difference(pairs.a, pairs.b)), rows)
         clear = ~domain.leaves(straight.lines) if domain.constrained else rows >= 0
         if self.is_needless and not domain.constrained:
-            return straight, status
+            return straight, coverage
         if self._is_too_wide:
             parts = [straight.take(rows[clear]), detours(space, straight.lines, rows[~clear])]
-            return with_images(space, Routes.joined(parts), margin=0.5), status
+            return with_images(space, Routes.joined(parts), margin=0.5), coverage
         # With a constant metric a clear chord is shortest; else it may curve into an obstacle.
         done = clear & (self.is_needless and space.program.outline.is_constant)
         parts, of_points = [straight.take(rows[done])], windows.levels(domain, pairs.points)
         levels = np.maximum(of_points[pairs.first], of_points[pairs.second])
         for level in np.unique(levels[~done]):
             window, group = windows.widened(domain, level), rows[~done & (levels == level)]
-            parts += self._in_window(pairs, straight, clear, group, window, status)
-        return Routes.joined(parts), status
+            parts += self._in_window(pairs, straight, clear, group, window, coverage)
+        return Routes.joined(parts), coverage
 
     def _in_window(
-        self, pairs: Pairs, straight: Routes, clear: Mask, rows: Ints, window: Window, status: Ints
+        self,
+        pairs: Pairs,
+        straight: Routes,
+        clear: Mask,
+        rows: Ints,
+        window: Window,
+        coverage: Ints,
     ) -> Iterator[Routes]:
         """A pair goes on to a smaller window, if it fits one, while this one cannot serve it."""
         sheet = self.atlas.sheet(window)
@@ -147,8 +158,8 @@ class Search:
             stays, ends = np.ones(len(chosen), bool), pairs.take(chosen)
             domain, scales = self._space.domain, sheet.grid.scales
             for half, fits in windows.halves(domain, window, scales, ends.a, ends.b):
-                status[chosen[fits]], stays = Status.OK, stays & ~fits
-                found += self._in_window(pairs, straight, clear, chosen[fits], half, status)
+                coverage[chosen[fits]], stays = COMPLETE, stays & ~fits
+                found += self._in_window(pairs, straight, clear, chosen[fits], half, coverage)
             return found, chosen[stays]
 
         if self.is_coarse(sheet):
@@ -163,9 +174,9 @@ class Search:
         near = clear[rows] & sheet.cells.holds(straight.lines.take(rows))
         yield straight.take(rows[near])
         routes = Routes.joined(
-            [straight.take(rows[:0]), *self._on_grids(pairs, rows[~near], window, status)]
+            [straight.take(rows[:0]), *self._on_grids(pairs, rows[~near], window, coverage)]
         )
-        doubted = rows[(status[rows] > Status.OK) | ~(near | np.isin(rows, routes.pairs))]
+        doubted = rows[(coverage[rows] > COMPLETE) | ~(near | np.isin(rows, routes.pairs))]
         if len(doubted):
             found, stayed = smaller(doubted)
             yield from found
@@ -184,7 +195,9 @@ class Search:
         middles, widths = chords.origins + chords.steps / 2, 4 * cells[:, None] * cell
         return (cells < _FEW_CELLS) & meets_a_crease(self._space, middles, widths)
 
-    def _on_grids(self, pairs: Pairs, rows: Ints, window: Window, status: Ints) -> Iterator[Routes]:
+    def _on_grids(
+        self, pairs: Pairs, rows: Ints, window: Window, coverage: Ints
+    ) -> Iterator[Routes]:
         """Routes on ever wider roadmaps, until no way outside could be shorter."""
         for growth in _GROWTHS:
             if not len(rows):
@@ -193,7 +206,9 @@ class Search:
             routes = sheet.roadmap.routes(pairs.take(rows), self._is_thorough)
             yield self._as_routes(sheet, routes, rows)
             if growth == 1:
-                status[rows[routes.may_miss | self.is_blind(sheet)]] = Status.UNSEARCHED
+                coverage[rows] = np.where(
+                    routes.may_miss, UNRESOLVED, PARTIAL * self.is_blind(sheet)
+                )
             if (
                 growth == 1
                 and self._space.dim > 2
@@ -208,8 +223,7 @@ class Search:
                 )
                 routes.may_leave[np.isin(rows, found.pairs)] = False
             rows = rows[routes.may_leave]
-        if len(rows) and not sheet.has_one_valley:
-            status[rows] = Status.UNSEARCHED
+        coverage[rows] = np.maximum(coverage[rows], PARTIAL)
 
     def _as_routes(self, sheet: Sheet, routes: GraphRoutes, rows: Ints) -> Routes:
         found = Routes(routes.paths, rows[routes.pairs], routes.needs)

@@ -17,16 +17,14 @@ from symmfd._geodesics.closed_form import LazyCurves
 from symmfd._geodesics.glued import GluedCurves
 from symmfd._geodesics.graph.routes import GraphCurves
 from symmfd._geodesics.reductions import PlaneCurves, ProductCurves
+from symmfd._geodesics.refinement.curves import SpectralCurves
 from symmfd._geodesics.sensitivity.images import through_the_gluings
 from symmfd._geodesics.sensitivity.path_integrals import (
-    moves_contacts,
-    pressed,
-    through_the_contacts,
     through_the_metric,
+    with_multipliers,
 )
 from symmfd._geodesics.sensitivity.sums import Explicit, Gradients, Summands
 from symmfd._geodesics.solution import CheckedCurves, NoCurves, Solution
-from symmfd._geodesics.spectral.curves import SpectralCurves
 
 # A formula whose rounding error is above this share of its value gives way to the solver.
 _WORST_FORMULA = 1e-6
@@ -153,21 +151,15 @@ def _of_paths(curves: SpectralCurves) -> Iterator[Summands | Explicit]:
     if polar is not None:
         found = through_the_metric(polar.poles.chart, polar.paths, best.length[polar.rows])
         yield found.of_pairs(polar.rows)
-    if not len(rows := np.flatnonzero((best.route >= 0) & (best.length > 0))):
+    if not len(rows := np.flatnonzero(best.has_path & (best.length > 0))):
         return
     paths, lengths = curves.paths.take(rows), best.length[rows]
-    has_creases = space.program.outline.has_creases
-    held = best.on_boundary[rows] | has_creases
-    if held.any() and not moves_contacts(
-        space, paths.origins[paths.owners] + paths.coefficients[:, 0]
-    ):
-        held[:] = False
+    held = best.on_boundary[rows] | space.program.outline.has_creases
     if not held.all():
         yield through_the_metric(space, paths.take(~held), lengths[~held]).of_pairs(rows[~held])
     if held.any():
-        own = paths.take(held) if has_creases else pressed(space, paths.take(held), lengths[held])
-        for integral in through_the_metric, through_the_contacts:
-            yield integral(space, own, lengths[held]).of_pairs(rows[held])
+        parts = with_multipliers(space, best.mesh(rows[held]), lengths[held])
+        yield from (part.of_pairs(rows[held]) for part in parts)
     if len(axes := space.domain.periodic):
         # The path ends whole periods away from b, so its end moves with the periods.
         beyond = (paths.origins + paths.steps - curves.pairs.b[rows])[:, axes]

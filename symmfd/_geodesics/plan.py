@@ -1,0 +1,176 @@
+"""How the pairs of one region are searched: where their routes come from, and which moves follow."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from symmfd._base.arrays import Floats, Ints, Mask
+from symmfd._base.locks import cached_property
+from symmfd._base.threads import until
+from symmfd._geodesics.refinement.incumbents import Incumbents
+from symmfd._geodesics.refinement.newton import Problem
+from symmfd._geodesics.refinement.refiner import posed, refine
+from symmfd._geodesics.restarts.bends import Bends
+from symmfd._geodesics.restarts.driver import Move, restarted
+from symmfd._geodesics.restarts.features import Features
+from symmfd._geodesics.restarts.images import Images
+from symmfd._geodesics.restarts.landmarks import Landmarks, landmarks
+from symmfd._geodesics.restarts.screening import is_worth_screening, screened
+from symmfd._geodesics.restarts.shots import shots_in_a_space_form
+from symmfd._geodesics.restarts.singular_sets import has_singular_sets, round_the_corners
+from symmfd._geodesics.restarts.subpaths import MANY_ROUTES, by_parts, count_long_routes
+from symmfd._geodesics.search.landscape import Landscape
+from symmfd._geodesics.search.routes import Routes
+from symmfd._geodesics.search.search import COMPLETE, PARTIAL, UNRESOLVED, Search
+from symmfd._geodesics.search.space_forms import likely_curvature
+from symmfd._geodesics.solution import Pairs
+from symmfd._geometry.features import has_sharp_ridge
+from symmfd._geometry.space import Space
+
+
+class Plan:
+    """The space's sample box is the region. Each part is made when it is first needed."""
+
+    def __init__(self, space: Space) -> None:
+        self.space, self.search, self._landscape = space, Search(space), Landscape(space)
+
+    def solve(
+        self, problem: Problem, best: Incumbents, pairs: Pairs, rows: Ints
+    ) -> tuple[Incumbents, Mask, Mask]:
+        """Search for these pairs' shortest paths.
+
+        Also returns, for all the pairs, which searches were not finished and which found no route.
+        Raises `OutOfTime` if the deadline passes before there are routes.
+        """
+        space, searches = self.space, not self.search.is_needless or self.space.domain.constrained
+        problem = replace(problem, space=space, find_modes=searches and space.dim == 2)
+        coverage, has_route = np.full(len(best), COMPLETE), np.ones(len(best), bool)
+        best, rows = self._first_guesses(problem, best, pairs, rows, coverage)
+        if not len(rows):
+            return best, coverage > COMPLETE, ~has_route
+        with until(problem.effort.deadline):
+            routes, covered = self.search.routes(pairs.take(rows))
+        coverage[rows] = np.maximum(
+            coverage[rows], covered if space.dim < 3 else np.maximum(covered, PARTIAL)
+        )
+        routes = replace(routes, pairs=rows[routes.pairs])
+        has_route[rows], has_route[routes.pairs] = not self.search.uses_grid, True
+        best = self._refined(problem, best, routes)
+        if not searches or space.dim == 1:
+            return best, np.zeros(len(best), bool), ~has_route
+        moves = self._moves(
+            problem, best, pairs, rows, coverage, count_long_routes(routes, len(best))
+        )
+        best, is_unfinished = restarted(problem, best, moves)
+        return best, is_unfinished | (coverage == UNRESOLVED), ~has_route
+
+    def lone_routes(self, a: Floats, b: Floats) -> Routes | None:
+        """One pair's routes, if refining them is all that `solve` would do."""
+        routes = self.search.lone(a, b) if self._needs_routes_alone else None
+        if routes is None or (len(routes.pairs) >= MANY_ROUTES and count_long_routes(routes, 1)[0]):
+            return None
+        return routes
+
+    def _first_guesses(
+        self, problem: Problem, best: Incumbents, pairs: Pairs, rows: Ints, coverage: Ints
+    ) -> tuple[Incumbents, Ints]:
+        """Starts that the kind of space suggests. Also returns the pairs that still need a search."""
+        space = self.space
+        if self._landscape.is_rugged:
+            with until(problem.effort.deadline):
+                routes, is_sure = self._landscape.routes(pairs, rows, problem.rtol)
+            return refine(problem, best, routes), rows[~is_sure]
+        if self._curvature is None:
+            return best, rows
+        chords, is_listed = self._images.chords(pairs, rows)
+        coverage[rows[~is_listed]] = UNRESOLVED
+        if space.program.outline.is_constant:
+            return refine(replace(problem, find_modes=False), best, chords), rows[:0]
+        return refine(
+            problem, best, *shots_in_a_space_form(space, chords, self._curvature), required=False
+        ), rows
+
+    def _refined(self, problem: Problem, best: Incumbents, routes: Routes) -> Incumbents:
+        if len(routes.pairs) and is_worth_screening(self.space):
+            return refine(problem, best, *screened(self.space, routes))
+        return refine(problem, best, routes)
+
+    def _moves(
+        self,
+        problem: Problem,
+        best: Incumbents,
+        pairs: Pairs,
+        rows: Ints,
+        coverage: Ints,
+        routes: Ints,
+    ) -> list[Move]:
+        """`routes` says how many long ones each pair has."""
+        space, moves = self.space, []
+        if self._landmarks is not None:
+            moves.append(Move(partial(self._landmarks.propose, pairs), rows, uses_the_path=False))
+        if self._features.projections:
+            moves.append(Move(self._features, rows))
+        if space.dim > 2 and len(space.domain.periodic):
+            moves.append(Move(self._images, rows))
+        if has_singular_sets(space.domain):
+            moves.append(Move(partial(round_the_corners, space.domain), rows))
+        # A pair that did not converge is flagged already, and its parts would be as slow to fail.
+        has_many = (
+            (routes >= MANY_ROUTES) & (best.error <= problem.rtol * best.length) & ~best.on_boundary
+        )
+        # Among creases every route is followed to its end, so the local minima can be counted.
+        has_many &= (best.others >= MANY_ROUTES) | (not posed(problem).is_sliding)
+        if space.dim == 2 and has_many.any():
+            solve = partial(self._of_parts, problem)
+            moves.append(Move(partial(by_parts, space, solve), np.flatnonzero(has_many)))
+        if len(partly_seen := rows[(coverage[rows] == PARTIAL) | (space.dim > 2)]):
+            bends = Bends(space, best, self.search.uses_grid)
+            moves.append(Move(bends, partly_seen, is_random=True))
+        return moves
+
+    def _of_parts(self, problem: Problem, pairs: Pairs) -> Incumbents:
+        nothing = Incumbents.none(np.full(len(pairs), np.inf), self.space.dim)
+        return self._refined(problem, nothing, self.search.thorough.routes(pairs)[0])
+
+    @cached_property
+    def _needs_routes_alone(self) -> bool:
+        space = self.space
+        if space.dim > 2 or posed(Problem(space, 1.0)).has_marks or is_worth_screening(space):
+            return False
+        has_moves = self._features.projections or self._landmarks is not None
+        return not (
+            has_moves
+            or has_sharp_ridge(space)
+            or self._landscape.is_rugged
+            or self._curvature is not None
+        )
+
+    @cached_property
+    def _curvature(self) -> float | None:
+        """Proved to be 0 if the metric is constant, and else a guess."""
+        space = self.space
+        if self.search.is_needless or space.domain.constrained:
+            return None
+        if space.program.outline.is_constant:
+            return 0.0
+        return (
+            None
+            if space.dim == 2 and space.domain.boundaries and len(space.domain.periodic)
+            else likely_curvature(space)
+        )
+
+    @cached_property
+    def _images(self) -> Images:
+        return Images(self.space, is_flat=self._curvature == 0)
+
+    @cached_property
+    def _features(self) -> Features:
+        return Features(self.space)
+
+    @cached_property
+    def _landmarks(self) -> Landmarks | None:
+        nodes = landmarks(self.space, self.search.uses_grid)
+        return Landmarks(self.space, nodes) if len(nodes) else None

@@ -1,0 +1,249 @@
+"""Put the joints of paths where they will have kinks: on creases, at corners and at sharp tips.
+
+An element ends on each crease, and that junction slides along it, so Snell's law follows from the
+minimum. At a corner two elements meet that each keep to one face, so their joint finds the corner.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from symmfd._base.arrays import Floats, Ints, Mask
+from symmfd._geodesics.refinement.loops.signatures import LEVEL, SAMPLES, VALUE
+from symmfd._geodesics.refinement.mesh import Mesh
+from symmfd._geometry.measuring import resolved_pieces
+from symmfd._geometry.paths import Paths, ranks
+from symmfd._geometry.resolution import integrals
+from symmfd._geometry.space import Space
+
+_SAMPLES = np.linspace(0, 1, SAMPLES)
+_BISECTIONS, _FALSE_POSITIONS, _MOST_CUTTINGS, _MOST_STEPS = 30, 5, 8, 64
+# A face misfits an element where its margin is short of the true one by this share.
+_MISFIT = 0.9
+# A tip is sharp if the margin doubles within this share of the path from its closest approach.
+_SHARP = 0.02
+# An element is halved while the root of its energy exceeds its length by these shares of its own
+# length and of the path's.
+_UNEVEN, _SLIGHT = 0.005, 1e-5
+_MOST_HALVINGS = 6
+# Of a path: an element that has collapsed, an arc between junctions that is short, and a step through a crease.
+_COLLAPSED, _SHORT, _ESCAPE = 1e-6, 1e-3, 0.01
+
+
+def walls_at(space: Space, points: Floats, references: Floats) -> tuple[Floats, Floats]:
+    """Each wall's margin (..., walls) and its gradient (..., walls, dim)."""
+    flat = (x.reshape(-1, space.dim) for x in np.broadcast_arrays(points, references))
+    kernel = space.program.kernel("walls")
+    found = kernel(*flat).reshape(
+        *points.shape[:-1], kernel.outputs // (1 + space.dim), 1 + space.dim
+    )
+    return found[..., 0], found[..., 1:]
+
+
+def jointed(space: Space, paths: Paths, rtol: float | None = None) -> Mesh:
+    """The same curves, cut so that each element lies on one side of every crease and corner.
+
+    Creases are looked for at samples or, with `rtol`, by interval bounds that miss none.
+    """
+    outline, mesh = space.program.outline, Mesh.marked(paths)
+    if space.domain.constrained:
+        mesh = _cut_at_tips(space, mesh)
+    if outline.has_creases and rtol is None:
+        mesh = mesh.cut(*_sampled_crossings(space, mesh.paths))
+    elif outline.has_creases and rtol is not None:
+        lengths = mesh.paths.total(integrals(space.speed, mesh.paths)[0])[mesh.paths.owners]
+        mesh = mesh.cut(*_crossings(space, mesh.paths, 1e-2 * min(rtol, 1e-4) * lengths))
+    mesh = mesh.recentred()
+    for _ in range(_MOST_CUTTINGS * outline.has_corners):
+        before, mesh = mesh, mesh.cut(*_changes_of_face(space, mesh)).recentred()
+        if len(mesh.marks) == len(before.marks):
+            break
+    if outline.has_creases:
+        _mark_creases(space, mesh)
+    return evened(space, mesh)
+
+
+def evened(space: Space, mesh: Mesh, halvings: int = _MOST_HALVINGS) -> Mesh:
+    """Halve the elements whose speed varies: to make it even, Newton's method would fold them."""
+    for remaining in reversed(range(halvings + 1)):
+        paths = mesh.paths
+        lengths, energies = integrals(space.speed, paths)
+        least = np.maximum(_UNEVEN * lengths, _SLIGHT * paths.total(lengths)[paths.owners])
+        if not (uneven := np.sqrt(energies) - lengths > least).any() or not remaining:
+            break
+        mesh = mesh.split(1 + uneven)
+    return replace(mesh, paths=paths.timed_by(np.nan_to_num(lengths, posinf=0)))
+
+
+def crease_sides(space: Space, points: Floats) -> Floats:
+    """Sides, tests and whether each is a floor's: each of shape (points, creases)."""
+    kernel = space.program.kernel("creases")
+    return np.moveaxis(kernel(points).reshape(len(points), kernel.outputs // 3, 3), 2, 0)
+
+
+def _crossings(space: Space, paths: Paths, tolerance: Floats) -> tuple[Ints, Floats]:
+    """The elements and the places in them where a path crosses a crease."""
+    everyone = np.arange(len(paths.spans))
+    pieces = resolved_pieces(space, paths, everyone, tolerance, jumps=True)[0]
+    curves = pieces.curves
+    (first, at_first, is_floor), (last, at_last, _) = (
+        crease_sides(space, curves.origins + curves.coefficients[:, end]) for end in (0, -1)
+    )
+    piece, crease = np.nonzero(np.abs(first - last) > 0)
+    zero = (np.maximum(first, last) * is_floor)[piece, crease]
+    share = (zero - at_first[piece, crease]) / (at_last - at_first)[piece, crease]
+    s = pieces.start[piece] + pieces.width[piece] * np.nan_to_num(share).clip(0, 1)
+    return pieces.elements[piece], s
+
+
+def _sampled_crossings(space: Space, paths: Paths) -> tuple[Ints, Floats]:
+    """As `_crossings`, by regula falsi between samples that lie on two sides."""
+    points = paths.motion(np.arange(len(paths.spans)), _SAMPLES)[0]
+    found = crease_sides(space, points.reshape(-1, space.dim))
+    sides, tests, is_floor = found.reshape(3, *points.shape[:2], found.shape[2])
+    element, k, crease = np.nonzero(np.abs(np.diff(sides, axis=1)) > 0)
+    first, last = (element, k, crease), (element, k + 1, crease)
+    # A floor may step several times between two samples.
+    counts = np.abs(sides[first] - sides[last]).clip(max=_MOST_STEPS).astype(np.int64)
+    zero = (np.maximum(sides[first], sides[last]) * is_floor[first]).repeat(counts) - ranks(counts)
+    element, k, crease = (x.repeat(counts) for x in first)
+    ends = np.array([[_SAMPLES[j], tests[element, j, crease] - zero] for j in (k, k + 1)])
+    rows = np.arange(len(element))
+    for remaining in reversed(range(_FALSE_POSITIONS)):
+        (low, at_low), (high, at_high) = ends
+        s = low + (high - low) * np.nan_to_num(at_low / (at_low - at_high)).clip(0, 1)
+        if remaining and len(rows):
+            tests = crease_sides(space, paths.motion(element, s[:, None])[0][:, 0])[1]
+            value = tests[rows, crease] - zero
+            ends[(value * at_low < 0).astype(int), :, rows] = np.c_[s, value]
+    return element, s
+
+
+def _mark_creases(space: Space, mesh: Mesh) -> None:
+    """A joint between elements on two sides of a crease becomes a junction on it."""
+    sides, _, is_floor = crease_sides(space, mesh.references)
+    rows = np.delete(np.arange(len(sides)), mesh.paths.starts[:-1])
+    crosses = np.abs(sides[rows] - sides[rows - 1]) > 0
+    rows, levels = rows[crosses.any(axis=1)], crosses[crosses.any(axis=1)].argmax(axis=1)
+    higher = np.maximum(sides[rows, levels], sides[rows - 1, levels])
+    mesh.marks[rows, LEVEL], mesh.normals[rows] = levels, 0
+    mesh.marks[rows, VALUE] = higher * is_floor[rows, levels]
+
+
+def _bisected(holds: Callable[[Floats], Mask], true_at: Floats, false_at: Floats) -> Floats:
+    for _ in range(_BISECTIONS * (len(true_at) > 0)):
+        is_true = holds(middle := (true_at + false_at) / 2)
+        true_at, false_at = np.where(is_true, middle, true_at), np.where(is_true, false_at, middle)
+    return false_at
+
+
+def _changes_of_face(space: Space, mesh: Mesh) -> tuple[Ints, Floats]:
+    """Where an element passes on to another face of an obstacle, if its own would hold it back."""
+    paths, count = mesh.paths, space.domain.boundaries
+
+    def margins(elements: Ints, s: Floats) -> tuple[Floats, ...]:
+        points = paths.motion(elements, s)[0]
+        references = mesh.references[elements, None], points
+        return tuple(walls_at(space, points, own)[0][..., :count] for own in references)
+
+    own, true = margins(np.arange(len(paths.spans)), _SAMPLES)
+    misfits = own < true - _MISFIT * np.abs(true) - 1e-6 * np.ptp(own, axis=1, keepdims=True)
+    half = SAMPLES // 2
+    outwards = np.stack([misfits[:, half::-1], misfits[:, half:]], axis=1)
+    elements, side, wall = np.nonzero(outwards.any(axis=2))
+    far = 0.5 + (2 * side - 1) * _SAMPLES[outwards[elements, side, :, wall].argmax(axis=1)]
+
+    def fits(s: Floats) -> Mask:
+        own, true = (x[np.arange(len(s)), 0, wall] for x in margins(elements, s[:, None]))
+        return np.asarray(own >= true - 1e-12 * np.abs(true))
+
+    return elements, _bisected(fits, np.full(len(far), 0.5), far)
+
+
+def _cut_at_tips(space: Space, mesh: Mesh) -> Mesh:
+    """A thin obstacle would pass between two contact points. So at each sharp closest approach a
+    junction stays on the plane that holds the closest approaches of all parallel paths.
+    """
+    paths, count = mesh.paths, space.domain.boundaries
+
+    def rates(elements: Ints, s: Floats) -> Floats:
+        points, velocities = paths.motion(elements, s)
+        return np.asarray(
+            np.einsum("eswi,esi->esw", walls_at(space, points, points)[1], velocities)
+        )
+
+    sampled = rates(np.arange(len(paths.spans)), _SAMPLES)[..., :count]
+    elements, k, wall = np.nonzero((sampled[:, :-1] < 0) & (sampled[:, 1:] >= 0))
+    if not len(rows := np.arange(len(elements))):
+        return mesh
+    s = _bisected(lambda s: rates(elements, s[:, None])[rows, 0, wall] < 0, *_SAMPLES[[k, k + 1],])
+    points, velocities = (x[:, 0] for x in paths.motion(elements, s[:, None]))
+    margins = walls_at(space, points, points)[0]
+    hessians = space.program.kernel("wall_curvature")(
+        points, points, np.eye(margins.shape[1])[wall]
+    )
+    normals = np.einsum("nij,nj->ni", hessians.reshape(-1, space.dim, space.dim), velocities)
+    bends = (normals * velocities).sum(axis=1) / paths.spans[elements] ** 2
+    is_sharp = 2 * np.abs(margins[rows, wall]) < _SHARP**2 * bends
+    cut = mesh.cut(elements[is_sharp], s[is_sharp])
+    for row in np.flatnonzero(is_sharp):
+        owner = paths.owners[elements[row]]
+        inner, place = cut.paths.elements_of(owner[None])[1:], points[row] - paths.origins[owner]
+        if len(inner):
+            nearest = inner[np.abs(cut.paths.coefficients[inner, 0] - place).sum(axis=1).argmin()]
+            cut.normals[nearest], cut.marks[nearest, VALUE] = normals[row], normals[row] @ place
+    return cut
+
+
+def escapes(space: Space, mesh: Mesh, lengths: Floats, tolerance: float) -> tuple[Paths, Ints]:
+    """New starts for the paths that a wall holds which is no boundary, and which those are.
+
+    Such a wall is the continuation of an obstacle's face, or a crease whose far side is no slower.
+    Held elements move a little way through the creases, and collapsed ones are dropped.
+    """
+    paths, count, s = mesh.paths, space.domain.boundaries, np.linspace(0, 1, 9)
+    points, velocities = paths.motion(np.arange(len(paths.spans)), s)
+    (margins, slopes), true = (
+        walls_at(space, points, r) for r in (mesh.references[:, None], points)
+    )
+    units = np.nan_to_num(lengths[paths.owners, None] / space.scales(mesh.references), posinf=0)
+    sizes = np.linalg.norm(slopes * units[:, None, None], axis=-1)
+    is_held = margins < tolerance * sizes
+    is_held[..., :count] &= true[0][..., :count] > 3 * tolerance * sizes[..., :count]
+    on_own_level = mesh.marks[:, LEVEL, None] + count == np.arange(margins.shape[2])
+    is_held[:, 0, count:] &= ~on_own_level[:, count:]
+    is_held[:, -1, count:] &= ~np.roll(on_own_level, -1, axis=0)[:, count:]
+    is_held[paths.starts[:-1], 0] = is_held[paths.starts[1:] - 1, -1] = False
+
+    element, k, wall = np.nonzero(is_held[..., count:])
+    at = element, k, wall + count
+    outwards = -slopes[at] / sizes[at][:, None] * units[element] ** 2
+    here, there = (
+        space.speed(points[element, k] + side * tolerance * outwards, velocities[element, k])
+        for side in (-2, 2)
+    )
+    arcs = np.cumsum((mesh.marks[:, LEVEL] >= 0) | (np.diff(paths.owners, prepend=-1) > 0))
+    is_long = np.bincount(arcs, paths.spans)[arcs[element]] > _SHORT
+    is_slower = (there > (1 + 100 * tolerance) * here) & is_long
+    is_held[at] = ~is_slower
+    moves = np.zeros_like(units)
+    np.add.at(moves, element[~is_slower], outwards[~is_slower])
+    moves *= _ESCAPE / np.fmax(np.linalg.norm(moves / units, axis=1, keepdims=True), 1e-9)
+    rows = np.flatnonzero(paths.total(is_held.any(axis=(1, 2)).astype(float)))
+    return _displaced(paths, moves).take(rows), rows
+
+
+def _displaced(paths: Paths, moves: Floats) -> Paths:
+    """With each element moved, as far as the fixed ends allow, and without the collapsed ones."""
+    is_first = np.diff(paths.owners, prepend=-1) > 0
+    kept = (paths.spans > _COLLAPSED) | is_first
+    gathered = np.add.reduceat(moves, np.flatnonzero(kept))
+    terms, is_first = paths.coefficients[kept], is_first[kept]
+    terms[~is_first, 0] += (gathered + np.roll(gathered, 1, axis=0))[~is_first] / 2
+    terms[:, 1] -= gathered
+    terms[:, -1] = np.roll(terms[:, 0], -1, axis=0)
+    terms[np.roll(is_first, -1), -1] = paths.steps
+    return Paths(paths.origins, np.bincount(paths.owners[kept]), terms, paths.spans[kept])

@@ -1,0 +1,168 @@
+"""What the Newton solve takes and gives, and the memory that it works in."""
+
+from typing import Annotated, NamedTuple
+
+from symmfd._compile.routines import Routine
+from symmfd._compile.signature import Float64s, Given, Int64s, Made, Registers, Size
+
+#: Results per element: its length and energy, its length on the minimised rule, and two error
+#: indicators. With walls also: the energy that their forces cost, how far the element goes past
+#: one, in units of the clearance that it should keep, and the sine of its angle to the wall there.
+LENGTH, ENERGY, MINIMISED, RESIDUAL, TAIL, WALL_COST, DEPTH, SINE, ELEMENT_COLUMNS = range(9)
+#: Results per path: the energy that Newton's method has still to gain, and the second variation.
+REMAINING, SECOND_VARIATION, PATH_COLUMNS = range(3)
+#: An element's marks. Its start may be a junction, which stays where `level + normal . x` has a
+#: value, and its inside may be held to a level; -1 is no level. The normal starts at `NORMAL`, and
+#: the reference point of `_emit.walls` follows it.
+LEVEL, VALUE, HELD, NORMAL = range(4)
+#: The places in an element at which the walls are checked. Every other one is a contact point, at
+#: which they push.
+SAMPLES, CONTACTS = 13, 7
+
+
+class Newton(NamedTuple):
+    #: The address of the kernel `energy` or `branch_energy`, and its sizes: see `_emit.layout`.
+    kernel: int
+    parameters: Annotated[Float64s, Given("any_number")]
+    state_size: int
+    record_size: int
+
+    #: The paths, as in `Paths`. Those listed in `order`, by rising size, are solved.
+    origins: Annotated[Float64s, Given("paths, dim")]
+    starts: Annotated[Int64s, Given("paths + 1")]
+    coefficients: Annotated[Float64s, Given("all_elements, terms, dim")]
+    spans: Annotated[Float64s, Given("all_elements")]
+    marks: Annotated[Float64s, Given("all_elements, mark_columns")]
+    #: Per path, as shares of its energy: what Newton's steps and what the walls may leave ungained.
+    tolerances: Annotated[Float64s, Given("paths, 2")]
+    order: Annotated[Int64s, Given("listed")]
+    listed: int
+    dim: int
+    degree: Annotated[int, Size("terms - 1")]
+    #: 0 for paths with no walls and no junctions.
+    mark_columns: int
+    most_elements: int
+    most_steps: int
+    find_modes: int
+
+    #: The rule that is minimised, and the finer one that measures: see `basis.rule_table`.
+    rule: Annotated[Float64s, Given("rule_rows, nodes")]
+    fine_rule: Annotated[Float64s, Given("fine_rows, fine_nodes")]
+    nodes: int
+    fine_nodes: int
+    #: See `products.product_table`.
+    products: Annotated[Float64s, Given("terms, terms, (nodes + 1) // 2, 4")]
+
+    #: Results.
+    solved: Annotated[Float64s, Made("all_elements, terms, dim")]
+    per_element: Annotated[Float64s, Made(f"all_elements, {ELEMENT_COLUMNS}")]
+    per_path: Annotated[Float64s, Made(f"paths, {PATH_COLUMNS}")]
+    end_gradients: Annotated[Float64s, Made("paths, 2, dim")]
+    modes: Annotated[Float64s, Made("all_elements * find_modes, terms, dim")]
+
+    #: Unknowns: between the starts of two elements, in one element, and in the longest path.
+    stride: Annotated[int, Size("degree * dim")]
+    band: Annotated[int, Size("stride + dim")]
+    most_rows: Annotated[int, Size("most_elements * stride + dim")]
+
+    #: Working memory, with one path in each lane.
+    origin: Annotated[Registers, Made("dim")]
+    #: The first row of each lane's last vertex.
+    free: Annotated[Registers, Made("1")]
+    own_tolerances: Annotated[Registers, Made("2")]
+    #: 1 / span for each element, and 0 for padding.
+    rates: Annotated[Registers, Made("most_elements")]
+    own_marks: Annotated[Registers, Made("most_elements, mark_columns")]
+    path: Annotated[Registers, Made("most_rows")]
+    trial: Annotated[Registers, Made("most_rows")]
+    step: Annotated[Registers, Made("most_rows")]
+    inverse: Annotated[Registers, Made("most_rows")]
+    matrix: Annotated[Registers, Made("most_rows, band")]
+    states: Annotated[Registers, Made("most_elements, fine_nodes, state_size")]
+    records: Annotated[Registers, Made("most_elements, fine_nodes, record_size")]
+    #: The even and odd parts of some derivatives, over the nodes of one element.
+    folded: Annotated[Registers, Made("fine_nodes + 1, 4")]
+    #: One element's residual at each node, and one factored metric.
+    departures: Annotated[Registers, Made("fine_nodes, dim")]
+    metric: Annotated[Registers, Made("dim, dim")]
+    metric_inverse: Annotated[Registers, Made("dim")]
+    element_results: Annotated[Registers, Made(f"most_elements, {ELEMENT_COLUMNS}")]
+    path_results: Annotated[Registers, Made(f"{PATH_COLUMNS}")]
+    #: For each element, one over the metric's diagonal.
+    ease: Annotated[Registers, Made("most_elements, dim")]
+
+    #: For `walls`: how many there are, or 0, and the first that is a crease's; two kernels; and
+    #: each basis function's values and slopes at the samples.
+    walls: int
+    first_crease: int
+    wall_kernel: int
+    wall_parameters: Annotated[Float64s, Given("of_walls")]
+    curvature_kernel: int
+    curvature_parameters: Annotated[Float64s, Given("of_curvature")]
+    samples: Annotated[Float64s, Given(f"2, {SAMPLES}, terms")]
+    wall_size: Annotated[int, Size("walls * (1 + dim)")]
+    at_walls: Annotated[Registers, Made(f"{SAMPLES}, 2 * dim")]
+    on_walls: Annotated[Registers, Made(f"most_elements * {CONTACTS} + {SAMPLES}, wall_size")]
+    #: For each contact point and wall: the five numbers that `walls` names.
+    contacts: Annotated[Registers, Made(f"most_elements, {CONTACTS}, walls, 5")]
+    springs: Annotated[Registers, Made("1")]
+    at_curvature: Annotated[Registers, Made("2 * dim + walls")]
+    wall_hessian: Annotated[Registers, Made("dim, dim")]
+    #: The multipliers, if they are wanted.
+    find_forces: int
+    forces: Annotated[Float64s, Made(f"all_elements * find_forces, {CONTACTS}, walls")]
+    junction_forces: Annotated[Float64s, Made("all_elements * find_forces")]
+
+    #: For `junctions`: the address of the kernel `level`, or 0 if no joint slides.
+    level_kernel: int
+    level_parameters: Annotated[Float64s, Given("of_level")]
+    level_size: Annotated[int, Size("1 + dim + dim * dim")]
+    joints: Annotated[int, Size("most_elements * (mark_columns != 0)")]
+    #: At the start of each element: the kernel's inputs and outputs, the move that raises the
+    #: level by 1, and the multiplier.
+    at_joints: Annotated[Registers, Made("joints, dim + 1")]
+    on_levels: Annotated[Registers, Made("joints, level_size")]
+    ways: Annotated[Registers, Made("joints, dim")]
+    multipliers: Annotated[Registers, Made("joints")]
+    #: For each element: its energy, the gradient of that, and its stiffness along the path.
+    energies: Annotated[Registers, Made("joints")]
+    energy_gradients: Annotated[Registers, Made("joints, band")]
+    retained: Annotated[Registers, Made("joints")]
+
+    #: For `holding`: the basis at the places that are held, if any, and the matrix from moves
+    #: there to the inner coefficients.
+    place_values: Annotated[Float64s, Given("places, terms")]
+    place_fit: Annotated[Float64s, Given("places, places")]
+    places: int
+    pull: Annotated[Registers, Made("band")]
+    at_places: Annotated[Registers, Made("joints, places, dim + 1")]
+    on_places: Annotated[Registers, Made("joints, places, level_size")]
+    place_targets: Annotated[Registers, Made("joints, places")]
+
+    #: For `truncated_newton` alone: the metric's diagonal on each element, how far each element
+    #: yields to a force along each coordinate, and the vectors of conjugate gradients.
+    diagonals: Annotated[Float64s, Given("with_diagonals, dim")]
+    compliances: Annotated[Registers, Made("most_elements * (with_diagonals != 0), dim")]
+    krylov: Annotated[Registers, Made("3 * (with_diagonals != 0), most_rows")]
+
+    def constants(self) -> tuple[str, ...]:
+        """Small blocks gain most from unrolling: a quarter of the time."""
+        if self.level_kernel:
+            return ()
+        unused = ("mark_columns", "level_kernel", *["walls"] * (not self.walls))
+        sizes = (
+            "dim",
+            "degree",
+            "stride",
+            "band",
+            "state_size",
+            "record_size",
+            "nodes",
+            "fine_nodes",
+        )
+        is_small = self.dim <= 4 and self.degree > 1
+        return unused + sizes if is_small else unused[1:] if self.walls else unused
+
+
+TRUNCATED = Routine(Newton, "truncated.truncated_newton")
+NEWTON = Routine(Newton, "solve.newton_solve")

@@ -1,0 +1,133 @@
+"""Basin hopping: restart from random bends of the best path, where no roadmap sees every valley.
+
+Most bends fall back onto the path that they came from. A sketch, which is a rough copy on a few
+quadratic elements, finds that out at a fraction of the cost.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from symmfd._base.arrays import Floats, Ints, Mask
+from symmfd._geodesics.refinement.incumbents import Incumbents
+from symmfd._geodesics.refinement.mesh import DEGREE, Mesh
+from symmfd._geodesics.refinement.newton import Problem, newton_solve
+from symmfd._geodesics.refinement.truncated import approached
+from symmfd._geodesics.restarts.driver import Proposal
+from symmfd._geodesics.restarts.screening import is_worth_screening, rested_copies
+from symmfd._geodesics.search.routes import Routes
+from symmfd._geometry.paths import Paths
+from symmfd._geometry.space import Space
+
+# Each round bends a path once by each of these shares of its length.
+_BENDS = np.geomspace(0.08, 0.6, 15)
+# And by this much more where no grid has looked into the farther valleys.
+_WITHOUT_A_GRID = 2.0
+# A geodesic within this share of the best length is a sign that there may be a shorter one.
+_CLOSE = 0.05
+# With more of those no search of this kind can be thorough. The best few of a round are refined.
+_MOST_CLOSE, _MOST_REFINED = 30, 5
+# A sketch that is longer than the best by this share is not worth refining.
+_HOPELESS = 0.15
+_SKETCH_DEGREE, _SKETCH_ELEMENTS, _SKETCH_RTOL = 2, (2, 12), 1e-6
+# A sketch that falls short of its path by this share is blind to something that shapes the path.
+_BLIND = 0.02
+# How far apart two unit directions may be: for two sketches, and for a sketch and its path.
+_SAME_REST, _NEAR_ITS_ORIGINAL = 3e-3, 0.05
+_TIMES = np.linspace(0, 1, 25)
+_WAVES = np.sin(np.pi * np.outer(_TIMES, [1, 2, 3])) / [1, 1.5, 2.5]
+
+
+class Bends:
+    """For one solve. It remembers the lengths of the local minima that each pair has met."""
+
+    def __init__(self, space: Space, best: Incumbents, has_grid: bool) -> None:
+        self._space, self._generator = space, np.random.default_rng(0)
+        self._reach = 1.0 if has_grid or is_worth_screening(space) else _WITHOUT_A_GRID
+        self._met, self._close = np.empty((len(best), 0)), np.zeros(len(best), np.int64)
+
+    def __call__(self, best: Incumbents, rows: Ints) -> Proposal:
+        space, paths, copies = self._space, best.paths(rows), 1 + len(_BENDS)
+        lines = _bent(space, paths, self._reach * best.length[rows], self._generator)
+        counts = paths.counts.clip(*_SKETCH_ELEMENTS).repeat(copies)
+        if is_worth_screening(space):
+            rested, lengths, is_apart = rested_copies(space, lines, copies)
+            rested = rested.fitted(counts, _SKETCH_DEGREE)
+        else:
+            rested, lengths, is_apart = _sketched(
+                space, best.gradient[rows], lines.fitted(counts, _SKETCH_DEGREE)
+            )
+        is_blind = best.on_boundary[rows] | ~(lengths[:, 0] > (1 - _BLIND) * best.length[rows])
+        is_apart &= ~(lengths > (1 + _HOPELESS) * lengths[:, :1])
+        self._met = np.pad(self._met, [(0, 0), (0, copies)], constant_values=np.nan)
+        self._met[rows, -copies:] = np.where(is_apart, lengths, np.nan)
+        is_apart &= _is_first(self._met[rows])
+        close = (is_apart & (lengths < (1 + _CLOSE) * lengths[:, :1]))[:, 1:].sum(
+            axis=1
+        ) * ~is_blind
+        self._close[rows] += close
+        is_apart &= np.argsort(np.argsort(np.where(is_apart, lengths, np.inf))) < _MOST_REFINED
+
+        # Where sketches are blind, a few of the bends are refined as they are.
+        whole = np.flatnonzero(is_blind[:, None] & (np.arange(copies) % 4 == 2))
+        sketches, parts = np.flatnonzero(is_apart), []
+        if len(sketches):
+            parts.append(rested.take(sketches).raised(DEGREE))
+        if len(whole):
+            parts.append(lines.take(whole).fitted(np.maximum(counts[whole] // 2, 2), DEGREE))
+        is_hopeless, has_others = (
+            self._close[rows] > _MOST_CLOSE,
+            is_apart[:, 1:].any(axis=1) & ~is_blind,
+        )
+        notes = rows[close > 0], rows[has_others], rows[is_hopeless]
+        if not parts:
+            return Proposal(None, None, False, *notes)
+        starts = Paths.joined(parts)
+        routes = Routes.of(starts.as_polylines(_TIMES), rows[np.r_[sketches, whole] // copies], 4)
+        return Proposal(routes, starts, False, *notes)
+
+
+def _is_first(lengths: Floats) -> Mask:
+    """In each row, those of the last round's lengths that no earlier one nearly equals."""
+    same = (
+        np.abs(lengths[:, :, None] - lengths[:, None, -1 - len(_BENDS) :])
+        < 1e-5 * lengths[:, :, None]
+    )
+    order = np.arange(lengths.shape[1])
+    return np.asarray(~(same & (order[:, None] < order[-1 - len(_BENDS) :])).any(axis=1))
+
+
+def _bent(space: Space, best: Paths, lengths: Floats, generator: np.random.Generator) -> Paths:
+    """Polylines for each path: first one as it is, then one bent by each of `_BENDS`."""
+    dim, domain, points = space.dim, space.domain, best.at(_TIMES)
+    scales = np.median(space.scales(points[:, ::6].reshape(-1, dim)).reshape(-1, 5, dim), axis=1)
+    reach = lengths[:, None] / np.maximum(scales, 1e-12 * scales.max(axis=1, keepdims=True))
+    reach = np.minimum(
+        reach, np.where(domain.periods > 0, domain.periods, domain.upper - domain.lower)
+    )
+    # The same bends for every pair, so that its result does not depend on its batch.
+    bends = _WAVES @ generator.normal(size=(len(_BENDS), 3, dim)) * _BENDS[:, None, None]
+    bends = np.concatenate([0 * bends[:1], bends]) / np.sqrt(dim)
+    # Only part of the way to a bound, where the chart may be singular.
+    room = ((points[:, None] + 3 * bound) / 4 for bound in (domain.lower, domain.upper))
+    bent = np.clip(points[:, None] + bends * reach[:, None, None], *room)
+    return best.rerouted(bent.reshape(-1, len(_TIMES), dim))
+
+
+def _sketched(space: Space, gradient: Floats, bent: Paths) -> tuple[Paths, Floats, Mask]:
+    """Let sketches come to rest. Returns them, and by pair their lengths and which of them did not
+    fall back onto their original.
+    """
+    problem = Problem(space, _SKETCH_RTOL)
+    rested = newton_solve(problem, Mesh.plain(approached(problem, bent)))
+    copies = 1 + len(_BENDS)
+    gradients = rested.gradient.reshape(len(gradient), copies, 2, -1)
+    expected = gradients[:, :1].repeat(copies, axis=1)
+    expected[:, 0] = gradient
+    # In the metric, so that no coordinate's units hide the others.
+    ends = np.stack([bent.origins, bent.origins + bent.steps], axis=1)[::copies]
+    scales = space.scales(ends.reshape(-1, ends.shape[2])).reshape(ends.shape)
+    with np.errstate(divide="ignore"):
+        gaps = (np.abs(gradients - expected) / scales[:, None]).max(axis=(2, 3))
+    is_apart = gaps > [_NEAR_ITS_ORIGINAL, *[_SAME_REST] * len(_BENDS)]
+    return rested.paths, rested.length.reshape(is_apart.shape), is_apart

@@ -1,0 +1,116 @@
+"""Restart by way of the formula's features: along a valley, through a gap, round the other side.
+
+Random bends do not find a valley in ten dimensions, but the formula says where each one is.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+from itertools import combinations
+
+import numpy as np
+
+from symmfd._base.arrays import Floats, Ints
+from symmfd._geodesics.refinement.incumbents import Incumbents
+from symmfd._geodesics.restarts.driver import Proposal
+from symmfd._geodesics.search.routes import Routes
+from symmfd._geometry import features
+from symmfd._geometry.measuring import element_lengths
+from symmfd._geometry.space import Space
+
+_TIMES = np.linspace(0, 1, 11)
+# The share of the way to a feature that each vertex goes: along it all, along a half of it,
+# through it, and past it.
+_PULLS = np.array(
+    [
+        [0, 1, 1, 1, 1, 1, 1, 1, 1, 1, 0],
+        [0, 1, 1, 1, 1, 1, 0.8, 0.6, 0.4, 0.2, 0],
+        [0, 0.2, 0.4, 0.6, 0.8, 1, 1, 1, 1, 1, 0],
+    ]
+)
+# A route with corners is this much longer than its geodesic at most.
+_CORNERS = 1.45
+# Two levels are followed together if there are no more than this.
+_MOST_PAIRED = 6
+
+#: From points and each one's units to the nearest points of one feature.
+Projection = Callable[[Floats, Floats], Floats]
+
+
+class Features:
+    """Those of one region that deserve a visit: the narrow ones and, off a surface, the valleys."""
+
+    def __init__(self, space: Space) -> None:
+        self._space, narrow = space, features.narrow_levels(space)[0].tolist()
+        found: list[Projection] = [partial(self._onto, (level,)) for level in narrow]
+        if space.dim > 2 and len(space.probes):
+            found += [partial(self._onto, levels) for levels in self._valleys(narrow)]
+            found += [partial(self._onto_entry, entry) for entry in features.narrow_entries(space)]
+        self.projections = found[: features.MOST_VISITED]
+        # On a surface the roadmap's cells resolve the rest.
+        self._is_complete = space.dim < 3 or len(found) <= features.MOST_VISITED
+
+    def __call__(self, best: Incumbents, rows: Ints) -> Proposal:
+        routes = Routes.joined([self._by_way_of(onto, best, rows) for onto in self.projections])
+        return Proposal(routes, given_up=rows[:0] if self._is_complete else rows)
+
+    def _valleys(self, narrow: list[int]) -> list[tuple[int, ...]]:
+        """The levels, or the sets of them that multiply, on which travel is cheap."""
+        space, (lower, upper) = self._space, self._space.domain.box
+        levels = np.flatnonzero(features.kinds(space) >= 0)[: features.MOST_LEVELS].tolist()
+        steps = [level for level in levels if features.kinds(space)[level] > 0]
+        sets = [(level,) for level in levels] + list(combinations(steps, 2)) * (
+            len(steps) <= _MOST_PAIRED
+        )
+        sets += [tuple(steps)] * (len(steps) > 2)
+        units, probes = np.broadcast_to(upper - lower, space.probes.shape), space.probes
+        costs: dict[tuple[int, ...], float] = {}
+        for own in sets:
+            points = self._onto(own, probes, units)
+            is_inside = features.is_inside(space, points) & space.domain.contains(points)
+            ratios = features.slowness(space, points) / features.slowness(space, probes)
+            cost = float(np.median(np.where(is_inside & (ratios > 0), ratios, 1)))
+            if cost < features.CHEAP * min(costs.get((level,), 1) for level in own):
+                costs[own] = cost
+        return [
+            own for own in sorted(costs, key=costs.__getitem__) if own[1:] or own[0] not in narrow
+        ]
+
+    def _onto(self, levels: tuple[int, ...], points: Floats, units: Floats) -> Floats:
+        for level in levels * min(len(levels), 3):
+            points = features.onto_levels(self._space, points, np.full(len(points), level), units)
+        return points
+
+    def _onto_entry(self, entry: int, points: Floats, units: Floats) -> Floats:
+        return (
+            points
+            + features.towards_entries(self._space, points, units, np.array([entry])).moves[:, 0]
+        )
+
+    def _by_way_of(self, onto: Projection, best: Incumbents, rows: Ints) -> Routes:
+        space, paths = self._space, best.paths(rows)
+        points, dim = paths.at(_TIMES), space.dim
+        scales = np.median(space.scales(points.reshape(-1, dim)).reshape(points.shape), axis=1)
+        units = np.nan_to_num(
+            1 / np.maximum(scales, 1e-6 * scales.max(axis=1, keepdims=True)), nan=1
+        )
+        moves = (
+            onto(points.reshape(-1, dim), units.repeat(len(_TIMES), axis=0)).reshape(points.shape)
+            - points
+        )
+        scaled = moves / units[:, None]
+        nearest = np.linalg.norm(scaled, axis=2)[:, 1:-1].argmin(axis=1) + 1
+        peak, shortest = _TIMES[nearest, None], moves[np.arange(len(rows)), nearest, None]
+        tent = np.minimum(_TIMES / peak, (1 - _TIMES) / (1 - peak))[:, :, None] * shortest
+        shifts = np.stack([*(pull[:, None] * moves for pull in _PULLS), tent, 1.5 * tent], axis=1)
+        vertices: Floats = (points[:, None] + shifts).clip(space.domain.lower, space.domain.upper)
+
+        lines, kinds = paths.rerouted(vertices.reshape(-1, len(_TIMES), dim)), shifts.shape[1]
+        legs = element_lengths(space, lines, 1e-2)
+        useful = (lines.total(legs) < _CORNERS * best.length[rows].repeat(kinds)).reshape(-1, kinds)
+        # A path that crosses the feature already goes through it.
+        useful[:, -2:] &= ((scaled[:, 1:] * scaled[:, :-1]).sum(axis=2) > 0).all(axis=1)[:, None]
+        chosen = np.flatnonzero(useful.ravel() & ~space.domain.leaves(lines))
+        lines = lines.timed_by(np.nan_to_num(legs)).take(chosen)
+        return Routes.of(lines, rows[chosen // kinds], len(_TIMES))

@@ -1,0 +1,121 @@
+"""Choose the box in which a pair is searched, so that no answer depends on units or on the origin.
+
+The sample box is a hint. It serves the pairs that are of about its size and in about its place. Any
+other pair gets the box scaled about its centre or, failing that, a box from a lattice. Either way
+the box depends on the pair alone, and many pairs share it.
+"""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from symmfd._base.arrays import Floats, Mask
+from symmfd._geodesics.search.detail import hides_metric, meets_a_crease
+from symmfd._geometry.space import Space
+
+# The sample box serves the pairs that reach no further than this from its centre, in half sides,
+# and no less far than the inverse of its square.
+_REACH = 4.0
+# Any box serves the pairs that span this share of it.
+_LEAST_SPAN = 1 / 64
+# A lattice's boxes are at least so many times the pair's size. Their sizes are powers of the second
+# number, and their shapes powers of the third.
+_ROOM, _SIZES, _SHAPES = 3.0, 4.0, 16.0
+# Round a short pair, the metric changes by less than this share, and no step sweeps further than
+# so many widths: as in one cell of a roadmap.
+_CHANGE, _SWEEP = 0.45, 1.5
+
+
+class Regions:
+    def __init__(self, space: Space) -> None:
+        self._space, domain = space, space.domain
+        lower, upper = domain.box
+        self._is_open, self._middle, self._sides = (
+            domain.periods == 0,
+            (lower + upper) / 2,
+            upper - lower,
+        )
+        scales = space.scales(space.probes) if len(space.probes) else np.ones((1, space.dim))
+        scales = np.median(np.where(np.isfinite(scales), scales, 0), axis=0)
+        self._weights = scales if (scales * self._sides).max() > 0 else 1 / self._sides
+        self._weights = self._weights / (self._weights * self._sides).max()
+        self._axes = list(
+            zip(
+                *(x.tolist() for x in (self._middle, self._sides, self._weights, domain.periods)),
+                strict=True,
+            )
+        )
+
+    def holds(self, a: Floats, b: Floats) -> bool:
+        """Whether the sample box serves one pair, without the cost of arrays."""
+        reach = span = 0.0
+        for x, y, (middle, side, weight, period) in zip(
+            a.tolist(), b.tolist(), self._axes, strict=True
+        ):
+            span = max(span, weight * abs(math.remainder(y - x, period) if period else y - x))
+            reach = max(reach, 1.0 if period else 2 * max(abs(x - middle), abs(y - middle)) / side)
+        return _REACH**-2 <= reach <= _REACH and span >= _LEAST_SPAN
+
+    def sort(self, a: Floats, b: Floats) -> tuple[Mask, Mask, Floats]:
+        """Which pairs the sample box serves, which are short, and a box (2, dim) for each other."""
+        steps = self._space.domain.difference(a, b)
+        reach = 2 * np.maximum(np.abs(a - self._middle), np.abs(b - self._middle)) / self._sides
+        reach = np.where(self._is_open, reach, 1).max(axis=1)
+        is_near = (reach >= _REACH**-2) & (reach <= _REACH)
+        scale = np.where(is_near, 1, _power(reach, _REACH, np.ceil))
+        is_small = (np.abs(steps) * self._weights).max(axis=1) < _LEAST_SPAN * scale
+        is_usual, is_short = is_near & ~is_small, np.zeros(len(a), bool)
+        if not len(rows := np.flatnonzero(~is_usual)):
+            return is_usual, is_short, np.empty((0, 2, a.shape[1]))
+        a, steps, is_small = a[rows], steps[rows], is_small[rows]
+        middles, sides = np.tile(self._middle, (len(rows), 1)), scale[rows, None] * self._sides
+        if is_small.any():
+            centres, extents = self._neighbourhoods(a[is_small], steps[is_small])
+            is_short[rows[is_small]] = self._are_plain(centres, extents)
+            longest = extents.max(axis=1, keepdims=True)
+            shapes = _power(extents / longest, _SHAPES, np.rint)
+            sides[is_small] = shapes * _power(
+                _ROOM * (np.abs(steps[is_small]) / shapes).max(axis=1, keepdims=True),
+                _SIZES,
+                np.ceil,
+            )
+            middles[is_small] = np.rint(2 * centres / sides[is_small]) * sides[is_small] / 2
+        boxes = middles[:, None] + sides[:, None] * np.array([[-0.5], [0.5]])
+        domain = self._space.domain
+        boxes = np.where(self._is_open, boxes.clip(domain.lower, domain.upper), domain.box)
+        return is_usual, is_short, boxes[~is_short[rows]]
+
+    def _neighbourhoods(self, a: Floats, steps: Floats) -> tuple[Floats, Floats]:
+        """The middle of each chord, and the step along each axis that is as long as the chord."""
+        scales = self._space.scales(a + steps / 2)
+        scales = np.where(np.isfinite(scales).all(axis=1, keepdims=True), scales, 0)
+        scales = np.maximum(scales, 1e-12 * scales.max(axis=1, keepdims=True) + 1e-300)
+        return a + steps / 2, (np.abs(steps) * scales).max(axis=1, keepdims=True) / scales
+
+    def _are_plain(self, centres: Floats, extents: Floats) -> Mask:
+        """Whether these boxes hold no feature, crease or boundary, so that each has one geodesic.
+
+        Interval bounds speak for the nonlinear steps. What is left is a polynomial of low degree,
+        which its values on the faces bound.
+        """
+        space, dim = self._space, centres.shape[1]
+        is_plain = ~hides_metric(space, centres, extents, _SWEEP)[0]
+        if space.program.outline.has_creases:
+            is_plain &= ~meets_a_crease(space, centres, 2 * extents)
+        if space.domain.constrained:
+            steps = np.zeros_like(extents), extents
+            room, _, crossed, _ = space.enclosed(
+                "constraint_enclosure", (centres, extents), steps, steps, sweep=np.inf, jumps=False
+            )
+            is_plain &= (room > 0) & (crossed == 0)
+        usual = space.speed(centres, extents)
+        for direction in np.vstack([np.eye(dim), -np.eye(dim)]):
+            beside = (centres + direction * extents).clip(space.domain.lower, space.domain.upper)
+            is_plain &= np.abs(space.speed(beside, extents) - usual) <= _CHANGE / 2 * usual
+        return is_plain
+
+
+def _power(values: Floats, base: float, rounded: np.ufunc) -> Floats:
+    return np.asarray(base ** rounded(np.log(np.maximum(values, 1e-300)) / np.log(base)))

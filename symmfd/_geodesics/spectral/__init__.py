@@ -1,1 +1,0 @@
-"""The general solver: routes become geodesics. Start at `solver.py`."""
