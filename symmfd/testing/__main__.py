@@ -15,6 +15,7 @@ import yaml
 from symmfd._base.errors import SymmfdError
 from symmfd._geodesics.solution import Status
 from symmfd.testing._known import KnownSpace, known_space
+from symmfd.testing._planted import PlantedSpace, planted_space
 
 
 def _seeds(text: str) -> range:
@@ -28,6 +29,7 @@ def _options(arguments: Sequence[str] | None) -> argparse.Namespace:
     add = parser.add_argument
     add("--seeds", nargs="+", type=_seeds, default=[range(300)], help="as in 7 40:80 (0:300)")
     add("--pairs", type=int, default=700, help="for each space (700)")
+    add("--planted", action="store_true", help="spaces with competing routes, to test the search")
     add("--only", default="", help="a regular expression that a space's description must hold")
     add("--rtol", type=float, default=1e-8)
     add("--jobs", type=int, default=-1, help="threads (every core)")
@@ -35,7 +37,7 @@ def _options(arguments: Sequence[str] | None) -> argparse.Namespace:
     return parser.parse_args(arguments)
 
 
-def _tried(space: KnownSpace, options: argparse.Namespace) -> Counter[str]:
+def _tried(space: KnownSpace | PlantedSpace, options: argparse.Namespace) -> Counter[str]:
     a, b = space.pairs(options.pairs)
     began = time.perf_counter()
     try:
@@ -50,16 +52,17 @@ def _tried(space: KnownSpace, options: argparse.Namespace) -> Counter[str]:
     print(f"{space.seed:>5} {len(wrong):>6} {ok:>6} {seconds:>8.1f}  {space.description}{note}")
     if len(wrong):
         truth = space.distance(a, b)
-        row = wrong[np.abs(found.length - truth)[wrong].argmax()]
+        row = wrong[np.abs(found.length / truth - 1)[wrong].argmax()]
         given = f"{found.length[row]:.9g} ± {found.error[row]:.1g}"
         print(f"{'':>30}the worst is pair {row}: {given}, not {truth[row]:.9g}")
     sys.stdout.flush()
-    return Counter(pairs=len(a), spaces=1, wrong=len(wrong), ok=ok)
+    kind = "lower" if a.shape[1] < 3 else "higher"
+    return Counter(pairs=len(a), spaces=1, wrong=len(wrong), ok=ok, **{kind: len(a), f"{kind} ok": ok})
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     options, began = _options(arguments), time.perf_counter()
-    drawn = (known_space(seed) for seeds in options.seeds for seed in seeds)
+    drawn = ((planted_space if options.planted else known_space)(seed) for seeds in options.seeds for seed in seeds)
     spaces = (space for space in drawn if re.search(options.only, space.description))
     if options.show:
         print(yaml.safe_dump_all((space.keys for space in spaces), sort_keys=False), end="")
@@ -70,6 +73,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
         f"{total['pairs']:,} pairs on {total['spaces']} spaces: {total['wrong']} wrong,"
         f" {total['ok'] / max(total['pairs'], 1):.2%} OK, in {time.perf_counter() - began:.0f} s"
     )
+    for kind, name in ("lower", "one or two"), ("higher", "more"):
+        if total[kind]:
+            print(f"In {name} dimensions: {total[f'{kind} ok'] / total[kind]:.2%} OK")
     return int(total["wrong"] > 0)
 
 
