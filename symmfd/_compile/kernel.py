@@ -124,8 +124,16 @@ class NativeKernel(Kernel):
     def llvm_module(self) -> str:
         from symmfd._compile import tracing, vector_math
 
-        body = self._run(vector_math.CALLED if self._is_long else vector_math.FUNCTIONS)["kernel"]
-        return tracing.trace(body, self.inputs, self._settings)
+        if not self._is_long:
+            return tracing.trace(
+                self._run(vector_math.FUNCTIONS)["kernel"], self.inputs, self._settings
+            )
+        functions = {name: tracing.on_stored(f) for name, f in vector_math.CALLED.items()}
+        # A line of the source holds one operation.
+        registers = self.source.count("\n") + self.inputs + self._settings
+        return tracing.trace(
+            self._run(functions)["kernel"], self.inputs, self._settings, self.outputs, registers
+        )
 
     @property
     def _is_long(self) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -9,7 +10,17 @@ from typing import Any
 from llvmlite import ir
 
 from symmfd._compile.machine import ENTRY, LANES
-from symmfd._compile.values import DOUBLE, DOUBLES, KERNEL, LONG, Address, Value, call, cast
+from symmfd._compile.values import (
+    DOUBLE,
+    DOUBLES,
+    KERNEL,
+    LONG,
+    POINTER,
+    Address,
+    Value,
+    call,
+    cast,
+)
 
 _LONGS = ir.VectorType(LONG, LANES)
 
@@ -51,7 +62,7 @@ class Traced(Value):
         """`body(self, *others)`, written once as a function of the module and then called."""
         operands = [self, *map(self.lift, others)]
         result = call(name, DOUBLES, *operands)
-        function = result.value.callee
+        function = self.builder.module.globals[name]
         if function.is_declaration:
             function.linkage = "internal"
             builder = ir.IRBuilder(function.append_basic_block())
@@ -88,21 +99,54 @@ class Traced(Value):
         return self.wrap(self.builder.bitcast(shifted, DOUBLES)) - (2.0**52 + 1023)
 
 
+class Stored(Value):
+    """A step of a long kernel. It waits on the heap between uses, so the stack stays small."""
+
+    def __init__(self, memory: Value, slots: Iterator[int], traced: Traced) -> None:
+        self._memory, self._slots, self._slot = memory, slots, next(slots)
+        memory.moved(self._slot).store(traced)
+
+    def loaded(self) -> Traced:
+        return Traced(self._memory.builder, self._memory.moved(self._slot).load().value, True)
+
+    def __neg__(self) -> Any:
+        return on_stored(Traced.__neg__)(self)
+
+    def _apply(self, name: str, other: Any, reflected: bool = False) -> Any:
+        return on_stored(lambda x, y: x._apply(name, y, reflected))(self, other)
+
+
+def on_stored(function: Callable[..., Traced]) -> Callable[..., Any]:
+    """The function, made to take and to give `Stored` values."""
+
+    def apply(*given: Any) -> Any:
+        result = function(*(x.loaded() if isinstance(x, Stored) else x for x in given))
+        first = next((x for x in given if isinstance(x, Stored)), None)
+        return result if first is None else Stored(first._memory, first._slots, result)
+
+    return apply
+
+
 def _longs(number: int) -> Any:
     return ir.Constant(_LONGS, [LONG(number)] * LANES)
 
 
 def trace(
-    body: Callable[[list[Traced], list[Traced]], Sequence[Traced | float]],
+    body: Callable[..., Sequence[Any]],
     inputs: int,
     parameters: int,
+    outputs: int = 0,
+    registers: int = 0,
 ) -> str:
     """The LLVM IR of `kernel(rows, blocks, inputs, parameters, outputs)`.
 
     For each row of parameters, `body` runs on each block of inputs. A block is one register per
-    input, and the outputs are laid out as (rows, blocks, outputs, lanes).
+    input, and the outputs are laid out as (rows, blocks, outputs, lanes). With `registers`, the
+    body works on up to that many `Stored` values.
     """
     builder, rows, blocks, source, settings, target = entry_function()
+    if registers:
+        memory, allocated = working_memory(builder, registers, target, rows * blocks * outputs)
     with loop(builder, rows) as row:
         before = ir.IRBuilder(builder.block)
         loaded = [settings[row * parameters + k].value for k in range(parameters)]
@@ -115,10 +159,19 @@ def trace(
             given = [
                 Traced(builder, first.moved(k).load(align=8).value, True) for k in range(inputs)
             ]
-            results = body(given, constants)
+            if registers:
+                slots = iter(range(registers))
+                results = body(
+                    *([Stored(memory, slots, x) for x in own] for own in (given, constants))
+                )
+            else:
+                results = body(given, constants)
             first = target.moved((row * blocks + block) * len(results))
             for k, result in enumerate(results):
-                first.moved(k).store(given[0].lift(result), align=8)
+                value = result.loaded() if isinstance(result, Stored) else given[0].lift(result)
+                first.moved(k).store(value, align=8)
+    if registers:
+        call("free", ir.VoidType(), allocated)
     builder.ret_void()
     return str(builder.module)
 
@@ -130,10 +183,14 @@ def entry_function() -> tuple[Any, ...]:
     return builder, *(Value(builder, x) for x in function.args)
 
 
-def working_memory(builder: Any, registers: int) -> tuple[Any, Any]:
-    """Aligned room on the heap, and what `malloc` returned: to test for null, and to free."""
+def working_memory(builder: Any, registers: int, target: Any, results: Any) -> tuple[Any, Any]:
+    """Aligned room on the heap, and what to free. With no room, the kernel's results are NaN."""
     size = 8 * LANES
     start = call("malloc", Address(ir.IntType(8)), cast(builder, (registers + 1) * size, LONG))
+    with builder.if_then(builder.icmp_unsigned("==", start.value, POINTER(None)), likely=False):
+        with loop(builder, results) as k:
+            target.moved(k).store(math.nan, align=8)
+        builder.ret_void()
     aligned = start.moved(-start.write("ptrtoint", start, LONG) & (size - 1))
     return aligned.write("bitcast", aligned, Address(DOUBLES)), start
 

@@ -114,12 +114,17 @@ def _with_sign_of(x: Traced, magnitude: Traced) -> Traced:
 
 def sinh(x: Traced) -> Traced:
     value, excess = _exponential(abs(x))
-    return _with_sign_of(x, 0.5 * (excess + (value > 1e300).choose(1, excess / value)))
+    return _or_library(_with_sign_of(x, 0.5 * (excess + excess / value)), "sinh", x)
 
 
 def cosh(x: Traced) -> Traced:
     value = _exponential(abs(x))[0]
-    return 0.5 * (value + 1 / value)
+    return _or_library(0.5 * (value + 1 / value), "cosh", x)
+
+
+def _or_library(value: Traced, name: str, x: Traced) -> Traced:
+    """Near the end of the range a step on the way may overflow, though the result would not."""
+    return ((abs(value) > 1e300) | (value != value)).rarely(lambda: [x.library(name)], value)[0]
 
 
 def _tanh_and_sech(x: Traced) -> tuple[Traced, Traced]:
@@ -162,12 +167,13 @@ def asinh(x: Traced) -> Traced:
     # Near 0 the logarithm would lose digits, and a series is cheaper than repairing them.
     terms = [(-1) ** k * math.comb(2 * k, k) / 4**k / (2 * k + 1) for k in range(10)]
     grown = size + (size > 1e150).choose(size, sqrt(1 + square))
-    far = (grown < 1e307).choose(_logarithm(grown), grown)
-    return (size < 0.16).choose(x * _polynomial(square, terms), _with_sign_of(x, far))
+    far = (grown < 1e300).choose(_logarithm(grown), math.inf)
+    value = (size < 0.16).choose(x * _polynomial(square, terms), _with_sign_of(x, far))
+    return _or_library(value, "asinh", x)
 
 
 def acosh(x: Traced) -> Traced:
-    return _log1p((x - 1) + sqrt(x - 1) * sqrt(x + 1))
+    return _or_library(_log1p((x - 1) + sqrt(x - 1) * sqrt(x + 1)), "acosh", x)
 
 
 def atanh(x: Traced) -> Traced:

@@ -88,9 +88,19 @@ class Hyperboloid:
     """The point x stands for (x, sqrt(1 + x.x)) in Minkowski space."""
 
     def exp(self, a: Vector, v: Vector) -> Vector:
-        framed = self._framed(a, v)
-        length = dot(framed, framed).call("sqrt")
-        return combined((length.call("cosh"), a), (_over("sinh", length), v))
+        """Far inwards, cosh(L) a + sinh(L) v / L cancels along a, so that part is found apart."""
+        size, height = dot(a, a).call("sqrt"), self._height(a)
+        unit = combined((where(size, 1 / size, 0.0), a))
+        outwards = dot(unit, v) / height
+        across = combined((1.0, v), (-dot(unit, v), unit))
+        across = combined((1.0, across), (-dot(unit, across), unit))
+        length = (outwards * outwards + dot(across, across)).call("sqrt")
+        ratio = _over("sinh", length)
+        along = (size.call("asinh") - length).call("sinh")
+        along = along + ratio * height * dot(across, across) / (length - outwards)
+        usual = combined((length.call("cosh"), a), (ratio, v))
+        inwards = combined((along, unit), (ratio, across))
+        return [where(-outwards - 1, x, y) for x, y in zip(inwards, usual, strict=True)]
 
     def log(self, a: Vector, b: Vector, step: Vector) -> Vector:
         square = self._half_chord_squared(a, b, step)

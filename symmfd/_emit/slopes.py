@@ -46,8 +46,9 @@ def slope_of(y: Any, position: int) -> Any:
         "asin": lambda: 1 / ((1 - x) * (1 + x)).call("sqrt"),
         "acos": lambda: -1 / ((1 - x) * (1 + x)).call("sqrt"),
         "atan": lambda: 1 / (1 + x * x),
-        "asinh": lambda: 1 / (1 + x * x).call("sqrt"),
-        "acosh": lambda: 1 / ((x - 1) * (x + 1)).call("sqrt"),
+        # 1 / sqrt(1 + x^2) would overflow long before x does.
+        "asinh": lambda: y.call("sech"),
+        "acosh": lambda: 1 / ((x - 1).call("sqrt") * (x + 1).call("sqrt")),
         "atanh": lambda: 1 / ((1 - x) * (1 + x)),
         "erf": lambda: 2 / math.sqrt(math.pi) * (-x * x).call("exp"),
         "erfc": lambda: -2 / math.sqrt(math.pi) * (-x * x).call("exp"),

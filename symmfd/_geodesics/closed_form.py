@@ -25,7 +25,7 @@ from symmfd._geodesics.solution import (
     Solver,
     Status,
 )
-from symmfd._geometry import matrix_free
+from symmfd._geometry import isometries, matrix_free
 from symmfd._geometry.paths import Paths
 from symmfd._geometry.space import Space
 
@@ -85,14 +85,17 @@ class ClosedForm:
 
     def evaluate(self, a: Floats, b: Floats) -> tuple[Floats, Floats, Floats]:
         """The formula's value, its rounding error, and its gradient."""
-        values = self.program.kernel("distance")(a, b)
+        values = self.program.kernel("distance")(self._as_read(a), self._as_read(b))
         length = values[:, 0].copy()
         error = _EPSILON * values[:, 1] + ROUNDING * length
         return length, error, values[:, 2:].reshape(len(a), 2, self.space.dim).copy()
 
     @cached_property
     def is_plausible(self) -> bool:
-        """Whether, at the probes, it is 0 from a point to itself and grows at unit speed."""
+        """Whether, at the probes, it is 0 from a point to itself and grows at unit speed.
+
+        A declared formula must also respect the periods, the gluings and the constraints.
+        """
         points = self.space.probes
         points = points[matrix_free.is_positive(self.space, points)]
         if len(points) < 2:
@@ -103,7 +106,58 @@ class ClosedForm:
         slope = np.einsum("ni,ni->n", gradient[:, 0], direction)
         at_rest = np.nan_to_num(self.evaluate(points, points)[0])
         is_level = np.abs(at_rest) <= _SLOPE_TOLERANCE * length
-        return bool((np.abs(slope - 1) <= _SLOPE_TOLERANCE).all() and is_level.all())
+        if not ((np.abs(slope - 1) <= _SLOPE_TOLERANCE).all() and is_level.all()):
+            return False
+        is_declared = (
+            self.program is self.space.program and "factors" not in self.program.definition.keys
+        )
+        return not is_declared or (
+            self._respects_seams(points, others) and self._respects_constraints(points, others)
+        )
+
+    def _respects_seams(self, points: Floats, others: Floats) -> bool:
+        """Whether two names of one point, on the two sides of a seam, are as far from another."""
+        domain, twins = self.space.domain, []
+        for axis in domain.periodic:
+            first, last = points.copy(), points.copy()
+            first[:, axis] = domain.box[0][axis] + 1e-9 * domain.periods[axis]
+            last[:, axis] = first[:, axis] - 2e-9 * domain.periods[axis]
+            twins.append((first, last))
+        if "gluings" in self.program.definition.keys:
+            twins += [(points, move(points)[0]) for move in isometries.declared(self.space)]
+        for first, last in twins:
+            inside = domain.contains(first) & domain.contains(last)
+            if _differ(*(self.evaluate(own, others)[0][inside] for own in (first, last))):
+                return False
+        return True
+
+    def _respects_constraints(self, points: Floats, others: Floats) -> bool:
+        """Where a chord leaves the domain, the solver must find no more than the formula's length."""
+        space = self.space
+        if not space.domain.constrained or space.dim > SOLVER_DIMENSION:
+            return True
+        along = Paths.chords(points, space.domain.difference(points, others)).at(
+            np.linspace(0, 1, 65)
+        )
+        is_clear = space.domain.contains(along.reshape(-1, space.dim)).reshape(len(points), -1)
+        if not len(rows := np.flatnonzero(~is_clear.all(axis=1))):
+            return True
+        found = self._general().solve(Pairs.of(points[rows], others[rows]), _SAME_LENGTH / 10)
+        length, is_sure = self.evaluate(points[rows], others[rows])[0], found.status == Status.OK
+        is_parted = (found.status == Status.NO_PATH).any()
+        return not (is_parted or _differ(length[is_sure], found.length[is_sure]))
+
+    def _as_read(self, points: Floats) -> Floats:
+        """A formula that does not repeat with the periods is read within the first of each."""
+        return points if self._repeats else self.space.domain.wrap(points)
+
+    @cached_property
+    def _repeats(self) -> bool:
+        if not len(self.space.domain.periodic):
+            return True
+        a, kernel = self.space.probes, self.program.kernel("distance")
+        b, turns = np.roll(a, 1, axis=0), 3 * self.space.domain.periods
+        return not _differ(kernel(a, b)[:, 0], kernel(a + turns, b)[:, 0])
 
     def solve(
         self,
@@ -130,6 +184,8 @@ class ClosedForm:
                 np.concatenate([getattr(part, name) for part in parts]) for name in Solution.NUMBERS
             ]
             better = ~(error[rows] < np.fmin(solved[1], _USELESS * length[rows]))
+            # A length that is as near as the points' own rounding allows beats a failure.
+            better &= (solved[2] < Status.FAILED) | ~(error[rows] <= self._rounding(pairs.a[rows]))
             for values, new in zip((length, error, status, gradient), solved, strict=True):
                 values[rows[better]] = new[better]
         return found
@@ -160,7 +216,19 @@ class ClosedForm:
         if not len(pairs):
             return np.zeros(len(pairs))
         least = np.minimum(*map(self.space.least_eigenvalue, (pairs.a, pairs.b)))
-        return np.minimum(ROUNDING / np.maximum(least, ROUNDING), _USELESS)
+        noise = np.minimum(ROUNDING / np.maximum(least, ROUNDING), _USELESS)
+        with np.errstate(all="ignore"):
+            for ends in pairs.a, pairs.b:
+                # Beside a pole, the last digit of a coordinate changes the metric.
+                change = np.abs(
+                    self.space.scales(ends * (1 - ROUNDING)) / self.space.scales(ends) - 1
+                )
+                noise = np.fmax(noise, np.where(change < 1, change, 0).max(axis=1))
+        return noise
+
+    def _rounding(self, points: Floats) -> Floats:
+        """How far the last digits of its coordinates can move each point."""
+        return np.asarray(ROUNDING * (self.space.scales(points) * np.abs(points)).sum(axis=1))
 
     def solve_generally(
         self, pairs: Pairs, rtol: float, effort: Effort = FULL_EFFORT
@@ -172,8 +240,9 @@ class ClosedForm:
     def matrix(self, rows: Floats, columns: Floats) -> tuple[Floats, Pairs]:
         """All distances by the bare formula, and the pairs that need `solve`'s closer look."""
         kernel = self.program.kernel
+        is_square, rows, columns = rows is columns, self._as_read(rows), self._as_read(columns)
         prepared, by_row = kernel("distance_column")(columns), kernel("distance_row")
-        if rows is columns and by_row.broadcasts:
+        if is_square and by_row.broadcasts:
             # Here a pair is dear, so little more than the upper triangle is computed.
             values = np.zeros((len(rows), len(rows)))
             for strip in blocks(len(rows), _STRIP):
@@ -186,3 +255,7 @@ class ClosedForm:
         suspects = np.flatnonzero(~((values.min(axis=1) > small) & (values.max(axis=1) < np.inf)))
         i, j = np.nonzero(~((values[suspects] > small) & (values[suspects] < np.inf)))
         return values, Pairs(np.concatenate([rows, columns]), suspects[i], j + len(rows))
+
+
+def _differ(first: Floats, second: Floats) -> bool:
+    return bool((np.abs(first - second) > _SAME_LENGTH * np.abs(first)).any())

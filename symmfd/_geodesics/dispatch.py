@@ -21,6 +21,7 @@ from symmfd._geodesics.spectral import Spectral
 from symmfd._geometry import isometries, matrix_free, seams
 from symmfd._geometry.gluings import Gluings
 from symmfd._geometry.invariance import period_gaps
+from symmfd._geometry.malformed import refuse_malformed
 from symmfd._geometry.space import Space
 
 
@@ -28,6 +29,7 @@ class Geometry:
     def __init__(self, program: Program) -> None:
         self.program, self.space = program, Space(program)
         self.gluings: Gluings | None = None
+        refuse_malformed(self.space)
         if "gluings" in program.definition.keys:
             maps = isometries.declared(self.space)
             if (definition := seams.opened(self.space, maps)) is not program.definition:

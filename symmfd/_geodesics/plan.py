@@ -16,6 +16,7 @@ from symmfd._geodesics.refinement.refiner import posed, refine
 from symmfd._geodesics.restarts.bends import Bends
 from symmfd._geodesics.restarts.driver import Move, restarted
 from symmfd._geodesics.restarts.features import Features
+from symmfd._geodesics.restarts.head_waves import head_waves
 from symmfd._geodesics.restarts.images import Images
 from symmfd._geodesics.restarts.landmarks import Landmarks, landmarks
 from symmfd._geodesics.restarts.screening import is_worth_screening, screened
@@ -113,6 +114,8 @@ class Plan:
             moves.append(Move(partial(self._landmarks.propose, pairs), rows, uses_the_path=False))
         if self._features.projections:
             moves.append(Move(self._features, rows))
+        if space.program.outline.has_creases:
+            moves.append(Move(partial(head_waves, space), rows))
         if space.dim > 2 and len(space.domain.periodic):
             moves.append(Move(self._images, rows))
         if has_singular_sets(space.domain):

@@ -12,7 +12,9 @@ _CLOUD = 16384
 # The nearest of a cloud, the second nearest and so on: the later ones may lie on another sheet.
 _RANKS = [1, 2, 4, 8, 16, 32]
 _MOST_STEPS = 200
-_ROWS_AT_ONCE = 2048
+_MORE_RANKS = [list(range(2**k + 1, 2 ** (k + 2) + 1, 2)) for k in (3, 5, 7, 9)]
+_STARTS_AT_ONCE = 12288
+_SAME, _CONVINCING = 1e-6, 64
 
 
 def locate(space: Space, targets: Floats) -> Floats:
@@ -22,16 +24,22 @@ def locate(space: Space, targets: Floats) -> Floats:
     best, gaps = np.full((len(targets), space.dim), np.nan), np.full(len(targets), np.inf)
     on_it = (1e-14 * np.linalg.norm(targets, axis=1)) ** 2
 
+    # How many descents have ended at each row's best point.
+    votes = np.zeros(len(targets), np.int64)
+
     def try_starts(rows: np.ndarray, starts: Floats) -> None:
         """`starts` is (rows, tries, dim)."""
-        for part in blocks(len(rows), _ROWS_AT_ONCE):
-            own, tries = rows[part], starts.shape[1]
+        tries = starts.shape[1]
+        for part in blocks(len(rows), max(1, _STARTS_AT_ONCE // tries)):
+            own = rows[part]
             ends, left = _descend(
                 space, starts[part].reshape(-1, space.dim), targets[own].repeat(tries, 0)
             )
             winner = left.reshape(-1, tries).argmin(axis=1) + tries * np.arange(len(own))
             better = left[winner] < gaps[own] * (1 - 1e-12)
+            votes[own[left[winner] < gaps[own] * (1 - _SAME)]] = 0
             best[own[better]], gaps[own[better]] = ends[winner[better]], left[winner[better]]
+            votes[own] += (left.reshape(-1, tries) <= gaps[own, None] * (1 + _SAME)).sum(axis=1)
 
     if "inverse" in space.program.definition.keys:
         # A declared inverse is exact on the manifold, but off it need not give the nearest point.
@@ -42,27 +50,40 @@ def locate(space: Space, targets: Floats) -> Floats:
         cloud = _cloud(space, width)
         images = space.embed(cloud)
         finite = np.isfinite(images).all(axis=1)
-        if finite.any():
-            nearest = KDTree(images[finite]).query(targets[rows], _RANKS, eps=0.1)[1]
-            try_starts(rows, cloud[finite][np.minimum(nearest, finite.sum() - 1)])
+        tree = KDTree(images[finite])
+        for ranks in [_RANKS, *(_MORE_RANKS if width == 1 else [])]:
+            needed = len(ranks) if ranks is _RANKS else _CONVINCING
+            if finite.any() and len(rows):
+                nearest = tree.query(targets[rows], ranks, eps=0.1)[1]
+                try_starts(rows, cloud[finite][np.minimum(nearest, finite.sum() - 1)])
+            # A least gap above 0 is believed once all the starts agree on it, or very many.
+            rows = rows[(gaps[rows] > on_it[rows]) & (votes[rows] < needed)]
     return space.domain.wrap(best)
 
 
 def other_preimages(space: Space, points: Floats) -> Floats:
-    """For each point, the farthest one found in the sample box with the same image; else NaN."""
+    """For each point, a far one with the same image, in the sample box or round it; else NaN."""
     from scipy.spatial import KDTree
 
-    domain, cloud, targets = space.domain, _cloud(space, 1), space.embed(points)
-    images, (lower, upper) = space.embed(cloud), domain.box
-    finite = np.isfinite(images).all(axis=1)
-    if finite.sum() < _RANKS[-1] or not np.isfinite(targets).all():
-        return np.full(points.shape, np.nan)
-    near = cloud[finite][KDTree(images[finite]).query(targets, _RANKS[-1])[1]]
-    apart = (np.abs(domain.difference(points[:, None], near)) / (upper - lower)).max(axis=2)
-    ends, gaps = _descend(space, near[np.arange(len(points)), apart.argmax(axis=1)], targets)
-    ends = domain.wrap(ends)
-    same = (gaps <= 1e-20 * targets.var(axis=0).sum()) & ((lower <= ends) & (ends <= upper)).all(1)
-    return np.where(same[:, None], ends, np.nan)
+    domain, targets, found = space.domain, space.embed(points), np.full(points.shape, np.nan)
+
+    def apart(others: Floats) -> Floats:
+        steps = np.abs(domain.difference(points[:, None], others)) / np.ptp(domain.box, axis=0)
+        return np.asarray(np.nan_to_num(steps).max(axis=2))
+
+    for width in _WIDTHS[:2]:
+        cloud = _cloud(space, width)
+        images = space.embed(cloud)
+        finite = np.isfinite(images).all(axis=1)
+        if finite.sum() < _RANKS[-1] or not np.isfinite(targets).all():
+            continue
+        near = cloud[finite][KDTree(images[finite]).query(targets, _RANKS[-1])[1]]
+        starts = near[np.arange(len(points)), apart(near).argmax(axis=1)]
+        ends, gaps = _descend(space, starts, targets)
+        ends, is_same = domain.wrap(ends), gaps <= 1e-20 * targets.var(axis=0).sum()
+        is_same &= (apart(ends[:, None]) > apart(found[:, None]))[:, 0]
+        found[is_same] = ends[is_same]
+    return found
 
 
 def _cloud(space: Space, width: int) -> Floats:

@@ -3,13 +3,11 @@
 import os
 import warnings
 from collections.abc import Collection
-from contextlib import suppress
 
 from symmfd._base.errors import InputError, warn
-from symmfd._base.text import decode
 from symmfd._base.words import fold, names_a_length
 from symmfd._io.files import read_start, suffix
-from symmfd._io.graphs.formats import SNIFFED_CHARACTERS, graph_format, named_ends
+from symmfd._io.graphs.formats import SNIFFED_CHARACTERS, graph_format, named_ends, opening_of
 from symmfd._io.tables.matrices import is_square
 from symmfd._io.tables.numerals import is_number
 from symmfd._io.tables.reading import read_table
@@ -72,12 +70,9 @@ def _names_its_rows(table: Table) -> bool:
 
 
 def _is_graph_format(path: str) -> bool:
-    opening = ""
-    if os.path.isfile(path):  # A pipe can be read only once.
-        with suppress(InputError):
-            start = read_start(path, SNIFFED_CHARACTERS, unpack=True)
-            opening = decode(start, path) if b"\0" in start else start.decode("utf-8-sig", "ignore")
-    return graph_format(path, opening) is not None
+    # A pipe can be read only once.
+    start = read_start(path, SNIFFED_CHARACTERS, unpack=True) if os.path.isfile(path) else b""
+    return graph_format(path, opening_of(start)) is not None
 
 
 def _reads_as_graph(path: str) -> bool:

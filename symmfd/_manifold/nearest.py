@@ -37,6 +37,7 @@ FEW_NUMBERS = 256
 _TIGHT = 0.99
 _NEIGHBOURS_AT_ONCE = 2**20
 _ROWS_AT_ONCE = 4096
+_CLOSE = 1e-7
 
 
 class Index:
@@ -172,6 +173,12 @@ class _Search:
         counts = np.zeros(len(Status), np.int64)
         i, j = self.filter.within(self.measure, queries, self.limit)
         lengths = self._lengths(queries, i, j, counts)
+        close = np.flatnonzero((lengths > self.limit) & (lengths <= self.limit * (1 + _CLOSE)))
+        if len(close) and is_direct(solver := self.measure.solver):
+            # A formula of matrices rounds by the size of its batch, so its rounding is allowed for.
+            pairs = Pairs.of(queries[i[close]], self.points[j[close]])
+            errors = solver.solve(pairs, self.measure.request.rtol).error
+            lengths[close[lengths[close] - errors <= self.limit]] = self.limit
         kept = np.flatnonzero((lengths <= self.limit) & (lengths < np.inf))
         kept = kept[_in_order(i[kept], j[kept], lengths[kept])]
         columns = j[kept].astype(np.int32 if len(self.points) < 2**31 else np.int64)

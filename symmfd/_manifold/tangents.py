@@ -16,6 +16,7 @@ from symmfd._base.arrays import Floats, Ints
 from symmfd._base.errors import InputError, SolverError, SymmfdWarning
 from symmfd._geodesics.batches import solve_all
 from symmfd._geodesics.dispatch import Geometry
+from symmfd._geodesics.ivp.flow import flow
 from symmfd._geodesics.maps import starts as starting
 from symmfd._geodesics.maps import tangent
 from symmfd._geodesics.maps.formulas import astray, factors, formula, without_value
@@ -26,7 +27,6 @@ from symmfd._manifold.points import shown
 from symmfd._manifold.request import Request, warn_of
 
 _FINE = Request(rtol=tangent.RTOL)
-_STARTS_FOR_A_MEAN = 4
 
 
 def exponential(geometry: Geometry, points: Floats, velocities: Floats) -> Floats:
@@ -76,10 +76,13 @@ def _shot(geometry: Geometry, points: Floats, velocities: Floats) -> Floats:
     space, flight = geometry.space, shoot(geometry, np.stack([points, velocities], axis=1))
     ends = flight.states[:, 0]
     if len(lost := without_value(ends)):
+        point, velocity, name = points[lost[0]], velocities[lost[0]], space.program.definition.name
+        fault = f"leaves the domain of {name}, or meets a singular point"
+        if flow(space, np.array([[point, velocity]])).ran_out_of_steps:
+            fault = f"takes more steps on {name} than the integrator's limit"
         raise InputError(
-            f"the geodesic from ({shown(space, points[lost[0]])}) with velocity"
-            f" {velocities[lost[0]].tolist()} leaves the domain of {space.program.definition.name},"
-            " or meets a singular point. Use a shorter vector."
+            f"the geodesic from ({shown(space, point)}) with velocity {velocity.tolist()} {fault}."
+            " Use a shorter vector."
         )
     if count := np.count_nonzero(flight.error > ACCURATE):
         message = (
@@ -141,7 +144,7 @@ def weighted_mean(
     if np.isnan(found[0].costs[0]) or not starting.seems_global(
         geometry, points, found[0].points[0]
     ):
-        starts = starting.central_members(geometry, points, weights, _STARTS_FOR_A_MEAN, n_jobs)
+        starts = starting.local_means(geometry, points, weights, n_jobs)
         found += [frechet_means(cost, start[None], 1e-9) for start in starts]
     best = min(found, key=lambda means: np.nan_to_num(means.costs[0], nan=np.inf))
     if np.isnan(best.costs[0]):

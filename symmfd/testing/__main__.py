@@ -57,12 +57,18 @@ def _tried(space: KnownSpace | PlantedSpace, options: argparse.Namespace) -> Cou
         print(f"{'':>30}the worst is pair {row}: {given}, not {truth[row]:.9g}")
     sys.stdout.flush()
     kind = "lower" if a.shape[1] < 3 else "higher"
-    return Counter(pairs=len(a), spaces=1, wrong=len(wrong), ok=ok, **{kind: len(a), f"{kind} ok": ok})
+    return Counter(
+        pairs=len(a), spaces=1, wrong=len(wrong), ok=ok, **{kind: len(a), f"{kind} ok": ok}
+    )
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     options, began = _options(arguments), time.perf_counter()
-    drawn = ((planted_space if options.planted else known_space)(seed) for seeds in options.seeds for seed in seeds)
+    drawn = (
+        (planted_space if options.planted else known_space)(seed)
+        for seeds in options.seeds
+        for seed in seeds
+    )
     spaces = (space for space in drawn if re.search(options.only, space.description))
     if options.show:
         print(yaml.safe_dump_all((space.keys for space in spaces), sort_keys=False), end="")

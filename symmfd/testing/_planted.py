@@ -37,7 +37,9 @@ class PlantedSpace:
     def distance(self, a: Any, b: Any) -> Floats:
         """The lengths of the known paths: upper bounds, and exact among polygons and layers."""
         ends = ((np.atleast_2d(end) - self._origin) / self._unit for end in (a, b))
-        return self._unit * np.array([self._scene.ceiling(*pair) for pair in zip(*ends, strict=True)])
+        return self._unit * np.array(
+            [self._scene.ceiling(*pair) for pair in zip(*ends, strict=True)]
+        )
 
     def pairs(self, count: int) -> tuple[Floats, Floats]:
         """Seeded pairs. Each three in a row are the sides of a triangle."""
@@ -86,5 +88,9 @@ def planted_space(seed: int, *, kind: str | None = None, dim: int | None = None)
         "metric": f"({scene.formula})^2",
         "constraints": scene.constraints,
     }
-    description = f"{kind} {dim}-d, unit {unit:.1g}, origin {np.abs(origin).max() / unit:.1g} units away"
-    return PlantedSpace(seed, description, {k: v for k, v in keys.items() if v}, scene, origin, unit)
+    description = (
+        f"{kind} {dim}-d, unit {unit:.1g}, origin {np.abs(origin).max() / unit:.1g} units away"
+    )
+    return PlantedSpace(
+        seed, description, {k: v for k, v in keys.items() if v}, scene, origin, unit
+    )

@@ -44,13 +44,19 @@ def _cost(slowness: Callable[[Floats], Floats], *vertices: Floats) -> float:
     corners = np.array(vertices)
     t = ((np.arange(_PANELS)[:, None] + (_NODES + 1) / 2) / _PANELS).ravel()
     steps = np.diff(corners, axis=0)
-    values = slowness((corners[:-1, None] + t[:, None] * steps[:, None]).reshape(-1, steps.shape[1]))
+    values = slowness(
+        (corners[:-1, None] + t[:, None] * steps[:, None]).reshape(-1, steps.shape[1])
+    )
     means = (values.reshape(len(steps), _PANELS, -1) @ _WEIGHTS).mean(axis=1) / 2
     return float(means @ np.linalg.norm(steps, axis=1))
 
 
 def _linear(weights: Floats, offset: float) -> str:
-    return "(" + " + ".join(f"({w!r})*y[{i}]" for i, w in enumerate(weights.tolist()) if w) + f" - ({offset!r}))"
+    return (
+        "("
+        + " + ".join(f"({w!r})*y[{i}]" for i, w in enumerate(weights.tolist()) if w)
+        + f" - ({offset!r}))"
+    )
 
 
 def _frame(rng: Generator, dim: int) -> Floats:
@@ -58,12 +64,17 @@ def _frame(rng: Generator, dim: int) -> Floats:
     return np.eye(dim) if rng.random() < 0.4 else special_ortho_group.rvs(dim, random_state=rng)
 
 
-def _by_way_of(slowness: Callable[[Floats], Floats], across: Floats, offsets: Floats) -> Callable[[Floats, Floats], float]:
+def _by_way_of(
+    slowness: Callable[[Floats], Floats], across: Floats, offsets: Floats
+) -> Callable[[Floats, Floats], float]:
     """The cheaper of the chord, and the way along the subspace `across @ y = offsets`."""
 
     def ceiling(a: Floats, b: Floats) -> float:
         enter, leave = (end - (across @ end - offsets) @ across for end in (a, b))
-        ways = (_cost(slowness, a, enter + s * (leave - enter), leave + s * (enter - leave), b) for s in (0.02, 0.1, 0.25))
+        ways = (
+            _cost(slowness, a, enter + s * (leave - enter), leave + s * (enter - leave), b)
+            for s in (0.02, 0.1, 0.25)
+        )
         return min(_cost(slowness, a, b), *ways)
 
     return ceiling
@@ -73,7 +84,9 @@ def valley(rng: Generator, dim: int) -> Scene:
     across = _frame(rng, dim)[1 : 1 + rng.choice([1, dim - 1, rng.integers(1, dim)])]
     offsets = rng.uniform(-1, 1, len(across)) / np.sqrt(len(across))
     width, depth = 10 ** rng.uniform(-1.6, -0.5), rng.uniform(0.7, 0.95)
-    square = " + ".join(f"{_linear(row, float(c))}^2" for row, c in zip(across, offsets, strict=True))
+    square = " + ".join(
+        f"{_linear(row, float(c))}^2" for row, c in zip(across, offsets, strict=True)
+    )
 
     def slowness(y: Floats) -> Floats:
         return 1 - depth * np.exp(-((y @ across.T - offsets) ** 2).sum(axis=1) / width**2)
@@ -84,20 +97,36 @@ def valley(rng: Generator, dim: int) -> Scene:
 
 def layer(rng: Generator, dim: int) -> Scene:
     """Two units of a layer make a road."""
-    weights, biases, outputs = rng.normal(size=(20, dim)) * 0.3, rng.normal(size=20), rng.normal(size=20) * 0.02
+    weights, biases, outputs = (
+        rng.normal(size=(20, dim)) * 0.3,
+        rng.normal(size=20),
+        rng.normal(size=20) * 0.02,
+    )
     normal, offset, width = _frame(rng, dim)[1], rng.uniform(-1, 1), 10 ** rng.uniform(-2.3, -0.7)
-    weights[:2], biases[:2], outputs[:2] = normal / width, np.array([1, -1]) - offset / width, (-1, 1)
+    weights[:2], biases[:2], outputs[:2] = (
+        normal / width,
+        np.array([1, -1]) - offset / width,
+        (-1, 1),
+    )
 
     def slowness(y: Floats) -> Floats:
         return np.exp(np.tanh(y @ weights.T + biases) @ outputs)
 
     ceiling = _by_way_of(slowness, normal[None], np.array([offset]))
-    return Scene("exp(dot(v, tanh(W @ y + c)))", slowness, ceiling, parameters={"W": weights, "c": biases, "v": outputs})
+    return Scene(
+        "exp(dot(v, tanh(W @ y + c)))",
+        slowness,
+        ceiling,
+        parameters={"W": weights, "c": biases, "v": outputs},
+    )
 
 
 def kernels(rng: Generator, dim: int) -> Scene:
     """Travel is cheap round each of a few centres."""
-    centres, width = rng.uniform(-1.5, 1.5, (rng.integers(3, 9), dim)), rng.uniform(0.15, 0.4) * dim**0.4
+    centres, width = (
+        rng.uniform(-1.5, 1.5, (rng.integers(3, 9), dim)),
+        rng.uniform(0.15, 0.4) * dim**0.4,
+    )
 
     def slowness(y: Floats) -> Floats:
         return 1 / (1 + 8 * sum(np.exp(-((y - c) ** 2).sum(axis=1) / width**2) for c in centres))
@@ -117,7 +146,10 @@ def grid(rng: Generator, dim: int) -> Scene:
     """A level cost grid with a few small lakes and one road, in the first two coordinates."""
     side = int(rng.integers(60, 160))
     axis, logs = np.linspace(-4, 4, side), np.zeros((side, side))
-    lakes, road = rng.integers(side // 4, 3 * side // 4, (4, 2)), int(rng.integers(side // 4, 3 * side // 4))
+    lakes, road = (
+        rng.integers(side // 4, 3 * side // 4, (4, 2)),
+        int(rng.integers(side // 4, 3 * side // 4)),
+    )
     for i, j in lakes:
         logs[i - 1 : i + 2, j - 1 : j + 2] = np.log(10)
     logs[:, road : road + 2] = np.log(0.3)
@@ -142,7 +174,9 @@ def passage(rng: Generator, dim: int) -> Scene:
     """A wall with a small hole, and a long way round it."""
     frame, radius = _frame(rng, dim), 10 ** rng.uniform(-1.7, -0.7)
     hole = rng.uniform(-1, 1, dim - 1) / np.sqrt(dim - 1)
-    square = " + ".join(f"{_linear(row, float(c))}^2" for row, c in zip(frame[1:], hole, strict=True))
+    square = " + ".join(
+        f"{_linear(row, float(c))}^2" for row, c in zip(frame[1:], hole, strict=True)
+    )
     rule = f"{_linear(frame[0], 0.0)}^2 > 0.01 or {square} < {radius**2!r} or {_linear(frame[1], 2.5)} > 0"
 
     def ceiling(a: Floats, b: Floats) -> float:
@@ -150,7 +184,9 @@ def passage(rng: Generator, dim: int) -> Scene:
         mouths = (np.r_[0.1 * side, hole] @ frame for side in (first, last))
         return _cost(_uniform, a, b) if first == last else _cost(_uniform, a, *mouths, b)
 
-    return Scene("1", _uniform, ceiling, constraints=[rule], contains=lambda y: np.abs(y @ frame[0]) > 0.11)
+    return Scene(
+        "1", _uniform, ceiling, constraints=[rule], contains=lambda y: np.abs(y @ frame[0]) > 0.11
+    )
 
 
 def polygons(rng: Generator, dim: int) -> Scene:
@@ -159,8 +195,12 @@ def polygons(rng: Generator, dim: int) -> Scene:
     for _ in range(rng.integers(2, 13)):
         sides = int(rng.integers(3, 6))
         angles = 2 * np.pi * (np.arange(sides) + rng.uniform(0, 0.45, sides)) / sides
-        corners = np.c_[np.cos(angles), np.sin(angles)] * 10 ** rng.uniform([-1.7, -0.9], [-0.5, -0.2])
-        shapes.append(corners @ special_ortho_group.rvs(2, random_state=rng) + rng.uniform(-1.7, 1.7, 2))
+        corners = np.c_[np.cos(angles), np.sin(angles)] * 10 ** rng.uniform(
+            [-1.7, -0.9], [-0.5, -0.2]
+        )
+        shapes.append(
+            corners @ special_ortho_group.rvs(2, random_state=rng) + rng.uniform(-1.7, 1.7, 2)
+        )
     faces = []
     for corners in shapes:
         normals = (np.roll(corners, -1, axis=0) - corners) @ np.array([[0, -1.0], [1, 0]])
@@ -174,15 +214,22 @@ def polygons(rng: Generator, dim: int) -> Scene:
         for normals, offsets in faces:
             rates, gaps = steps @ normals.T, (offsets - 1e-10 - points @ normals.T)[:, None]
             with np.errstate(all="ignore"):
-                enters = np.where(rates < 0, gaps / rates, np.where((rates == 0) & (gaps < 0), 1, 0))
+                enters = np.where(
+                    rates < 0, gaps / rates, np.where((rates == 0) & (gaps < 0), 1, 0)
+                )
                 leaves = np.where(rates > 0, gaps / rates, 1)
             lengths[np.maximum(enters.max(axis=2), 0) < np.minimum(leaves.min(axis=2), 1)] = np.inf
         return float(dijkstra(lengths, indices=0)[1])
 
     def contains(y: Floats) -> np.ndarray:
-        return np.all([(y @ normals.T - offsets).max(axis=1) > 1e-3 for normals, offsets in faces], axis=0)
+        return np.all(
+            [(y @ normals.T - offsets).max(axis=1) > 1e-3 for normals, offsets in faces], axis=0
+        )
 
-    rules = [" or ".join(f"{_linear(n, float(c))} > 0" for n, c in zip(*own, strict=True)) for own in faces]
+    rules = [
+        " or ".join(f"{_linear(n, float(c))} > 0" for n, c in zip(*own, strict=True))
+        for own in faces
+    ]
     return Scene("1", _uniform, ceiling, True, constraints=rules, contains=contains)
 
 
@@ -202,7 +249,9 @@ def layers(rng: Generator, dim: int) -> Scene:
         def time(p: float) -> float:
             return float(p * along + thicknesses @ np.sqrt(np.maximum(times**2 - p**2, 0)))
 
-        found = minimize_scalar(lambda p: -time(p), bounds=(0, slowest), method="bounded", options={"xatol": 1e-13})
+        found = minimize_scalar(
+            lambda p: -time(p), bounds=(0, slowest), method="bounded", options={"xatol": 1e-13}
+        )
         return max(-float(found.fun), time(slowest))
 
     def ceiling(a: Floats, b: Floats) -> float:
@@ -214,7 +263,10 @@ def layers(rng: Generator, dim: int) -> Scene:
         )
         return min(arrival(crossed(first, last), along, np.inf), *waves)
 
-    cases = "".join(f"({float(s)!r}, {_linear(normal, float(top))} < 0), " for s, top in zip(times, tops, strict=False))
+    cases = "".join(
+        f"({float(s)!r}, {_linear(normal, float(top))} < 0), "
+        for s, top in zip(times, tops, strict=False)
+    )
     formula = f"Piecewise({cases}({float(times[-1])!r}, True))"
     return Scene(formula, lambda y: times[np.searchsorted(tops, y @ normal)], ceiling, True)
 

@@ -30,7 +30,7 @@ from symmfd._compile.eigen import steps as eigen_steps
 from symmfd._compile.kernel_sums import steps as tree_steps
 from symmfd._compile.kernel_sums.tree import TreeSearch
 from symmfd._compile.tracing import Traced, entry_function, loop, working_memory
-from symmfd._compile.values import DOUBLE, POINTER, Address, call
+from symmfd._compile.values import DOUBLE, Address, call
 from symmfd._derive.arrays.matrices import Determinant, Inverse, Triangle
 from symmfd._derive.arrays.operations import Contract, Gather, Scatter, Shape, Stack, strides_of
 from symmfd._derive.arrays.splines import Spline
@@ -44,13 +44,8 @@ def module_of(steps: Steps, is_long: bool) -> str:
     writer = _Writer(builder, vector_math.CALLED if is_long else vector_math.FUNCTIONS)
     results = Array(builder, target, (_size(steps.outputs), 1))
 
-    memory, allocation = working_memory(builder, schedule.size)
-    with builder.if_then(
-        builder.icmp_unsigned("==", allocation.value, POINTER(None)), likely=False
-    ):
-        with loop(builder, rows * blocks * results.strides[0]) as k:
-            results[(k,)] = math.nan
-        builder.ret_void()
+    count = rows * blocks * results.strides[0]
+    memory, allocation = working_memory(builder, schedule.size, pointers[2], count)
     for term, place in schedule.places.items():
         writer.arrays[term] = _shaped(Array(builder, memory.moved(place).value, (1,)), term)
     addresses = pointers[1].write("bitcast", settings, Address(Address(DOUBLE)))

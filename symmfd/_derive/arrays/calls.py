@@ -34,6 +34,10 @@ class Call(sp.Expr):
     def operands(self) -> tuple[Any, ...]:
         return tuple(self.args[1:])
 
+    def has(self, *patterns: Any) -> bool:
+        """Hides a `Piecewise`, which SymPy would lift out of the call as if it chose one number."""
+        return patterns != (sp.Piecewise,) and bool(super().has(*patterns))
+
     def _eval_is_extended_nonnegative(self) -> bool | None:
         return (self.operation.is_sum and all(x.is_nonnegative for x in self.operands)) or None
 

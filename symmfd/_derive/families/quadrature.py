@@ -13,6 +13,8 @@ import sympy as sp
 from symmfd._base.arrays import Floats
 from symmfd._base.locks import cached_property
 from symmfd._definition.as_text import formula_text
+from symmfd._derive.arrays.calls import packed
+from symmfd._derive.arrays.language import total
 from symmfd._derive.families import rules
 from symmfd._derive.families.family import Family
 from symmfd._derive.families.placement import Placement, crease, fitted
@@ -27,6 +29,7 @@ _ACCURATE, _EXACT = 1e-11, 1e-14
 _STEPS = 0.8 * 0.85 ** np.arange(22)
 _FINEST_STEP = 0.01
 _MOST_TO_TIDY = 80
+_MOST_NODES = 1024
 
 
 @dataclass(frozen=True)
@@ -108,17 +111,23 @@ def by_quadrature(integrand: Integrand) -> tuple[Any, dict[str, Any] | None] | N
     used = set().union(*map(symbols_in, (integrand.logarithm, *functions)))
     size = operations(integrand.logarithm) + sum(map(operations, functions)) + len(functions) ** 2
     most = 4000 if used <= {x} else MOST_OPERATIONS // size
-    is_fixed = not used & {*family.coordinates}
+    is_fixed, as_arrays = not used & {*family.coordinates}, False
     if support.is_discrete and math.isfinite(support.upper - support.lower):
         rule, finer = integrand.schemes[0](1), None
     else:
         tolerance = _EXACT if is_fixed else _ACCURATE
         scheme, step, is_met = integrand.chosen(tolerance, most)
+        if as_arrays := not is_met and most < _MOST_NODES:
+            most = _MOST_NODES
+            scheme, step, is_met = integrand.chosen(tolerance, most)
         rule = integrand.trimmed(scheme(step), tolerance / 1e4)
         finer = None if is_fixed and is_met else integrand.trimmed(scheme(0.6 * step), 1e-30)
     if len(rule.nodes) > most:
         return None
-    moments = _moments(integrand, functions, rule, used <= {x})
+    if as_arrays:
+        moments = _moments_by_arrays(integrand, functions, rule)
+    else:
+        moments = _moments(integrand, functions, rule, used <= {x})
 
     def entry(i: int, j: int) -> Any:
         pairs = ((c * d, f, g) for c, f in grouped[i].items() for d, g in grouped[j].items())
@@ -176,6 +185,17 @@ def _moments(
         if is_symmetric and np.allclose(terms, -terms[:, ::-1], rtol=1e-12, atol=0):
             moments[frozenset((f, g))] = sp.S.Zero
     return moments
+
+
+def _moments_by_arrays(
+    integrand: Integrand, functions: list[Any], rule: Rule
+) -> dict[frozenset[Any], Any]:
+    """As `_moments`, for a rule with too many nodes to write out: the kernels loop over them."""
+    nodes, weights = (packed([*map(sp.Float, own)]) for own in (rule.nodes, np.log(rule.weights)))
+    at = {integrand.family.support.variable: nodes}
+    mass = sp.exp(weights + integrand.logarithm.xreplace(at))
+    pairs = combinations_with_replacement(functions, 2)
+    return {frozenset((f, g)): total(mass * (f * g).xreplace(at)) for f, g in pairs}
 
 
 def _facts(integrand: Integrand, rule: Rule) -> dict[str, Any]:

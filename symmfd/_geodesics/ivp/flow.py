@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from symmfd._base.arrays import Floats, Ints
-from symmfd._base.threads import blocks
+from symmfd._base.threads import blocks, checkpoint
 from symmfd._definition.limits import SOLVER_DIMENSION
 from symmfd._geodesics.ivp.loops import signatures as loop
 from symmfd._geodesics.ivp.refraction import refracted
@@ -19,7 +19,7 @@ from symmfd._geometry.space import Space
 #: The relative error allowed in each step.
 TOLERANCE = 1e-12
 # So that Ctrl-C gets through.
-_ENTRIES_AT_ONCE = 1 << 14
+_ENTRIES_AT_ONCE, _STEPS_AT_ONCE = 1 << 14, 256
 _MOST_STEPS, _MOST_ROUGH_STEPS = 50_000, 100
 _ROUGH = 1e-6
 # A flight that needs more cuts goes on without, and its error is taken to be this large.
@@ -37,6 +37,8 @@ class Flight:
 
     states: Floats
     error: Floats
+    #: Whether any was lost only because it needed too many steps.
+    ran_out_of_steps: bool = False
 
 
 def flow(space: Space, given: Floats, tolerance: float = TOLERANCE, beside: float = 0.0) -> Flight:
@@ -53,7 +55,7 @@ def integrated(space: Space, given: Floats, most_steps: int = _MOST_STEPS, **job
     progress = np.zeros((len(given), loop.PROGRESS_COLUMNS))
     progress[:, [loop.OUTCOME, loop.STEP, loop.LIMIT]] = _AFRESH
     progress[:, [loop.SLACK, loop.CONDITION, loop.CUTS_LEFT]] = 1, 1, _MOST_CUTS
-    progress[:, loop.STEPS_LEFT] = _MOST_ROUGH_STEPS if job["tolerance"] > _ROUGH else most_steps
+    reserve = np.full(len(given), _MOST_ROUGH_STEPS if job["tolerance"] > _ROUGH else most_steps)
     moves, time = given[:, 1].any(axis=1), progress[:, loop.TIME]
     time[~moves] = 1
     crossed = np.empty(states.shape)
@@ -61,14 +63,22 @@ def integrated(space: Space, given: Floats, most_steps: int = _MOST_STEPS, **job
     rows = np.flatnonzero(moves & np.isfinite(given).all(axis=(1, 2)))
     with np.errstate(all="ignore"):
         while len(rows):
+            steps = np.minimum(reserve[rows], _STEPS_AT_ONCE)
+            progress[rows, loop.STEPS_LEFT] = steps
             for part in blocks(len(rows), max(8, _ENTRIES_AT_ONCE // space.dim**2)):
+                checkpoint()
                 _advance(space, rows[part], **job)
-            rows = rows[progress[rows, loop.OUTCOME] == loop.AT_A_CREASE]
-            if len(rows):
-                states[rows] = refracted(space, origins[rows], states[rows], crossed[rows])
-                progress[rows[:, None], [loop.OUTCOME, loop.STEP, loop.LIMIT]] = _AFRESH
-                rows = rows[np.isfinite(states[rows]).all(axis=(1, 2))]
-                rows = rows[progress[rows, loop.STEPS_LEFT] > 0]
+            reserve[rows] -= steps - progress[rows, loop.STEPS_LEFT].astype(np.int64)
+            if len(creased := rows[progress[rows, loop.OUTCOME] == loop.AT_A_CREASE]):
+                states[creased] = refracted(
+                    space, origins[creased], states[creased], crossed[creased]
+                )
+                progress[creased[:, None], [loop.OUTCOME, loop.STEP, loop.LIMIT]] = _AFRESH
+            progress[rows[progress[rows, loop.OUTCOME] == loop.PAUSED], loop.OUTCOME] = (
+                loop.UNDER_WAY
+            )
+            rows = rows[(progress[rows, loop.OUTCOME] == loop.UNDER_WAY) & (reserve[rows] > 0)]
+            rows = rows[np.isfinite(states[rows]).all(axis=(1, 2))]
         states[:, 0] += origins + (1 - time[:, None]) * states[:, 1]
         lost = time < 1 - _EARLY
         states[lost] = np.nan
@@ -79,7 +89,7 @@ def integrated(space: Space, given: Floats, most_steps: int = _MOST_STEPS, **job
         condition = progress[:, loop.CONDITION]
         noise = np.where(condition < _ILL_CONDITIONED, _ILL_CONDITIONED**2 / condition, 0)
     error += noise + _UNSEEN * (progress[:, loop.CUTS_LEFT] < 1)
-    return Flight(states, np.where(lost, np.inf, error))
+    return Flight(states, np.where(lost, np.inf, error), bool((reserve[lost] <= 0).any()))
 
 
 def _advance(space: Space, rows: Ints, **job: Any) -> None:

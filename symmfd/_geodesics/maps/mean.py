@@ -89,14 +89,17 @@ def frechet_means(cost: Cost, starts: Floats, tolerance: float) -> Means:
     geometry, count = cost.geometry, len(starts)
     space, rates, active = geometry.space, np.ones(count), np.arange(count)
     means = regular(geometry, starts)
+    # A mean that was moved off a pole is known no better than by that move.
+    floors = space.speed(means, means - starts)
     costs, pulls = cost(means, active)
     sizes = space.speed(means, pulls)
     for _ in range(_MOST_STEPS):
-        active = active[rates[active] * sizes[active] > tolerance * np.sqrt(costs[active])]
+        active = active[(rates * sizes > tolerance * np.sqrt(costs) + 2 * floors)[active]]
         if not len(active):
             break
         trial, velocity = moved(geometry, means[active], rates[active, None] * pulls[active])
-        trial, heading = regular(geometry, trial), velocity / rates[active, None]
+        aimed, trial, heading = trial, regular(geometry, trial), velocity / rates[active, None]
+        floors[active] = np.maximum(floors[active], space.speed(trial, trial - aimed))
         tried, pull = cost(trial, active)
         vectors = np.concatenate([pull, pull + heading, pull - heading])
         size, together, apart = space.speed(np.tile(trial, (3, 1)), vectors).reshape(3, -1)

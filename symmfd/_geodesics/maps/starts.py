@@ -6,11 +6,15 @@ from symmfd._base.arrays import Floats
 from symmfd._geodesics.batches import solve_all
 from symmfd._geodesics.dispatch import Geometry
 from symmfd._geodesics.maps.formulas import formula
-from symmfd._geodesics.maps.mean import regular
+from symmfd._geodesics.maps.mean import Cost, frechet_means, regular
 from symmfd._geodesics.solution import Pairs, is_direct
 
 _CANDIDATES, _WITNESSES = 32, 256
 _FARTHEST, _OTHERS = 3, 8
+#: By whether all is by formula: how many points are scattered, and from how many a descent starts.
+_TRIES = {True: (2048, 64), False: (32, 6)}
+# Means that were ranked on a part of the points may be in another order on all.
+_KEPT = 4
 # Pairs that are no closer than this share of the gap between their logarithms show no cut locus,
 # and too little positive curvature for a second minimum.
 _NEARLY_FLAT = 0.9
@@ -33,6 +37,26 @@ def central_members(
     tried, judges = (members[:: -(-len(members) // most)] for most in (_CANDIDATES, _WITNESSES))
     lengths = _rough_lengths(geometry, points[tried], points[judges], n_jobs)
     return points[tried[np.argsort(lengths**2 @ weights[judges], kind="stable")[:count]]]
+
+
+def local_means(geometry: Geometry, points: Floats, weights: Floats, n_jobs: int | None) -> Floats:
+    """The best few of the rough means that are reached from many starts.
+
+    The least cost need not lie near any member, so the starts are the best of some members and of
+    points all over the sample box.
+    """
+    is_cheap, members = is_direct(geometry.best), np.arange(len(points))
+    scattered, count = _TRIES[is_cheap and formula(geometry, "log") is not None]
+    tried, judges = (members[:: -(-len(members) // most)] for most in (_CANDIDATES, _WITNESSES))
+    starts = np.vstack([points[tried], geometry.space.scattered(scattered)])
+    lengths = _rough_lengths(geometry, starts, points[judges], n_jobs)
+    starts = starts[np.argsort(lengths**2 @ weights[judges], kind="stable")[:count]]
+    groups, rows = np.arange(len(starts)).repeat(len(judges)), np.tile(judges, len(starts))
+    cost = Cost(geometry, points[rows], groups, weights[rows], n_jobs)
+    found = frechet_means(cost, starts, 1e-4)
+    order = np.argsort(found.costs, kind="stable")
+    is_new = ~(np.diff(found.costs[order], prepend=-np.inf) <= 1e-7 * found.costs[order])
+    return found.points[order[is_new][: 1 if len(judges) == len(points) else _KEPT]]
 
 
 def quick_start(geometry: Geometry, points: Floats, weights: Floats) -> Floats:

@@ -114,7 +114,8 @@ def _sampled_crossings(space: Space, paths: Paths) -> tuple[Ints, Floats]:
     rows = np.arange(len(element))
     for remaining in reversed(range(_FALSE_POSITIONS)):
         (low, at_low), (high, at_high) = ends
-        s = low + (high - low) * np.nan_to_num(at_low / (at_low - at_high)).clip(0, 1)
+        with np.errstate(all="ignore"):
+            s = low + (high - low) * np.nan_to_num(at_low / (at_low - at_high)).clip(0, 1)
         if remaining and len(rows):
             tests = crease_sides(space, paths.motion(element, s[:, None])[0][:, 0])[1]
             value = tests[rows, crease] - zero

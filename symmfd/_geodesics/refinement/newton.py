@@ -55,6 +55,8 @@ class Problem:
     is_sliding: bool = False
     #: Whether the mesh is graded anew in each round. It needs `is_sliding`.
     is_graded: bool = False
+    #: Whether the candidates are guesses, which get less work unless they lead.
+    is_optional: bool = False
 
     @property
     def tolerances(self) -> tuple[float, float]:

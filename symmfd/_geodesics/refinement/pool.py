@@ -106,6 +106,7 @@ class Pool:
             measure_from=0 if problem.is_sliding else _MEASURE_FROM,
             inspect_from=0 if problem.is_graded else _POLES_FROM if problem.poles else _NEVER,
             most_elements=int(min(most, _MOST_ENTRIES / ((DEGREE + 1) * dim) ** 2)),
+            is_optional=problem.is_optional,
             halfway=_HALFWAY,
             most_pieces=MOST_PIECES,
             restrictions=restrictions(DEGREE, MOST_PIECES),

@@ -69,7 +69,10 @@ def refine(
     if not count or problem.effort.is_late:
         return best
     lines = Candidates(routes.lines, routes.pairs, first + np.arange(count))
-    best, problem = replace(best, lines=(*best.lines, routes.lines)), posed(problem)
+    best, problem = (
+        replace(best, lines=(*best.lines, routes.lines)),
+        posed(replace(problem, is_optional=not required)),
+    )
     ending, least = np.full(count, DIVERGED), np.zeros(count)
     if not has_sharp_ridge(space):
         smooth = _first_start(space, routes) if starts is None else starts

@@ -89,6 +89,11 @@ def simplified(space: Space, lines: Paths) -> Paths:
     zero = np.maximum(sides[at], before[0][at]) * is_floor[at]
     shares = np.nan_to_num((zero - before[1][at]) / (tests[at] - before[1][at])).clip(0, 1)
     vertices[rows] = starts[rows] + shares[:, None] * (ends - starts)[rows]
+    # One that comes back over the same crease keeps a vertex between, which tells on which side.
+    entries = np.flatnonzero(crosses.any(axis=1))
+    comes_back = (crosses[entries[:-1]] & crosses[entries[1:]]).any(axis=1)
+    comes_back &= np.diff(lines.owners[entries]) == 0
+    is_kept[((entries[:-1] + entries[1:]) // 2)[comes_back]] = True
 
     units = 1 / np.maximum(
         np.abs(np.maximum.reduceat(np.abs(ends - starts), lines.starts[:-1])), 1e-300

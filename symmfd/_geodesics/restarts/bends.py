@@ -10,6 +10,7 @@ import numpy as np
 
 from symmfd._base.arrays import Floats, Ints, Mask
 from symmfd._geodesics.refinement.incumbents import Incumbents
+from symmfd._geodesics.refinement.loops.signatures import REMAINING
 from symmfd._geodesics.refinement.mesh import DEGREE, Mesh
 from symmfd._geodesics.refinement.newton import Problem, newton_solve
 from symmfd._geodesics.refinement.truncated import approached
@@ -30,7 +31,7 @@ _MOST_CLOSE, _MOST_REFINED = 30, 5
 # A sketch that is longer than the best by this share is not worth refining.
 _HOPELESS = 0.15
 _SKETCH_DEGREE, _SKETCH_ELEMENTS, _SKETCH_RTOL = 2, (2, 12), 1e-6
-# A sketch that falls short of its path by this share is blind to something that shapes the path.
+# A sketch whose length is off by this share is blind to something that shapes its path.
 _BLIND = 0.02
 # How far apart two unit directions may be: for two sketches, and for a sketch and its path.
 _SAME_REST, _NEAR_ITS_ORIGINAL = 3e-3, 0.05
@@ -57,7 +58,9 @@ class Bends:
             rested, lengths, is_apart = _sketched(
                 space, best.gradient[rows], lines.fitted(counts, _SKETCH_DEGREE)
             )
-        is_blind = best.on_boundary[rows] | ~(lengths[:, 0] > (1 - _BLIND) * best.length[rows])
+        is_blind = best.on_boundary[rows] | ~(
+            np.abs(lengths[:, 0] / best.length[rows] - 1) < _BLIND
+        )
         is_apart &= ~(lengths > (1 + _HOPELESS) * lengths[:, :1])
         self._met = np.pad(self._met, [(0, 0), (0, copies)], constant_values=np.nan)
         self._met[rows, -copies:] = np.where(is_apart, lengths, np.nan)
@@ -130,4 +133,8 @@ def _sketched(space: Space, gradient: Floats, bent: Paths) -> tuple[Paths, Float
     with np.errstate(divide="ignore"):
         gaps = (np.abs(gradients - expected) / scales[:, None]).max(axis=(2, 3))
     is_apart = gaps > [_NEAR_ITS_ORIGINAL, *[_SAME_REST] * len(_BENDS)]
-    return rested.paths, rested.length.reshape(is_apart.shape), is_apart
+    is_at_rest = rested.job.per_path[:, REMAINING] <= 10 * _SKETCH_RTOL * rested.length**2
+    lengths = rested.length.reshape(is_apart.shape)
+    # One that is still on its way down may yet fall back.
+    is_apart &= is_at_rest.reshape(lengths.shape) | (lengths <= lengths[:, :1])
+    return rested.paths, lengths, is_apart

@@ -53,6 +53,13 @@ _SUFFIXES = {
 }
 
 
+def opening_of(data: bytes) -> str:
+    """The ASCII characters at the start of a file, in which every format's keywords are written."""
+    return (
+        data[:SNIFFED_CHARACTERS].replace(b"\0", b"").decode("ascii", "ignore").replace("\r", "\n")
+    )
+
+
 def graph_format(where: str, text: str) -> str | None:
     """Return the format's name, or None if the text may be a table or a list of edges."""
     for name, pattern in _OPENINGS.items():

@@ -9,14 +9,12 @@ from dataclasses import dataclass
 
 from symmfd._base.errors import InputError, warn
 from symmfd._io.graphs.listing import MAX_NODES, Edge, Listing, finite_number
+from symmfd._io.graphs.nexus import first_tree, unquoted, without_comments
 from symmfd._io.names import short
 from symmfd._io.tables.numerals import is_number
 from symmfd._io.tables.table import check_count
 
 _TOKEN = re.compile(r"\[[^\[\]]*\]|'(?:[^']|'')*'|[^\s(),:;\[\]'][^(),:;\[\]\n]*|\S")
-_NEXUS_TREE = re.compile(r"^[ \t]*u?tree\s(?:\[[^\[\]]*\]|[^=;\[])*=", re.IGNORECASE | re.MULTILINE)
-_NEXUS_NAMES = re.compile(r"^[ \t]*translate\s((?:'[^']*'|[^;'])*);", re.IGNORECASE | re.MULTILINE)
-_TRANSLATION = re.compile(r"([^\s,]+)\s+('(?:[^']|'')*'|[^\s,]+)")
 
 
 @dataclass(slots=True)
@@ -29,12 +27,10 @@ class _Node:
 
 def parse_newick(text: str, where: str) -> Listing:
     """Tips and inner nodes are all nodes, and a branch's length is its edge's `length`."""
-    start, translations = 0, {}
+    start, translations = 0, dict[str, str]()
     if text.lstrip()[:6].upper() == "#NEXUS":
-        if not (tree := _NEXUS_TREE.search(text)):
-            raise InputError(f"{where}: this NEXUS file has no tree. Export one as Newick.")
-        start, table = tree.end(), _NEXUS_NAMES.search(text)
-        translations = {k: _unquoted(v) for k, v in _TRANSLATION.findall(table[1] if table else "")}
+        text = without_comments(text, where)
+        start, translations = first_tree(text, where)
     check_count(where, text.count(",", start, text.find(";", start)), MAX_NODES, "nodes")
     nodes = _parse(text, start, where)
     for node in nodes:
@@ -63,7 +59,7 @@ def _parse(text: str, start: int, where: str) -> list[_Node]:
         if previous == ":" and is_word:
             node.length = finite_number(token, f"{where}:{line}", "branch length")
         elif is_word and previous in "(,)":
-            node.label = _unquoted(token)
+            node.label = unquoted(token)
         elif token == "(" and previous in "(,":
             check_count(where, len(nodes), MAX_NODES, "nodes")
             node.is_tip = False
@@ -106,7 +102,3 @@ def _names(nodes: list[_Node], where: str) -> list[str]:
                 name += "_"
         names.append(name)
     return names
-
-
-def _unquoted(token: str) -> str:
-    return token[1:-1].replace("''", "'") if token.startswith("'") else token

@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from symmfd._base.errors import InputError
+from symmfd._base.errors import InputError, warn
 from symmfd._io.graphs.listing import MAX_NODES, Edge, Listing, finite_number, labels_or_ids
 from symmfd._io.names import short
 from symmfd._io.tables.numerals import is_number
@@ -17,6 +17,7 @@ from symmfd._io.tables.table import check_count
 _WORD = re.compile(r'"([^"]*)"|(\S+)')
 _RELATION = re.compile(r"\d+:")
 _OF_EDGES = ("*edges", "*arcs", "*edgeslist", "*arcslist", "*matrix")
+_OTHER_OBJECTS = ("*partition", "*vector", "*permutation", "*cluster", "*hierarchy")
 _COUNT = re.compile("[0-9]{1,18}")
 
 
@@ -59,20 +60,24 @@ def parse_pajek(text: str, where: str) -> Listing:
 
 
 def _sections(text: str, where: str) -> list[_Section]:
-    """Return the vertices and the edges. A project file's partitions and vectors follow them."""
+    """Return the vertices and the edges. A project file has other objects before or after them."""
     sections: list[_Section] = []
+    in_network = True
     for number, line in enumerate(text.split("\n"), start=1):
         words = [quoted or bare for quoted, bare in _WORD.findall(line)]
         if not words or words[0].startswith(("%", "#")):
             continue
         place, first = f"{where}:{number}", words[0].lower()
-        if sections and first in ("*network", "*vertices"):
-            raise InputError(f"{place}: a second network starts here. Save each on its own.")
-        if first in _OF_EDGES or first == "*vertices":
-            sections.append(_Section(place, words))
-        elif sections and first in ("*partition", "*vector", "*permutation", "*cluster"):
+        if sections and not in_network and first == "*network":
+            warn(f"{place}: a second network starts here. The first was read.")
             break
-        elif sections:
+        if sections and in_network and first in ("*network", "*vertices"):
+            raise InputError(f"{place}: a second network starts here. Save each on its own.")
+        if first == "*network" or first in _OTHER_OBJECTS:
+            in_network = first == "*network"
+        elif in_network and (first in _OF_EDGES or first == "*vertices"):
+            sections.append(_Section(place, words))
+        elif in_network and sections:
             sections[-1].rows.append((place, words))
     return sections or [_Section(where, [""])]
 

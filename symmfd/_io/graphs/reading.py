@@ -5,12 +5,14 @@ from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
 
 import networkx as nx
+import numpy as np
+from scipy.sparse import coo_array
 
 from symmfd._base.errors import InputError
 from symmfd._base.text import decode
 from symmfd._io.files import read_bytes
 from symmfd._io.graphs.edge_lists import list_table, parse_edge_list
-from symmfd._io.graphs.formats import END_NAMES, UNREAD, graph_format
+from symmfd._io.graphs.formats import END_NAMES, UNREAD, graph_format, opening_of
 from symmfd._io.graphs.gml import parse_gml
 from symmfd._io.graphs.listing import (
     MAX_EDGES,
@@ -71,6 +73,8 @@ def _listing(data: bytes, where: str) -> Listing:
     table = binary_table(where, data, [name for ends in END_NAMES for name in ends])
     if table is not None:
         return list_table(table)
+    if graph_format(where, opening_of(data)) == "XML":
+        return parse_xml(data, where)
     text = decode(data, where)
     name = "Matrix Market" if is_dense(text) else graph_format(where, text)
     if name in UNREAD:
@@ -80,10 +84,14 @@ def _listing(data: bytes, where: str) -> Listing:
 
 def _parse_adjacency(text: str, where: str) -> Listing:
     """Nodes are numbered from 1. As in a list of edges, a general matrix says no direction."""
-    market = None if is_dense(text) else parse_market(text, where, MAX_EDGES)
-    if market is None or market.entries.shape[0] != market.entries.shape[1]:
-        raise InputError(f"{where}: a Matrix Market graph must be square and in coordinate format.")
+    market = parse_market(text, where, MAX_EDGES)
     matrix = market.entries
+    if matrix.shape[0] != matrix.shape[1]:
+        raise InputError(
+            f"{where}: a Matrix Market graph must be square. Save its adjacency matrix."
+        )
+    if is_dense(text):
+        matrix = coo_array(matrix if market.symmetry == "general" else np.tril(matrix))
     check_count(where, matrix.shape[0], MAX_NODES, "nodes")
     names = [str(number) for number in range(1, matrix.shape[0] + 1)]
 
@@ -98,7 +106,6 @@ def _parse_adjacency(text: str, where: str) -> Listing:
 
 
 _PARSERS: dict[str | None, Callable[[str, str], Listing]] = {
-    "XML": parse_xml,
     "GML": parse_gml,
     "Pajek": parse_pajek,
     "Newick": parse_newick,

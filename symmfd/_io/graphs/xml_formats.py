@@ -20,16 +20,19 @@ _ANY_NAMESPACE = "*"
 _MALFORMED = (nx.NetworkXError, ValueError, KeyError, TypeError, AttributeError, RecursionError)
 
 
-def parse_xml(text: str, where: str) -> Listing:
+def parse_xml(data: bytes, where: str) -> Listing:
     """The defaults of attributes are filled in. One directed edge makes the graph directed."""
-    if "<!ENTITY" in text:
+    if b"<!ENTITY" in data.replace(b"\0", b""):
         raise InputError(
             f"{where}: declares XML entities, which can expand without limit. Remove them."
         )
     try:
-        root = fromstring(text.lstrip())
-    except (ParseError, ValueError) as error:
-        raise InputError(f"{where}: is not well-formed XML: {error}. Export it again.") from None
+        root = fromstring(data.lstrip())
+    except (ParseError, ValueError, LookupError) as error:
+        raise InputError(
+            f"{where}: is not well-formed XML: {error}. Export it again, or save it in the "
+            "encoding that its first line declares, UTF-8 if none."
+        ) from None
     name, read = ("GEXF", _gexf) if root.tag.endswith("gexf") else ("GraphML", _graphml)
     graphs = root.findall("{*}graph")
     if len(graphs) != 1:

@@ -46,7 +46,19 @@ def read_arrow(where: str, data: bytes) -> Table:
             raise InputError(f"{where}: two columns have the same name. Rename one.")
         order = sorted(range(len(names)), key=lambda at: bool(names[at]))  # An index comes first.
         arrays = {names[at]: _array(pa, table.column(at)) for at in order}
-    return named_table(where, arrays)
+        ranges = {k: v for k, v in _range_index(schema, rows).items() if k not in arrays}
+    return named_table(where, ranges | arrays)
+
+
+def _range_index(schema: Any, rows: int) -> dict[str, NDArray[Any]]:
+    """pandas stores an evenly spaced index in the metadata alone. Its default is left out."""
+    for index in (schema.pandas_metadata or {}).get("index_columns", ()):
+        if isinstance(index, dict):
+            steps = range(index["start"], index["stop"], index["step"])
+            name = "" if index["name"] is None else str(index["name"]).strip()
+            if len(steps) == rows and (name or steps != range(rows)):
+                return {name: np.array(steps)}
+    return {}
 
 
 def _open(where: str, pa: Any, data: bytes) -> tuple[Any, Iterable[Any]]:

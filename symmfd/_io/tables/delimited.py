@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
-from itertools import islice
+from itertools import islice, tee
 from typing import NamedTuple
 
 from symmfd._base.errors import InputError, warn
@@ -93,8 +93,8 @@ def _separator(where: str, text: str, expected: Collection[str]) -> str:
     first, _, rest = sample.rstrip().partition("\n")
     if fold(first) in map(fold, expected) and is_number(rest.partition("\n")[0].strip()):
         return ";"  # One named column, in which a comma is a decimal mark.
-    if first.strip().isdecimal() and not any(mark in sample for mark in SEPARATORS[:-1]):
-        return SPACES  # PHYLIP's count, above rows that may be wrapped to a single cell.
+    if first.strip().isdecimal() and _are_phylip_rows(rest):
+        return SPACES
     rows = {
         separator: [
             cells for _, cells in split_rows(where, sample, separator, strict=False) if any(cells)
@@ -106,6 +106,12 @@ def _separator(where: str, text: str, expected: Collection[str]) -> str:
     if scores[marked].splits and not _mostly(_has_spaced_number, rows[marked]):
         return marked  # Any spaces are part of the text, as in "Route 66".
     return max(marked, SPACES, key=scores.__getitem__) if scores[SPACES].splits else marked
+
+
+def _are_phylip_rows(text: str) -> bool:
+    """Spaces set the entries apart. A row may be wrapped, and its name may hold any punctuation."""
+    entries = " ".join(line.strip().partition(" ")[2] for line in text.split("\n")).strip()
+    return not any(mark in (entries or text) for mark in SEPARATORS[:-1])
 
 
 def _score(rows: list[Cells]) -> _Score:
@@ -133,13 +139,15 @@ def split_rows(
     lines = _lines(where, text)
     if separator == SPACES:
         lines = map(_spaced, lines)
+    lines, written = tee(lines)
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     clean = _unprotected if "'" in text else str.strip
     start = 1
     try:
         for cells in reader:
-            if strict and reader.line_num > start:
-                _check_quotes(f"{where}:{start}", cells, separator)
+            record = list(islice(written, reader.line_num + 1 - start))
+            if strict and len(record) > 1:
+                _check_quotes(f"{where}:{start}", record, len(cells), separator)
             yield start, tuple(map(clean, cells))
             start = reader.line_num + 1
     except csv.Error:
@@ -150,12 +158,19 @@ def split_rows(
             ) from None
 
 
-def _check_quotes(place: str, cells: list[str], separator: str) -> None:
-    """A quote that is never closed swallows the rows below it, which then look like this one."""
-    for cell in cells:
-        below = cell.split("\n")[1:]
-        if any(is_number(part.strip()) for line in below for part in line.split(separator)[:-1]):
-            raise InputError(f"{place}: a quote is opened and runs into the next row. Close it.")
+def _check_quotes(place: str, record: list[str], width: int, separator: str) -> None:
+    """Refuse a record of several lines that a stray quote has joined.
+
+    It then breaks RFC 4180, or else each of its lines would be a whole row that ends in a number.
+    """
+    rows = [line.strip().split(separator) for line in record]
+    are_rows = all(len(row) == width and is_number(row[-1].strip(' "')) for row in rows)
+    try:
+        next(csv.reader(record, delimiter=separator, skipinitialspace=True, strict=True))
+    except csv.Error:
+        are_rows = True
+    if are_rows:
+        raise InputError(f"{place}: a quote is opened and runs into the next row. Close it.")
 
 
 def _lines(where: str, text: str) -> Iterator[str]:

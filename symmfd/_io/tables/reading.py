@@ -50,6 +50,8 @@ def text_table(
 ) -> Table:
     if is_dense(text):
         return unnamed_table(where, parse_market(text, where).entries)
+    if matlab.OCTAVE_TEXT.match(text):
+        return matlab.read_octave(where, text)
     return read_delimited(where, text, expected, layout)
 
 

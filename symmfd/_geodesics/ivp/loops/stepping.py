@@ -21,6 +21,7 @@ from symmfd._geodesics.ivp.loops.signatures import (
     LOST,
     NO_LIMIT,
     OUTCOME,
+    PAUSED,
     PROGRESS_COLUMNS,
     SLACK,
     STAGES,
@@ -120,8 +121,9 @@ def _advance(job: Flow) -> None:
     standing[SLACK] *= choose((step < _SHORT_STEP) & (ratio > 0.1) & ~jumps, _MORE_SLACK, 1.0)
     standing[STEPS_LEFT] -= 1.0
     standing[CONDITION] = choose(time > 0.0, standing[CONDITION], condition)
-    going = (standing[STEP] > _SHORTEST_STEP) & (standing[STEPS_LEFT] > 0.0)
-    outcome = choose(standing[TIME] >= 1.0, ARRIVED, choose(going, UNDER_WAY, LOST))
+    going = choose(standing[STEPS_LEFT] > 0.0, UNDER_WAY, PAUSED)
+    outcome = choose(standing[STEP] > _SHORTEST_STEP, going, LOST)
+    outcome = choose(standing[TIME] >= 1.0, ARRIVED, outcome)
     stopped = choose(place > MAY_DIP, LOST, AT_A_CREASE)
     standing[OUTCOME] = choose(blocked & (step < _BRACKET), stopped, outcome)
 

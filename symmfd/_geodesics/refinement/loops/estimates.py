@@ -32,6 +32,8 @@ _STEEP, _DEEP, _MOST_UNDONE = 0.3, 10.0, 3
 _TAIL_SAFETY = 10.0
 # By how much the clearance widens for a path that stalls just outside a wall.
 _WIDENING = 30.0
+# A guess that trails its incumbent gets as many elements as that has, and at least so many.
+_FEW_ELEMENTS = 32.0
 
 
 @compiled
@@ -151,7 +153,10 @@ def estimate(job: Rounds, path: int) -> None:
         tolerances[1], is_stuck = _WIDENING * tolerances[1], False
         state[at.LAST_GAIN], state[at.CEILING] = state[at.ROUND] - _PATIENCE + 2.0, math.inf
         state[at.LAST_ERROR] = math.inf
-    is_spent = job.starts[path + 1] - job.starts[path] > job.most_elements
+    pair, most = beyond(job.best, int(state[at.PAIR]) * job.pair_size), float(job.most_elements)
+    if job.is_optional and not length < (1.0 - job.rtol) * pair[at.BEST_LENGTH]:
+        most = min(most, max(pair[at.ELEMENT_COUNT], _FEW_ELEMENTS))
+    is_spent = job.starts[path + 1] - job.starts[path] > most
     is_spent = is_spent or state[at.ROUND] >= MOST_ROUNDS or job.counts[at.IS_LAST] > 0
     ending, is_inside = at.GOING, is_valid and not is_touching
     if state[at.IS_POLAR] > 0.0 and not (is_converged and is_inside):

@@ -50,6 +50,8 @@ class Rounds(NamedTuple):
     measure_from: int
     inspect_from: int
     most_elements: int
+    #: Whether a path that trails its incumbent may be given up early.
+    is_optional: int
 
     #: The pool, which the Newton solve shares: see its record.
     origins: Annotated[Float64s, Given("paths, dim", written=True)]
