@@ -23,6 +23,7 @@ from symmfd._compile.values import (
 )
 
 _LONGS = ir.VectorType(LONG, LANES)
+_STEPS_IN_A_BLOCK = 16
 
 
 class Traced(Value):
@@ -105,6 +106,10 @@ class Stored(Value):
     def __init__(self, memory: Value, slots: Iterator[int], traced: Traced) -> None:
         self._memory, self._slots, self._slot = memory, slots, next(slots)
         memory.moved(self._slot).store(traced)
+        if self._slot % _STEPS_IN_A_BLOCK == 0:
+            # LLVM's time to compile a basic block grows as the square of its stores.
+            memory.builder.branch(block := memory.builder.append_basic_block())
+            memory.builder.position_at_end(block)
 
     def loaded(self) -> Traced:
         return Traced(self._memory.builder, self._memory.moved(self._slot).load().value, True)

@@ -10,7 +10,10 @@ import numpy as np
 from symmfd._base.arrays import Floats
 from symmfd._base.progress import progress
 from symmfd._base.threads import blocks, even_blocks, in_threads
-from symmfd._geodesics.solution import FULL_EFFORT, Curves, Effort, Pairs, Solution, Solver
+from symmfd._geodesics.solution import FULL_EFFORT, Curves, Effort, Pairs, Solution, Solver, is_direct
+
+# A task ends its round after the deadline, so with one the tasks are small.
+_TIMED_BATCH = 128
 
 
 @dataclass(frozen=True)
@@ -40,7 +43,9 @@ def solve_all(
     A task that would start after the deadline fails at once.
     """
     count, dim = len(pairs), pairs.points.shape[1]
-    tasks = blocks(count, max(1, count)) if whole else even_blocks(count, solver.batch)
+    is_timed = effort.deadline < np.inf and not is_direct(solver)
+    size = min(solver.batch, _TIMED_BATCH) if is_timed else solver.batch
+    tasks = blocks(count, max(1, count)) if whole else even_blocks(count, size)
     earlier = previous.parts if isinstance(previous, JoinedCurves) else [None] * len(tasks)
     kept: list[Curves] = []
     numbers = np.empty(count), np.empty(count), np.empty(count, np.int64), np.empty((count, 2, dim))

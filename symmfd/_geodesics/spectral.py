@@ -75,6 +75,7 @@ class Spectral:
                 is_unsearched &= ~(self.needs_no_search & best.has_path & ~best.on_boundary)
             rows = np.flatnonzero(is_unsearched & (effort.search | ~best.has_path))
             with suppress(OutOfTime):
+                rows = rows[:0] if effort.is_late else rows
                 for plan, own in self._by_region(pairs, rows):
                     if plan is None:
                         best, is_unsearched[own] = (

@@ -36,6 +36,8 @@ _CORNER = {1: 0.1, 2: 0.1, 3: 0.2, 4: 0.4}
 _COVER = 2
 # A thorough search covers only the next cells, and allows so many times the corner.
 _THOROUGH_COVER, _THOROUGH_CORNER = 1, 2.5
+# A route keeps up to a cell off each obstacle, which may cost it so many edges' lengths in all.
+_CLEARANCE = 3.0
 _ISOTROPIC = 2.5
 _MOST_ROUTES = {1: 4, 2: 64, 3: 24, 4: 24}
 _FIELD_ENTRIES = 1 << 22
@@ -235,6 +237,7 @@ class Roadmap:
             "sources": sources.astype(np.int64, copy=False),
             "targets": targets.astype(np.int64, copy=False),
             "corner": self._corner * (_THOROUGH_CORNER if thorough else 1),
+            "allowance": _CLEARANCE * self._space.domain.constrained,
             "close": self._close[thorough],
             "most_routes": _MOST_ROUTES[self._space.dim],
             "room": room,

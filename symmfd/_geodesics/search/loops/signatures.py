@@ -105,6 +105,8 @@ class Routing(NamedTuple):
     targets: Annotated[Int64s, Given("pairs")]
     pairs: int
     corner: float
+    #: What a route may be longer by, on top of the margin.
+    allowance: float
     #: A route covers this many neighbours, in each half of the list, of each of its nodes.
     close: int
     most_routes: int
