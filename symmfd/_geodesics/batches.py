@@ -10,7 +10,15 @@ import numpy as np
 from symmfd._base.arrays import Floats
 from symmfd._base.progress import progress
 from symmfd._base.threads import blocks, even_blocks, in_threads
-from symmfd._geodesics.solution import FULL_EFFORT, Curves, Effort, Pairs, Solution, Solver, is_direct
+from symmfd._geodesics.solution import (
+    FULL_EFFORT,
+    Curves,
+    Effort,
+    Pairs,
+    Solution,
+    Solver,
+    is_direct,
+)
 
 # A task ends its round after the deadline, so with one the tasks are small.
 _TIMED_BATCH = 128

@@ -22,7 +22,12 @@ from symmfd._geodesics.restarts.landmarks import Landmarks, landmarks
 from symmfd._geodesics.restarts.screening import is_worth_screening, screened
 from symmfd._geodesics.restarts.shots import shots_in_a_space_form
 from symmfd._geodesics.restarts.singular_sets import has_singular_sets, round_the_corners
-from symmfd._geodesics.restarts.subpaths import MANY_ROUTES, by_parts, count_long_routes
+from symmfd._geodesics.restarts.subpaths import (
+    MANY_ROUTES,
+    TOO_MANY_RIVALS,
+    by_parts,
+    count_long_routes,
+)
 from symmfd._geodesics.search.landscape import Landscape
 from symmfd._geodesics.search.routes import Routes
 from symmfd._geodesics.search.search import COMPLETE, PARTIAL, UNRESOLVED, Search
@@ -108,7 +113,7 @@ class Plan:
         coverage: Ints,
         routes: Ints,
     ) -> list[Move]:
-        """`routes` says how many long ones each pair has."""
+        """`routes` counts each pair's long ones. A pair with too many loses its `coverage`."""
         space, moves = self.space, []
         if self._landmarks is not None:
             moves.append(Move(partial(self._landmarks.propose, pairs), rows, uses_the_path=False))
@@ -129,6 +134,7 @@ class Plan:
         if space.dim == 2 and has_many.any():
             solve = partial(self._of_parts, problem)
             moves.append(Move(partial(by_parts, space, solve), np.flatnonzero(has_many)))
+            coverage[has_many & (best.others > TOO_MANY_RIVALS)] = UNRESOLVED
         if len(partly_seen := rows[(coverage[rows] == PARTIAL) | (space.dim > 2)]):
             bends = Bends(space, best, self.search.uses_grid)
             moves.append(Move(bends, partly_seen, is_random=True))

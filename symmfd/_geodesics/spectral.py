@@ -104,10 +104,12 @@ class Spectral:
     def lone(self, a: Floats, b: Floats, rtol: float) -> float | None:
         """The length that `solve` gives one pair, if it is `OK` and can be had at once."""
         domain, rtol = self._space.domain, min(rtol, _LOOSEST_RTOL)
-        if self.needs_no_search and self._needs_one_attempt:
+        is_usual = self.needs_no_search or self._regions.holds(a, b)
+        is_direct = self.needs_no_search if is_usual else self._regions.sort(a[None], b[None])[1][0]
+        if is_direct and self._needs_one_attempt:
             step = domain.difference(a, b) if len(domain.periodic) else b - a
             return self._lone_pair(rtol).from_chord(a, step)
-        if not self._regions.holds(a, b) or (routes := self._plan.lone_routes(a, b)) is None:
+        if not is_usual or (routes := self._plan.lone_routes(a, b)) is None:
             return None
         return self._lone_pair(rtol).from_routes(routes)
 

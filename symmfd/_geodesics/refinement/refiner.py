@@ -35,6 +35,8 @@ from symmfd._geometry.space import Space
 
 # A route that could not be refined is taken to shrink to no less than this share of itself.
 _TAUT = 0.95
+# Two paths that are never further apart than this share of their length are one.
+_ALONGSIDE = 1e-3
 # Two routes of one length are the same if they are at the same place at this time.
 _MARK = np.array([0.43])
 # A path that a crease or a face holds is followed further if it is within this share of the best.
@@ -104,10 +106,21 @@ def refine(
     if not required:
         return best
     if len(rows := still_open(INFEASIBLE, DIVERGED)):
-        pulled = taut(space, lines.paths.take(rows))[0]
-        lengths = np.nan_to_num(pulled.total(element_lengths(space, pulled, 1e-3)), nan=np.inf)
+        pulled, lengths = taut(space, lines.paths.take(rows))
+        lengths = np.nan_to_num(lengths, nan=np.inf)
+        lengths[_are_the_best(space, best, pulled, lines.pairs[rows])] = np.inf
         best = best.with_lower_bounds(lines.pairs[rows], _TAUT * lengths)
     return best.with_lower_bounds(lines.pairs[ending == STALLED], least[ending == STALLED])
+
+
+def _are_the_best(space: Space, best: Incumbents, paths: Paths, pairs: Ints) -> Ints:
+    """The paths that run along their incumbents, and so lead nowhere new."""
+    if not len(rows := np.flatnonzero(best.has_path[pairs])):
+        return rows
+    times = np.linspace(0, 1, 33)
+    points, others = (own.at(times) for own in (best.paths(pairs[rows]), paths.take(rows)))
+    gaps = space.speed(*(x.reshape(-1, space.dim) for x in (points, others - points)))
+    return rows[gaps.reshape(len(rows), -1).max(axis=1) < _ALONGSIDE * best.length[pairs[rows]]]
 
 
 def _first_start(space: Space, routes: Routes) -> Paths:

@@ -25,7 +25,7 @@ from symmfd._geometry.paths import Paths
 from symmfd._geometry.space import Space
 
 _ROUGH = 1e-4
-_MOST_IMAGES = 32
+_MOST_IMAGES = 128
 # The share of the squared length by which the form may be off, and the share of the shortest loop
 # below which no other image can be nearer.
 _SLACK, _SHORT = 0.5, 0.2

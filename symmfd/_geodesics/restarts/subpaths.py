@@ -18,12 +18,14 @@ from symmfd._geometry.space import Space
 
 #: With fewer routes than this, a pair has too few choices for two to be missed together.
 MANY_ROUTES = 7
+#: With more local minima than this, even the parts miss some combinations of choices.
+TOO_MANY_RIVALS = 24
 
 # A route of fewer elements passes few hills, however many ways lead round each.
 _LONG = 7
 # Where each part begins and ends, in steps of the whole path.
 _STEPS = 8
-_PARTS = np.array([[0, 7], [1, 8], [0, 5], [3, 8]])
+_PARTS = np.array([[0, 8], [0, 7], [1, 8], [0, 5], [3, 8]])
 _VERTICES_PER_STEP = 24
 # A part that strays from the path by this share of the whole length lies in another valley.
 _APART = 2e-3

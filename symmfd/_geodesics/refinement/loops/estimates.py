@@ -32,6 +32,8 @@ _STEEP, _DEEP, _MOST_UNDONE = 0.3, 10.0, 3
 _TAIL_SAFETY = 10.0
 # By how much the clearance widens for a path that stalls just outside a wall.
 _WIDENING = 30.0
+# The multipliers give the cost of a clearance to first order only.
+_WALL_SAFETY = 1.25
 # A guess that trails its incumbent gets as many elements as that has, and at least so many.
 _FEW_ELEMENTS = 32.0
 
@@ -138,6 +140,9 @@ def estimate(job: Rounds, path: int) -> None:
     least = state[at.LAST_LENGTH] - limits.ERRORS_TO_LOSE * margin
     is_slow = max(move_before / 2, hidden, job.rtol * length / 100) < move < _SLOW_MOVE * length
     is_slow = is_slow and not job.mark_columns
+    if is_slow:
+        # It is about to be extrapolated, and must then converge anew.
+        state[at.SMALLEST_ERROR], state[at.LAST_GAIN] = math.inf, state[at.ROUND]
     least *= 1.0 - limits.ERRORS_TO_LOSE * _SLOW_MOVE * float(is_slow)
     error += state[at.EXTRA_ERROR]
     aim = max(job.rtol, tolerances[1]) if wall_cost > 0.01 * job.rtol * length else job.rtol
@@ -146,7 +151,7 @@ def estimate(job: Rounds, path: int) -> None:
     is_converged = is_converged and not is_touching
 
     # On a nearly level floor a path moves on, whatever its error does meanwhile.
-    is_moving = move > (job.rtol * length if is_slow else max(hidden, _NO_MOVE * error))
+    is_moving = move > max(hidden, _NO_MOVE * error)
     is_stuck = state[at.ROUND] - state[at.LAST_GAIN] >= _PATIENCE
     is_stuck = is_stuck and (job.mark_columns > 0 or not is_moving)
     if is_stuck and is_valid and is_touching and tolerances[1] < limits.WALL_TOLERANCES[1]:
@@ -208,7 +213,7 @@ def _measure(job: Rounds, path: int, state: Float64s) -> tuple[float, float, flo
     strictness = job.tolerances[2 * path] / max(job.rtol / 4, ROUNDING)
     unfinished = job.per_path[path * PATH_COLUMNS + newton.REMAINING] / (2 * length * strictness)
     uneven_speed = abs(math.sqrt(energy) - length)
-    error = hidden + wall_cost + unfinished + uneven_speed + ROUNDING * length
+    error = hidden + _WALL_SAFETY * wall_cost + unfinished + uneven_speed + ROUNDING * length
     return length + missed, error, hidden, wall_cost
 
 

@@ -320,11 +320,9 @@ def check_walls(job: Newton, group: Group, element: int, length: Lanes) -> None:
 
 @compiled
 def _floor(first: Lanes, first_rate: Lanes, last: Lanes, last_rate: Lanes, width: float) -> Lanes:
-    """Where the tangents at two samples meet, which a convex dip between them stays above."""
-    meeting = lesser(
-        greater((first - last + last_rate * width) / (last_rate - first_rate), 0.0), width
-    )
+    """The bottom of a dip between two samples, by the parabolas from each, less their gap."""
+    share = first_rate / (first_rate - last_rate)
+    from_first = first + 0.5 * first_rate * share * width
+    from_last = last - 0.5 * last_rate * (1.0 - share) * width
     dips = (first_rate < 0.0) & (last_rate > 0.0)
-    return choose(
-        dips, greater(first + first_rate * meeting, last - last_rate * (width - meeting)), last
-    )
+    return choose(dips, lesser(from_first, from_last) - abs(from_first - from_last), last)

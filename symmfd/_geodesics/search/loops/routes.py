@@ -28,7 +28,9 @@ def find_routes(job: Routing) -> None:
         from_a = beyond(job.fields, job.sources[pair] * (nodes // WIDE_LANES))
         from_b = beyond(job.fields, job.targets[pair] * (nodes // WIDE_LANES))
         job.best[pair] = _lowest(nodes, from_a, from_b)
-        waiting = _within(nodes, from_a, from_b, job.discounts, job.best[pair] + job.allowance, band)
+        waiting = _within(
+            nodes, from_a, from_b, job.discounts, job.best[pair] + job.allowance, band
+        )
         a, b = by_lane(from_a), by_lane(from_b)
         for found in range(job.most_routes):
             via, waiting = _take_lowest(a, b, band, waiting, covered, pair)
