@@ -1,4 +1,4 @@
-"""Geodesic distance as a differentiable JAX operation. Needs the extra `jax`."""
+"""A JAX function as a manifold, and distance as a differentiable operation. Needs `jax`."""
 
 import functools
 import importlib
@@ -9,15 +9,34 @@ import numpy as np
 from symmfd._base.extras import import_extra
 from symmfd._manifold.differentiable import Distance
 from symmfd._manifold.loading import ManifoldLike
+from symmfd._manifold.manifold import Manifold
 from symmfd._manifold.traced import Traced
+from symmfd._networks import pullback as networks
 
-__all__ = ["distance"]
+__all__ = ["distance", "pullback"]
 
 jax: Any = import_extra("jax", "jax", "symmfd.jax")
 ad, batching, mlir, core = (
     importlib.import_module(f"jax.{name}")
     for name in ("interpreters.ad", "interpreters.batching", "interpreters.mlir", "extend.core")
 )
+
+
+def pullback(f: Any, points: Any, **keys: Any) -> Manifold:
+    """The manifold whose embedding is `f`, a map from a batch (n, dim) to a batch of any shape.
+
+    `points` (n, dim) are its waypoints, such as latent codes. `keys` may be `domain`, `periodic` and
+    `sample`, for the coordinates z0, z1, ... The model runs on its own device and in its own
+    precision, and must not change afterwards.
+
+    >>> import jax.numpy as jnp
+    >>> bowl = pullback(lambda z: jnp.hstack([z, (z * z).sum(1, keepdims=True)]), [[0, 0], [1, 1]])
+    >>> round(bowl.distance([0, 0], [1, 0]), 2)
+    1.48
+    """
+    from symmfd._networks.in_jax import JaxCalls
+
+    return networks.pullback(functools.partial(JaxCalls, f, points), points, keys)
 
 
 def distance(manifold: ManifoldLike, a: Any, b: Any, **parameters: Any) -> Any:

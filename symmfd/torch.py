@@ -1,4 +1,4 @@
-"""Geodesic distance as a differentiable PyTorch operation. Needs the extra `torch`."""
+"""A PyTorch model as a manifold, and distance as a differentiable operation. Needs `torch`."""
 
 import functools
 from typing import Any
@@ -7,12 +7,31 @@ from symmfd._base.errors import InputError
 from symmfd._base.extras import import_extra
 from symmfd._manifold.differentiable import Distance
 from symmfd._manifold.loading import ManifoldLike
+from symmfd._manifold.manifold import Manifold
 from symmfd._manifold.traced import Traced
 from symmfd._manifold.vectors import as_array
+from symmfd._networks import pullback as networks
 
-__all__ = ["distance"]
+__all__ = ["distance", "pullback"]
 
 torch: Any = import_extra("torch", "torch", "symmfd.torch")
+
+
+def pullback(f: Any, points: Any, **keys: Any) -> Manifold:
+    """The manifold whose embedding is `f`, a map from a batch (n, dim) to a batch of any shape.
+
+    `points` (n, dim) are its waypoints, such as latent codes. `keys` may be `domain`, `periodic` and
+    `sample`, for the coordinates z0, z1, ... The model runs on its own device and in its own
+    precision, and must not change afterwards.
+
+    >>> import torch
+    >>> bowl = pullback(lambda z: torch.cat([z, z.square().sum(1, keepdim=True)], 1), [[0, 0], [1, 1]])
+    >>> round(bowl.distance([0, 0], [1, 0]), 2)
+    1.48
+    """
+    from symmfd._networks.in_torch import TorchCalls
+
+    return networks.pullback(functools.partial(TorchCalls, f, points), points, keys)
 
 
 @torch.compiler.disable

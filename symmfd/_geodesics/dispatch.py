@@ -95,6 +95,18 @@ class Geometry:
         pieces = structure.factors or ([structure.plane] if structure.plane else [])
         return [Geometry(self.program.on_piece(piece)) for piece in pieces]
 
+    @cached_property
+    def suits_a_table(self) -> bool:
+        """Whether the general solver measures, in two or three dimensions, and no wall or thin
+        layer can lie unseen between the nodes of a table.
+        """
+        space, outline = self.space, self.program.outline
+        if space.dim not in (2, 3) or space.domain.constrained or self.gluings or outline.integrand:
+            return False
+        if isinstance(self.best, Rounded):
+            return True
+        return self.best is self.spectral and not (self.poles or outline.has_creases)
+
     @property
     def has_whole_factors(self) -> bool:
         """Whether `pieces` are factors as they were declared, each with all of its own keys."""

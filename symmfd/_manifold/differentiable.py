@@ -153,7 +153,7 @@ class _Solved:
             self._points.append(read(self._space, given, end.name))
             errors.append(conversion_errors(self._space, given, self._points[-1]))
         measure, (_, pairs) = (
-            Measure(internals(manifold).geometry, Request()),
+            Measure(internals(manifold).geometry, Request(rtol=self._space.default_rtol)),
             paired(*self._points),
         )
         solution = measure.solve(pairs, keep_curves=True)

@@ -87,9 +87,10 @@ class Manifold:
 
     def _compile(self, definition: Definition, backend: str) -> None:
         one_of("backend", backend, ("auto", "numba", "numpy"))
-        self._definition = definition
-        self._geometry = Geometry.of(definition, "numba" if backend == "auto" else backend)
-        self._program = self._geometry.program
+        self._adopt(definition, Geometry.of(definition, "numba" if backend == "auto" else backend))
+
+    def _adopt(self, definition: Definition, geometry: Geometry) -> None:
+        self._definition, self._geometry, self._program = definition, geometry, geometry.program
         self._space, self._domain = self._geometry.space, self._geometry.space.domain
 
     @property
@@ -387,7 +388,7 @@ class Manifold:
         settings = "".join(f", {setting}" for setting in self._definition.settings())
         return f"<Manifold {self.name}({listed(self.coordinates)}){settings}>"
 
-    def _repr_latex_(self) -> str:
+    def _repr_latex_(self) -> str | None:
         return typeset(self.name, self._definition.settings(), self.symbolic)
 
     def _at_each(self, function: Any, b: Any) -> Floats:

@@ -35,6 +35,8 @@ class Measure:
 
     def __reduce__(self) -> tuple[Any, ...]:
         program = self.geometry.program
+        if not self.geometry.space.has_formula:
+            return Measure, (self.geometry, self.request, self.effort)
         return _taken_up, (program.definition.keys, program.backend, self.request, self.effort)
 
     def solve(self, pairs: Pairs, keep_curves: bool = False) -> Solution:

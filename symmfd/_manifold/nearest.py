@@ -13,6 +13,7 @@ from symmfd._base.locks import cached_property
 from symmfd._base.progress import progress
 from symmfd._base.threads import even_blocks
 from symmfd._geodesics.dispatch import Geometry
+from symmfd._geodesics.fields.fields import LEAST_RTOL
 from symmfd._geodesics.graph.neighbour_graph import JoinedGraph, NeighbourGraph
 from symmfd._geodesics.solution import Pairs, Status, is_direct
 from symmfd._manifold.chords import chords_of
@@ -20,8 +21,10 @@ from symmfd._manifold.lower_bounds import PIVOTS, TREE_DIMENSIONS, LowerBounds
 from symmfd._manifold.measure import Measure
 from symmfd._manifold.metric_tree import MetricTree
 from symmfd._manifold.pairwise import distance_matrix
+from symmfd._manifold.plan import swept_matrix
 from symmfd._manifold.request import NoPathError, Request, warn_of
-from symmfd._manifold.sweeps import GraphSweep
+from symmfd._manifold.sweeps import GraphSweep, SweptMatrix
+from symmfd._manifold.tiles import Tile
 from symmfd._manifold.workers import share_out
 
 if TYPE_CHECKING:
@@ -37,7 +40,10 @@ FEW_NUMBERS = 256
 _TIGHT = 0.99
 _NEIGHBOURS_AT_ONCE = 2**20
 _ROWS_AT_ONCE = 4096
+# A length this little past a radius may be so by rounding alone.
 _CLOSE = 1e-7
+# About how many pairs the bounds leave to the solver, for each neighbour that is asked for.
+_SOLVED_PER_NEIGHBOUR = 3
 
 
 class Index:
@@ -67,6 +73,17 @@ class Index:
         if request.method == "graph" and len(queries):
             graph, own, asking = self._joined(queries, request)
             distances, rows = graph.nearest(own, asking, k)
+        elif swept := self._by_fields(queries, request, _SOLVED_PER_NEIGHBOUR * (k + 1)):
+            distances[:], rows[:] = np.inf, 0
+            for tile, values in _tiles_of(swept, counts):
+                columns = np.broadcast_to(np.arange(len(self._points))[tile.columns], values.shape)
+                values, columns = (
+                    np.c_[distances[tile.rows], values],
+                    np.c_[rows[tile.rows], columns],
+                )
+                least = np.argsort(values, axis=1, kind="stable")[:, :k]
+                distances[tile.rows] = np.take_along_axis(values, least, axis=1)
+                rows[tile.rows] = np.take_along_axis(columns, least, axis=1)
         else:
             for task, found in self._search(_Search.nearest, queries, k, request, most, counts):
                 distances[task], rows[task] = found
@@ -85,9 +102,15 @@ class Index:
             return csr_matrix(shape)
         if request.method == "graph":
             graph, own, asking = self._joined(queries, request)
-            i, j, lengths = graph.within(own, asking, float(radius))
-            order, sizes = _in_order(i, j, lengths), np.bincount(i, minlength=len(queries))
-            return csr_matrix((lengths[order], j[order], np.append(0, sizes.cumsum())), shape)
+            return _sparse(*graph.within(own, asking, float(radius)), shape)
+        if swept := self._by_fields(queries, request, self._likely_within(queries, radius)):
+            parts = []
+            for tile, values in _tiles_of(swept, counts):
+                i, j = np.nonzero(values <= radius)
+                parts.append((i + tile.rows.start, j + tile.columns.start, values[i, j]))
+            warn_of(counts)
+            i, j, lengths = map(np.concatenate, zip(*parts, strict=True))
+            return _sparse(i, j, lengths, shape)
         found = self._search(_Search.within, queries, radius, request, _ROWS_AT_ONCE, counts)
         sizes, columns, distances = map(np.concatenate, zip(*(p for _, p in found), strict=True))
         warn_of(counts)
@@ -96,6 +119,22 @@ class Index:
     @cached_property
     def _graph(self) -> NeighbourGraph:
         return self._geometry.waypoint_graph or NeighbourGraph(self._nodes)
+
+    def _by_fields(self, queries: Floats, request: Request, each: float) -> SweptMatrix | None:
+        """The whole matrix, if that costs less than to solve `each` pairs for every query."""
+        if not len(queries) or request.rtol < LEAST_RTOL:
+            return None
+        needed = 1 + int(len(queries) * min(each, len(self._points)))
+        return swept_matrix(Measure(self._geometry, request), queries, self._points, needed=needed)
+
+    def _likely_within(self, queries: Floats, radius: float) -> float:
+        """How many points a query has within the radius, by some straight segments."""
+        space, generator = self._geometry.space, np.random.default_rng(0)
+        if space.dim > 3 or is_direct(self._geometry.best):
+            return 0
+        a, b = (own[generator.integers(len(own), size=256)] for own in (queries, self._points))
+        lengths = space.segment_lengths(a, space.domain.difference(a, b), 4)
+        return len(self._points) * float((lengths <= radius).mean())
 
     def _joined(self, queries: Floats, request: Request) -> tuple[JoinedGraph, Ints, Ints]:
         """The graph with the points and the queries joined to it, and the rows of each."""
@@ -198,6 +237,24 @@ class _Search:
         )
         counts += statuses
         return lengths
+
+
+def _tiles_of(swept: SweptMatrix, counts: Ints) -> Iterator[tuple[Tile, Floats]]:
+    """Each tile with its values. Their statuses are added to `counts`."""
+    tiles = swept.tiles()
+    results = share_out(SweptMatrix.tile, swept, tiles, swept.sweep.measure.request.n_jobs)
+    with progress("neighbours", len(tiles)) as advance:
+        for tile, (values, statuses) in zip(tiles, results, strict=True):
+            counts += statuses
+            advance(1)
+            yield tile, values
+
+
+def _sparse(i: Ints, j: Ints, lengths: Floats, shape: tuple[int, int]) -> csr_matrix:
+    from scipy.sparse import csr_matrix
+
+    order, sizes = _in_order(i, j, lengths), np.bincount(i, minlength=shape[0])
+    return csr_matrix((lengths[order], j[order], np.append(0, sizes.cumsum())), shape)
 
 
 def _in_order(i: Ints, j: Ints, lengths: Floats) -> Ints:

@@ -4,30 +4,73 @@ from __future__ import annotations
 
 import numpy as np
 
-from symmfd._base.arrays import Floats
+from symmfd._base.arrays import Floats, Ints
+from symmfd._base.threads import OutOfTime, until
+from symmfd._geodesics.fields.fields import LEAST_RTOL, fields_for, pilot_of
 from symmfd._geodesics.graph.neighbour_graph import NeighbourGraph
 from symmfd._geodesics.solution import Pairs, Solution
 from symmfd._manifold.measure import Measure
-from symmfd._manifold.sweeps import GraphSweep, SweptMatrix
+from symmfd._manifold.sweeps import FieldSweep, GraphSweep, Sweep, SweptMatrix, distinct_rows
+
+# With fewer pairs than this for each source, no field repays its table.
+_FEWEST_TARGETS = 4
 
 
 def solve(measure: Measure, pairs: Pairs, with_paths: bool) -> Solution:
-    """The pairs of `distance` or of `geodesic`."""
+    """The pairs of `distance` or of `geodesic`. A field has no paths, so it serves only the first."""
     if not len(pairs):
         return Solution.failed(pairs)
     if measure.request.method == "graph":
         sweep = GraphSweep(measure, pairs.points)
         return sweep.with_paths(pairs) if with_paths else sweep.solve(pairs)
+    if not with_paths and _may_share(measure):
+        first, second = map(np.unique, sorted((pairs.first, pairs.second), key=distinct_rows))
+        if fields := _by_fields(measure, pairs.points, first, second, len(pairs)):
+            return fields.solve(pairs)
     return measure.solve(pairs, with_paths)
 
 
 def swept_matrix(
-    measure: Measure, X: Floats, Y: Floats | None, graph: NeighbourGraph | None = None
+    measure: Measure,
+    X: Floats,
+    Y: Floats | None,
+    graph: NeighbourGraph | None = None,
+    needed: int | None = None,
 ) -> SweptMatrix | None:
-    """The rows of X by those of Y, or of X itself, if they are to share work."""
+    """The rows of X by those of Y, or of X itself, if they are to share work.
+
+    `needed` is how many of the pairs the solver would be given, if not all.
+    """
     rows, columns = len(X), len(X if Y is None else Y)
-    if measure.request.method != "graph":
+    if measure.request.method != "graph" and not _may_share(measure):
         return None
-    return SweptMatrix(
-        GraphSweep(measure, X if Y is None else np.vstack([X, Y]), graph), rows, columns
+    points = X if Y is None else np.vstack([X, Y])
+    if measure.request.method == "graph":
+        return SweptMatrix(GraphSweep(measure, points, graph), rows, columns)
+    first, second = sorted((np.arange(rows), len(points) - columns + np.arange(columns)), key=len)
+    count = needed or rows * columns // (1 + (Y is None))
+    sweep = _by_fields(measure, points, first, second, count)
+    return sweep and SweptMatrix(sweep, rows, columns)
+
+
+def _may_share(measure: Measure) -> bool:
+    request = measure.request
+    is_allowed = request.rtol >= LEAST_RTOL and (request.method, request.start) == (
+        "auto",
+        "search",
     )
+    return is_allowed and measure.geometry.suits_a_table
+
+
+def _by_fields(
+    measure: Measure, points: Floats, sources: Ints, targets: Ints, pairs: int
+) -> Sweep | None:
+    if pairs < _FEWEST_TARGETS * len(sources):
+        return None
+    pilot, space = pilot_of(points, sources, targets), measure.geometry.space
+    try:
+        with until(measure.effort.deadline):
+            fields = fields_for(space, pilot, len(sources), pairs, measure.request.rtol)
+    except OutOfTime:
+        return None
+    return fields and FieldSweep(measure, points, fields)

@@ -13,6 +13,8 @@ import numpy as np
 from symmfd._base.arrays import Floats, Ints
 from symmfd._base.progress import progress
 from symmfd._base.threads import blocks
+from symmfd._geodesics.batches import solve_all
+from symmfd._geodesics.fields.fields import Fields
 from symmfd._geodesics.graph.neighbour_graph import NeighbourGraph
 from symmfd._geodesics.graph.routes import GraphCurves
 from symmfd._geodesics.graph.segments import Segments
@@ -21,7 +23,7 @@ from symmfd._manifold.measure import Measure
 from symmfd._manifold.tiles import Tile
 from symmfd._manifold.workers import share_out
 
-_PAIRS_AT_ONCE = 2**19
+_PAIRS_AT_ONCE, _NODES_AT_ONCE = 2**19, 2**19
 
 #: Lengths, errors and statuses.
 Numbers = tuple[Floats, Floats, Ints]
@@ -144,3 +146,23 @@ class GraphSweep(Sweep):
         geometry, n_jobs = self.measure.geometry, self.measure.request.n_jobs
         space, gluings = geometry.space, geometry.gluings
         return Segments(space, gluings, lambda: geometry.best, n_jobs, self.measure.effort)
+
+
+class FieldSweep(Sweep):
+    """Fast marching from each source, and the solver for the pairs where that misses `rtol`."""
+
+    def __init__(self, measure: Measure, points: Floats, fields: Fields) -> None:
+        self.measure, self.points, self._fields = measure, points, fields
+        self.sources_at_once = 1 + _NODES_AT_ONCE // fields.fine.nodes
+
+    def numbers(self, first: Ints, second: Ints) -> Numbers:
+        measure, pairs = self.measure, Pairs(self.points, first, second)
+        if measure.effort.is_late:
+            failed = Solution.failed(pairs)
+            return failed.length, failed.error, failed.status
+        lengths, errors = self._fields.lengths(pairs)
+        status, rtol = np.full(len(pairs), int(Status.OK)), measure.request.rtol
+        rows = np.flatnonzero(~(errors <= rtol * lengths) | np.isinf(errors))
+        solved = solve_all(measure.solver, pairs.take(rows), rtol, 1, effort=measure.effort)
+        lengths[rows], errors[rows], status[rows] = solved.length, solved.error, solved.status
+        return lengths, errors, status

@@ -94,9 +94,11 @@ def _shot(geometry: Geometry, points: Floats, velocities: Floats) -> Floats:
 
 
 def _solved(geometry: Geometry, pairs: Pairs, rtol: float, n_jobs: int | None) -> Solution:
-    solved = solve_all(geometry.best, pairs, rtol, n_jobs)
+    space = geometry.space
+    solved = solve_all(geometry.best, pairs, max(rtol, space.finest_rtol), n_jobs)
     with np.errstate(invalid="ignore"):
-        close_enough = (solved.status == Status.IMPRECISE) & (solved.error <= 1e-8 * solved.length)
+        close_enough = solved.error <= space.default_rtol * solved.length
+    close_enough &= solved.status == Status.IMPRECISE
     warn_of(_FINE.doubts(geometry.space, pairs, np.where(close_enough, Status.OK, solved.status)))
     return solved
 
@@ -141,9 +143,11 @@ def weighted_mean(
     points, weights = points[weights > 0], weights[weights > 0]
     cost = Cost(geometry, points, np.zeros(len(points), np.int64), weights, n_jobs)
     found = [frechet_means(cost, starting.quick_start(geometry, points, weights), 1e-9)]
-    if np.isnan(found[0].costs[0]) or not starting.seems_global(
+    # Through a model each step is dear, so one descent has to do.
+    is_enough = not geometry.space.has_formula or starting.seems_global(
         geometry, points, found[0].points[0]
-    ):
+    )
+    if np.isnan(found[0].costs[0]) or not is_enough:
         starts = starting.local_means(geometry, points, weights, n_jobs)
         found += [frechet_means(cost, start[None], 1e-9) for start in starts]
     best = min(found, key=lambda means: np.nan_to_num(means.costs[0], nan=np.inf))

@@ -71,7 +71,9 @@ class Cost:
 
     def _solved(self, centres: Floats, slots: Ints, members: Ints) -> tuple[Floats, Floats]:
         pairs = Pairs(np.concatenate([centres, self._points]), slots, len(centres) + members)
-        solved = solve_all(self.geometry.best, pairs, _RTOL, self._n_jobs)
+        solved = solve_all(
+            self.geometry.best, pairs, max(_RTOL, self.geometry.space.finest_rtol), self._n_jobs
+        )
         weighted = self._weights[members] * solved.length
         pulls = _sums(slots, -weighted, solved.gradient[:, 0], len(centres))
         costs = np.bincount(slots, weighted * solved.length, len(centres)).astype(float)
@@ -88,7 +90,8 @@ def frechet_means(cost: Cost, starts: Floats, tolerance: float) -> Means:
     """Descend from `starts`, all groups together, by the steps of Barzilai and Borwein."""
     geometry, count = cost.geometry, len(starts)
     space, rates, active = geometry.space, np.ones(count), np.arange(count)
-    means = regular(geometry, starts)
+    # A cost is quadratic about its minimum, so an error in it hides a step of about its root.
+    means, tolerance = regular(geometry, starts), max(tolerance, space.finest_rtol**0.5 / 2)
     # A mean that was moved off a pole is known no better than by that move.
     floors = space.speed(means, means - starts)
     costs, pulls = cost(means, active)
@@ -132,6 +135,8 @@ def moved(geometry: Geometry, points: Floats, steps: Floats) -> tuple[Floats, Fl
         if (bent := ~(np.abs(bend).max(axis=1) <= _GENTLE * np.abs(steps).max(axis=1))).any():
             found[bent, 1] = -log(ends[bent], points[bent])
         found[astray(space, ends)] = np.nan
+    elif not space.has_formula:
+        found = np.full(states.shape, np.nan)
     else:
         found = _to_second_order(space, points, steps)
         if len(rows := without_value(found[:, 0])):

@@ -26,7 +26,9 @@ def _rough_lengths(geometry: Geometry, rows: Floats, columns: Floats, n_jobs: in
         return lengths
     first, second = np.indices((len(rows), len(columns))).reshape(2, -1)
     pairs = Pairs(np.concatenate([rows, columns]), first, len(rows) + second)
-    return solve_all(solver, pairs, 1e-4, n_jobs).length.reshape(len(rows), -1)
+    return solve_all(solver, pairs, max(1e-4, geometry.space.default_rtol), n_jobs).length.reshape(
+        len(rows), -1
+    )
 
 
 def central_members(

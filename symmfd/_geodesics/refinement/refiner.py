@@ -29,7 +29,6 @@ from symmfd._geodesics.refinement.starts import held_start, polyline_start, simp
 from symmfd._geodesics.search.routes import Routes
 from symmfd._geodesics.solution import Effort
 from symmfd._geometry.features import has_sharp_ridge, ridges
-from symmfd._geometry.measuring import element_lengths
 from symmfd._geometry.paths import Paths
 from symmfd._geometry.space import Space
 

@@ -1,0 +1,71 @@
+"""The metric at the nodes of a regular lattice, and distances on it."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from symmfd._base.arrays import Floats, Ints
+from symmfd._base.threads import blocks, checkpoint
+from symmfd._geodesics.fields.signatures import MARCH, STENCILS
+from symmfd._geodesics.solution import Pairs, by_source
+from symmfd._geometry.space import Space
+
+_NODES_AT_ONCE = 1 << 13
+# One compiled call settles about so many nodes, a fifth of a second's work.
+_SETTLED_AT_ONCE = 1 << 20
+
+
+class Table:
+    """A periodic axis spans its period. Any other has a node on each face of the window."""
+
+    def __init__(self, space: Space, window: Floats, cells: Ints) -> None:
+        self._space, self._lower, dim = space, window[0], space.dim
+        self._cell = (window[1] - window[0]) / cells
+        is_periodic = space.domain.periods > 0
+        shape = tuple(cells + ~is_periodic)
+        self.nodes = math.prod(shape)
+        metrics = np.empty((self.nodes, dim, dim), np.float32)
+        middle = space.metric(window.mean(axis=0)[None])[0].diagonal() * self._cell**2
+        #: The length of a cell, which keeps the table within the range of single precision.
+        self._unit = math.sqrt(middle.max()) if 0 < middle.max() < np.inf else 1.0
+        for part in blocks(self.nodes, _NODES_AT_ONCE):
+            checkpoint()
+            places = np.column_stack(np.unravel_index(np.arange(part.start, part.stop), shape))
+            metrics[part] = self._metrics(np.minimum(self._lower + places * self._cell, window[1]))
+        self._lattice = {
+            "metrics": metrics,
+            "shape": np.array([*shape, 1][:3], np.int64),
+            "is_periodic": np.array([*is_periodic, 0][:3], np.int64),
+        }
+        built = STENCILS(**self._lattice)
+        names = "weights", "neighbours", "starts", "dependents"
+        self._lattice |= {name: getattr(built, name) for name in names}
+
+    def lengths(self, pairs: Pairs) -> Floats:
+        """Pairs with one `first` row must lie together. NaN or infinite where none was found."""
+        rows, firsts = by_source(pairs.first)
+        sources, found = pairs.points[rows], np.empty(len(pairs))
+        for part in blocks(len(rows), 1 + _SETTLED_AT_ONCE // self.nodes):
+            checkpoint()
+            own = slice(firsts[part.start], firsts[part.stop])
+            found[own] = MARCH(
+                **self._lattice,
+                sources=self._places(sources[part]),
+                source_metrics=self._metrics(sources[part]),
+                firsts=firsts[part.start : part.stop + 1] - own.start,
+                targets=self._places(pairs.b[own]),
+            ).lengths
+        return self._unit * found
+
+    def cells_apart(self, pairs: Pairs) -> Floats:
+        steps = self._space.domain.difference(pairs.a, pairs.b)
+        return np.asarray(np.abs(steps / self._cell).max(axis=1))
+
+    def _places(self, points: Floats) -> Floats:
+        return (self._space.domain.wrap(points) - self._lower) / self._cell
+
+    def _metrics(self, points: Floats) -> Floats:
+        with np.errstate(all="ignore"):
+            return self._space.metric(points) * np.outer(*[self._cell / self._unit] * 2)

@@ -1,0 +1,119 @@
+"""Shorten polylines by L-BFGS on the sum of their squared ambient chords, all in one batch.
+
+The energy's Hessian is near a second difference along the path times the metric. The inverse of that
+is the preconditioner, so the number of steps hardly grows with the number of vertices.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from symmfd._base.arrays import Floats
+from symmfd._geodesics.solution import Effort
+from symmfd._networks.space import NetworkSpace
+
+_MEMORY, _MOST_STEPS = 8, 100
+# A polyline is at rest once so many steps in a row have gained less than the tolerance together.
+_QUIET_STEPS = 3
+_FIRST_RATE, _BACKING_OFF = 0.5, 0.3
+# Of a path's usual stiffness: the least that a segment is taken to have.
+_SOFTEST = 0.1
+
+
+@dataclass(frozen=True)
+class Relaxed:
+    #: (count, vertices, dim), with the squared chord of each segment.
+    lines: Floats
+    squares: Floats
+    #: Of the energy, in the vertices.
+    gradient: Floats
+    #: The share of the length that its last steps gained.
+    unfinished: Floats
+
+
+def relaxed(
+    space: NetworkSpace, metric: Floats, lines: Floats, tolerance: float, effort: Effort
+) -> Relaxed:
+    """`metric` is a typical one. The ends stay, and the other vertices keep within the bounds."""
+    domain, count = space.domain, len(lines)
+    lines, inverse = lines.copy(), np.linalg.inv(metric)
+    squares, gradient = space.network.chords_and_gradient(lines)
+    moves, changes = np.zeros((2, _MEMORY, count, lines.shape[1] - 2, space.dim))
+    energies = np.full((_QUIET_STEPS + 1, count), np.inf)
+    energies[0], rates, scales = squares.sum(axis=1), np.ones(count), np.full(count, _FIRST_RATE)
+    rows = np.flatnonzero(np.isfinite(energies[0] + gradient.sum(axis=(1, 2))))
+    for _ in range(_MOST_STEPS):
+        if not len(rows) or effort.is_late:
+            break
+        inner, slopes = lines[rows, 1:-1], gradient[rows, 1:-1]
+        is_held = ((inner <= domain.lower) & (slopes > 0)) | (
+            (inner >= domain.upper) & (slopes < 0)
+        )
+        steps = np.diff(lines[rows], axis=1)
+        stiffness = squares[rows] / (((steps @ metric) * steps).sum(axis=2) + 1e-300)
+        stiffness = np.maximum(stiffness, _SOFTEST * stiffness.mean(axis=1, keepdims=True) + 1e-300)
+
+        # The two loops of L-BFGS. A pair that is not stored is all zeros.
+        pulls, own = slopes * ~is_held, list(zip(moves[:, rows], changes[:, rows], strict=True))
+        weights = [1 / np.maximum(_dot(*pair), 1e-300) for pair in own]
+        shares = []
+        for (move, change), weight in zip(own, weights, strict=True):
+            shares.append(weight * _dot(move, pulls))
+            pulls = pulls - shares[-1] * change
+        direction = scales[rows, None, None] * _smoothed(pulls @ inverse, stiffness)
+        for (move, change), weight, share in zip(
+            own[::-1], weights[::-1], shares[::-1], strict=True
+        ):
+            direction += (share - weight * _dot(change, direction)) * move
+
+        trial = lines[rows]
+        trial[:, 1:-1] -= rates[rows, None, None] * direction * ~is_held
+        trial = trial.clip(domain.lower, domain.upper)
+        new_squares, new_gradient = space.network.chords_and_gradient(trial)
+        new = new_squares.sum(axis=1) + 0 * new_gradient.sum(axis=(1, 2))
+        move, change = trial[:, 1:-1] - inner, new_gradient[:, 1:-1] - slopes
+        is_better, curvature = new < energies[0, rows], _dot(move, change)[:, 0, 0]
+        learned = rows[is_learned := is_better & (curvature > 0)]
+        for memory, latest in (moves, move), (changes, change):
+            memory[1:, learned], memory[0, learned] = memory[:-1, learned], latest[is_learned]
+        softened = _dot(change, _smoothed(change @ inverse, stiffness))[:, 0, 0]
+        scales[learned] = curvature[is_learned] / softened[is_learned]
+        rates[rows] = np.where(
+            is_better, np.minimum(3 * rates[rows], 1), _BACKING_OFF * rates[rows]
+        )
+
+        kept = rows[is_better]
+        lines[kept], squares[kept] = trial[is_better], new_squares[is_better]
+        gradient[kept] = new_gradient[is_better]
+        # A step that was too long says nothing of what is left, unless it was very short.
+        counted = rows[is_better | (rates[rows] < _BACKING_OFF**3)]
+        energies[1:, counted], energies[0, kept] = energies[:-1, counted], new[is_better]
+        rows = rows[energies[-1, rows] - energies[0, rows] > 2 * tolerance * energies[0, rows]]
+    with np.errstate(invalid="ignore"):
+        return Relaxed(lines, squares, gradient, (energies[-1] / energies[0] - 1) / 2)
+
+
+def _dot(first: Floats, second: Floats) -> Floats:
+    return np.asarray(np.einsum("nvi,nvi->n", first, second)[:, None, None])
+
+
+def _smoothed(forces: Floats, stiffness: Floats) -> Floats:
+    """How the inner vertices of a chain of springs with fixed ends move under these forces."""
+    tensions = np.pad(-forces.cumsum(axis=1), [(0, 0), (1, 0), (0, 0)])
+    ease = 0.5 / stiffness[:, :, None]
+    tensions -= (ease * tensions).sum(axis=1, keepdims=True) / ease.sum(axis=1, keepdims=True)
+    return np.asarray((ease * tensions).cumsum(axis=1)[:, :-1])
+
+
+def resampled(lines: Floats, lengths: Floats, segments: int) -> Floats:
+    """With so many segments of equal length, given the length of each present one."""
+    clocks = np.pad((np.nan_to_num(lengths, posinf=0) + 1e-300).cumsum(axis=1), [(0, 0), (1, 0)])
+    t, found = np.linspace(0, 1, segments + 1), np.empty((len(lines), segments + 1, lines.shape[2]))
+    for row, (line, clock) in enumerate(zip(lines, clocks, strict=True)):
+        places = np.interp(t, clock / clock[-1], np.arange(len(clock)))
+        first = np.minimum(places.astype(np.int64), len(clock) - 2)
+        found[row] = line[first] + (places - first)[:, None] * (line[first + 1] - line[first])
+    found[:, [0, -1]] = lines[:, [0, -1]]
+    return found
