@@ -8,7 +8,7 @@ import pytest
 import symmfd
 import symmfd.testing
 
-OPTIONS = "method rtol n_jobs errors method_options"
+OPTIONS = "method rtol n_jobs errors time_limit method_options"
 SIGNATURES = {
     "load": "name_or_path backend parameters",
     "Manifold": "coordinates embedding backend keys",
@@ -21,8 +21,8 @@ SIGNATURES = {
     "Manifold.distance": f"self a b {OPTIONS}",
     "Manifold.geodesic": f"self a b {OPTIONS}",
     "Manifold.pairwise": f"self X Y out {OPTIONS}",
-    "Manifold.nearest": "self X queries k rtol n_jobs",
-    "Manifold.within": "self X queries radius rtol n_jobs",
+    "Manifold.nearest": "self X queries k method rtol n_jobs",
+    "Manifold.within": "self X queries radius method rtol n_jobs",
     "Manifold.exp": "self b v",
     "Manifold.log": "self a b n_jobs",
     "Manifold.transport": "self a b v n_jobs",
@@ -40,7 +40,7 @@ def public(thing):
 def test_the_package_offers_exactly_these_names():
     names = """DefinitionError Geodesic InputError KMeans KNeighborsClassifier LMNN MDS MMC Manifold
         SolverError Status SymmfdError SymmfdWarning generalization_bound graph_dissimilarity load
-        KNeighborsRegressor NCA NearestCentroid TangentSpace
+        DensityMetric KNeighborsRegressor NCA NearestCentroid TangentSpace
         load_model product read_graph save_model"""
     assert public(symmfd) == set(symmfd.__all__) == set(names.split())
     assert all(callable(getattr(symmfd, name)) for name in symmfd.__all__)

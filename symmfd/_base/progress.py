@@ -1,9 +1,10 @@
 """Progress bars on standard error, for work that turns out to be long."""
 
-import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
+
+from symmfd._base.locks import building
 
 _QUIET_SECONDS = 0.5
 
@@ -33,7 +34,7 @@ def progress(label: str, total: int, *, verbose: bool = False) -> Iterator[Calla
     if _inside_a_bar.get() or not (verbose or _wanted.get()):
         yield lambda steps: None
         return
-    started = time.monotonic()
+    started = building.clock()
     done = 0
     draw: Callable[[int], None] | None = None
 
@@ -42,7 +43,7 @@ def progress(label: str, total: int, *, verbose: bool = False) -> Iterator[Calla
         def advance(steps: int) -> None:
             nonlocal done, draw
             done += steps
-            if draw is None and time.monotonic() - started > _QUIET_SECONDS:
+            if draw is None and building.clock() - started > _QUIET_SECONDS:
                 draw = stack.enter_context(_bar(label, total))
             if draw is not None:
                 draw(done)

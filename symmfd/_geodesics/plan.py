@@ -70,7 +70,12 @@ class Plan:
         moves = self._moves(
             problem, best, pairs, rows, coverage, count_long_routes(routes, len(best))
         )
-        best, is_unfinished = restarted(problem, best, moves)
+        first, (best, is_unfinished) = best, restarted(problem, best, moves)
+        # Where the best of very many routes was not the best path, more may have been missed.
+        is_beaten = best.length + best.error < first.length - first.error
+        is_unfinished |= (
+            is_beaten & (first.others > TOO_MANY_RIVALS) & (space.dim == 2) & ~best.on_boundary
+        )
         return best, is_unfinished | (coverage == UNRESOLVED), ~has_route
 
     def lone_routes(self, a: Floats, b: Floats) -> Routes | None:
@@ -113,7 +118,7 @@ class Plan:
         coverage: Ints,
         routes: Ints,
     ) -> list[Move]:
-        """`routes` counts each pair's long ones. A pair with too many loses its `coverage`."""
+        """`routes` says how many long ones each pair has."""
         space, moves = self.space, []
         if self._landmarks is not None:
             moves.append(Move(partial(self._landmarks.propose, pairs), rows, uses_the_path=False))
@@ -134,7 +139,6 @@ class Plan:
         if space.dim == 2 and has_many.any():
             solve = partial(self._of_parts, problem)
             moves.append(Move(partial(by_parts, space, solve), np.flatnonzero(has_many)))
-            coverage[has_many & (best.others > TOO_MANY_RIVALS)] = UNRESOLVED
         if len(partly_seen := rows[(coverage[rows] == PARTIAL) | (space.dim > 2)]):
             bends = Bends(space, best, self.search.uses_grid)
             moves.append(Move(bends, partly_seen, is_random=True))

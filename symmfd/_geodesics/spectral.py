@@ -5,6 +5,7 @@ from __future__ import annotations
 import threading
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
@@ -65,14 +66,22 @@ class Spectral:
             self._space,
             Problem(self._space, min(rtol, _LOOSEST_RTOL), effort, self._poles),
         )
-        best = self._coincident(pairs)
+        best, in_reserve = self._coincident(pairs), None
         with np.errstate(invalid="ignore", over="ignore", divide="ignore"):
             if isinstance(previous, SpectralCurves):
                 best = attempt(posed(problem), best, previous.moved_to(pairs, best.length > 0)).best
             is_unsearched, has_no_route = np.isinf(best.length), np.zeros(len(pairs), bool)
             if not effort.search or effort.deadline < np.inf:
-                best = self._from_chords(problem, best, pairs, np.flatnonzero(is_unsearched))
-                is_unsearched &= ~(self.needs_no_search & best.has_path & ~best.on_boundary)
+                quick = self._from_chords(problem, best, pairs, np.flatnonzero(is_unsearched))
+                if effort.search and not effort.is_late:
+                    # Kept aside, so that a limit which is not reached changes no answer.
+                    best, in_reserve = (
+                        replace(best, stores=quick.stores),
+                        quick.without_lower_bounds(),
+                    )
+                else:
+                    best = quick
+                    is_unsearched &= ~(self.needs_no_search & best.has_path & ~best.on_boundary)
             rows = np.flatnonzero(is_unsearched & (effort.search | ~best.has_path))
             with suppress(OutOfTime):
                 rows = rows[:0] if effort.is_late else rows
@@ -88,6 +97,8 @@ class Spectral:
                         is_unfinished[own] | effort.is_late,
                         is_cut_off[own],
                     )
+            if in_reserve is not None and effort.is_late:
+                best = in_reserve.merged(best, np.arange(len(best)))
             best, at_poles = finished_at_poles(problem, best, pairs)
             error, status = verdict(space, pairs, best, rtol, is_unsearched, has_no_route)
 

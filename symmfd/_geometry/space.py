@@ -78,6 +78,10 @@ class Space:
         columns = self._along_axes("momentum", points)
         return np.asarray((columns + columns.transpose(0, 2, 1)) / 2)
 
+    def metric_of_cells(self, points: Floats, cell: Floats) -> Floats:
+        """The metric for a table with cells of this size, which may spare it some digits."""
+        return self.metric(points)
+
     def scales(self, points: Floats) -> Floats:
         """The length of a unit step along each axis."""
         with np.errstate(invalid="ignore"):

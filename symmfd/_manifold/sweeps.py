@@ -6,13 +6,14 @@ Tasks depend on the points of the call alone, so neither threads nor a cluster c
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
 
 from symmfd._base.arrays import Floats, Ints
 from symmfd._base.progress import progress
-from symmfd._base.threads import blocks
+from symmfd._base.threads import OutOfTime, blocks, until
 from symmfd._geodesics.batches import solve_all
 from symmfd._geodesics.fields.fields import Fields
 from symmfd._geodesics.graph.neighbour_graph import NeighbourGraph
@@ -23,7 +24,7 @@ from symmfd._manifold.measure import Measure
 from symmfd._manifold.tiles import Tile
 from symmfd._manifold.workers import share_out
 
-_PAIRS_AT_ONCE, _NODES_AT_ONCE = 2**19, 2**19
+_PAIRS_AT_ONCE, _NODES_AT_ONCE = 2**19, 2**21
 
 #: Lengths, errors and statuses.
 Numbers = tuple[Floats, Floats, Ints]
@@ -162,7 +163,11 @@ class FieldSweep(Sweep):
             return failed.length, failed.error, failed.status
         lengths, errors = self._fields.lengths(pairs)
         status, rtol = np.full(len(pairs), int(Status.OK)), measure.request.rtol
-        rows = np.flatnonzero(~(errors <= rtol * lengths) | np.isinf(errors))
+        with until(measure.effort.deadline), suppress(OutOfTime):
+            self._fields.zoom(measure.geometry.space, pairs, lengths, errors, rtol)
+        status[~(errors <= rtol * lengths)] = Status.IMPRECISE
+        is_open = (status != Status.OK) & (not self._fields.has_the_last_word)
+        rows = np.flatnonzero(is_open | np.isinf(errors))
         solved = solve_all(measure.solver, pairs.take(rows), rtol, 1, effort=measure.effort)
         lengths[rows], errors[rows], status[rows] = solved.length, solved.error, solved.status
         return lengths, errors, status

@@ -34,9 +34,8 @@ class JaxCalls:
 
     def __init__(self, model: Any, points: Any, probes: Floats) -> None:
         self._model, self._is_x64, failures = model, bool(jax.config.read("jax_enable_x64")), []
-        for self._dtype in (jnp.float64, jnp.float32, jnp.bfloat16, jnp.float16)[
-            1 - self._is_x64 :
-        ]:
+        for dtype in (jnp.float64, jnp.float32, jnp.bfloat16, jnp.float16)[1 - self._is_x64 :]:
+            self._dtype = dtype
             try:
                 # Compiling would freeze the numbers that a random model draws as it is traced.
                 first, again = (self._images(jnp.asarray(probes[:2], self._dtype)) for _ in "12")

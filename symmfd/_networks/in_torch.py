@@ -23,7 +23,8 @@ class TorchCalls:
     def __init__(self, model: Any, points: Any, probes: Floats) -> None:
         self._model, failures = model, []
         with _refusing_batch_statistics():
-            for self._device, self._dtype in _placements(self._module, points):
+            for placement in _placements(self._module, points):
+                self._device, self._dtype = placement
                 try:
                     self.values(probes[:2])
                     break

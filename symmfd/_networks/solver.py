@@ -6,6 +6,7 @@ with the error of the measuring. That is an estimate: a model offers no bounds b
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -18,7 +19,10 @@ from symmfd._networks.relaxation import relaxed, resampled
 from symmfd._networks.routes import WaypointRoutes
 from symmfd._networks.space import NetworkSpace
 
-_FIRST_SEGMENTS, _MOST_SEGMENTS, _MOST_CHORDS = 16, 512, 4096
+# A pair starts with so many segments for each typical distance between waypoints, within limits.
+# With fewer than the second limit's half it is too short for a search to offer another way.
+_SEGMENTS_PER_SPREAD, _FIRST_SEGMENTS = 24, (2, 16)
+_MOST_SEGMENTS, _MOST_CHORDS = 512, 4096
 # The share of the tolerance that each is given: the descent, and the measuring.
 _DESCENT, _MEASURING = 0.15, 0.3
 # A candidate goes on while it is no longer than the best by more than so many of their errors.
@@ -41,7 +45,7 @@ class Polylines:
 
 
 class PolylineSolver:
-    batch = 32
+    batch = 128
 
     def __init__(self, space: NetworkSpace) -> None:
         self._space = space
@@ -58,9 +62,12 @@ class PolylineSolver:
         length, error = np.where(steps.any(axis=1), np.inf, 0), np.zeros(count)
         gradient = np.zeros((count, 2, space.dim))
         paths = [(ends, np.ones(1)) for ends in np.stack([pairs.a, pairs.a + steps], 1)]
-        lines, owners = self._starts(pairs, steps, previous, effort)
-        before = np.full(len(lines), np.inf)
-        while len(lines):
+        # Each candidate's vertices, its pair, and its length with half as many segments.
+        waiting = [(*start, np.inf) for start in self._starts(pairs, steps, previous, effort)]
+        while waiting:
+            fewest = min(len(line) for line, _, _ in waiting)
+            now = [own for own in waiting if len(own[0]) == fewest]
+            lines, owners, before = map(np.array, zip(*now, strict=True))
             found = relaxed(space, self._metric, lines, _DESCENT * rtol, effort)
             lengths, doubts, chords = self._measured(found.lines, found.squares, _MEASURING * rtol)
             segments, is_first = lines.shape[1] - 1, np.isinf(before)
@@ -82,7 +89,8 @@ class PolylineSolver:
             goes_on &= _is_distinct(found.lines, owners, lengths)
             goes_on &= segments < _MOST_SEGMENTS and not effort.is_late
             lines = resampled(found.lines[goes_on], chords[goes_on], 2 * segments)
-            owners, before = owners[goes_on], lengths[goes_on]
+            waiting = [own for own in waiting if len(own[0]) > fewest]
+            waiting += zip(lines, owners[goes_on], lengths[goes_on], strict=True)
         status = np.where(error <= rtol * length, Status.OK, Status.IMPRECISE)
         if effort.is_late or not (effort.search or previous):
             status[length > 0] = Status.UNSEARCHED
@@ -92,22 +100,24 @@ class PolylineSolver:
 
     def _starts(
         self, pairs: Pairs, steps: Floats, previous: Curves | None, effort: Effort
-    ) -> tuple[Floats, Ints]:
+    ) -> Iterator[tuple[Floats, int]]:
         """The last paths if there are any. Else the chords, and routes through the waypoints."""
-        t, rows = np.linspace(0, 1, _FIRST_SEGMENTS + 1), np.flatnonzero(steps.any(axis=1))
-        lines, domain = pairs.a[:, None] + t[:, None] * steps[:, None], self._space.domain
-        if isinstance(previous, Polylines):
-            last = previous.at(t)
-            first, second = (
-                domain.difference(last[:, k], own) for k, own in ((0, pairs.a), (-1, pairs.b))
-            )
-            moved = last + first[:, None] + t[:, None] * (second - first)[:, None]
-            return moved[rows].clip(domain.lower, domain.upper), rows
-        starts, owners = list(lines[rows]), list(rows)
-        for row in rows if effort.search and not effort.is_late else ():
-            starts += self._routes.between(pairs.a[row], pairs.b[row], _FIRST_SEGMENTS)
-            owners += [row] * (len(starts) - len(owners))
-        return np.reshape(starts, (-1, *lines.shape[1:])), np.array(owners, np.int64)
+        domain, waypoints = self._space.domain, self._waypoints
+        spread = 2 * float((np.atleast_2d(np.cov(waypoints.T, bias=True)) * self._metric).sum())
+        with np.errstate(all="ignore"):
+            shares = np.sqrt(((steps @ self._metric) * steps).sum(axis=1) / spread)
+            counts = (2 ** np.ceil(np.log2(_SEGMENTS_PER_SPREAD * shares))).clip(*_FIRST_SEGMENTS)
+        for row in np.flatnonzero(steps.any(axis=1)).tolist():
+            a, b, t = pairs.a[row], pairs.b[row], np.linspace(0, 1, int(counts[row]) + 1)
+            if isinstance(previous, Polylines):
+                last = Polylines([previous.lines[row]]).at(t)[0]
+                first, second = domain.difference(last[[0, -1]], np.array([a, b]))
+                moved = last + first + t[:, None] * (second - first)
+                yield moved.clip(domain.lower, domain.upper), row
+                continue
+            yield a + t[:, None] * steps[row], row
+            if effort.search and not effort.is_late and 2 * counts[row] >= _FIRST_SEGMENTS[1]:
+                yield from ((line, row) for line in self._routes.between(a, b, len(t) - 1))
 
     def _measured(
         self, lines: Floats, squares: Floats, tolerance: float
@@ -131,11 +141,16 @@ class PolylineSolver:
             chords,
         )
 
+    @property
+    def _waypoints(self) -> Floats:
+        points = self._space.program.definition.waypoints
+        assert points is not None
+        return points
+
     @cached_property
     def _metric(self) -> Floats:
         """The mean at some waypoints, stiffened where the model hardly moves."""
-        points = self._space.program.definition.waypoints
-        assert points is not None
+        points = self._waypoints
         mean = np.nanmean(self._space.metric(points[:: len(points) // _METRICS + 1]), axis=0)
         ranges = np.ptp(self._space.domain.box, axis=0) ** 2
         return np.asarray(mean + np.diag(_RIDGE * (mean.diagonal() * ranges).mean() / ranges))

@@ -37,7 +37,7 @@ def kernel(name, *arguments, **options):
 @pytest.mark.parametrize(("count", "dim"), [(1, 2), (64, 1), (700, 3), (65, 9)])
 def test_values_and_two_derivatives_equal_those_of_the_sum_over_all_rows(count, dim):
     given = rows(count, dim)
-    states = np.random.default_rng(1).normal(size=(21, 2 * dim + 1))
+    states = np.random.default_rng(1).normal(size=(21, 2 * dim))
     states[0, :dim], states[1, 0], states[2, 0] = given["centres"][0], np.nan, 1e6
     expected = kernel("energy", ALL, given, backend="numpy")(states)
     expected[1] = np.nan
@@ -50,7 +50,7 @@ def test_values_and_two_derivatives_equal_those_of_the_sum_over_all_rows(count, 
 
 def test_an_embedding_has_third_derivatives_and_gradients_in_the_rows():
     given, rng = rows(40, 2), np.random.default_rng(1)
-    states, weights, starts = rng.normal(size=(9, 5)), rng.normal(size=(9, 1)), np.array([0, 4, 9])
+    states, weights, starts = rng.normal(size=(9, 4)), rng.normal(size=(9, 1)), np.array([0, 4, 9])
     near, every = (program(s, given, "embedding", "numpy") for s in (NEAR, ALL))
     np.testing.assert_allclose(
         near.kernel("energy")(states), every.kernel("energy")(states), atol=1e-10

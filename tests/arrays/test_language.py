@@ -90,7 +90,7 @@ def test_a_formula_has_numpys_value_and_the_derivatives_of_that(formula):
 
     jacobians = np.array([slopes(expected, z) for z in POINTS])
     metrics = np.einsum("nki,nkj->nij", jacobians, jacobians)
-    states = np.hstack([POINTS, VELOCITIES, 0 * POINTS[:, :1]])
+    states = np.hstack([POINTS, VELOCITIES])
     for backend in ("numpy", "numba"):
         manifold = manifold_of(backend, embedding=formula)
         np.testing.assert_allclose(manifold.embed(POINTS), list(map(expected, POINTS)), atol=1e-12)
@@ -100,8 +100,8 @@ def test_a_formula_has_numpys_value_and_the_derivatives_of_that(formula):
         np.testing.assert_allclose(record[:, 0], squares, rtol=1e-6)
         found = slopes(lambda state, energy=energy: energy(state[None])[0], states[0])[:, :6]
         hessian = record[0, [[layout.second(3, i, j) for j in range(6)] for i in range(6)]]
-        np.testing.assert_allclose(record[0, 2:8], found[0], rtol=1e-5, atol=1e-7)
-        np.testing.assert_allclose(hessian, found[2:8], rtol=1e-5, atol=1e-6)
+        np.testing.assert_allclose(record[0, 1:7], found[0], rtol=1e-5, atol=1e-7)
+        np.testing.assert_allclose(hessian, found[1:7], rtol=1e-5, atol=1e-6)
     lambdified = internals(manifold).space.program.lambdified
     np.testing.assert_allclose(lambdified.jacobian(POINTS), jacobians, rtol=1e-5, atol=1e-7)
     np.testing.assert_allclose(lambdified.metric(POINTS), metrics, rtol=1e-5, atol=1e-7)

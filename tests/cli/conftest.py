@@ -1,6 +1,7 @@
 import csv
 import io
 import json
+import re
 import shlex
 from dataclasses import dataclass
 from pathlib import Path
@@ -34,6 +35,7 @@ class Outcome:
     @property
     def refusal(self):
         """The message of a command that was refused as it should be."""
+        self.err = re.sub(r"(?m)^.*\d+% \S+\n", "", self.err)  # A slow machine shows progress.
         assert (self.status, self.out, self.err.count("\n")) == (2, "", 1), self.err
         return self.err
 

@@ -76,11 +76,11 @@ def test_a_function_and_its_derivatives_agree_with_mpmath(formula):
             [[f, (g - e) / (2 * h), (g - 2 * f + e) / h**2] for e, f, g in values], dtype=float
         ).T
     # With the metric f, the energy's record at v = 1 holds f, f' (reverse mode) and f''.
-    states = np.column_stack([x, np.ones((len(x), 2))])
+    states = np.column_stack([x, np.ones(len(x))])
     found = []
     for backend in "numba", "numpy":
         program = Manifold(["x"], metric=formula, backend=backend)._program
-        found.append(program.kernel("energy")(states)[:, [1, 2, 4]].T)
+        found.append(program.kernel("energy")(states)[:, [0, 1, 3]].T)
     checker, points = program.lambdified, x[:, None]
     slope = checker._evaluate("momentum_rate", points, [1], [1])
     found.append(np.array([checker.metric(points)[:, 0, 0], slope[:, 0], expected[2]]))

@@ -22,7 +22,7 @@ def test_the_energy_kernel_has_the_derivatives_that_sympy_finds(height, backend)
     variables, q = [*symbolic.coordinates, *symbolic.velocities], symbolic.arc_length**2
     slope = [q.diff(z) for z in variables]
     hessian = [slope[i].diff(variables[j]) for i in range(4) for j in range(i + 1)]
-    expected = sp.lambdify(variables, [q, q, *slope, *hessian], "mpmath", cse=True)
+    expected = sp.lambdify(variables, [q, *slope, *hessian], "mpmath", cse=True)
     states = np.random.default_rng(0).uniform(0.2, 0.9, (3, 4))
     computed = manifold._program.kernel("energy")(states)
     assert computed == pytest.approx(np.array([expected(*row) for row in states], float), rel=1e-10)

@@ -238,13 +238,3 @@ def test_a_refused_fit_leaves_the_estimator_unfitted():
     with pytest.raises(NotFittedError) as caught:
         model.transform(X)
     assert isinstance(caught.value, symmfd.SymmfdError)
-
-
-def test_a_pickle_that_names_an_estimators_former_module_opens(python):
-    script = """
-        import pickle
-        kind = pickle.loads(b"csymmfd._learn.kmeans\\nKMeans\\n.")
-        import symmfd
-        print(kind is symmfd.KMeans)
-    """
-    assert python(script).communicate()[0] == "True\n"

@@ -14,6 +14,7 @@ from symmfd._base.arrays import Floats
 from symmfd._geodesics.fields.table import Table
 from symmfd._geodesics.search.detail import hides_metric
 from symmfd._geodesics.solution import Pairs
+from symmfd._geometry.features import narrow_levels
 from symmfd._geometry.space import Space
 
 #: From this tolerance up, the pairs of a call may share work.
@@ -25,80 +26,124 @@ _FEWEST_CELLS, _MOST_NODES = {2: 64, 3: 24}, 3_000_000
 _FINE_MARGIN, _COARSE_MARGIN = 0.1, 0.4
 # The features of the formula are looked for in blocks, so many to an axis.
 _BLOCKS = {2: 16, 3: 6}
-# A nonlinear step may sweep so many of its widths across one cell.
-_SWEEP = 2.0
+# A nonlinear step may sweep so many of its widths across two cells, corner to corner.
+_SWEEP = 2.5
+# One cell may span this share of the narrowest feature of a grid.
+_GRID_SWEEP = 0.6
 # A pair of fewer coarse cells lies among the seeds of its source, where both tables err alike.
 _TOO_CLOSE = 1.0
+# A pair that costs the solver more than the first may repay a table of its own. One that costs more
+# than the second, some seconds, is not given to the solver if the tables have any length for it.
+_WORTH_A_TABLE, _BUDGET = 1e6, 1e7
+# The cost of a short pair, as a share of the usual; and the longest ratio of a table's sides.
+_SHORT_PAIR, _MOST_OBLONG = 0.1, 16
 _PILOT_SOURCES, _PILOT_TARGETS = 6, 256
-# The gap between two tables can vanish by chance, so it counts as this quantile of the pilot's.
-_TYPICAL = 0.75
-
-
-@dataclass(frozen=True)
-class Costs:
-    """Rough costs, as numbers of settled nodes: of one pair by the solver, and of one metric."""
-
-    pair: float
-    metric: float
+# The gap between two tables can vanish by chance. So it counts as no less than a share of the gaps
+# at other targets, which lie a share of the way off; nor than a quantile of the pilot's.
+_OF_OTHERS, _AROUND, _TYPICAL, _TYPICAL_IF_SHORT = 0.7, 0.12, 0.5, 0.75
+# Richardson's extrapolation adds a third of the gap at second order, and all of it at first order,
+# as on a rough metric. The error, as a share of the gap, covers both.
+_EXTRAPOLATION, _SAFETY = 0.35, 0.9
 
 
 @dataclass(frozen=True)
 class Fields:
     fine: Table
     coarse: Table
-    #: The least error of a length, as a share of it.
-    floor: float = 0.0
+    #: The least error of a length: as a share of it, and outright.
+    floors: tuple[float, float] = 0.0, 0.0
+    #: Of one pair by the solver, as a number of settled nodes.
+    pair_cost: float = 0.0
 
     def lengths(self, pairs: Pairs) -> tuple[Floats, Floats]:
         """With their errors, which are infinite where the tables cannot tell."""
-        fine, coarse = self.fine.lengths(pairs), self.coarse.lengths(pairs)
+        around = self.fine.with_others_around(pairs, _AROUND)
+        fine, coarse = (
+            table.lengths(around).reshape(len(pairs), -1) for table in (self.fine, self.coarse)
+        )
         with np.errstate(invalid="ignore"):
-            errors = np.maximum(np.abs(fine - coarse), self.floor * fine)
+            gaps = fine - coarse
+            lengths = fine[:, 0] + _EXTRAPOLATION * gaps[:, 0]
+            errors = np.maximum(
+                np.abs(gaps[:, 0]), _OF_OTHERS * np.fmax.reduce(np.abs(gaps), axis=1)
+            )
+            errors = np.maximum(
+                _SAFETY * errors, np.maximum(self.floors[0] * lengths, self.floors[1])
+            )
         is_known = np.isfinite(errors) & (self.coarse.cells_apart(pairs) > _TOO_CLOSE)
-        return fine, np.where(is_known, errors, np.inf)
+        return lengths, np.where(is_known, errors, np.inf)
+
+    def zoom(
+        self, space: Space, pairs: Pairs, lengths: Floats, errors: Floats, rtol: float
+    ) -> None:
+        """Improve the short pairs that miss `rtol`, on a finer table round each source."""
+        rows = np.flatnonzero(~(errors <= rtol * lengths) & (self.pair_cost > _WORTH_A_TABLE))
+        rows = rows[self.fine.cells_apart(pairs.take(rows)) < _FEWEST_CELLS[space.dim]]
+        for source in np.unique(pairs.first[rows]):
+            own = rows[pairs.first[rows] == source]
+            points = np.vstack([pairs.points[source], pairs.b[own]])
+            near = Pairs(points, np.zeros_like(own), 1 + np.arange(len(own)))
+            if fields := fields_for(space, near, 1, len(own), rtol, self.pair_cost):
+                lengths[own], errors[own] = fields.lengths(near)
+
+    @property
+    def has_the_last_word(self) -> bool:
+        """Whether a pair is past the solver's budget, so that a length which misses `rtol` stands."""
+        return self.pair_cost > _BUDGET
 
 
-def fields_for(space: Space, pilot: Pairs, sources: int, pairs: int, rtol: float) -> Fields | None:
+def fields_for(
+    space: Space, pilot: Pairs, sources: int, pairs: int, rtol: float, pair_cost: float = 0.0
+) -> Fields | None:
     """The tables with which all the pairs cost least, or None if the solver alone costs less.
 
     `pilot` has some of the pairs, and all the points. The tables are refined for as long as the
-    pairs that they would leave to the solver cost more than that.
+    pairs that they would leave to the solver cost more than that. Costs are in settled nodes.
     """
-    windows = [_window(space, pilot.points, share) for share in (_FINE_MARGIN, _COARSE_MARGIN)]
-    costs, widths = _costs(space), [window[1] - window[0] for window in windows]
-    if pairs * costs.pair < _FEWEST_CELLS[space.dim] ** space.dim or not (widths[0] > 0).all():
+    usual, metric_cost = _costs(space)
+    if pairs * max(usual, pair_cost) < _FEWEST_CELLS[space.dim] ** space.dim:
         return None
-    scales = np.nan_to_num(space.scales(pilot.points[:: len(pilot.points) // 64 + 1]), posinf=0)
-    if not ((sides := widths[0] * np.median(scales, axis=0)) > 0).all():
+    scales = np.median(space.scales(pilot.points[:: len(pilot.points) // 64 + 1]), axis=0)
+    if not ((scales > 0) & (scales < np.inf)).all():
         return None
-    sides = np.maximum(sides, sides.max() / 16)
+    windows = [_window(space, pilot.points, scales, m) for m in (_FINE_MARGIN, _COARSE_MARGIN)]
+    widths = [window[1] - window[0] for window in windows]
+    if not (widths[0] > 0).all():
+        return None
+    sides = np.maximum(widths[0] * scales, (widths[0] * scales).max() / _MOST_OBLONG)
     cells = _FEWEST_CELLS[space.dim] * sides / np.exp(np.log(sides).mean())
     while cells.prod() <= _MOST_NODES and _hides_features(space, windows[0], cells):
-        # A path costs the solver in proportion to the features that it passes, and their rivals.
-        cells, costs = 2**0.5 * cells, replace(costs, pair=2 * costs.pair)
-    best, least = None, pairs * costs.pair
-    while (
-        own := 2 * cells.prod() * (sources + costs.metric)
-    ) < least and cells.prod() <= _MOST_NODES:
-        counts = np.ceil(cells), np.ceil(cells * widths[1] / widths[0] / 2)
-        fields = Fields(
-            *(Table(space, w, n.astype(np.int64)) for w, n in zip(windows, counts, strict=True))
-        )
-        lengths, errors = fields.lengths(pilot)
-        with np.errstate(all="ignore"):
-            shares = np.nan_to_num(errors / lengths, nan=np.inf, posinf=np.inf)[
-                pilot.first != pilot.second
-            ]
-        known = shares[shares < np.inf]
-        floor = float(np.quantile(known, _TYPICAL)) if len(known) else np.inf
-        missed = 1.0 if floor > rtol else float((shares > rtol).mean())
-        if (total := own + missed * pairs * costs.pair) < least:
-            best, least = replace(fields, floor=floor), total
-        # Errors fall about as the cell to the power 1.5.
-        cells = cells * float(np.clip((3 * floor / rtol) ** (2 / 3), 2 ** (1 / space.dim), 2))
-        if best is not None and missed * pairs * costs.pair < own:
+        # The solver's work grows with the features along a path, and with the rivals round them.
+        cells, usual = 2**0.25 * cells, 2**0.75 * usual
+    pair_cost = max(usual, pair_cost)
+    best, least = None, pairs * pair_cost
+    while cells.prod() <= _MOST_NODES:
+        if (marching := 2 * cells.prod() * (sources + metric_cost)) >= least:
             break
+        counts = np.ceil([cells, cells * widths[1] / widths[0] / 2]).astype(np.int64)
+        fine, coarse = (Table(space, *own) for own in zip(windows, counts, strict=True))
+        fields, missed = _calibrated(Fields(fine, coarse, pair_cost=pair_cost), pilot, rtol)
+        # A few misses are the short pairs, which cost less.
+        solving = missed * pairs * pair_cost * max(missed, _SHORT_PAIR)
+        if marching + solving < least:
+            best, least = fields, marching + solving
+        if best is not None and solving < 2 * marching:
+            break
+        cells = cells * (2 if solving > 16 * marching else 2 ** (1 / space.dim))
     return best
+
+
+def _calibrated(fields: Fields, pilot: Pairs, rtol: float) -> tuple[Fields, float]:
+    """With the floors that the pilot shows; and the share of its pairs that then miss `rtol`."""
+    lengths, errors = (own[pilot.first != pilot.second] for own in fields.lengths(pilot))
+    if not (is_known := errors < np.inf).any():
+        return replace(fields, floors=(np.inf, np.inf)), 1.0
+    shares = errors[is_known] / lengths[is_known]
+    # A short pair errs by no less than the shorter half of the pilot's do, whatever its length.
+    short = errors[is_known & (lengths <= np.median(lengths[is_known]))]
+    floors = float(np.quantile(shares, _TYPICAL)), float(np.quantile(short, _TYPICAL_IF_SHORT))
+    is_met = (np.maximum(errors, floors[1]) <= rtol * lengths) & is_known & (floors[0] <= rtol)
+    return replace(fields, floors=floors), 1 - float(is_met.mean())
 
 
 def pilot_of(points: Floats, sources: np.ndarray, targets: np.ndarray) -> Pairs:
@@ -113,33 +158,40 @@ def pilot_of(points: Floats, sources: np.ndarray, targets: np.ndarray) -> Pairs:
     return Pairs(points, sources.repeat(len(targets)), np.tile(targets, len(sources)))
 
 
-def _costs(space: Space) -> Costs:
+def _costs(space: Space) -> tuple[float, float]:
+    """Roughly, those of one pair by the solver and of the metric at one node."""
     if not space.has_formula:
-        return Costs(1e6, 2000)
+        return 5e5, 400
     density = space.program.kernel("density")
-    pair = 150 * 30 ** (space.dim - 2) * (40 if density.has_arrays else 1)
-    return Costs(
-        pair * (100 if space.program.structure.has_creased_arrays else 1), 4 + density.entries / 50
-    )
+    pair = 150 * 30 ** (space.dim - 2) * (80 if density.has_arrays else 1)
+    is_creased = space.program.structure.has_creased_arrays
+    return pair * (100 if is_creased else 1), 4 + density.entries / 50
 
 
-def _window(space: Space, points: Floats, share: float) -> Floats:
+def _window(space: Space, points: Floats, scales: Floats, share: float) -> Floats:
     domain, lower, upper = space.domain, points.min(axis=0), points.max(axis=0)
-    scales = np.nan_to_num(
-        np.median(space.scales(points[:: len(points) // 64 + 1]), axis=0), posinf=0
-    )
-    with np.errstate(all="ignore"):
-        reach = share * np.nan_to_num(((upper - lower) * scales).max() / scales, posinf=0)
+    reach = share * ((upper - lower) * scales).max() / scales
     window = np.array([lower - reach, upper + reach]).clip(domain.lower, domain.upper)
     return np.where(domain.periods > 0, [domain.box[0], domain.box[0] + domain.periods], window)
 
 
 def _hides_features(space: Space, window: Floats, cells: Floats) -> bool:
-    """By interval bounds over blocks of cells, since a step's sweep grows with the width."""
+    """By interval bounds over blocks of cells, since a step's sweep grows with the width.
+
+    Those bounds are too loose for a spline, whose grid says itself how fine its features are.
+    """
     if not space.has_formula:
         return False
     counts = np.maximum(cells * _BLOCKS[space.dim] // cells.max(), 1).astype(np.int64)
     widths = (window[1] - window[0]) / counts
     centres = window[0] + widths * (np.indices(tuple(counts)).reshape(space.dim, -1).T + 0.5)
-    sweep = _SWEEP * float((cells / counts).min())
+    steps = np.tile(np.diag(widths * counts / cells), (len(centres), 1))
+    crossed = space.program.kernel("grid_sweep")(centres.repeat(space.dim, axis=0), steps)
+    if (most := np.nan_to_num(crossed).max()) > 0:
+        narrow, cell = (
+            narrow_levels(space)[1],
+            widths * counts / cells / np.ptp(space.domain.box, axis=0),
+        )
+        return bool(most > _GRID_SWEEP or (_SWEEP * narrow[narrow > 0] < cell.min()).any())
+    sweep = _SWEEP * float((cells / counts).max())
     return bool(hides_metric(space, centres, np.tile(widths, (len(centres), 1)), sweep)[0].any())

@@ -21,7 +21,7 @@ class Table:
     """A periodic axis spans its period. Any other has a node on each face of the window."""
 
     def __init__(self, space: Space, window: Floats, cells: Ints) -> None:
-        self._space, self._lower, dim = space, window[0], space.dim
+        self._space, (self._lower, self._upper), dim = space, window, space.dim
         self._cell = (window[1] - window[0]) / cells
         is_periodic = space.domain.periods > 0
         shape = tuple(cells + ~is_periodic)
@@ -59,6 +59,17 @@ class Table:
             ).lengths
         return self._unit * found
 
+    def with_others_around(self, pairs: Pairs, share: float) -> Pairs:
+        """Each pair, then the same with its target moved each way along each axis, in the window."""
+        dim, domain = self._space.dim, self._space.domain
+        ways = np.vstack([np.zeros(dim), np.eye(dim), -np.eye(dim)]) * self._cell
+        targets = pairs.b[:, None] + share * self.cells_apart(pairs)[:, None, None] * ways
+        targets = np.where(domain.periods > 0, targets, targets.clip(self._lower, self._upper))
+        points = np.vstack([pairs.points, targets.reshape(-1, dim)])
+        return Pairs(
+            points, pairs.first.repeat(len(ways)), np.arange(len(pairs.points), len(points))
+        )
+
     def cells_apart(self, pairs: Pairs) -> Floats:
         steps = self._space.domain.difference(pairs.a, pairs.b)
         return np.asarray(np.abs(steps / self._cell).max(axis=1))
@@ -68,4 +79,6 @@ class Table:
 
     def _metrics(self, points: Floats) -> Floats:
         with np.errstate(all="ignore"):
-            return self._space.metric(points) * np.outer(*[self._cell / self._unit] * 2)
+            return self._space.metric_of_cells(points, self._cell) * np.outer(
+                *[self._cell / self._unit] * 2
+            )

@@ -10,9 +10,10 @@ from symmfd._geodesics.refinement.curves import PolarPaths
 from symmfd._geodesics.refinement.incumbents import Candidates, Incumbents
 from symmfd._geodesics.refinement.loops.pool_signature import STALLED
 from symmfd._geodesics.refinement.newton import Problem
-from symmfd._geodesics.refinement.pool import refine_candidates
+from symmfd._geodesics.refinement.refiner import attempt
 from symmfd._geodesics.refinement.tolerances import STRICTNESS
 from symmfd._geodesics.solution import Pairs
+from symmfd._geometry.features import has_sharp_ridge
 
 
 def finished_at_poles(
@@ -27,9 +28,9 @@ def finished_at_poles(
         to_beat = Incumbents.none(best.length, poles.chart.dim)
         to_beat.error[:], to_beat.lower_bound[:] = best.error, best.lower_bound
         in_chart = Problem(poles.chart, problem.rtol, problem.effort, strictness=STRICTNESS)
-        outcome = refine_candidates(
-            in_chart, to_beat, replace(near, paths=poles.unfolded(near.paths))
-        )
+        if has_sharp_ridge(problem.space):
+            in_chart = replace(in_chart, is_sliding=True, is_graded=True)
+        outcome = attempt(in_chart, to_beat, replace(near, paths=poles.unfolded(near.paths)))
         stalled = outcome.ending == STALLED
         regular = outcome.best.with_lower_bounds(near.pairs[stalled], outcome.least[stalled])
         rows = np.flatnonzero(regular.has_path)

@@ -39,7 +39,7 @@ class Regions:
         )
         scales = space.scales(space.probes) if len(space.probes) else np.ones((1, space.dim))
         scales = np.median(np.where(np.isfinite(scales), scales, 0), axis=0)
-        self._weights = scales if (scales * self._sides).max() > 0 else 1 / self._sides
+        self._weights = scales if scales.min() > 0 else 1 / self._sides
         self._weights = self._weights / (self._weights * self._sides).max()
         self._axes = list(
             zip(
@@ -69,8 +69,12 @@ class Regions:
         is_usual, is_short = is_near & ~is_small, np.zeros(len(a), bool)
         if not len(rows := np.flatnonzero(~is_usual)):
             return is_usual, is_short, np.empty((0, 2, a.shape[1]))
-        a, steps, is_small = a[rows], steps[rows], is_small[rows]
-        middles, sides = np.tile(self._middle, (len(rows), 1)), scale[rows, None] * self._sides
+        # The other boxes about the centre have sides of equal length in the metric.
+        far = np.maximum(np.abs(a[rows] - self._middle), np.abs(b[rows] - self._middle))
+        a, steps, even = a[rows], steps[rows], 1 / np.maximum(self._weights, 1e-300)
+        scale = _power(np.where(self._is_open, 2 * far / even, 1).max(axis=1), _REACH, np.ceil)
+        is_small = is_near[rows] | ((np.abs(steps) / even).max(axis=1) < _LEAST_SPAN * scale)
+        middles, sides = np.tile(self._middle, (len(rows), 1)), scale[:, None] * even
         if is_small.any():
             centres, extents = self._neighbourhoods(a[is_small], steps[is_small])
             is_short[rows[is_small]] = self._are_plain(centres, extents)

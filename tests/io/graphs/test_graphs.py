@@ -1,5 +1,6 @@
 import gzip
 import random
+import re
 import warnings
 
 import networkx as nx
@@ -74,7 +75,8 @@ def test_graphml_keeps_ids_direction_and_defaults(read, text):
 @pytest.mark.parametrize("text", [GML, GRAPHML, EDGES])
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "latin-1"])
 def test_encoding_line_ends_and_gzip_change_nothing(read, text, encoding):
-    saved = gzip.compress(text.replace("\n", "\r\n").encode(encoding))
+    declared = re.sub("(?i)utf-8", encoding.removesuffix("-sig"), text)
+    saved = gzip.compress(declared.replace("\n", "\r\n").encode(encoding))
     assert nx.utils.graphs_equal(read(saved, "graph.gz"), read(text))
 
 

@@ -8,6 +8,7 @@ from sklearn.metrics import adjusted_rand_score
 import symmfd
 from symmfd import InputError, KMeans
 from symmfd._learn.cluster.lloyd import lloyd
+from symmfd._learn.distances import Distances
 
 ALGORITHMS = ["hartigan", "lloyd"]
 
@@ -71,7 +72,9 @@ def test_many_points_use_lloyds_steps_and_keep_a_small_far_cluster():
 @pytest.mark.parametrize("dim", [2, 20])
 def test_a_centre_that_nothing_chose_is_moved_to_the_points(dim):
     X, centres = np.pad(cloud(), [(0, 0), (0, dim - 2)]), np.outer([0.0, 99], np.ones(dim))
-    result = lloyd(symmfd.load("euclidean", dim=dim), X, np.ones(60), centres, 100, 1)
+    result = lloyd(
+        symmfd.load("euclidean", dim=dim), X, np.ones(60), centres, 100, Distances(n_jobs=1)
+    )
     assert np.bincount(result.labels).min() > 10
 
 

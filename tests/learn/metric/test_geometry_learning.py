@@ -7,6 +7,7 @@ from sklearn.model_selection import train_test_split
 
 import symmfd
 from symmfd import LMNN, MMC, NCA, InputError, KNeighborsClassifier, Manifold
+from symmfd._learn.distances import Distances
 from symmfd._learn.metric.supervision import nearest_elsewhere
 
 TURN = 2 * np.pi
@@ -87,7 +88,7 @@ def test_neighbours_elsewhere_are_those_of_a_full_search():
     rng = np.random.default_rng(0)
     X, groups = rng.normal(size=(120, 2)), np.maximum(np.arange(120) // 5, 10)
     lengths = np.where(groups == groups[:, None], np.inf, symmfd.load("hyperboloid").pairwise(X))
-    found = nearest_elsewhere(symmfd.load("hyperboloid"), X, groups, 4, 1)
+    found = nearest_elsewhere(symmfd.load("hyperboloid"), X, groups, 4, Distances(n_jobs=1))
     np.testing.assert_array_equal(found, lengths.argsort(axis=1)[:, :4])
 
 

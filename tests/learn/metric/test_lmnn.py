@@ -10,6 +10,7 @@ from sklearn.pipeline import make_pipeline
 
 import symmfd
 from symmfd import LMNN
+from symmfd._learn.distances import Distances
 from symmfd._learn.metric.families import LinearMaps
 from symmfd._learn.metric.supervision import Supervision
 
@@ -34,7 +35,7 @@ def loss_of(manifold, X, y, **parameters):
     model = LMNN(manifold, margin=1, random_state=0, **parameters)
     told = Supervision(codes=y)
     family = LinearMaps(manifold, X, np.eye(2), 1)
-    return model._loss(family, told, model._plan(manifold, X, told)[0])
+    return model._loss(family, told, model._plan(manifold, X, told, Distances(n_jobs=1))[0])
 
 
 @pytest.mark.parametrize("name", ["euclidean", "hyperboloid", "helicoid"])

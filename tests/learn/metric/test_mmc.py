@@ -11,6 +11,7 @@ from symmfd import MMC, InputError
 from symmfd._learn.metric.pair_losses import Ratio
 from symmfd._learn.metric.pairs import pairs_from_labels
 from symmfd._manifold.manifold import internals
+from symmfd._manifold.request import Request
 
 
 def cloud(n=40):
@@ -84,7 +85,7 @@ def test_the_papers_objective_is_minimised_within_its_bounds():
 @pytest.mark.parametrize("keep_volume", [True, False])
 def test_the_gradient_agrees_with_finite_differences(manifold, keep_volume):
     measure = internals(symmfd.load(manifold)).squared_lengths(
-        cloud(), np.arange(40).reshape(-1, 2), 1
+        cloud(), np.arange(40).reshape(-1, 2), Request(rtol=1e-6, n_jobs=1)
     )
     loss = Ratio(
         n_similar=8, push_weight=0.5, stiffness=0.1, keep_volume=keep_volume, rest=np.eye(2)

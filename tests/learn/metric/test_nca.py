@@ -6,6 +6,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import symmfd
 from symmfd import NCA
+from symmfd._learn.distances import Distances
 from symmfd._learn.metric.families import LinearMaps
 from symmfd._learn.metric.soft_neighbours import soft_neighbours
 from symmfd._learn.metric.supervision import Supervision
@@ -26,7 +27,9 @@ def test_the_loss_is_that_over_all_pairs_and_has_its_gradient(kind, n, slack):
     X = rng.normal(size=(n, 2))
     noisy = X[:, 0] + rng.normal(size=n)
     told = Supervision(**{kind: (noisy > 0).astype(int) if kind == "codes" else noisy[:, None]})
-    loss = soft_neighbours(LinearMaps(manifold, X, np.eye(2), 1), MATRIX, told, 0.0, 0, 1)
+    loss = soft_neighbours(
+        LinearMaps(manifold, X, np.eye(2), Distances(n_jobs=1)), MATRIX, told, 0.0, 0
+    )
 
     logits = -(manifold.pairwise(X @ MATRIX.T) ** 2) / loss.temperature
     chances = softmax(logits - np.diag([np.inf] * n), axis=1)

@@ -65,7 +65,7 @@ def test_attributes_of_nodes_and_threads_change_nothing_and_given_settings_are_k
 def test_the_best_of_many_choices_does_not_look_better_than_chance_on_random_labels():
     rng = np.random.default_rng(0)
     plane, rows = symmfd.load("euclidean"), np.arange(40)
-    selector = Selector(rows, NEIGHBOR_COUNTS, [None], len(rows), 0, 1)
+    selector = Selector(rows, NEIGHBOR_COUNTS, [None], len(rows), 0, Distances(n_jobs=1))
     views = [selector.view(plane, rng.normal(size=(40, 2)), rows) for _ in range(16)]
     errors = [
         _tune(selector, views, np.arange(2), rng.integers(2, size=40))[0].classification.error

@@ -31,9 +31,9 @@ _STEEP, _DEEP, _MOST_UNDONE = 0.3, 10.0, 3
 # Where a path leaves a wall its curvature jumps, and its highest terms can fall short tenfold.
 _TAIL_SAFETY = 10.0
 # By how much the clearance widens for a path that stalls just outside a wall.
-_WIDENING = 30.0
-# The multipliers give the cost of a clearance to first order only.
-_WALL_SAFETY = 1.25
+_WIDENING = 8.0
+# The cost of a clearance is taken off the length, and may be wrong by this share.
+_WALL_SAFETY = 0.4
 # A guess that trails its incumbent gets as many elements as that has, and at least so many.
 _FEW_ELEMENTS = 32.0
 
