@@ -25,8 +25,8 @@ ad, batching, mlir, core = (
 def pullback(f: Any, points: Any, **keys: Any) -> Manifold:
     """The manifold whose embedding is `f`, a map from a batch (n, dim) to a batch of any shape.
 
-    `points` (n, dim) are its waypoints, such as latent codes. `keys` may be `domain`, `periodic` and
-    `sample`, for the coordinates z0, z1, ... The model runs on its own device and in its own
+    `points` (n, dim) are its waypoints, such as latent codes. `keys` may be `domain`, `periodic`
+    and `sample`, for the coordinates z0, z1, ... The model runs on its own device and in its own
     precision, and must not change afterwards.
 
     >>> import jax.numpy as jnp

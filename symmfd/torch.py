@@ -20,12 +20,14 @@ torch: Any = import_extra("torch", "torch", "symmfd.torch")
 def pullback(f: Any, points: Any, **keys: Any) -> Manifold:
     """The manifold whose embedding is `f`, a map from a batch (n, dim) to a batch of any shape.
 
-    `points` (n, dim) are its waypoints, such as latent codes. `keys` may be `domain`, `periodic` and
-    `sample`, for the coordinates z0, z1, ... The model runs on its own device and in its own
+    `points` (n, dim) are its waypoints, such as latent codes. `keys` may be `domain`, `periodic`
+    and `sample`, for the coordinates z0, z1, ... The model runs on its own device and in its own
     precision, and must not change afterwards.
 
     >>> import torch
-    >>> bowl = pullback(lambda z: torch.cat([z, z.square().sum(1, keepdim=True)], 1), [[0, 0], [1, 1]])
+    >>> def lift(z):
+    ...     return torch.column_stack([z, z.square().sum(1)])
+    >>> bowl = pullback(lift, [[0, 0], [1, 1]])
     >>> round(bowl.distance([0, 0], [1, 0]), 2)
     1.48
     """

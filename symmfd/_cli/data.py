@@ -54,7 +54,11 @@ def open_data(
 
 
 def place(
-    data: Dataset, space: DataSpace, dissimilarity: Dissimilarity | None, seed: int, jobs: int
+    data: Dataset,
+    space: DataSpace,
+    dissimilarity: Dissimilarity | None,
+    seed: int,
+    jobs: int | None,
 ) -> Placed:
     """Return a table's points as they are, or embed a graph."""
     if isinstance(data, TableData):

@@ -88,7 +88,7 @@ class Cursor:
 def run(function: Any, record: Any) -> None:
     """Call a `compiled` function on a record of arrays and numbers."""
     arguments = list(record)
-    for k, field in enumerate(fields_of(type(record))):
+    for k, field in enumerate(fields_of(record.__class__)):
         if isinstance(array := arguments[k], np.ndarray):
             flat = (
                 array.reshape(-1, field.kind.lanes) if field.kind.lanes > 1 else array.reshape(-1)

@@ -66,7 +66,7 @@ class _CheckedCall(Call):
 
     def __init__(self, function: Callable[..., None], record: Any) -> None:
         super().__init__(function, record)
-        for field, array in zip(fields_of(type(record)), record, strict=True):
+        for field, array in zip(fields_of(record.__class__), record, strict=True):
             if isinstance(field.role, Made):
                 array.fill(np.nan if array.dtype.kind == "f" else _FAR_OUTSIDE)
 

@@ -106,8 +106,8 @@ def wall_curvature(terms: Terms) -> Signature:
 
 
 def alternatives(terms: Terms) -> Signature:
-    """x -> margins, each with its gradient: the least of all the constraints', and then that of each
-    alternative in an `or`.
+    """x -> margins, each with its gradient: the least of all the constraints', and then that of
+    each alternative in an `or`.
     """
     margins = [terms.lower(margin) for margin in terms.formulas.constraints]
     found, waiting = [reduce(smaller, margins)], list(margins)

@@ -132,7 +132,7 @@ class ClosedForm:
         return True
 
     def _respects_constraints(self, points: Floats, others: Floats) -> bool:
-        """Where a chord leaves the domain, the solver must find no more than the formula's length."""
+        """Where a chord leaves the domain, the solver must confirm the formula's length."""
         space = self.space
         if not space.domain.constrained or space.dim > SOLVER_DIMENSION:
             return True

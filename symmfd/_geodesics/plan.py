@@ -1,4 +1,4 @@
-"""How the pairs of one region are searched: where their routes come from, and which moves follow."""
+"""The search in one region: where its pairs' routes come from, and which moves follow."""
 
 from __future__ import annotations
 
@@ -88,7 +88,7 @@ class Plan:
     def _first_guesses(
         self, problem: Problem, best: Incumbents, pairs: Pairs, rows: Ints, coverage: Ints
     ) -> tuple[Incumbents, Ints]:
-        """Starts that the kind of space suggests. Also returns the pairs that still need a search."""
+        """Starts that the kind of space suggests. Also returns the pairs still to search."""
         space = self.space
         if self._landscape.is_rugged:
             with until(problem.effort.deadline):

@@ -44,7 +44,8 @@ class Sightings:
 
 def kinds(space: Space) -> Floats:
     """For each level: 1 for a step's, 0 for a pole's, and -1 for a crease's."""
-    if space.is_plain:
+    # The steps in the terms of a quadrature rule are no features of the integral.
+    if space.is_plain or space.program.outline.integrand:
         return np.empty(0)
     return space.program.kernel("level_widths")(np.zeros((1, space.dim)))[0, 1:]
 

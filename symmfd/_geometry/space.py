@@ -13,6 +13,7 @@ from symmfd._geometry.paths import Paths
 from symmfd._geometry.resolution import Box, over_boxes
 
 _PROBES = 24
+_SHRINKING = np.geomspace(1, 1e-12, 7)
 # The least eigenvalue of a metric with unit diagonal that rounding cannot account for.
 _DEGENERATE = 1e-14
 
@@ -143,7 +144,12 @@ class Space:
     @cached_property
     def is_ever_positive(self) -> bool:
         """False when the metric has values at the probes, and none of them is positive definite."""
+        # In small units the sample box may be so large that rounding hides a flat direction.
+        middle, shrinking = np.mean(self.domain.box, axis=0), _SHRINKING[:, None, None]
+        points = (middle + shrinking * (self.probes - middle)).reshape(-1, self.dim)
         least = self.least_eigenvalue(self.probes)
+        if len(least) and (np.abs(least) <= _DEGENERATE).all():
+            least = self.least_eigenvalue(points[self.domain.contains(points)])
         return bool((least > _DEGENERATE).any() or np.isnan(least).any() or not len(least))
 
     def _along_axes(self, kernel: str, points: Floats) -> Floats:

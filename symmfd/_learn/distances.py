@@ -69,7 +69,8 @@ class Distances:
 
     def between(self, manifold: Manifold, a: Floats, b: Floats) -> Floats:
         """As `Manifold.distance`, which broadcasts its points."""
-        return manifold.distance(a, b, **self.keywords | {"rtol": self.request(manifold).rtol})
+        rtol = self.request(manifold).rtol
+        return manifold.distance(a, b, method=self.method, rtol=rtol, n_jobs=self.n_jobs)
 
     def nearest(
         self, manifold: Manifold, points: Floats, queries: Floats, k: int

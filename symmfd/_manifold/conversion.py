@@ -63,7 +63,7 @@ def warn_of_conversion(lengths: Floats, first: Floats, second: Floats, rtol: flo
     first, second = (np.broadcast_to(errors, lengths.shape) for errors in (first, second))
     for part in blocks(len(lengths), _ENTRIES_AT_ONCE * len(lengths) // lengths.size + 1):
         own = lengths[part]
-        count += np.count_nonzero((own > 0) & (first[part] + second[part] > tolerance * own))
+        count += int(((own > 0) & (first[part] + second[part] > tolerance * own)).sum())
     if count:
         warn(
             f"{count} distance(s) did not reach the tolerance: their matrices are nearly singular,"

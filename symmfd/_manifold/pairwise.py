@@ -17,6 +17,7 @@ import numpy as np
 from symmfd._base.arrays import Floats, Ints
 from symmfd._base.atomic import replacing
 from symmfd._base.errors import InputError, unwritable
+from symmfd._base.memory import physical_memory
 from symmfd._base.progress import progress
 from symmfd._compile.cache import code_version
 from symmfd._geodesics.dispatch import Geometry
@@ -107,11 +108,9 @@ def _in_array(out: Any, shape: tuple[int, int]) -> Iterator[_Work]:
 
 
 def _allocated(shape: tuple[int, int]) -> Floats:
-    size, memory = 8 * shape[0] * shape[1], np.inf
-    with suppress(AttributeError, ValueError, OSError):
-        memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    size = 8 * shape[0] * shape[1]
     with suppress(MemoryError):
-        if size <= memory:
+        if size <= physical_memory():
             return np.empty(shape)
     raise InputError(
         f"a {shape[0]:,} by {shape[1]:,} matrix needs {size / 1e9:,.1f} GB, past the limit of this"

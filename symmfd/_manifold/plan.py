@@ -17,7 +17,7 @@ _FEWEST_TARGETS = 4
 
 
 def solve(measure: Measure, pairs: Pairs, with_paths: bool) -> Solution:
-    """The pairs of `distance` or of `geodesic`. A field has no paths, so it serves only the first."""
+    """The pairs of `distance` or of `geodesic`. A field has no paths, so it serves the first."""
     if not len(pairs):
         return Solution.failed(pairs)
     if measure.request.method == "graph":
@@ -50,7 +50,7 @@ def swept_matrix(
     first, second = sorted((np.arange(rows), len(points) - columns + np.arange(columns)), key=len)
     count = needed or rows * columns // (1 + (Y is None))
     sweep = _by_fields(measure, points, first, second, count)
-    return sweep and SweptMatrix(sweep, rows, columns)
+    return SweptMatrix(sweep, rows, columns) if sweep else None
 
 
 def _may_share(measure: Measure) -> bool:
@@ -73,4 +73,4 @@ def _by_fields(
             fields = fields_for(space, pilot, len(sources), pairs, measure.request.rtol)
     except OutOfTime:
         return None
-    return fields and FieldSweep(measure, points, fields)
+    return FieldSweep(measure, points, fields) if fields else None

@@ -89,7 +89,7 @@ def _values(points: Any, name: str) -> np.ndarray:
     if points.values is not None:
         return points.values
     shape = points.shape
-    return np.broadcast_to(np.eye(*shape[-2:]) if len(shape) > 1 else 0.0, shape)
+    return np.broadcast_to(np.eye(shape[-2], shape[-1]) if len(shape) > 1 else 0.0, shape)
 
 
 def _end(manifold: Manifold, name: str, given: Any, values: np.ndarray) -> End:

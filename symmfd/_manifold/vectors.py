@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,6 +10,7 @@ import numpy as np
 
 from symmfd._base.arrays import Floats
 from symmfd._base.errors import InputError
+from symmfd._base.memory import physical_memory
 from symmfd._geodesics.solution import Pairs
 from symmfd._manifold.columns import column_names, column_order, listed
 
@@ -82,6 +84,13 @@ def flattened(**arrays: Floats) -> tuple[tuple[int, ...], list[Floats]]:
 def paired(a: Floats, b: Floats) -> tuple[tuple[int, ...], Pairs]:
     """Indices are broadcast rather than points, so that a repeated point is searched from once."""
     batch = _common_batch({"a": a, "b": b})
+    # Each pair has two indices, a length, an error, a status and two gradients.
+    if (size := 8 * (5 + 2 * a.shape[-1]) * math.prod(batch)) > physical_memory():
+        raise InputError(
+            f"a {a.shape} and b {b.shape} make {math.prod(batch):,} pairs, which need"
+            f" {size / 1e9:,.0f} GB, past the limit of this machine's memory. Use `pairwise` with"
+            " `out`, or `nearest`."
+        )
     tables = [array.reshape(-1, array.shape[-1]) for array in (a, b)]
     first, second = (
         np.broadcast_to(np.arange(len(table)).reshape(array.shape[:-1]), batch).ravel()

@@ -172,6 +172,7 @@ def _refusing_batch_statistics() -> Iterator[None]:
 def without_tf32() -> Iterator[None]:
     """CUDA convolves float32 with 10 bits by default, and short chords would be mostly noise."""
     backends: Any = torch.backends
+    off: str | bool
     if hasattr(backends.cudnn, "conv"):
         owners, name, off = (backends.cudnn.conv, backends.cuda.matmul), "fp32_precision", "ieee"
     else:

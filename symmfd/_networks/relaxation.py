@@ -1,7 +1,7 @@
 """Shorten polylines by L-BFGS on the sum of their squared ambient chords, all in one batch.
 
-The energy's Hessian is near a second difference along the path times the metric. The inverse of that
-is the preconditioner, so the number of steps hardly grows with the number of vertices.
+The energy's Hessian is near a second difference along the path times the metric. The inverse of
+that is the preconditioner, so the number of steps hardly grows with the number of vertices.
 """
 
 from __future__ import annotations

@@ -60,7 +60,8 @@ class WaypointRoutes:
         )
         graph = bmat([[bmat([[self._graph, csr_matrix((count, 2))]])], [links]], "csr")
         lengths, previous = dijkstra(graph, indices=[count, count + 1], return_predecessors=True)
-        through, points, found = lengths.sum(axis=0)[:count], np.vstack([self._nodes, ends]), []
+        through, points = lengths.sum(axis=0)[:count], np.vstack([self._nodes, ends])
+        found: list[Floats] = []
         best = through.min()
         while (
             len(found) < self._most_routes

@@ -1,7 +1,8 @@
 """Shortest paths through a model: relax polylines, halve their segments, and measure them.
 
-A length is that of a real path, as the model measures it. Its error is what the last halving gained,
-with the error of the measuring. That is an estimate: a model offers no bounds between its samples.
+A length is that of a real path, as the model measures it. Its error is what the last halving
+gained, with the error of the measuring. That is an estimate: a model offers no bounds between its
+samples.
 """
 
 from __future__ import annotations
@@ -161,7 +162,7 @@ class PolylineSolver:
 
 
 def _is_distinct(lines: Floats, owners: Ints, lengths: Floats) -> np.ndarray:
-    """Of a pair's polylines that keep within a segment's length of each other, only the shortest."""
+    """Of a pair's polylines that keep within a segment of each other, only the shortest."""
     reach = np.linalg.norm(np.diff(lines, axis=1), axis=2).mean(axis=1)
     rows, others = np.nonzero((owners[:, None] == owners) & (lengths[:, None] > lengths))
     gaps = np.linalg.norm(lines[rows] - lines[others], axis=2).max(axis=1, initial=0)

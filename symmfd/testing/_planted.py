@@ -65,7 +65,8 @@ class PlantedSpace:
 def planted_space(seed: int, *, kind: str | None = None, dim: int | None = None) -> PlantedSpace:
     """A space with a valley, kernels, a layer's road, a grid, a passage, polygons or flat layers.
 
-    Half of them are in units from 1e-5 to 1e4, and half lie far from the origin. None has a `sample`.
+    Half of them are in units from 1e-5 to 1e4, and half lie far from the origin. None has a
+    `sample`.
 
     >>> space = planted_space(1)
     >>> space.distance(*space.pairs(3)).shape

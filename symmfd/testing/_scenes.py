@@ -81,7 +81,7 @@ def _by_way_of(
 
 
 def valley(rng: Generator, dim: int) -> Scene:
-    across = _frame(rng, dim)[1 : 1 + rng.choice([1, dim - 1, rng.integers(1, dim)])]
+    across = _frame(rng, dim)[1 : 1 + rng.choice([1, dim - 1, int(rng.integers(1, dim))])]
     offsets = rng.uniform(-1, 1, len(across)) / np.sqrt(len(across))
     width, depth = 10 ** rng.uniform(-1.6, -0.5), rng.uniform(0.7, 0.95)
     square = " + ".join(
@@ -129,7 +129,7 @@ def kernels(rng: Generator, dim: int) -> Scene:
     )
 
     def slowness(y: Floats) -> Floats:
-        return 1 / (1 + 8 * sum(np.exp(-((y - c) ** 2).sum(axis=1) / width**2) for c in centres))
+        return 1 / (1 + 8 * np.exp(-((y[:, None] - centres) ** 2).sum(axis=2) / width**2).sum(1))
 
     points = list(centres)
     between = np.array([[_cost(slowness, p, q) for q in points] for p in points])
@@ -177,7 +177,8 @@ def passage(rng: Generator, dim: int) -> Scene:
     square = " + ".join(
         f"{_linear(row, float(c))}^2" for row, c in zip(frame[1:], hole, strict=True)
     )
-    rule = f"{_linear(frame[0], 0.0)}^2 > 0.01 or {square} < {radius**2!r} or {_linear(frame[1], 2.5)} > 0"
+    wall, end = _linear(frame[0], 0.0), _linear(frame[1], 2.5)
+    rule = f"{wall}^2 > 0.01 or {square} < {radius**2!r} or {end} > 0"
 
     def ceiling(a: Floats, b: Floats) -> float:
         first, last = np.sign([frame[0] @ a, frame[0] @ b])
@@ -243,7 +244,7 @@ def layers(rng: Generator, dim: int) -> Scene:
         return np.diff(edges.clip(min(start, end), max(start, end)))
 
     def arrival(thicknesses: Floats, along: float, least: float) -> float:
-        """The time is the largest of p x + Σ h sqrt(s² - p²) over the ray parameters p that exist."""
+        """The time is the largest of p x + Σ h sqrt(s² - p²) over the ray parameters p."""
         slowest = min(least, times[thicknesses > 0].min(initial=np.inf))
 
         def time(p: float) -> float:

@@ -30,7 +30,7 @@ def eigenvalues(operation: Eigenvalues, first: Any, second: Any, table: Any) -> 
     whitening = whitenings(table)
     if table.shape[3] == 1 and 1 in (first.shape[2], table.shape[2]):
         # With W = Q L, the triangular L whitens too, in half the steps.
-        matrices, lower = first, np.linalg.qr(whitening[..., ::-1], mode="r")[..., ::-1, ::-1]
+        matrices, lower = first, np.flip(np.linalg.qr(whitening[..., ::-1], mode="r"), (-2, -1))
     else:
         matrices = unstacked(whitening @ stacked(first) @ whitening.swapaxes(-1, -2))
         lower = np.eye(operation.n)[None]

@@ -95,7 +95,7 @@ class Indexed:
             case Inverse() | Determinant():
                 return self._linear_algebra(operation, first, index)
             case KernelSum():
-                return self._sum([operation.rows], lambda row: self._kernel(call, *row, index))
+                return self._sum([operation.rows], lambda row: self._kernel(call, row[0], index))
             case Spline():
                 grids = sorted(symbol.name.partition("[")[0] for symbol in symbols_in(first))
                 spline = sp.Function("_".join(["interpolate", *grids[:1]]), real=True)

@@ -50,6 +50,10 @@ def finite_rows(centres: Any, radii: Any, heights: Any) -> tuple[Any, Any, Any]:
     return numpy.zeros(centres.shape), numpy.full(len(radii), numpy.inf), heights * numpy.nan
 
 
+# NumPy's stubs do not admit a tuple of indices.
+_add_at: Any = numpy.add.at
+
+
 @dataclass(frozen=True)
 class OverKernels(Operation):
     """Its first operand is the point. Its last three are constant: centres, radii and heights."""
@@ -88,7 +92,7 @@ class KernelSum(OverKernels):
         sums = numpy.zeros((*self.shape, 1)) * points.sum(axis=0)
         for i, j in _near_pairs(points, centres, radii, math.prod(self.shape)):
             terms = _terms(self.order, points[:, j] - centres[i].T, radii[i])
-            numpy.add.at(sums, (..., j), heights[i] * terms)
+            _add_at(sums, (..., j), heights[i] * terms)
         return sums.reshape(self.shape + arrays[0].shape[1:])
 
     def forward(self, k: int, rate: Any, operands: Sequence[Any], result: Any) -> Any:
@@ -140,7 +144,7 @@ class KernelSumAdjoint(Operation):
             # A derivative of order m is r^-m times a function of (x - c) / r.
             stretch = (order * value[0] + (offsets * slope).sum(axis=0)) / arrays[3][i, 0, 0]
             terms = (-heights[i] * slope, -heights[i] * stretch, value[0])[self.operand - 1]
-            numpy.add.at(sums, (..., i, j % count[-1]), terms)
+            _add_at(sums, (..., i, j % count[-1]), terms)
         return sums.swapaxes(0, -2)[..., None, :]
 
 
@@ -174,7 +178,7 @@ class KernelSumBounds(OverKernels):
             ends = numpy.sort([h * most**POWER, h * least**POWER], axis=0)
             envelope, r = abs(h) * most ** (POWER - BOUNDED_ORDERS), radii[i] + (radii[i] == 0)
             slopes = [envelope / r ** (m + 1) for m in range(BOUNDED_ORDERS)]
-            numpy.add.at(sums, (..., j), [*ends, *slopes])
+            _add_at(sums, (..., j), [*ends, *slopes])
         return sums.reshape(self.shape + count)
 
 

@@ -1,7 +1,7 @@
 """Choose tables for the points of one call, and give each length an error from two resolutions.
 
-The coarser table has cells twice as wide, and a wider window. So the gap between their lengths shows
-the error of the table, that of the marching, and a way round the outside of the finer window.
+The coarser table has cells twice as wide, and a wider window. So the gap between their lengths
+shows the error of the table, that of the marching, and a way round the outside of the finer window.
 """
 
 from __future__ import annotations
@@ -88,7 +88,7 @@ class Fields:
 
     @property
     def has_the_last_word(self) -> bool:
-        """Whether a pair is past the solver's budget, so that a length which misses `rtol` stands."""
+        """Whether a pair is past the solver's budget, so an imprecise length stands."""
         return self.pair_cost > _BUDGET
 
 

@@ -14,7 +14,7 @@ _NODES_IN_THE_CONE = 400
 @compiled
 def march(job: Marching) -> None:
     corners = 1 << job.dim
-    for run in range(job.count):
+    for run in range(job.runs):
         clear(job, job.nodes)
         for node in range(job.nodes):
             job.times[node], job.is_wanted[node] = math.inf, 0

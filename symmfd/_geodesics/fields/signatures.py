@@ -41,15 +41,15 @@ class Marching(NamedTuple):
     neighbours: Annotated[Int32s, Given("nodes, terms, 4")]
     starts: Annotated[Int32s, Given("nodes + 2")]
     dependents: Annotated[Int32s, Given("2 * nodes * terms")]
-    sources: Annotated[Float64s, Given("count, dim")]
-    source_metrics: Annotated[Float64s, Given("count, dim, dim")]
+    sources: Annotated[Float64s, Given("runs, dim")]
+    source_metrics: Annotated[Float64s, Given("runs, dim, dim")]
     #: Source k has the targets from `firsts[k]` up to `firsts[k + 1]`.
-    firsts: Annotated[Int64s, Given("count + 1")]
+    firsts: Annotated[Int64s, Given("runs + 1")]
     targets: Annotated[Float64s, Given("pairs, dim")]
     nodes: int
     dim: int
     terms: int
-    count: int
+    runs: int
 
     lengths: Annotated[Float64s, Made("pairs")]
     #: Infinite until a node is settled.

@@ -96,7 +96,7 @@ def _make_obtuse(job: Stencils) -> None:
 
 @compiled
 def _link(job: Stencils, node: int, term: int, i: int, j: int, is_kept: bool) -> None:
-    """The term's step is the cross product of the two other vectors. On a surface one is upright."""
+    """The step is the cross product of the two other vectors. On a surface one is upright."""
     base, first = job.superbase, 0
     while (first - i) * (first - j) == 0:
         first += 1

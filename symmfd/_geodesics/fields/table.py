@@ -60,7 +60,7 @@ class Table:
         return self._unit * found
 
     def with_others_around(self, pairs: Pairs, share: float) -> Pairs:
-        """Each pair, then the same with its target moved each way along each axis, in the window."""
+        """Each pair, then the same with its target moved each way along each axis."""
         dim, domain = self._space.dim, self._space.domain
         ways = np.vstack([np.zeros(dim), np.eye(dim), -np.eye(dim)]) * self._cell
         targets = pairs.b[:, None] + share * self.cells_apart(pairs)[:, None, None] * ways

@@ -14,7 +14,7 @@ from symmfd._geodesics.heap import SETTLED, UNSEEN, clear, forget, lower_key, se
 @compiled
 def to_targets(job: ToTargets) -> None:
     clear(job, job.vertices)
-    for run in range(job.count):
+    for run in range(job.runs):
         first, last, waiting = job.firsts[run], job.firsts[run + 1], 0
         for pair in range(first, last):
             waiting += 1 - job.is_wanted[job.targets[pair]]
@@ -36,7 +36,7 @@ def to_targets(job: ToTargets) -> None:
 def within(job: Within) -> None:
     clear(job, job.vertices)
     filled, work = 0, 0
-    for run in range(job.count):
+    for run in range(job.runs):
         job.sizes[run] = -1
         if work > job.room:
             continue
@@ -57,7 +57,7 @@ def nearest(job: Nearest) -> None:
     With n sources in random order, a vertex is passed about k (1 + ln(n / k)) times (E. Cohen).
     """
     clear(job, job.vertices)
-    for run in range(job.count):
+    for run in range(job.runs):
         size, visited, label = lower_key(job, 0, job.sources[run], 0.0), 0, job.labels[run]
         while size > 0:
             vertex, length = job.items[0], job.keys[0]

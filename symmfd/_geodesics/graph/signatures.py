@@ -18,12 +18,12 @@ class ToTargets(NamedTuple):
     neighbours: Annotated[Int32s, Given("edges")]
     weights: Annotated[Float64s, Given("edges")]
     nodes: int
-    sources: Annotated[Int64s, Given("count", below="vertices")]
+    sources: Annotated[Int64s, Given("runs", below="vertices")]
     #: Source k has the targets from `firsts[k]` up to `firsts[k + 1]`.
-    firsts: Annotated[Int64s, Given("count + 1")]
+    firsts: Annotated[Int64s, Given("runs + 1")]
     targets: Annotated[Int64s, Given("pairs", below="vertices")]
     vertices: int
-    count: int
+    runs: int
 
     lengths: Annotated[Float64s, Made("pairs")]
     #: On the paths from the last source, the vertex before each.
@@ -43,15 +43,15 @@ class Within(NamedTuple):
     neighbours: Annotated[Int32s, Given("edges")]
     weights: Annotated[Float64s, Given("edges")]
     nodes: int
-    sources: Annotated[Int64s, Given("count", below="vertices")]
+    sources: Annotated[Int64s, Given("runs", below="vertices")]
     radius: float
     #: For how many settled vertices, wanted or not.
     room: int
     vertices: int
-    count: int
+    runs: int
 
     #: How many wanted vertices each source found, or -1 if it was not run; which, and how far.
-    sizes: Annotated[Int64s, Made("count")]
+    sizes: Annotated[Int64s, Made("runs")]
     found: Annotated[Int32s, Made("room + vertices")]
     lengths: Annotated[Float64s, Made("room + vertices")]
     parents: Annotated[Int32s, Made("vertices")]
@@ -71,10 +71,10 @@ class Nearest(NamedTuple):
     neighbours: Annotated[Int32s, Given("edges")]
     weights: Annotated[Float64s, Given("edges")]
     nodes: int
-    sources: Annotated[Int64s, Given("count", below="vertices")]
-    labels: Annotated[Int64s, Given("count")]
+    sources: Annotated[Int64s, Given("runs", below="vertices")]
+    labels: Annotated[Int64s, Given("runs")]
     vertices: int
-    count: int
+    runs: int
     k: int
 
     parents: Annotated[Int32s, Made("vertices")]

@@ -29,7 +29,8 @@ _SHARP = 0.02
 # length and of the path's.
 _UNEVEN, _SLIGHT = 0.005, 1e-5
 _MOST_HALVINGS = 6
-# Of a path: an element that has collapsed, an arc between junctions that is short, and a step through a crease.
+# Of a path: an element that has collapsed, an arc between junctions that is short, and a step
+# through a crease.
 _COLLAPSED, _SHORT, _ESCAPE = 1e-6, 1e-3, 0.01
 
 

@@ -152,7 +152,7 @@ class NewtonCall(KernelCall):
         self._elements_at_once = _WORK_PER_CALL / cost
 
     def solve(self, count: int, elements: int, effort: Effort = FULL_EFFORT) -> None:
-        """The first `count` paths of `order`, in parts. After the deadline they are only measured."""
+        """The first `count` paths of `order`, in parts. Late ones are only measured."""
         call = self.call
         if elements <= self._elements_at_once:
             call.limit("listed", count)

@@ -121,7 +121,7 @@ class Pool:
         )
 
     def run_round(self, effort: Any = FULL_EFFORT) -> int | None:
-        """Returns how many paths need inspection before `end_round`, or None if there is no room."""
+        """Returns how many paths need inspection before `end_round`, or None if out of room."""
         paths, elements, largest, kept = self.job.counts.tolist()[: at.STORE]
         most_paths, most_elements, most_in_one = self._room
         if paths > most_paths or max(elements, kept // 3) > most_elements or largest > most_in_one:
@@ -162,7 +162,7 @@ class Pool:
 def refine_candidates(
     problem: Problem, best: Incumbents, candidates: Candidates, marks: Floats | None = None
 ) -> Outcome:
-    """Refine each candidate until it ends. `marks` are those of a `Mesh`, if the problem has any."""
+    """Refine each candidate until it ends. `marks` are those of a `Mesh`, if there are any."""
     count = len(candidates)
     states, endings = np.tile(FIRST_STATE, (count, 1)), np.zeros((count, 2))
     states[:, at.PAIR], states[:, at.ROUTE] = candidates.pairs, np.arange(count)
@@ -263,7 +263,8 @@ def _taken_out(pool: Pool, best: Incumbents, routes: Ints, polar: list[Candidate
 def _pool_for(problem: Problem, pairs: int, routes: int, paths: Paths) -> Pool:
     """A thread keeps its last pool, because a new one costs as much as hundreds of pairs."""
     settings = replace(problem, space=None, effort=None, poles=problem.poles is None)  # type: ignore[arg-type]
-    key, last = (weakref.ref(problem.space), settings), vars(_per_thread)
+    key = weakref.ref(problem.space), settings
+    last: dict[Any, Any] = vars(_per_thread)
     needed = np.array([pairs, routes, len(paths), len(paths.spans), paths.counts.max()])
     needed[2:4] *= MOST_PIECES
     pool: Pool | None = last.get(key)

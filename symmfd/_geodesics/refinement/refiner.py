@@ -105,9 +105,9 @@ def refine(
     if not required:
         return best
     if len(rows := still_open(INFEASIBLE, DIVERGED)):
-        pulled, lengths = taut(space, lines.paths.take(rows))
+        failed, lengths = taut(space, lines.paths.take(rows))
         lengths = np.nan_to_num(lengths, nan=np.inf)
-        lengths[_are_the_best(space, best, pulled, lines.pairs[rows])] = np.inf
+        lengths[_are_the_best(space, best, failed, lines.pairs[rows])] = np.inf
         best = best.with_lower_bounds(lines.pairs[rows], _TAUT * lengths)
     return best.with_lower_bounds(lines.pairs[ending == STALLED], least[ending == STALLED])
 
@@ -176,7 +176,8 @@ def attempt(problem: Problem, best: Incumbents, candidates: Candidates) -> Outco
         return Outcome(best, np.empty(0, np.int64), np.empty(0))
     if not (outline.has_creases or outline.has_corners):
         return _on_a_new_mesh(problem, best, candidates)
-    # A path that a false wall holds may be longer than another until it escapes. So each runs alone.
+    # A path that a false wall holds may be longer than another until it escapes. So each runs
+    # alone.
     count, reach = len(candidates), 1 + _WITHIN_REACH
     own = Incumbents.none(reach * best.length[candidates.pairs], problem.space.dim)
     first = _on_a_new_mesh(

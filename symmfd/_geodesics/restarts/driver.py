@@ -1,7 +1,7 @@
 """Restart from each move's proposals, round after round, until the stopping rule is met.
 
-A pair's search ends after a round that finds no shorter path and no new local minimum. Once a random
-move has found either, it takes `_QUIET_ROUNDS` such rounds in a row.
+A pair's search ends after a round that finds no shorter path and no new local minimum. Once a
+random move has found either, it takes `_QUIET_ROUNDS` such rounds in a row.
 """
 
 from __future__ import annotations

@@ -187,7 +187,12 @@ class Roadmap:
         is_sampled = self._sampled is not None and needed is not True
         measure = self._sampled.lengths if is_sampled else self._space.segment_lengths
         lengths = measure(starts, steps, nodes)
-        if self._cells.has_detail and not (self._space.is_plain or is_sampled):
+        # Off a surface the routes are a first guess, and restarts find what the edges miss.
+        if (
+            self._cells.has_detail
+            and self._space.dim <= 2
+            and not (self._space.is_plain or is_sampled)
+        ):
             kernel, chords = self._space.program.kernel("enclosure"), Paths.chords(starts, steps)
             hidden = hidden_length(kernel, self._space.in_own_chart(chords), nodes + 1, jumps=True)
             rows = np.flatnonzero((rough := hidden > _ROUGH * lengths) & needed)

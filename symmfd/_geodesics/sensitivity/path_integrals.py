@@ -39,7 +39,7 @@ def through_the_metric(space: Space, paths: Paths, lengths: Floats) -> Summands:
 
 
 def with_multipliers(space: Space, mesh: Mesh, lengths: Floats) -> Iterator[Summands]:
-    """Both parts of the gradient, for paths that walls or creases hold. They are solved once more."""
+    """Both parts of the gradient, for paths that walls or creases hold. They are solved again."""
     paths, dim = mesh.paths, space.dim
     mesh = mesh.with_marks().split(
         np.where(paths.counts < _ENOUGH_ELEMENTS, _PIECES, 1)[paths.owners]

@@ -23,7 +23,8 @@ from symmfd._learn.cluster.kmeans import KMeans
 from symmfd._learn.embed.mds import MDS
 from symmfd._learn.embed.request import AUTO
 from symmfd._learn.embed.tangent_space import TangentSpace
-from symmfd._learn.estimator import ManifoldEstimator
+from symmfd._learn.estimator import NotFittedError
+from symmfd._learn.metric.density import DensityMetric
 from symmfd._learn.metric.lmnn import LMNN
 from symmfd._learn.metric.mmc import MMC
 from symmfd._learn.metric.nca import NCA
@@ -43,7 +44,8 @@ _LINEAR_METRIC: dict[str, Field] = {
 
 # Each estimator's fitted attributes, stored under their names without the underscores. These are
 # the file format: a release that renames one must go on reading the old name.
-_FITTED: dict[type[ManifoldEstimator], dict[str, Field]] = {
+_FITTED: dict[type[Any], dict[str, Field]] = {
+    DensityMetric: {},
     MMC: _LINEAR_METRIC,
     LMNN: _LINEAR_METRIC,
     NCA: _LINEAR_METRIC,
@@ -158,7 +160,13 @@ def _write(model: Any) -> dict[str, Any]:
             f"A {type(model).__name__} cannot be saved: a model file holds symmfd's {names}, or a "
             f"Pipeline of them.{hint}"
         )
-    model._require_fitted()
+    if not hasattr(model, "manifold_"):
+        raise NotFittedError(f"This {type(model).__name__} is not fitted yet: call fit first.")
+    if not internals(model.manifold_).space.has_formula:
+        raise InputError(
+            "a model file holds a manifold's formula, and a `pullback` has none. Save the network"
+            " and the points by themselves, and fit again after loading them."
+        )
     fields = _FITTED[type(model)]
     return {
         "estimator": type(model).__name__,
@@ -171,14 +179,14 @@ def _write(model: Any) -> dict[str, Any]:
     }
 
 
-def _write_parameters(model: ManifoldEstimator) -> dict[str, Any]:
+def _write_parameters(model: Any) -> dict[str, Any]:
     parameters = {
         name: value.tolist() if isinstance(value, np.generic | np.ndarray) else value
         for name, value in model.get_params(deep=False).items()
     }
-    if not _needs_no_file(parameters["manifold"]):
+    if not _needs_no_file(parameters.get("manifold")):
         del parameters["manifold"]
-    if not isinstance(parameters["random_state"], int):
+    if not isinstance(parameters.get("random_state", 0), int):
         parameters["random_state"] = None
     for name, value in parameters.items():
         if not _is_plain(value):
@@ -206,7 +214,7 @@ def _read(stored: Any) -> Any:
     manifold = Manifold(**stored["manifold"], backend=stored["backend"])
     parameters = stored["parameters"]
     require(all(map(_is_plain, parameters.values())) and _needs_no_file(parameters.get("manifold")))
-    model = kind(**{"manifold": manifold, **parameters})
+    model = kind(**parameters if kind is DensityMetric else {"manifold": manifold, **parameters})
     sizes = {"dim": manifold.dim, "features": Number(int).read(stored["n_features"], {})}
     for name, field in _FITTED[kind].items():
         setattr(model, name, field.read((_LATER | stored["fitted"]).get(name.strip("_")), sizes))

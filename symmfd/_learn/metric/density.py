@@ -15,8 +15,8 @@ from symmfd._learn.estimator import input_errors
 from symmfd._manifold.manifold import Manifold
 
 # Both were chosen on the tables of docs/benchmark.md, where a wide range does about as well. A
-# kernel reaches this many times the distance to its `n_neighbors`-th neighbour, and is then close to
-# a Gaussian of a fifth of that distance.
+# kernel reaches this many times the distance to its `n_neighbors`-th neighbour, and is then close
+# to a Gaussian of a fifth of that distance.
 _REACH = 0.9
 # The density of empty space. One point's own kernel is 1 at its centre.
 _FLOOR = 1e-3
@@ -77,7 +77,8 @@ class DensityMetric(BaseEstimator):
 def _neighbour_distances(points: Floats, count: int) -> Floats:
     """To each point's `count`-th neighbour, but no more than a few times its neighbours' own.
 
-    Otherwise an outlier's kernel would cover the clusters near it, and bridge the gaps between them.
+    Otherwise an outlier's kernel would cover the clusters near it, and bridge the gaps between
+    them.
     """
     search = NearestNeighbors(n_neighbors=min(count, len(points) - 1))
     rows = search.fit(points - points.mean(axis=0)).kneighbors(return_distance=False)

@@ -84,8 +84,8 @@ def nearest_elsewhere(
     found = np.repeat(np.arange(n)[:, None], k, axis=1)
     if groups is None or (groups == groups[0]).all():
         if depth := min(k, n - 1):
-            near = distances.nearest(manifold, points, points, depth + 1)
-            found[:, :depth] = without_self(*near)[1]
+            nearest = distances.nearest(manifold, points, points, depth + 1)
+            found[:, :depth] = without_self(*nearest)[1]
         return found
     sizes = np.bincount(groups)
     for group in np.flatnonzero(sizes > _SMALL_GROUP):

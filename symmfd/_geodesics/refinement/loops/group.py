@@ -64,8 +64,9 @@ def group_of(job: Newton, elements: int) -> Group:
         job.kernel, job.parameters, job.dim, job.degree,
         elements, elements * job.stride + job.dim, job.stride, job.band,
         job.state_size, job.record_size, job.origin, job.free, job.rates,
-        job.own_marks, job.mark_columns, job.path, job.trial, job.step, job.inverse, job.matrix, job.states, job.records,
-        job.products, job.folded, job.departures, job.metric, job.metric_inverse,
+        job.own_marks, job.mark_columns, job.path, job.trial, job.step, job.inverse, job.matrix,
+        job.states, job.records, job.products, job.folded, job.departures, job.metric,
+        job.metric_inverse,
     )  # fmt: skip
 
 

@@ -63,7 +63,7 @@ def retime(job: Newton, group: Group) -> None:
 
 @compiled
 def _find_levels(job: Newton, group: Group, path: Registers) -> None:
-    """How far each joint is off its level, with the first two derivatives. All are 0 if it has none."""
+    """How far each joint is off its level, with two derivatives. All are 0 if it has none."""
     dim = group.dim
     for element in range(group.elements):
         joint = beyond(job.at_joints, element * (dim + 1))

@@ -2,7 +2,8 @@
 
 A lane that has settled is frozen, and a path with fewer elements than its neighbours is padded
 with elements of no weight, so no result depends on which paths share a register. The same steps
-serve paths with `walls` and with `junctions`, which add their terms to the gradient and the Hessian.
+serve paths with `walls` and with `junctions`, which add their terms to the gradient and the
+Hessian.
 """
 
 import math

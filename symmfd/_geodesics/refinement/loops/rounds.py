@@ -1,4 +1,4 @@
-"""What follows each Newton solve: accept the best paths, drop those that cannot win, split the rest."""
+"""After each Newton solve: accept the best paths, drop those that cannot win, split the rest."""
 
 from symmfd._compile.marks import beyond, compiled
 from symmfd._compile.signature import Float64s

@@ -95,8 +95,8 @@ def _pieces(job: Rounds, element: int, target: float, worst: float) -> int:
 def _extrapolate(job: Rounds, path: int, state: Float64s) -> None:
     """Put the solved path in `coefficients`, moved on the way that it went if it converges slowly.
 
-    A level valley that bends allows Newton's method only tiny steps along it, but it finds the floor
-    again at once.
+    A level valley that bends allows Newton's method only tiny steps along it, but it finds the
+    floor again at once.
     """
     first, last, times = job.starts[path] * job.band, job.starts[path + 1] * job.band, 0.0
     if state[at.IS_SLOW] > 0.0:
