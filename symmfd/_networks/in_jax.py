@@ -22,9 +22,9 @@ from symmfd._networks.checks import (
 )
 from symmfd._networks.network import batch_size
 
-_enable_x64 = getattr(jax, "enable_x64", None) or (
-    importlib.import_module("jax.experimental").enable_x64
-)
+_enable_x64 = importlib.import_module(
+    "jax" if hasattr(jax, "enable_x64") else "jax.experimental"
+).enable_x64
 # A batch is padded to the largest size, or to one that is smaller by a power of this.
 _SIZE_RATIO, _SMALLEST_BATCH = 4, 32
 

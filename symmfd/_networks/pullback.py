@@ -40,13 +40,7 @@ def pullback(calls: Callable[[Floats], Calls], points: Any, keys: dict[str, Any]
     network = checked(calls(codes[[0, len(codes) // 2, -1]]), codes, box)
     # The model's identity tells two pullbacks apart, wherever a definition is a key.
     identity = {"model": str(int(network.identity[:12], 16))}
-    return _rebuilt(definition.replace(definitions=identity), network)
-
-
-def _rebuilt(definition: Definition, network: Network) -> Manifold:
-    manifold = Pullback.__new__(Pullback)
-    manifold._adopt(definition, NetworkGeometry(definition.keys, network))
-    return manifold
+    return Pullback(definition.replace(definitions=identity).keys, network)
 
 
 class NetworkGeometry(Geometry):
@@ -88,17 +82,17 @@ class Pullback(Manifold):
     exp, transport = _refusal("`exp`"), _refusal("`transport`")
     __mul__ = __rmul__ = _refusal("a product")
 
+    def __init__(self, keys: dict[str, Any], network: Network) -> None:
+        geometry = NetworkGeometry(keys, network)
+        self._adopt(geometry.program.definition, geometry)
+
     def with_parameters(self, /, **values: Any) -> Manifold:
         if values:
             raise needs_a_formula("a parameter")
         return self
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _unpickled, (self._definition.keys, self._geometry.network)
+        return Pullback, (self._definition.keys, self._geometry.network)
 
     def _repr_latex_(self) -> str | None:
         return None
-
-
-def _unpickled(keys: dict[str, Any], network: Network) -> Manifold:
-    return _rebuilt(Definition(keys), network)

@@ -128,7 +128,7 @@ def _start(
 
 
 def _shading(canvas: Canvas, wanted: bool, cells: int) -> _curvature.Shading | None:
-    if not wanted or canvas.view.manifold.dim > _curvature.MOST_DIMENSIONS:
+    if not (wanted and _curvature.is_known(canvas.view.manifold)):
         return None
     shading = _curvature.shading(canvas.view.window, cells)
     shading.add_colour_bar(canvas)

@@ -15,7 +15,7 @@ from symmfd._manifold.loading import ManifoldLike
 from symmfd._manifold.manifold import internals
 from symmfd.plot._canvas import canvas_for
 from symmfd.plot._curvature import regular
-from symmfd.plot._paths import RTOL
+from symmfd.plot._paths import map_rtol
 from symmfd.plot._style import INK, NAVY
 from symmfd.plot._window import Window, manifold_for, rows
 
@@ -44,7 +44,9 @@ def contours(
     mesh = window.mesh(_CLOSED_FORM_NODES if internals(space).cost < Cost.SOLVER else _SOLVER_NODES)
     inside = regular(window, mesh)
     lengths = np.full(inside.shape, np.nan)
-    lengths[inside] = space.distance(centre, mesh[inside], rtol=RTOL, n_jobs=n_jobs, errors="nan")
+    lengths[inside] = space.distance(
+        centre, mesh[inside], rtol=map_rtol(space), n_jobs=n_jobs, errors="nan"
+    )
     if not (known := lengths[np.isfinite(lengths)]).any():
         raise InputError(f"No path leads from origin into the box shown of {space.name}. Move it.")
     # Distances may run off to infinity at a boundary.

@@ -8,7 +8,7 @@ from matplotlib.colors import Normalize
 
 from symmfd._base.arrays import Floats, Mask
 from symmfd._base.threads import blocks
-from symmfd._manifold.manifold import internals
+from symmfd._manifold.manifold import Manifold, internals
 from symmfd.plot._canvas import Canvas
 from symmfd.plot._style import CURVATURE
 from symmfd.plot._window import Window
@@ -39,10 +39,15 @@ class Shading:
         )
 
 
+def is_known(manifold: Manifold) -> bool:
+    """A model that is only called has no second derivatives."""
+    return manifold.dim <= MOST_DIMENSIONS and internals(manifold).space.has_formula
+
+
 def affordable_cells(window: Window, wanted: int) -> int:
     """How many cells a side to colour."""
     program = internals(window.manifold).space.program
-    if window.manifold.dim <= MOST_DIMENSIONS and program.kernel("energy").broadcasts:
+    if is_known(window.manifold) and program.kernel("energy").broadcasts:
         return _CELLS_WITHOUT_MACHINE_CODE
     return int(np.clip(np.sqrt(_NUMBERS_IN_ALL) / window.manifold.dim**2, 32, wanted))
 

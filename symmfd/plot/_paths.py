@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from symmfd._base.arrays import Floats
 from symmfd._base.errors import SymmfdWarning
 from symmfd._manifold.loading import ManifoldLike
-from symmfd._manifold.manifold import Manifold
+from symmfd._manifold.manifold import Manifold, internals
 from symmfd.plot._canvas import canvas_for
 from symmfd.plot._seams import in_the_box
 from symmfd.plot._style import COLOURS, INK
@@ -20,6 +20,11 @@ RTOL = 1e-4
 
 _STYLES = ((INK, "-"), (COLOURS[1], "--"), (COLOURS[2], "-."), (COLOURS[3], ":"))
 _TIMES = np.linspace(0, 1, 201)
+
+
+def map_rtol(manifold: Manifold) -> float:
+    """For distances to a whole mesh. From 1e-3 up, one field may serve all its points."""
+    return max(1e-3, internals(manifold).space.default_rtol)
 
 
 def geodesics(
@@ -53,7 +58,9 @@ def sampled_paths(
     manifold: Manifold, a: Any, b: Any, times: Floats, **options: Any
 ) -> tuple[Floats, Floats]:
     """The paths that were found, (n, times, dim), and their lengths. The rest get a warning."""
-    found = manifold.geodesic(a, b, **{"rtol": RTOL, **options})
+    found = manifold.geodesic(
+        a, b, **{"rtol": max(RTOL, internals(manifold).space.default_rtol), **options}
+    )
     lengths = np.ravel(found.length)
     paths = found.path(times).reshape(-1, len(times), manifold.dim)
     solved = np.isfinite(paths).all(axis=(1, 2))

@@ -94,3 +94,31 @@ def test_the_solver_gives_the_same_length_as_plain_python(monkeypatch):
     expected = symmfd.load("helicoid").distance(*ends, rtol=1e-6)
     monkeypatch.setenv("SYMMFD_CHECKED", "1")
     assert symmfd.load("helicoid").distance(*ends, rtol=1e-6) == pytest.approx(expected, rel=1e-9)
+
+
+@pytest.mark.parametrize("mode", ["1", "native"])
+def test_no_loop_of_the_solver_leaves_its_arrays(python, mode):
+    """Search, walls, junctions, the integrator, the graph and the fields, each on a small case."""
+    script = """
+        import os, numpy as np, symmfd
+        from symmfd._geodesics.fields.table import Table
+        from symmfd._geodesics.solution import Pairs
+
+        XY, quick = ["x", "y"], {"rtol": 1e-3, "start": "chord"}
+        flat = symmfd.Manifold(XY, metric=1)
+        hole = symmfd.Manifold(XY, metric=1, constraints=["x^2 + y^2 > 1"])
+        layers = symmfd.Manifold(XY, metric="Piecewise((1, y > 0), (4, True))")
+        line = np.linspace([0, 0], [1, 1], 6)
+        table = Table(flat._space, np.array([[-1.0, -1], [2, 2]]), np.array([8, 8]))
+        found = [
+            hole.distance([-2, 0.9], [2, 0.9], **quick) / 4.005,
+            layers.distance([0, -1], [0.1, 1], **quick) / 3.003,
+            flat.pairwise(line, method="graph")[0, -1] / 2**0.5,
+            table.lengths(Pairs(line, np.array([0]), np.array([5])))[0] / 2**0.5,
+            symmfd.load("torus").exp([0, 0], [1, 0])[0],
+        ]
+        if os.environ["SYMMFD_CHECKED"] == "native":
+            found.append(symmfd.load("torus").distance([0, 0], [0, 3], rtol=1e-6) / 3)
+        print(np.allclose(found, 1, atol=2e-3) or found)
+    """
+    assert python(script, SYMMFD_CHECKED=mode).communicate()[0] == "True\n"

@@ -7,8 +7,9 @@ from symmfd._compile.signature import Float64s
 from symmfd._geodesics.fields.signatures import Marching
 from symmfd._geodesics.heap import SETTLED, UNSEEN, clear, lower_key, settle_first
 
-# Among the first so many nodes for each dimension, the source's cone bends the front.
-_NODES_IN_THE_CONE = 400
+# The cone is factored out of this share of the nodes, and of so many more. With a fixed number
+# alone the error would fall only as the cell does.
+_SHARE_IN_THE_CONE, _NODES_IN_THE_CONE = 0.06, 500
 
 
 @compiled
@@ -32,7 +33,7 @@ def march(job: Marching) -> None:
                 other = job.dependents[k]
                 place = job.places[other]
                 if place != SETTLED:
-                    in_the_cone = settled < _NODES_IN_THE_CONE * job.dim**2 // 2
+                    in_the_cone = settled < _SHARE_IN_THE_CONE * job.nodes + _NODES_IN_THE_CONE
                     offer = _arrival(job, other, run if in_the_cone else -1)
                     if offer < (math.inf if place == UNSEEN else job.keys[place]):
                         size = lower_key(job, size, other, offer)

@@ -59,8 +59,6 @@ class Cells:
             tree = self._halved(space, first, sizes, hides & (space.dim <= 2), exempt, sweep, most)
             if not tree.unresolved.any():
                 break
-        else:
-            tree = self._where_cheap(space, first, sizes, hides, exempt) or tree
         self._tree, leaves = tree, np.flatnonzero(tree.children < 0)
         self._middles = self._middles_of(tree.first[leaves], tree.sizes[leaves])
         order = np.lexsort(self._middles.T[::-1])
@@ -128,22 +126,6 @@ class Cells:
             if not (too_large := hides & (sizes > _UNIT)).any():
                 return first, sizes, hides, exempt
             largest = np.where(too_large[self._roots], spans // 2, largest.ravel()).reshape(shape)
-
-    def _where_cheap(
-        self, space: Space, first: Ints, sizes: Ints, hides: Mask, exempt: Mask
-    ) -> _Tree | None:
-        """Leave the cells that cost far more than most unresolved, if that frees enough for the rest."""
-        costs = space.speed(*self._boxes(first, sizes))
-        is_costly = hides & ~(costs < _COSTLY * np.nanmedian(costs))
-        if not is_costly.any():
-            return None
-        tree = self._halved(
-            space, first, sizes, hides & ~is_costly, exempt, _SWEEPS[0], _MOST_CELLS[0]
-        )
-        if tree.unresolved.any():
-            return None
-        tree.unresolved[: len(is_costly)] = is_costly
-        return tree
 
     def _halved(
         self,

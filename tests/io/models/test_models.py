@@ -224,3 +224,13 @@ def test_wrong_fields_under_a_true_checksum_give_an_error_of_ours_or_an_answer(n
         except InputError:
             refused += 1
     assert refused > 75
+
+
+@pytest.mark.parametrize(
+    "name", ["arrays", "centroids", "classifier", "clusterer", "embedding", "regressor"]
+)
+def test_a_file_of_format_2_gives_the_answers_that_its_release_gave(name):
+    folder = FIXTURES.with_name("format_2")
+    expected = json.loads((folder / "expected.json").read_text())[name]
+    found = output(load_model(folder / f"{name}.json"), expected.pop("input"))
+    np.testing.assert_allclose(found, *expected.values(), atol=1e-4)

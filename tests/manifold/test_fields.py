@@ -1,0 +1,102 @@
+"""From `rtol=1e-3` up, the pairs of a call may share a table of the metric and its fields."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import symmfd
+from symmfd import Manifold
+from symmfd._geodesics.fields.fields import Fields
+from symmfd._geodesics.fields.table import Table
+from symmfd._geodesics.solution import Pairs
+from symmfd._manifold.manifold import internals
+
+APPLIED = Path(__file__).parents[1] / "reference" / "applied"
+
+
+@pytest.fixture
+def marched(monkeypatch):
+    """The number of pairs in each run of the fields."""
+    counts, lengths = [], Fields.lengths
+    monkeypatch.setattr(
+        Fields, "lengths", lambda self, pairs: counts.append(len(pairs)) or lengths(self, pairs)
+    )
+    return counts
+
+
+def from_the_first(points):
+    return Pairs(points, np.zeros(len(points) - 1, np.int64), np.arange(1, len(points)))
+
+
+@pytest.mark.parametrize("dim", [2, 3])
+def test_marching_converges_at_second_order_under_oblique_anisotropy(dim):
+    """Hyperbolic space, in coordinates that are sheared."""
+    names = ["x", "y", "h"][-dim:]
+    squares = ["d(x + y)^2"] * (dim - 2) + ["d(y + 2*h)^2", "d(h)^2"]
+    space = internals(Manifold(names, line_element=f"({' + '.join(squares)})/h^2")).space
+    points = np.random.default_rng(0).uniform(0, 1, (200, dim)) + np.eye(dim)[-1]
+    points[0] = 0.5 + np.eye(dim)[-1]
+    plain = points @ np.array([[1, 0, 0], [1, 1, 0], [0, 2, 1]])[-dim:, -dim:]
+    chords = np.linalg.norm(plain[1:] - plain[0], axis=1)
+    truth = 2 * np.arcsinh(chords / (2 * np.sqrt(plain[1:, -1] * plain[0, -1])))
+    window = np.array([[-1.5] * (dim - 1) + [0.7], [2.5] * (dim - 1) + [2.7]])
+    coarse, fine = (
+        np.abs(
+            Table(space, window, np.full(dim, cells)).lengths(from_the_first(points)) - truth
+        ).mean()
+        for cells in (16, 64)
+    )
+    assert fine < coarse / 8 and fine < 0.001 * truth.mean()
+
+
+def test_a_field_goes_round_a_period_and_round_nodes_with_no_metric():
+    strip = Manifold(
+        ["x", "y"], metric="Piecewise((1, (x - 2)^2 + y^2 > 0.25), (-1, True))", periodic={"x": 8}
+    )
+    table = Table(internals(strip).space, np.array([[0, -2], [8, 2]]), np.array([400, 200]))
+    found = table.lengths(from_the_first(np.array([[1, 0], [7.5, 1], [-5, 0.0]])))
+    assert found[0] == pytest.approx(np.hypot(1.5, 1), rel=1e-3)
+    # The hole is a staircase of cells, which costs the way round it up to two of them.
+    assert 0 < found[1] - (3**0.5 + np.pi / 6) < 2 * 0.02
+
+
+@pytest.mark.parametrize("rtol", [1e-1, 1e-2])
+def test_a_loose_matrix_on_a_decoder_is_within_its_tolerance(reference, marched, rtol):
+    decoder, a, b, truth = reference("decoders/decoder_2d")
+    matrix = decoder.pairwise(a, b, rtol=rtol, n_jobs=1)
+    assert sum(marched) >= matrix.size
+    np.testing.assert_allclose(matrix.diagonal(), truth, rtol=rtol)
+    np.testing.assert_array_equal(decoder.pairwise(a, b, rtol=rtol, n_jobs=2), matrix)
+
+
+def test_one_source_serves_its_receivers_on_marmousi(public_data, marched):
+    speeds = np.load(public_data / "marmousi.npz")["V"]
+    ground = symmfd.load(APPLIED / "velocity_grid2.yaml", V=speeds, h=0.0125)
+    table = np.loadtxt(APPLIED / "marmousi.csv", delimiter=",", skiprows=1)
+    found = ground.distance(table[0, :2], table[:, 2:4], rtol=2e-2)
+    assert marched
+    np.testing.assert_allclose(found, table[:, 4], rtol=1e-2)
+
+
+def test_neighbours_by_fields_are_those_of_the_matrix(reference, marched):
+    decoder, a, b, _ = reference("decoders/decoder_2d")
+    matrix = decoder.pairwise(a[:20], b, rtol=1e-4)
+    lengths, rows = decoder.nearest(b, a[:20], 40, rtol=0.05)
+    assert marched
+    np.testing.assert_allclose(lengths, np.sort(matrix)[:, :40], rtol=0.05)
+    np.testing.assert_allclose(lengths, np.take_along_axis(matrix, rows, 1), rtol=0.05)
+    marched.clear()
+    radius = np.median(matrix)
+    is_near = decoder.within(b, a[:20], radius, rtol=0.05).toarray() > 0
+    assert (
+        marched
+        and is_near[matrix < 0.95 * radius].all()
+        and not is_near[matrix > 1.06 * radius].any()
+    )
+
+
+def test_a_road_too_narrow_for_any_table_is_left_to_the_solver(marched):
+    road = Manifold(["x", "y"], metric="(1 - 0.9*exp(-((y - 0.317)/1e-4)^2))^2")
+    found = road.distance([-2, 0], np.c_[np.linspace(1, 2, 8), np.zeros(8)], rtol=1e-2)
+    assert not marched and (found < 1.1).all()
