@@ -1,4 +1,4 @@
-"""Paths along boundaries and creases, in units of the baseline's time for one pair on the torus.
+"""Paths along boundaries and creases, in units of the baseline's time for a pair on the helicoid.
 
 python benchmarks/hard_pairs.py
 """
@@ -28,14 +28,10 @@ def table(name: str) -> Case:
 
 
 def unit() -> float:
-    torus, a, b, _ = table("torus")
-    peer = Baseline(
-        torus.symbolic.metric.subs(
-            dict(zip(torus.symbolic.parameters, torus.parameters.values(), strict=True))
-        ),
-        torus.symbolic.coordinates,
-    )
-    b = a + (b - a + np.pi) % (2 * np.pi) - np.pi
+    helicoid, a, b, _ = table("helicoid")
+    formulas = helicoid.symbolic
+    values = {symbol: helicoid.parameters[symbol.name] for symbol in formulas.parameters}
+    peer = Baseline(formulas.metric.subs(values), formulas.coordinates)
     return best_of(3, lambda: list(map(peer.distance, a[:100], b[:100])))[0] / 100
 
 

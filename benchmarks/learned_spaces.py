@@ -1,9 +1,8 @@
-"""Pullbacks beside splines trained by Adam, and the density metric beside flat space. Needs
-PyTorch.
+"""Pullbacks beside splines trained by Adam, and the density metric beside flat space.
 
     python benchmarks/learned_spaces.py [--data FOLDER] [--only paths matrix density]
 
-The folder holds uci_tables.npz.
+It needs PyTorch. The folder holds uci_tables.npz.
 """
 
 import argparse

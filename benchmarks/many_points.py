@@ -1,5 +1,4 @@
-"""Many pairs at a loose tolerance, beside the grids that users write; and learners on costly
-spaces.
+"""Many pairs at a loose tolerance, beside the grids that users write; and costly learners.
 
     python benchmarks/many_points.py [--data FOLDER]
 

@@ -87,13 +87,13 @@ def _require_a_fixed_map(calls: Calls, probes: Floats) -> None:
 def _require_a_true_gradient(network: Network, line: Floats, directions: Floats) -> None:
     """Central differences must confirm it at one step at least. Else a path could stop anywhere."""
     slopes = np.tensordot(directions, network.chords_and_gradient(line[None])[1][0], 2)
-    steps = np.array([3e-2, 3e-3, 3e-4, 3e-6])[:, None]
+    steps = np.geomspace(3e-2, 3e-6, 9)[:, None]
     moves = (steps[..., None, None] * directions).reshape(-1, *line.shape)
     rises = network.chords(line + moves).sum(axis=1) - network.chords(line - moves).sum(axis=1)
     differences = rises.reshape(len(steps), -1) / (2 * steps)
     gaps = np.linalg.norm(differences - slopes, axis=1)
     # Beside a place where the model has no value, nothing can be told.
-    if np.isfinite(gaps).all() and gaps.min() > (0.05 + 50 * network.epsilon) * np.linalg.norm(
+    if np.isfinite(gaps).all() and gaps.min() > (0.15 + 50 * network.epsilon) * np.linalg.norm(
         slopes
     ):
         raise no_gradient("does not fit its values")

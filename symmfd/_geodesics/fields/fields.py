@@ -37,13 +37,13 @@ _TOO_CLOSE = 1.0
 _WORTH_A_TABLE, _BUDGET = 1e6, 1e7
 # The cost of a short pair, as a share of the usual; and the longest ratio of a table's sides.
 _SHORT_PAIR, _MOST_OBLONG = 0.1, 16
-_PILOT_SOURCES, _PILOT_TARGETS = 6, 256
+_PILOT_SOURCES, _PILOT_TARGETS, _SHORTEST = 6, 256, 0.12
 # The gap between two tables can vanish by chance. So it counts as no less than a share of the gaps
 # at other targets, which lie a share of the way off; nor than a quantile of the pilot's.
-_OF_OTHERS, _AROUND, _TYPICAL, _TYPICAL_IF_SHORT = 0.7, 0.12, 0.5, 0.75
+_OF_OTHERS, _AROUND, _TYPICAL, _TYPICAL_IF_SHORT = 0.85, 0.12, 0.55, 0.8
 # Richardson's extrapolation adds a third of the gap at second order, and all of it at first order,
 # as on a rough metric. The error, as a share of the gap, covers both.
-_EXTRAPOLATION, _SAFETY = 0.35, 0.9
+_EXTRAPOLATION, _SAFETY = 0.35, 0.75
 
 
 @dataclass(frozen=True)
@@ -139,8 +139,8 @@ def _calibrated(fields: Fields, pilot: Pairs, rtol: float) -> tuple[Fields, floa
     if not (is_known := errors < np.inf).any():
         return replace(fields, floors=(np.inf, np.inf)), 1.0
     shares = errors[is_known] / lengths[is_known]
-    # A short pair errs by no less than the shorter half of the pilot's do, whatever its length.
-    short = errors[is_known & (lengths <= np.median(lengths[is_known]))]
+    # A short pair errs by no less than the pilot's shortest do, whatever its length.
+    short = errors[is_known & (lengths <= np.quantile(lengths[is_known], _SHORTEST))]
     floors = float(np.quantile(shares, _TYPICAL)), float(np.quantile(short, _TYPICAL_IF_SHORT))
     is_met = (np.maximum(errors, floors[1]) <= rtol * lengths) & is_known & (floors[0] <= rtol)
     return replace(fields, floors=floors), 1 - float(is_met.mean())
