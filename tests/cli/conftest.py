@@ -35,9 +35,9 @@ class Outcome:
     @property
     def refusal(self):
         """The message of a command that was refused as it should be."""
-        self.err = re.sub(r"(?m)^.*\d+% \S+\n", "", self.err)  # A slow machine shows progress.
-        assert (self.status, self.out, self.err.count("\n")) == (2, "", 1), self.err
-        return self.err
+        message = re.sub(r"(?m)^.*\d+% \S+\n", "", self.err)  # A slow machine shows progress.
+        assert (self.status, self.out, message.count("\n")) == (2, "", 1), self.err
+        return message
 
 
 @pytest.fixture
