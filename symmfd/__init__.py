@@ -36,7 +36,7 @@ if _TYPE_CHECKING:
     from symmfd._manifold.manifold import Manifold
     from symmfd._manifold.product import product
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "LMNN",

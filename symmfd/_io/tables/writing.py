@@ -38,14 +38,16 @@ def check_writable(path: Path, inputs: Iterable[str | os.PathLike[str] | None] =
     for source in filter(None, inputs):
         if path.exists() and os.path.exists(source) and path.samefile(source):
             raise InputError(f"{path}: is also an input, and would be lost. Write to another file.")
+    draft = draft_of(path)
     try:  # Not by `tempfile`: on Windows it takes a refusal for a clash of names, and tries on.
-        draft = draft_of(path)
         draft.touch(exist_ok=False)
-        draft.unlink()
     except FileNotFoundError:
         raise InputError(f"{path}: the folder {path.parent} does not exist. Make it.") from None
     except OSError as error:
         raise unwritable(path, error) from None
+    finally:
+        with suppress(OSError):
+            draft.unlink()
 
 
 def check_table_format(path: Path) -> None:

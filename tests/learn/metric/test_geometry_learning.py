@@ -94,10 +94,12 @@ def test_neighbours_elsewhere_are_those_of_a_full_search():
 
 def test_validation_drops_what_is_learned_from_noise_and_keeps_a_real_gain(learner):
     X, y = load_wine(return_X_y=True)
-    noise = np.random.default_rng(0).normal(size=(90, 6))
-    dropped = learner(validate=True, random_state=0).fit(noise, np.arange(90) % 2)
-    assert dropped.kept_ == 0
-    np.testing.assert_array_equal(dropped.components_, np.eye(6))
+    noises = np.random.default_rng(0).normal(size=(8, 90, 6))
+    fits = [learner(validate=True, random_state=0).fit(one, np.arange(90) % 2) for one in noises]
+    dropped = [fit.components_ for fit in fits if fit.kept_ == 0]
+    # Each of three shares passes by chance 2% of the time, so 3 fits of 8 have a chance of 1%.
+    assert len(dropped) >= 6
+    assert all(np.array_equal(components, np.eye(6)) for components in dropped)
     seen, rest, seen_labels, labels = train_test_split(X, y, test_size=0.4, random_state=0)
     kept = learner(validate=True, random_state=0).fit(seen, seen_labels)
     voters = KNeighborsClassifier().fit(kept.transform(seen), seen_labels)
