@@ -34,8 +34,9 @@ def by_definition(manifold, X, y, matrix, power, k=3):
 def loss_of(manifold, X, y, **parameters):
     model = LMNN(manifold, margin=1, random_state=0, **parameters)
     told = Supervision(codes=y)
-    family = LinearMaps(manifold, X, np.eye(2), 1)
-    return model._loss(family, told, model._plan(manifold, X, told, Distances(n_jobs=1))[0])
+    distances = Distances(n_jobs=1)
+    family = LinearMaps(manifold, X, np.eye(2), distances)
+    return model._loss(family, told, model._plan(manifold, X, told, distances)[0])
 
 
 @pytest.mark.parametrize("name", ["euclidean", "hyperboloid", "helicoid"])
