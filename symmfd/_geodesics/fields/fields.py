@@ -42,8 +42,11 @@ _PILOT_SOURCES, _PILOT_TARGETS, _SHORTEST = 6, 256, 0.12
 # at other targets, which lie a share of the way off; nor than a quantile of the pilot's.
 _OF_OTHERS, _AROUND, _TYPICAL, _TYPICAL_IF_SHORT = 0.85, 0.12, 0.55, 0.8
 # Richardson's extrapolation adds a third of the gap at second order, and all of it at first order,
-# as on a rough metric. The error, as a share of the gap, covers both.
-_EXTRAPOLATION, _SAFETY = 0.35, 0.75
+# as on a rough metric. The error, as a multiple of the gap, covers both.
+_EXTRAPOLATION, _SAFETY = 0.35, 1.25
+# The first steps from a source are of first order, and can err alike in both tables. This share of
+# the metric's change across them covers that.
+_AT_THE_SOURCE = 0.3
 
 
 @dataclass(frozen=True)
@@ -70,6 +73,7 @@ class Fields:
             errors = np.maximum(
                 _SAFETY * errors, np.maximum(self.floors[0] * lengths, self.floors[1])
             )
+            errors = np.maximum(errors, _AT_THE_SOURCE * self.fine.change_round_sources(pairs))
         is_known = np.isfinite(errors) & (self.coarse.cells_apart(pairs) > _TOO_CLOSE)
         return lengths, np.where(is_known, errors, np.inf)
 
@@ -129,7 +133,8 @@ def fields_for(
             best, least = fields, marching + solving
         if best is not None and solving < 2 * marching:
             break
-        cells = cells * (2 if solving > 16 * marching else 2 ** (1 / space.dim))
+        may_double = solving > 16 * marching and (2 * cells).prod() <= _MOST_NODES
+        cells = cells * (2 if may_double else 2 ** (1 / space.dim))
     return best
 
 

@@ -70,6 +70,20 @@ class Table:
             points, pairs.first.repeat(len(ways)), np.arange(len(pairs.points), len(points))
         )
 
+    def change_round_sources(self, pairs: Pairs) -> Floats:
+        """The most that the length of a step of two cells changes, from a source to its end."""
+        rows, own = np.unique(pairs.first, return_inverse=True)
+        dim, sources, domain = self._space.dim, pairs.points[rows], self._space.domain
+        steps = 2.0 * (np.indices([3] * dim).reshape(dim, -1).T - 1)
+        ends = sources[:, None] + steps * self._cell
+        ends = np.where(domain.periods > 0, ends, ends.clip(self._lower, self._upper))
+        metrics = self._metrics(ends.reshape(-1, dim)).reshape(*ends.shape, dim)
+        there, here = (
+            np.sqrt(np.abs(np.einsum("si,nsij,sj->ns", steps, at, steps)))
+            for at in (metrics, metrics[:, [len(steps) // 2] * len(steps)])
+        )
+        return np.asarray(self._unit * np.abs(there - here).max(axis=1)[own])
+
     def cells_apart(self, pairs: Pairs) -> Floats:
         steps = self._space.domain.difference(pairs.a, pairs.b)
         return np.asarray(np.abs(steps / self._cell).max(axis=1))

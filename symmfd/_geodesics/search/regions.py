@@ -78,6 +78,7 @@ class Regions:
         if is_small.any():
             centres, extents = self._neighbourhoods(a[is_small], steps[is_small])
             is_short[rows[is_small]] = self._are_plain(centres, extents)
+            extents = np.where(extents.any(axis=1, keepdims=True), extents, 1)
             longest = extents.max(axis=1, keepdims=True)
             shapes = _power(extents / longest, _SHAPES, np.rint)
             sides[is_small] = shapes * _power(

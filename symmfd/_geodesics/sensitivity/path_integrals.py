@@ -26,7 +26,7 @@ from symmfd._geometry.space import Space
 # The integrand is no smoother than the length's, whose rule this exceeds.
 _EXTRA_NODES = 6
 # A path's multipliers are found on a finer mesh than its length needed, and to this tolerance.
-_PIECES, _ENOUGH_ELEMENTS, _RTOL = 3, 64, 1e-12
+_PIECES, _ENOUGH_ELEMENTS, _RTOL = 2, 64, 1e-14
 _CONTACT_POINTS = np.sin(np.linspace(0, np.pi / 2, CONTACTS)) ** 2
 
 
