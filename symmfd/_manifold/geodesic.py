@@ -27,6 +27,12 @@ class Geodesic:
     gradient : the gradients of `length` in `a` and in `b`, stacked to shape (2, ..., dim).
     parameter_gradient : for each real parameter's name, the gradient of `length` in it, with the
         batch's shape and then the parameter's. It is found on first use, from the same paths.
+
+    Examples
+    --------
+    >>> found = symmfd.load("sphere").geodesic([0, 0], [0, 1])
+    >>> round(found.length, 6), found.status.name
+    (1.0, 'OK')
     """
 
     length: Any

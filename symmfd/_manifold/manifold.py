@@ -141,12 +141,20 @@ class Manifold:
         return self._program.lambdified
 
     def with_parameters(self, /, **values: Any) -> Manifold:
-        """The same manifold at other values. Only a new size or shape needs compiling."""
+        """The same manifold at other values. Only a new size or shape needs compiling.
+
+        >>> symmfd.load("circle").with_parameters(radius=2).distance([0], [1])
+        2.0
+        """
         return Manifold._of(self._definition.with_values(values), self.backend)
 
     @_sized_by_points
     def contains(self, b: Any) -> Any:
-        """Whether each point meets the bounds and the constraints."""
+        """Whether each point meets the bounds and the constraints.
+
+        >>> symmfd.load("sphere").contains([[1, 0], [2, 0]])
+        array([ True, False])
+        """
         if are_matrices(self._space, b):
             return are_met(self._space, b)
         batch, (points,) = flattened(b=as_vectors(b, "b", self.coordinates))
@@ -154,29 +162,49 @@ class Manifold:
 
     @_sized_by_points
     def embed(self, b: Any) -> Floats:
-        """The ambient points F(b), of shape (..., ambient dim)."""
+        """The ambient points F(b), of shape (..., ambient dim).
+
+        >>> symmfd.load("circle").embed([0])
+        array([1., 0.])
+        """
         require_embedding(self._space, "embed")
         return self._at_each(self._space.embed, b)
 
     @_sized_by_points
     def locate(self, s: Any) -> Floats:
-        """The base points whose images are nearest to the ambient points `s`: (..., dim)."""
+        """The base points whose images are nearest to the ambient points `s`: (..., dim).
+
+        >>> symmfd.load("circle").locate([0, 2]).round(4)
+        array([1.5708])
+        """
         return self._internals.located(s, "s", are_data=False)
 
     @_sized_by_points
     def jacobian(self, b: Any) -> Floats:
-        """The derivative of F, of shape (..., ambient dim, dim)."""
+        """The derivative of F, of shape (..., ambient dim, dim).
+
+        >>> symmfd.load("sphere").jacobian([0, 0]).shape
+        (3, 2)
+        """
         require_embedding(self._space, "jacobian")
         return self._at_each(self._space.jacobian, b)
 
     @_sized_by_points
     def metric(self, b: Any) -> Floats:
-        """The metric g, of shape (..., dim, dim)."""
+        """The metric g, of shape (..., dim, dim).
+
+        >>> symmfd.load("circle", radius=3).metric([0])
+        array([[9.]])
+        """
         return self._at_each(self._space.metric, b)
 
     @_sized_by_points
     def curvature(self, b: Any) -> Any:
-        """The scalar curvature: twice the Gaussian curvature on a surface."""
+        """The scalar curvature: twice the Gaussian curvature on a surface.
+
+        >>> round(float(symmfd.load("sphere").curvature([0, 0])), 6)
+        2.0
+        """
         return self._at_each(lambda points: scalar_curvature(self._space, points), b)[()]
 
     @_sized_by_points
@@ -196,13 +224,18 @@ class Manifold:
 
         Parameters
         ----------
-        method : "auto", "closed_form", "spectral", "bvp" or "sampling".
+        method : "auto", "closed_form", "spectral", "graph", "bvp" or "sampling".
         rtol : the relative error to reach. A length that misses it comes with a `SymmfdWarning`.
         n_jobs : the number of threads; -1 is every core. The result does not depend on it.
         errors : for a pair that cannot be solved, "raise" or "nan".
         time_limit : seconds for the whole call, compiling aside. A pair with no path by then fails.
         method_options : `start="chord"` skips the search for the shortest geodesic. `n_points`,
             `n_samples` and `random_state` for "sampling".
+
+        Examples
+        --------
+        >>> symmfd.load("sphere").distance([0, 0], [[0, 1], [0.5, 0]]).round(6)
+        array([1. , 0.5])
         """
         request = Request.of(method, self._rtol(rtol), n_jobs, errors, time_limit, method_options)
         given, (a, b) = (a, b), as_ends(self._space, a, b)
@@ -225,7 +258,11 @@ class Manifold:
         time_limit: float | None = None,
         **method_options: Any,
     ) -> Geodesic:
-        """The shortest path, with its error, status and gradient. Options as in `distance`."""
+        """The shortest path, with its error, status and gradient. Options as in `distance`.
+
+        >>> symmfd.load("sphere").geodesic([0, 0], [0, 1]).path([0, 0.5, 1]).shape
+        (3, 2)
+        """
         request = Request.of(method, self._rtol(rtol), n_jobs, errors, time_limit, method_options)
         given, (a, b) = (a, b), as_ends(self._space, a, b)
         batch, solution, _ = self._solve(a, b, request, keep_curves=True, given=given)
@@ -250,6 +287,10 @@ class Manifold:
         `out` is an array or a memory map to fill, or the path of a .npy file. A file appears only
         once it is whole, and the same call resumes an interrupted one. Inside
         ``joblib.parallel_config(backend="dask")`` the work goes to the cluster.
+
+        >>> symmfd.load("circle").pairwise([[0], [1]], [[3]]).round(6)
+        array([[3.],
+               [2.]])
         """
         request = Request.of(method, self._rtol(rtol), n_jobs, errors, time_limit, method_options)
         rows, columns = (
@@ -273,7 +314,11 @@ class Manifold:
         rtol: float | None = None,
         n_jobs: int | None = -1,
     ) -> tuple[Floats, Ints]:
-        """Distances from each query to its `k` nearest rows of `X`, and their indices: (..., k)."""
+        """Distances from each query to its `k` nearest rows of `X`, and their indices: (..., k).
+
+        >>> symmfd.load("circle").nearest([[0], [3]], [[6]])[1]
+        array([[0]])
+        """
         points = as_table(self._space, X, "X")
         batch, (asked,) = flattened(queries=self._points(queries, "queries"))
         k = whole_number("k", k, 1, len(points))
@@ -300,6 +345,9 @@ class Manifold:
 
         Zeros are stored and each row is in order of distance, as scikit-learn's
         ``metric="precomputed"`` takes it. Memory grows with the number of entries.
+
+        >>> symmfd.load("circle").within([[0], [3]], [[6]], radius=1).nnz
+        1
         """
         points = as_table(self._space, X, "X")
         _, (asked,) = flattened(queries=self._points(queries, "queries"))
@@ -317,27 +365,43 @@ class Manifold:
 
     @_sized_by_points
     def exp(self, b: Any, v: Any) -> Floats:
-        """Where the geodesic that leaves `b` with velocity `v` is at time 1."""
+        """Where the geodesic that leaves `b` with velocity `v` is at time 1.
+
+        >>> symmfd.load("sphere").exp([0, 1], [0.5, 0]).round(6)
+        array([0.5, 1. ])
+        """
         batch, given = flattened(b=self._points(b, "b"), v=as_vectors(v, "v", self.coordinates))
         return tangents.exponential(self._geometry, *given).reshape(*batch, self.dim)
 
     @_sized_by_points
     def log(self, a: Any, b: Any, *, n_jobs: int | None = -1) -> Floats:
-        """The velocity at `a` of the shortest path that reaches `b` at time 1."""
+        """The velocity at `a` of the shortest path that reaches `b` at time 1.
+
+        >>> symmfd.load("circle").log([0], [6]).round(4)
+        array([-0.2832])
+        """
         a, b = as_ends(self._space, a, b)
         batch, (a, b) = flattened(a=a, b=b)
         return tangents.logarithm(self._geometry, a, b, n_jobs).reshape(*batch, self.dim)
 
     @_sized_by_points
     def transport(self, a: Any, b: Any, v: Any, *, n_jobs: int | None = -1) -> Floats:
-        """The vector `v` at `a`, carried parallel to itself along the shortest path to `b`."""
+        """The vector `v` at `a`, carried parallel to itself along the shortest path to `b`.
+
+        >>> symmfd.load("circle").transport([0], [2], [0.5]).round(6)
+        array([0.5])
+        """
         (a, b), v = as_ends(self._space, a, b), as_vectors(v, "v", self.coordinates)
         batch, (a, b, v) = flattened(a=a, b=b, v=v)
         return tangents.transported(self._geometry, a, b, v, n_jobs).reshape(*batch, self.dim)
 
     @_sized_by_points
     def mean(self, X: Any, weights: Any = None, *, n_jobs: int | None = -1) -> Floats:
-        """The Frechet mean: the point with the least weighted sum of squared distances to `X`."""
+        """The Frechet mean: the point with the least weighted sum of squared distances to `X`.
+
+        >>> symmfd.load("circle").mean([[1], [2]]).round(6)
+        array([1.5])
+        """
         points = as_table(self._space, X, "X")
         given = np.ones(len(points)) if weights is None else as_array(weights, "weights")
         weights = as_vectors(given.reshape(-1, 1), "weights", ["the weight"])[:, 0]
@@ -349,12 +413,20 @@ class Manifold:
         return tangents.weighted_mean(self._geometry, points, weights, n_jobs)
 
     def sample(self, n: int, random_state: Any = None) -> Floats:
-        """`n` points, uniform by area within the `sample` box or drawn by `sampler`: (n, dim)."""
+        """`n` points, uniform by area within the `sample` box or drawn by `sampler`: (n, dim).
+
+        >>> symmfd.load("sphere").sample(5, random_state=0).shape
+        (5, 2)
+        """
         count = whole_number("n", n, 0, _MOST_SAMPLES // self.dim)
         return self._internals.sample(count, generator_from(random_state))
 
     def check(self) -> list[Finding]:
-        """Test the definition. Each finding has a `name`, whether it `passed`, and a `detail`."""
+        """Test the definition. Each finding has a `name`, whether it `passed`, and a `detail`.
+
+        >>> all(finding.passed for finding in symmfd.load("circle").check())
+        True
+        """
         return run_checks(self._geometry)
 
     def __mul__(self, other: Manifold) -> Manifold:

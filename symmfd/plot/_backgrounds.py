@@ -46,6 +46,10 @@ def surface(
     box : ranges to show instead, such as ``{"u": (0, 3)}``.
     along : the two coordinates to show; by default the first. Others are held at mid-range.
     curvature : whether to colour by it.
+
+    Examples
+    --------
+    >>> ax = symmfd.plot.surface("helicoid")
     """
     if ax is not None and not is_solid(ax):
         raise InputError("A surface needs axes made with projection='3d'. Give those, or None.")
@@ -76,6 +80,8 @@ def base_space(
 
     Each ellipse holds the steps of one length, so a small one marks a place where distances are
     long. In one dimension the length of a unit step is drawn. Arguments are as for `surface`.
+
+    >>> ax = symmfd.plot.base_space("helicoid")
     """
     if is_solid(ax):
         raise InputError(

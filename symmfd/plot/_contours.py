@@ -33,6 +33,8 @@ def contours(
     """Draw about `levels` evenly spaced lines of equal distance from the base point `origin`.
 
     The legend gives their spacing. A line has a corner where two shortest paths tie.
+
+    >>> ax = symmfd.plot.contours("sphere", [0, 0])
     """
     space = manifold_for(manifold, origin)
     centre = rows(space, origin, "origin")

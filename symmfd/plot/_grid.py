@@ -31,6 +31,8 @@ def grid(
 
     `L` is a matrix (dim, dim), or a fitted `MMC` or `LMNN`. The grid has `lines` lines each way.
     It covers the picture, or the part of it that `around` or `box` gives, as for `surface`.
+
+    >>> ax = symmfd.plot.grid("helicoid", [[1, 0.5], [0, 1]])
     """
     space = manifold_for(manifold, getattr(L, "components_", L))
     matrix, seams = _map_and_seams(space, L)

@@ -39,6 +39,9 @@ def network(
 
     On hyperbolic space, in whatever coordinates, a new picture is the Poincaré disk, centred on
     the nodes' mean. Of more than 10,000 edges a sample is drawn, and the legend says so.
+
+    >>> import networkx as nx
+    >>> ax = symmfd.plot.network("hyperboloid", nx.path_graph(2), [[0, 0], [1, 1]])
     """
     space = manifold_for(manifold, X)
     nodes = rows(space, X, "X")

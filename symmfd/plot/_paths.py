@@ -40,6 +40,8 @@ def geodesics(
 
     A path that crosses a period's or a gluing's seam is cut there, and goes on elsewhere. `options`
     go to `Manifold.geodesic`, so ``method="sampling"`` draws the path of the paper's Algorithm 1.
+
+    >>> ax = symmfd.plot.geodesics("sphere", [0, 0], [[1, 1], [0, 2]])
     """
     space = manifold_for(manifold, a)
     paths, lengths = sampled_paths(space, a, b, _TIMES, **options)

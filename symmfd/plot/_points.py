@@ -24,6 +24,8 @@ def points(
     """Draw base points X, shape (n, dim), with a colour and a shape for each label.
 
     None, NaN and "" are unknown, and grey. Beyond 24 classes the smallest share one entry.
+
+    >>> ax = symmfd.plot.points("sphere", [[0, 0], [1, 1]], ["a", "b"])
     """
     space = manifold_for(manifold, X)
     given = rows(space, X, "X")

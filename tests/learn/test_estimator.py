@@ -1,9 +1,7 @@
 """What scikit-learn's users expect of every estimator."""
 
-import doctest
 import pickle
 import re
-from importlib import import_module
 from pathlib import Path
 
 import numpy as np
@@ -47,24 +45,6 @@ def output(model, X):
 @parametrize_with_checks([kind() for kind in ESTIMATORS] + [KMeans(algorithm="lloyd")])
 def test_passes_scikit_learns_checks(estimator, check):
     check(estimator)
-
-
-@pytest.mark.parametrize(
-    "module",
-    [
-        "metric.mmc",
-        "metric.lmnn",
-        "cluster.kmeans",
-        "classify.neighbors",
-        "metric.bound",
-        "classify.centroids",
-        "embed.tangent_space",
-    ],
-)
-def test_the_docstring_example_runs(module):
-    result = doctest.testmod(import_module(f"symmfd._learn.{module}"))
-    assert result.attempted > 0
-    assert result.failed == 0
 
 
 @pytest.mark.parametrize("learner", [MMC, LMNN])

@@ -1,5 +1,4 @@
 import copy
-import doctest
 import pickle
 
 import numpy as np
@@ -10,7 +9,6 @@ import symmfd
 import symmfd.testing
 from symmfd import InputError, Manifold
 from symmfd._definition.catalogue import builtins
-from symmfd._manifold import loading, manifold
 
 
 @pytest.mark.parametrize("name", ["torus", "hyperboloid", "swiss_roll"])
@@ -176,12 +174,6 @@ def test_a_tracker_follows_moving_pairs():
     )
     for shift in 0, 0.02, 2 * np.pi:
         assert follow(a, b + shift)[0] == pytest.approx(torus.distance(a, b + shift), rel=2e-8)
-
-
-@pytest.mark.parametrize("module", [loading, manifold, symmfd.testing])
-def test_docstring_examples_run(module):
-    result = doctest.testmod(module)
-    assert result.attempted and not result.failed
 
 
 def test_a_bound_in_single_precision_is_the_bound():

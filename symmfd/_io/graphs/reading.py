@@ -41,6 +41,10 @@ def read_graph(path: str | os.PathLike[str], *, directed: bool | None = None) ->
     `weight`, and the least of its lengths. Self-loops and nodes without edges are kept.
 
     `directed` overrules the file. A list of edges does not say, and is undirected by default.
+
+    >>> _ = Path("tree.nwk").write_text("(a:1,b:2)root;")
+    >>> sorted(symmfd.read_graph("tree.nwk"))
+    ['a', 'b', 'root']
     """
     where = os.fspath(path)
     listing = _listing(read_bytes(path), where)

@@ -97,6 +97,8 @@ def save_model(model: Any, path: str | os.PathLike[str]) -> None:
     """Write a fitted estimator of symmfd, or a Pipeline of them, whole or not at all.
 
     A `random_state` that is not a whole number is saved as None.
+
+    >>> symmfd.save_model(symmfd.NearestCentroid().fit([[0], [4]], [0, 1]), "two.model")
     """
     where, stored = os.fspath(path), _write(model)
     document = {_MARK: FORMAT, "sha256": _digest(stored), "model": stored}
@@ -114,7 +116,12 @@ def save_model(model: Any, path: str | os.PathLike[str]) -> None:
 
 
 def load_model(path: str | os.PathLike[str]) -> Any:
-    """Return the estimator or Pipeline in a file written by `save_model`."""
+    """Return the estimator or Pipeline in a file written by `save_model`.
+
+    >>> symmfd.save_model(symmfd.NearestCentroid().fit([[0], [4]], [0, 1]), "two.model")
+    >>> symmfd.load_model("two.model").predict([[3]])
+    array([1])
+    """
     where, data = os.fspath(path), read_bytes(path)
     if _MARK.encode() not in data:
         raise InputError(
