@@ -37,8 +37,8 @@ _PUSHES = np.array(tolerances.PUSHES)
 # A path is split no further once it has so many elements, or entries in its banded Hessian. Sliding
 # is expensive, and a path that is still rough on so few is held back by its junctions.
 _MOST_ELEMENTS, _MOST_ENTRIES, _MOST_SLIDING_ELEMENTS = 1500, 2e6, 400
-# Coefficients in one round, beyond which its pairs go on in two halves; and in a pool that is kept.
-_MOST_AT_ONCE, _MOST_KEPT = 1 << 21, 1 << 23
+# Coefficients in one round, beyond which its pairs go on in two halves; and in the kept pools.
+_MOST_AT_ONCE, _MOST_KEPT, _POOLS_KEPT = 1 << 21, 1 << 23, 4
 # Two rounds of splitting cost less than measuring what an element hides. By the fourth, a path that
 # passes no pole has converged.
 _MEASURE_FROM, _POLES_FROM, _NEVER = 2, 4, 1 << 30
@@ -261,17 +261,19 @@ def _taken_out(pool: Pool, best: Incumbents, routes: Ints, polar: list[Candidate
 
 
 def _pool_for(problem: Problem, pairs: int, routes: int, paths: Paths) -> Pool:
-    """A thread keeps its last pool, because a new one costs as much as hundreds of pairs."""
+    """A thread keeps its last few pools, because a new one costs as much as hundreds of pairs."""
     settings = replace(problem, space=None, effort=None, poles=problem.poles is None)  # type: ignore[arg-type]
     key = weakref.ref(problem.space), settings
     last: dict[Any, Any] = vars(_per_thread)
     needed = np.array([pairs, routes, len(paths), len(paths.spans), paths.counts.max()])
     needed[2:4] *= MOST_PIECES
-    pool: Pool | None = last.get(key)
+    pool: Pool | None = last.pop(key, None)
     if pool is None or (pool.sizes < needed).any():
         # Room for the rounds to come. Most of it is never touched.
         pool = Pool(problem, np.maximum(needed * [2, 2, 2, 6, 4], pool.sizes if pool else 0))
-        last.clear()
-        if pool.job.coefficients.size <= _MOST_KEPT:
-            last[key] = pool
+    last[key] = pool
+    while (
+        len(last) > _POOLS_KEPT or sum(p.job.coefficients.size for p in last.values()) > _MOST_KEPT
+    ):
+        del last[next(iter(last))]
     return pool
