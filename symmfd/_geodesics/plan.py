@@ -28,7 +28,7 @@ from symmfd._geodesics.restarts.subpaths import (
     by_parts,
     count_long_routes,
 )
-from symmfd._geodesics.search.landscape import Landscape
+from symmfd._geodesics.search.landscape import TIGHT, Landscape
 from symmfd._geodesics.search.routes import Routes
 from symmfd._geodesics.search.search import COMPLETE, PARTIAL, UNRESOLVED, Search
 from symmfd._geodesics.search.space_forms import likely_curvature
@@ -93,6 +93,7 @@ class Plan:
         if self._landscape.is_rugged:
             with until(problem.effort.deadline):
                 routes, is_sure = self._landscape.routes(pairs, rows, problem.rtol)
+            problem = replace(problem, find_modes=problem.rtol < TIGHT)
             return refine(problem, best, routes), rows[~is_sure]
         if self._curvature is None:
             return best, rows

@@ -27,8 +27,8 @@ _FEWEST_COLUMNS, _MOST_COLUMNS = 8, 6000
 _NODES_PER_STEP = 4
 # The slopes against the chord up to which a path is followed, tried in turn.
 _OBLIQUENESS = (1.0, 2.0, 4.0)
-# Below this tolerance there are two columns to a feature.
-_TIGHT = 3e-5
+#: Below this tolerance there are two columns to a feature, and routes that nearly tie matter.
+TIGHT = 3e-5
 _FEATURES_PER_ELEMENT = 4
 # Lengths on two lattices agree to within this factor.
 _SLACK = 1.002
@@ -50,7 +50,7 @@ class Landscape:
         lines, needs, is_sure = [], [], np.zeros(len(rows), bool)
         for k, (a, b) in enumerate(zip(pairs.a[rows], pairs.b[rows], strict=True)):
             features = self._features(a, b - a)
-            offsets, is_sure[k] = self._best_way(a, b - a, features * (1 + (rtol < _TIGHT)))
+            offsets, is_sure[k] = self._best_way(a, b - a, features * (1 + (rtol < TIGHT)))
             columns = len(offsets) - 1
             is_sure[k] &= features <= 2 * _MOST_COLUMNS
             lines.append(replace(Paths.polylines(offsets[None]), origins=a[None]))
