@@ -16,7 +16,7 @@ from symmfd._manifold.nearest import Index
 from symmfd._manifold.pairwise import distance_matrix
 from symmfd._manifold.request import Request
 
-# The defaults of `rtol`, which docs/benchmark.md measures. A vote or an assignment needs only the
+# The defaults of `rtol`. A vote or an assignment needs only the
 # order of distances. A descent needs their gradients, which have about half as many digits.
 _RTOL_TO_COMPARE, _RTOL_TO_DESCEND = 1e-3, 1e-6
 # A closed form costs the same at any tolerance, and an index rules out more at a tight one.
