@@ -1,5 +1,6 @@
 """Settings and fixtures that all tests share."""
 
+import gc
 import os
 import subprocess
 import sys
@@ -16,6 +17,9 @@ ROOT = Path(__file__).resolve().parent.parent
 
 # Kept between runs, so that only the first run of the suite compiles the solver.
 os.environ.setdefault("SYMMFD_CACHE", str(ROOT / ".pytest_cache" / "symmfd"))
+
+# SymPy, JAX and PyTorch leave millions of live objects, which each collection would walk again.
+gc.set_threshold(100_000)
 
 settings.register_profile(
     "seeded",
@@ -88,3 +92,9 @@ def python(tmp_path):
         )
 
     return start
+
+
+@pytest.fixture(scope="session")
+def sweep():
+    """How many times as many cases a sweep tries: 1, or SYMMFD_FUZZ in a long run."""
+    return int(os.environ.get("SYMMFD_FUZZ", "1"))

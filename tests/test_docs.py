@@ -3,11 +3,11 @@
 import re
 import shlex
 import shutil
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
+
+from symmfd._cli.main import main
 
 ROOT = Path(__file__).resolve().parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -35,9 +35,7 @@ def test_a_pages_examples_run(page, tmp_path, monkeypatch):
         elif language == "python":
             exec(compile(text, page.name, "exec"), namespace)
         else:
-            command = f"{shlex.quote(sys.executable)} -m {text}"
-            done = subprocess.run(command, shell=True, capture_output=True, text=True)
-            assert done.returncode == 0, f"{text}\n{done.stderr}"
+            assert main(shlex.split(text, comments=True)[1:]) == 0, text
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda p: p.name)

@@ -74,8 +74,8 @@ def test_the_lattice_lists_what_brute_force_finds(dim):
 @pytest.mark.parametrize(
     "height", ["2*tanh(5*(x - 0.5*sin(2*y)))", "8*x*exp(-x^2 - y^2) + 3*y^3*exp(-x^2 - y^2)"]
 )
-def test_a_far_wider_search_finds_nothing_shorter_on_steep_slopes(height, monkeypatch):
-    a, b = np.random.default_rng(0).uniform(-3, 3, (2, 600, 2))
+def test_a_far_wider_search_finds_nothing_shorter_on_steep_slopes(height, monkeypatch, sweep):
+    a, b = np.random.default_rng(0).uniform(-3, 3, (2, 150 * sweep, 2))
     usual = Manifold(XY, [*XY, height]).distance(a, b, rtol=1e-6)
     monkeypatch.setitem(roadmap._MARGIN, 2, 0.25)
     monkeypatch.setitem(roadmap._CORNER, 2, 0.25)
