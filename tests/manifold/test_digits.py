@@ -63,6 +63,83 @@ def test_far_and_near_points_of_the_hyperboloid(seed, first, second):
     assert symmfd.load("hyperboloid").distance(a, b) == pytest.approx(truth, rel=1e-8, abs=0)
 
 
+def matrix_function(function, A):
+    values, vectors = mpmath.eigsy(A)
+    return vectors * mpmath.diag(values.apply(function)) * vectors.T
+
+
+def log_euclidean(A, B):
+    return mpmath.mnorm(matrix_function(mpmath.log, A) - matrix_function(mpmath.log, B), "f")
+
+
+def bures(A, B):
+    root = matrix_function(mpmath.sqrt, A)
+    gap = A + B - 2 * matrix_function(mpmath.sqrt, root * B * root)
+    return mpmath.sqrt(sum(gap[i, i] for i in range(gap.rows)))
+
+
+@pytest.mark.parametrize(
+    ("name", "truth"), [("spd_log_euclidean", log_euclidean), ("spd_bures", bures)]
+)
+@settings(max_examples=5)
+@given(seed=seeds)
+def test_the_other_distances_of_covariances_in_mixed_units(name, truth, seed):
+    X = graded(seed, 2)
+    expected = float(truth(*(mpmath.matrix(((A + A.T) / 2).tolist()) for A in X)))
+    assert symmfd.load(name, n=4).distance(*X) == pytest.approx(expected, rel=1e-8, abs=0)
+
+
+def on_the_sphere(a, b):
+    sin, cos = mpmath.sin, mpmath.cos
+    return mpmath.acos(sin(a[0]) * sin(b[0]) + cos(a[0]) * cos(b[0]) * cos(a[1] - b[1]))
+
+
+def between_axes(a, b):
+    return min(on_the_sphere(a, b), mpmath.pi - on_the_sphere(a, b))
+
+
+def in_the_ball(a, b):
+    room = (1 - mpmath.fdot(a, a)) * (1 - mpmath.fdot(b, b))
+    return mpmath.acosh(1 + 2 * mpmath.norm(a - b) ** 2 / room)
+
+
+def between_normals(a, b):
+    square = (a[0] - b[0]) ** 2 / 2 + (a[1] - b[1]) ** 2
+    return mpmath.sqrt(2) * mpmath.acosh(1 + square / (2 * a[1] * b[1]))
+
+
+def between_rotations(a, b):
+    s, t = mpmath.norm(a) / 2, mpmath.norm(b) / 2
+    along = mpmath.fdot(a, b) / 4 * mpmath.sinc(s) * mpmath.sinc(t)
+    return 2 * mpmath.acos(abs(mpmath.cos(s) * mpmath.cos(t) + along))
+
+
+#: The true distance, and a point that is a small `gap` from the edge of the range, at an `angle`.
+EDGES = {
+    "sphere": (on_the_sphere, lambda gap, angle: [np.pi / 2 - gap, angle]),
+    "projective_plane": (between_axes, lambda gap, angle: [np.pi / 2 - gap, angle]),
+    "poincare_ball": (
+        in_the_ball,
+        lambda gap, angle: (1 - gap) * np.array([np.cos(angle), np.sin(angle)]),
+    ),
+    "normal_family": (between_normals, lambda gap, angle: [angle, gap]),
+    "rotation": (
+        between_rotations,
+        lambda gap, angle: (np.pi - gap) * np.array([np.cos(angle), np.sin(angle), 0]),
+    ),
+}
+
+
+@pytest.mark.parametrize("name", EDGES)
+@given(seed=seeds, digits=st.integers(1, 6))
+def test_a_distance_at_the_edge_of_a_range_is_within_its_error(name, seed, digits):
+    (truth, point), rng = EDGES[name], np.random.default_rng(seed)
+    a, b = (np.array(point(rng.uniform(0.1, 1) / 10**digits, rng.uniform(-3, 3))) for _ in "ab")
+    found = symmfd.load(name).geodesic(a, b)
+    expected = truth(mpmath.matrix(a.tolist()), mpmath.matrix(b.tolist()))
+    assert abs(found.length - expected) <= found.error < 1e-6 * expected
+
+
 def test_a_step_across_the_earths_pole_is_within_its_error():
     latitude, polar_radius_of_curvature = 90 - 1e-9, 6399593.626
     found = symmfd.load("earth").geodesic([latitude, 0], [latitude, 180])
