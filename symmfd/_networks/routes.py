@@ -8,6 +8,7 @@ from symmfd._base.arrays import Floats
 from symmfd._base.threads import blocks, checkpoint
 from symmfd._geodesics.graph.edges import Proximity
 from symmfd._geodesics.graph.segments import Segments
+from symmfd._geodesics.search.routes import way_to_the_source
 from symmfd._networks.relaxation import resampled
 from symmfd._networks.space import NetworkSpace
 
@@ -67,7 +68,7 @@ class WaypointRoutes:
             len(found) < self._most_routes
             and through[via := int(through.argmin())] < _DETOUR * best
         ):
-            back, forth = (_way(own, via) for own in previous)
+            back, forth = (way_to_the_source(own, via) for own in previous)
             route = back[::-1] + forth[1:]
             steps = self._space.domain.difference(points[route[:-1]], points[route[1:]])
             line = a + np.vstack([0 * a, steps.cumsum(axis=0)])
@@ -88,10 +89,3 @@ class WaypointRoutes:
         near = self._proximity.nearest(self._segments, points, _NEIGHBOURS)
         chords = [np.linalg.norm(self._node_images[own] - images, axis=1) for own in near.T]
         return near, np.column_stack(chords) + 1e-300
-
-
-def _way(previous: np.ndarray, node: int) -> list[int]:
-    way = [node]
-    while previous[way[-1]] >= 0:
-        way.append(int(previous[way[-1]]))
-    return way

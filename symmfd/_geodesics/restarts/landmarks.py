@@ -14,7 +14,7 @@ from symmfd._base.arrays import Floats, Ints
 from symmfd._base.threads import blocks, checkpoint
 from symmfd._geodesics.refinement.incumbents import Incumbents
 from symmfd._geodesics.restarts.driver import Proposal
-from symmfd._geodesics.search.routes import Routes
+from symmfd._geodesics.search.routes import Routes, way_to_the_source
 from symmfd._geodesics.solution import Pairs
 from symmfd._geometry import features
 from symmfd._geometry.passages import passage_points
@@ -114,16 +114,10 @@ class Landmarks:
             through += ways.min(axis=0)
         routes: list[list[int]] = []
         while len(routes) < _MOST_ROUTES and through[via := int(through.argmin())] < longest:
-            back, forth = (self._way(via, entry[via]) for entry in entries)
+            back, forth = (way_to_the_source(self._previous[entry[via]], via) for entry in entries)
             routes.append(back[::-1] + forth[1:])
             through[routes[-1]] = through[self._beside[routes[-1]]] = np.inf
         return routes
-
-    def _way(self, start: int, end: int) -> list[int]:
-        way = [start]
-        while way[-1] != end:
-            way.append(int(self._previous[end, way[-1]]))
-        return way
 
     def _links(self, points: Floats) -> Floats:
         """The length of the edge from each point to each node, or infinity."""

@@ -123,3 +123,11 @@ def detours(space: Space, chords: Paths, rows: Ints) -> Routes:
     clear = ~space.domain.leaves(routes).reshape(len(rows), _DETOURS)
     chosen = np.flatnonzero(clear & (clear.cumsum(axis=1) <= 4))
     return Routes(routes.take(chosen), rows[chosen // _DETOURS], np.ones(2 * len(chosen)))
+
+
+def way_to_the_source(previous: Ints, node: int) -> list[int]:
+    """The nodes from this one back to a source, by its predecessors as SciPy gives them."""
+    way = [node]
+    while previous[way[-1]] >= 0:
+        way.append(int(previous[way[-1]]))
+    return way
