@@ -7,10 +7,11 @@ from collections.abc import Sequence
 from symmfd._derive.arrays.kernel_sums import KernelSum
 from symmfd._derive.arrays.matrices import Determinant, Inverse
 from symmfd._derive.arrays.operations import Contract, Operation
-from symmfd._derive.arrays.splines import Spline, SplineBound
+from symmfd._derive.arrays.splines import Spline
 from symmfd._emit.graph import Term
-from symmfd._emit.intervals import Interval, larger, magnitude, smaller
+from symmfd._emit.intervals import Interval, larger, magnitude
 from symmfd._emit.kernel_sum_intervals import enclose_kernel_sum, kernel_sum_change
+from symmfd._emit.spline_intervals import spline_change
 
 
 def enclose_array(term: Term, operands: list[Interval]) -> Interval:
@@ -49,9 +50,7 @@ def spread(term: Term, operands: list[Interval], changes: Sequence[Term]) -> Ter
     if isinstance(operation, KernelSum):
         return kernel_sum_change(term, operands[0], changes[0])
     if isinstance(operation, Spline):
-        table = term.operands[0]
-        slopes = (bound(table, operation.derivative(k - 1).orders) * given[k] for k in given if k)
-        return smaller(graph.total(slopes), 2 * bound(table, operation.orders))
+        return spline_change(term, operands[1:], changes[1:])
     if isinstance(operation, Inverse | Determinant):
         inverse = magnitude(Inverse(operation.source)(term.operands[0]))
         if isinstance(operation, Inverse):
@@ -71,22 +70,3 @@ def _through_a_layer(layer: Contract, k: int, change: Term, weights: Term) -> Te
         for rate, factor in ((change * change, weights * weights), (change, weights))
     )
     return larger(squares.call("sqrt"), magnitude(together))
-
-
-def bound(table: Term, orders: tuple[int, ...]) -> Term:
-    return table.graph.apply(SplineBound(table.shape, orders), table)
-
-
-def spline_sweep(term: Term, speeds: Sequence[Term]) -> Term:
-    """How many of the narrowest features of a spline's grid these speeds cross.
-
-    A wave of width w has a first derivative w^3 times its fourth. None is narrower than a cell.
-    """
-    table, graph = term.operands[0], term.graph
-    axes = [tuple(int(i == k) for i in range(len(speeds))) for k in range(len(speeds))]
-    slope = graph.total(bound(table, axis) for axis in axes) + 1e-300
-    fourths = (bound(table, tuple(4 * n for n in axis)) for axis in axes)
-    return graph.total(
-        speed * smaller((fourth / slope).call("cbrt"), 1.0)
-        for speed, fourth in zip(speeds, fourths, strict=True)
-    )

@@ -11,11 +11,12 @@ from __future__ import annotations
 from symmfd._derive.arrays.kernel_sums import KernelSum
 from symmfd._derive.arrays.operations import Contract, Operation
 from symmfd._derive.arrays.splines import Spline
-from symmfd._emit.array_intervals import enclose_array, spline_sweep, spread
+from symmfd._emit.array_intervals import enclose_array, spread
 from symmfd._emit.branches import SWITCHES, switches, varying
 from symmfd._emit.graph import Term, directional
 from symmfd._emit.intervals import Interval, enclose, larger, magnitude, select, smaller, steepness
 from symmfd._emit.kernel_sum_intervals import hidden_kernels
+from symmfd._emit.spline_intervals import spline_sweep
 from symmfd._emit.terms import Signature, Terms
 
 # A polynomial of a higher degree in the coordinates can have narrow features of its own.

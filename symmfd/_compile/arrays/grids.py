@@ -1,4 +1,4 @@
-"""A spline's value and derivatives in vector code, where each lane is in a cell of its own."""
+"""Splines and tables in vector code, where each lane reads a place of its own."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ class Cell:
     """The coefficients round a place. All the derivatives there share them and their sums."""
 
     def __init__(self, table: Array, shape: Shape, place: Sequence[Traced]) -> None:
-        self._builder, self._axes = table.builder, len(shape)
+        self._axes = len(shape)
         self._strides, self._shares, self._is_inside = table.strides[:-1], [], []
         start = place[0].lift(0.0)
         for x, size, stride in zip(place, shape, self._strides, strict=True):
@@ -29,14 +29,7 @@ class Cell:
             self._shares.append(inside - cell)
             self._is_inside.append(abs(x - inside) < SLACK)
             start = start + cell * stride
-        offsets = start.write("fptosi", start, ir.VectorType(INT32, LANES))
-        entries = Value(self._builder, table.pointer)
-        self._corners = [
-            entries.moved(
-                cast(self._builder, offsets.write("extract_element", offsets, LONG(lane)), LONG)
-            )
-            for lane in range(LANES)
-        ]
+        self._corners = _addresses(table, start)
         self._any, self._weights, self._sum = start, cache(self._weigh), cache(self._add_up)
 
     def derivative(self, orders: tuple[int, ...]) -> Traced:
@@ -48,14 +41,31 @@ class Cell:
 
     def _add_up(self, orders: tuple[int, ...], offset: int) -> Traced:
         """Over as many of the last axes as there are orders."""
-        builder, axis = self._builder, self._axes - len(orders)
+        axis = self._axes - len(orders)
         if not orders:
-            value = self._any.value
-            for lane, corner in enumerate(self._corners):
-                value = builder.insert_element(value, corner[offset].value, LONG(lane))
-            return self._any.wrap(value)
+            return _gathered(self._corners, offset, self._any)
         first, *rest = (
             weight * self._sum(orders[1:], offset + k * self._strides[axis])
             for k, weight in enumerate(self._weights(axis, orders[0]))
         )
         return sum(rest, first)
+
+
+def looked_up(table: Array, size: int, number: Traced) -> Traced:
+    """As `Lookup`."""
+    number = (number < size).choose((number < 0).choose(size - 1, number), size - 1)
+    return _gathered(_addresses(table, number * table.strides[0]), 0, number)
+
+
+def _addresses(table: Array, offsets: Traced) -> list[Value]:
+    """Of one entry for each lane."""
+    builder, whole = table.builder, offsets.write("fptosi", offsets, ir.VectorType(INT32, LANES))
+    lanes = (whole.write("extract_element", whole, LONG(lane)) for lane in range(LANES))
+    return [Value(builder, table.pointer).moved(cast(builder, own, LONG)) for own in lanes]
+
+
+def _gathered(addresses: list[Value], offset: int, like: Traced) -> Traced:
+    value = like.value
+    for lane, address in enumerate(addresses):
+        value = address.builder.insert_element(value, address[offset].value, LONG(lane))
+    return like.wrap(value)

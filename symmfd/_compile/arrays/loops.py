@@ -16,10 +16,11 @@ from llvmlite import ir
 from symmfd._compile import vector_math
 from symmfd._compile.arrays import algebra
 from symmfd._compile.arrays.evaluation import ARITHMETIC
-from symmfd._compile.arrays.grids import Cell
+from symmfd._compile.arrays.grids import Cell, looked_up
 from symmfd._compile.arrays.memory import Array, Index, copy, entries, lifted
 from symmfd._compile.arrays.reading import Steps
 from symmfd._compile.arrays.schedule import (
+    READERS,
     REDUCTIONS,
     VIEWS,
     extent,
@@ -33,6 +34,7 @@ from symmfd._compile.tracing import Traced, entry_function, loop, working_memory
 from symmfd._compile.values import DOUBLE, Address, call
 from symmfd._derive.arrays.matrices import Determinant, Inverse, Triangle
 from symmfd._derive.arrays.operations import Contract, Gather, Scatter, Shape, Stack, strides_of
+from symmfd._derive.arrays.pyramids import Lookup
 from symmfd._derive.arrays.splines import Spline
 from symmfd._emit.graph import Term
 
@@ -107,7 +109,7 @@ class _Writer:
             term = task[0]
             if over := extent(term):
                 self._loop(task, over)
-            elif isinstance(term.operation, str | Spline):
+            elif isinstance(term.operation, (str, *READERS)):
                 self._numbers[term] = self._compute(term, [], self._numbers, self._cells)
             elif isinstance(term.operation, VIEWS):
                 self._view(term)
@@ -131,9 +133,12 @@ class _Writer:
         cells: dict[tuple[Term, ...], Cell],
     ) -> Traced:
         operation = term.operation
-        for operand in term.operands[isinstance(operation, Spline) :]:
+        for operand in term.operands[isinstance(operation, READERS) :]:
             if operand not in known:
                 known[operand] = self.entry(operand, index)
+        if isinstance(operation, Lookup):
+            table, number = term.operands
+            return looked_up(self.arrays[table], table.size, lifted(self._builder, known[number]))
         if not isinstance(operation, Spline):
             return self._functions[str(operation)](*map(known.__getitem__, term.operands))
         table, *place = term.operands

@@ -11,7 +11,14 @@ import numpy as np
 from symmfd._base.locks import cached_property
 from symmfd._compile import array_math
 from symmfd._compile.cache import digest
-from symmfd._derive.arrays import distances, kernel_sums, matrices, splines, symmetric  # noqa: F401
+from symmfd._derive.arrays import (  # noqa: F401
+    distances,
+    kernel_sums,
+    matrices,
+    pyramids,
+    splines,
+    symmetric,
+)
 from symmfd._derive.arrays.operations import Operation
 from symmfd._emit.graph import Graph, Term, dependents, in_order
 

@@ -19,6 +19,7 @@ from symmfd._derive.arrays.operations import (
     Unfold,
     strides_of,
 )
+from symmfd._derive.arrays.pyramids import Lookup
 from symmfd._derive.arrays.splines import Spline
 from symmfd._derive.arrays.symmetric import Eigen, Triangular
 from symmfd._emit.graph import Term, dependents
@@ -27,6 +28,8 @@ from symmfd._emit.graph import Term, dependents
 VIEWS = (Gather, Unfold)
 #: These take one entry at a time, and so end a loop's work on it.
 REDUCTIONS = (Scatter, Greatest)
+#: These read their first operand, a table that never changes, at places that do.
+READERS = (Spline, Lookup)
 _WHOLE = (Contract, Stack, Inverse, Determinant, Eigen, Rising, Triangular, TreeSearch)
 
 
@@ -44,8 +47,8 @@ class Schedule:
 
 def has_loops(steps: Steps) -> bool:
     """Whether there is machine code for every step."""
-    kinds = (*VIEWS, *REDUCTIONS, *_WHOLE, Spline)
-    tables = {term.operands[0] for term in steps.varying if isinstance(term.operation, Spline)}
+    kinds = (*VIEWS, *REDUCTIONS, *_WHOLE, *READERS)
+    tables = {term.operands[0] for term in steps.varying if isinstance(term.operation, READERS)}
     return (
         all(isinstance(term.operation, (str, *kinds)) for term in steps.varying)
         and tables <= set(steps.fixed)
@@ -126,7 +129,7 @@ def _placed(
     ending: dict[int, list[Term]] = {}
     for number, task in enumerate([further, *tasks], -1):
         for term in task:
-            is_in_a_register = is_number(term) and isinstance(term.operation, str | Spline)
+            is_in_a_register = is_number(term) and isinstance(term.operation, (str, *READERS))
             if term in last_use and term not in owners and not is_in_a_register:
                 reused = free.get(_room(term))
                 places[term] = reused.pop() if reused else size

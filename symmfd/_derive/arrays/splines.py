@@ -128,28 +128,6 @@ class Spline(Operation):
 
 
 @dataclass(frozen=True)
-class SplineBound(Operation):
-    """coefficients -> the most that a derivative is anywhere: their largest difference."""
-
-    table: Shape
-    orders: tuple[int, ...]
-
-    @property
-    def sources(self) -> tuple[Shape, ...]:
-        return (self.table,)
-
-    @property
-    def shape(self) -> Shape:
-        return ()
-
-    def evaluate(self, *arrays: Any) -> Any:
-        steps, axes = arrays[0], tuple(range(len(self.table)))
-        for axis, order in enumerate(self.orders):
-            steps = numpy.diff(steps, order, axis)
-        return numpy.maximum(steps.max(axes, initial=0), -steps.min(axes, initial=0))
-
-
-@dataclass(frozen=True)
 class SplineAdjoint(Operation):
     """(weights, x, y, ...) -> the gradient in the coefficients, summed over the directions."""
 
