@@ -94,21 +94,20 @@ class Plan:
             with until(problem.effort.deadline):
                 routes, is_sure = self._landscape.routes(pairs, rows, problem.rtol)
             problem = replace(problem, find_modes=problem.rtol < TIGHT)
-            return refine(problem, best, routes), rows[~is_sure]
+            return refine(problem, best, routes).best, rows[~is_sure]
         if self._curvature is None:
             return best, rows
         chords, is_listed = self._images.chords(pairs, rows)
         coverage[rows[~is_listed]] = UNRESOLVED
         if space.program.outline.is_constant:
-            return refine(replace(problem, find_modes=False), best, chords), rows[:0]
-        return refine(
-            problem, best, *shots_in_a_space_form(space, chords, self._curvature), required=False
-        ), rows
+            return refine(replace(problem, find_modes=False), best, chords).best, rows[:0]
+        shots = shots_in_a_space_form(space, chords, self._curvature)
+        return refine(problem, best, *shots, required=False).best, rows
 
     def _refined(self, problem: Problem, best: Incumbents, routes: Routes) -> Incumbents:
         if len(routes.pairs) and is_worth_screening(self.space):
-            return refine(problem, best, *screened(self.space, routes))
-        return refine(problem, best, routes)
+            return refine(problem, best, *screened(self.space, routes)).best
+        return refine(problem, best, routes).best
 
     def _moves(
         self,

@@ -156,9 +156,8 @@ class Spectral:
         self, problem: Problem, best: Incumbents, pairs: Pairs, rows: Ints
     ) -> Incumbents:
         a, b = pairs.a[rows], pairs.b[rows]
-        return refine(
-            problem, best, Routes.of(Paths.chords(a, self._space.domain.difference(a, b)), rows)
-        )
+        chords = Paths.chords(a, self._space.domain.difference(a, b))
+        return refine(problem, best, Routes.of(chords, rows)).best
 
     def _by_region(self, pairs: Pairs, rows: Ints) -> Iterator[tuple[Plan | None, Ints]]:
         """Each plan with its pairs. None stands for the chord, which serves a short pair."""

@@ -53,9 +53,22 @@ _per_thread = threading.local()
 @dataclass(frozen=True)
 class Outcome:
     best: Incumbents
-    #: Per candidate: why it ended, as in `loops.pool_signature`, and the least it might come to.
-    ending: Ints
-    least: Floats
+    #: A row for each candidate, with the three properties below.
+    table: Floats
+
+    @property
+    def ending(self) -> Floats:
+        """Why each ended, as in `loops.pool_signature`."""
+        return self.table[:, 0]
+
+    @property
+    def least(self) -> Floats:
+        """The least length that each might have come to."""
+        return self.table[:, 1]
+
+    @property
+    def length(self) -> Floats:
+        return self.table[:, 2]
 
 
 @dataclass(frozen=True)
@@ -164,7 +177,7 @@ def refine_candidates(
 ) -> Outcome:
     """Refine each candidate until it ends. `marks` are those of a `Mesh`, if there are any."""
     count = len(candidates)
-    states, endings = np.tile(FIRST_STATE, (count, 1)), np.zeros((count, 2))
+    states, endings = np.tile(FIRST_STATE, (count, 1)), np.zeros((count, 3))
     states[:, at.PAIR], states[:, at.ROUTE] = candidates.pairs, np.arange(count)
     mesh = Mesh.plain(candidates.paths) if marks is None else Mesh(candidates.paths, marks)
     waiting = [_Round(mesh, states, np.tile(problem.tolerances, (count, 1)))] * (count > 0)
@@ -188,7 +201,7 @@ def refine_candidates(
         )
         if pool.job.counts[at.PATHS]:
             waiting.append(pool.unloaded())
-    return Outcome(best, endings[:, 0].astype(np.int64), endings[:, 1])
+    return Outcome(best, endings)
 
 
 def _run(problem: Problem, pool: Pool, routes: Ints) -> list[Candidates]:

@@ -60,56 +60,46 @@ def refine(
     starts: Paths | None = None,
     *,
     required: bool = True,
-) -> Incumbents:
-    """The incumbents, improved by the geodesics that these routes lead to.
+) -> Outcome:
+    """The incumbents, improved by the geodesics that these routes lead to, and how each ended.
 
     `starts` are smooth paths to try first. A route that is `required` gets every second start, and
     if it still fails it leaves a lower bound on its pair's distance.
     """
     space, count, first = problem.space, len(routes.pairs), sum(map(len, best.lines))
+    found = Outcome(best, np.tile([DIVERGED, 0.0, np.inf], (count, 1)))
     if not count or problem.effort.is_late:
-        return best
+        return found
     lines = Candidates(routes.lines, routes.pairs, first + np.arange(count))
-    best, problem = (
-        replace(best, lines=(*best.lines, routes.lines)),
-        posed(replace(problem, is_optional=not required)),
-    )
-    ending, least = np.full(count, DIVERGED), np.zeros(count)
+    best = replace(best, lines=(*best.lines, routes.lines))
+    problem = posed(replace(problem, is_optional=not required))
     if not has_sharp_ridge(space):
         smooth = _first_start(space, routes) if starts is None else starts
-        outcome = attempt(problem, best, replace(lines, paths=smooth))
-        best, ending, least = outcome.best, outcome.ending, outcome.least
+        found = attempt(problem, best, replace(lines, paths=smooth))
+        best = found.best
 
     def still_open(*endings: int) -> Ints:
-        has_lost = (ending != DIVERGED) & (least >= best.length[lines.pairs])
-        return np.flatnonzero(np.isin(ending, endings) & ~has_lost)
+        has_lost = (found.ending != DIVERGED) & (found.least >= best.length[lines.pairs])
+        return np.flatnonzero(np.isin(found.ending, endings) & ~has_lost)
 
-    for endings, harder, start in (
-        _second_attempts(problem, required) if (ending != CONVERGED).any() else ()
-    ):
+    again = _second_attempts(problem, required) if (found.ending != CONVERGED).any() else ()
+    for endings, harder, start in again:
         if len(rows := still_open(*endings)) and not problem.effort.is_late:
             pulled, is_copy = _distinct(space, lines.take(rows))
-            ending[rows[is_copy]], rows = BEATEN, rows[~is_copy]
-            outcome = attempt(
-                harder, best, replace(pulled, paths=start(space, pulled.paths, problem.effort))
-            )
+            found.table[rows[is_copy]], rows = (BEATEN, np.inf, np.inf), rows[~is_copy]
+            pulled = replace(pulled, paths=start(space, pulled.paths, problem.effort))
+            outcome = attempt(harder, best, pulled)
             # A path that stalled is still the best that is known of its route, if a new try fails.
-            is_news = (ending[rows] != STALLED) | np.isin(
-                outcome.ending, (DIVERGED, INFEASIBLE), invert=True
-            )
-            ending[rows[is_news]], least[rows[is_news]] = (
-                outcome.ending[is_news],
-                outcome.least[is_news],
-            )
-            best = outcome.best
-    if not required:
-        return best
-    if len(rows := still_open(INFEASIBLE, DIVERGED)):
+            has_failed = np.isin(outcome.ending, (DIVERGED, INFEASIBLE))
+            is_news = (found.ending[rows] != STALLED) | ~has_failed
+            found.table[rows[is_news]], best = outcome.table[is_news], outcome.best
+    if required and len(rows := still_open(INFEASIBLE, DIVERGED)):
         failed, lengths = taut(space, lines.paths.take(rows))
         lengths = np.nan_to_num(lengths, nan=np.inf)
         lengths[_are_the_best(space, best, failed, lines.pairs[rows])] = np.inf
         best = best.with_lower_bounds(lines.pairs[rows], _TAUT * lengths)
-    return best.with_lower_bounds(lines.pairs[ending == STALLED], least[ending == STALLED])
+    stalled = np.flatnonzero((found.ending == STALLED) & required)
+    return Outcome(best.with_lower_bounds(lines.pairs[stalled], found.least[stalled]), found.table)
 
 
 def _are_the_best(space: Space, best: Incumbents, paths: Paths, pairs: Ints) -> Ints:
@@ -173,7 +163,7 @@ def attempt(problem: Problem, best: Incumbents, candidates: Candidates) -> Outco
     """Refine smooth paths on the mesh that a `posed` problem needs."""
     outline = problem.space.program.outline
     if not len(candidates):
-        return Outcome(best, np.empty(0, np.int64), np.empty(0))
+        return Outcome(best, np.empty((0, 3)))
     if not (outline.has_creases or outline.has_corners):
         return _on_a_new_mesh(problem, best, candidates)
     # A path that a false wall holds may be longer than another until it escapes. So each runs
@@ -203,15 +193,9 @@ def attempt(problem: Problem, best: Incumbents, candidates: Candidates) -> Outco
             break
         rows, before = rows[held], own
         outcome = _on_a_new_mesh(problem, own, Candidates(starts, rows, candidates.routes[rows]))
-        own, is_better = (
-            outcome.best,
-            outcome.best.length[rows] + outcome.best.error[rows]
-            < (before.length + before.error)[rows],
-        )
-        first.ending[rows[is_better]], first.least[rows[is_better]] = (
-            outcome.ending[is_better],
-            outcome.least[is_better],
-        )
+        own = outcome.best
+        is_better = (own.length + own.error < before.length + before.error)[rows]
+        first.table[rows[is_better]] = outcome.table[is_better]
         rows = rows[own.length[rows] < before.length[rows] - own.error[rows]]
     else:
         own = own.with_lower_bounds(rows, _TAUT * own.length[rows])

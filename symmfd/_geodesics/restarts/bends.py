@@ -24,10 +24,8 @@ from symmfd._geometry.space import Space
 _BENDS = np.geomspace(0.08, 0.6, 15)
 # And by this much more where no grid has looked into the farther valleys.
 _WITHOUT_A_GRID = 2.0
-# A geodesic within this share of the best length is a sign that there may be a shorter one.
-_CLOSE = 0.05
-# With more of those no search of this kind can be thorough. The best few of a round are refined.
-_MOST_CLOSE, _MOST_REFINED = 30, 5
+# The best few sketches of a round are refined.
+_MOST_REFINED = 5
 # A sketch that is longer than the best by this share is not worth refining.
 _HOPELESS = 0.15
 _SKETCH_DEGREE, _SKETCH_ELEMENTS, _SKETCH_RTOL = 2, (2, 12), 1e-6
@@ -40,12 +38,12 @@ _WAVES = np.sin(np.pi * np.outer(_TIMES, [1, 2, 3])) / [1, 1.5, 2.5]
 
 
 class Bends:
-    """For one solve. It remembers the lengths of the local minima that each pair has met."""
+    """For one solve. It remembers the lengths of the sketches that each pair has had."""
 
     def __init__(self, space: Space, best: Incumbents, has_grid: bool) -> None:
         self._space, self._generator = space, np.random.default_rng(0)
         self._reach = 1.0 if has_grid or is_worth_screening(space) else _WITHOUT_A_GRID
-        self._met, self._close = np.empty((len(best), 0)), np.zeros(len(best), np.int64)
+        self._met = np.empty((len(best), 0))
 
     def __call__(self, best: Incumbents, rows: Ints) -> Proposal:
         space, paths, copies = self._space, best.paths(rows), 1 + len(_BENDS)
@@ -65,10 +63,6 @@ class Bends:
         self._met = np.pad(self._met, [(0, 0), (0, copies)], constant_values=np.nan)
         self._met[rows, -copies:] = np.where(is_apart, lengths, np.nan)
         is_apart &= _is_first(self._met[rows])
-        close = (is_apart & (lengths < (1 + _CLOSE) * lengths[:, :1]))[:, 1:].sum(
-            axis=1
-        ) * ~is_blind
-        self._close[rows] += close
         is_apart &= np.argsort(np.argsort(np.where(is_apart, lengths, np.inf))) < _MOST_REFINED
 
         # Where sketches are blind, a few of the bends are refined as they are.
@@ -78,16 +72,11 @@ class Bends:
             parts.append(rested.take(sketches).raised(DEGREE))
         if len(whole):
             parts.append(lines.take(whole).fitted(np.maximum(counts[whole] // 2, 2), DEGREE))
-        is_hopeless, has_others = (
-            self._close[rows] > _MOST_CLOSE,
-            is_apart[:, 1:].any(axis=1) & ~is_blind,
-        )
-        notes = rows[close > 0], rows[has_others], rows[is_hopeless]
         if not parts:
-            return Proposal(None, None, False, *notes)
+            return Proposal()
         starts = Paths.joined(parts)
         routes = Routes.of(starts.as_polylines(_TIMES), rows[np.r_[sketches, whole] // copies], 4)
-        return Proposal(routes, starts, False, *notes)
+        return Proposal(routes, starts)
 
 
 def _is_first(lengths: Floats) -> Mask:

@@ -14,14 +14,20 @@ import numpy as np
 from symmfd._base.arrays import Ints, Mask
 from symmfd._base.threads import OutOfTime, checkpoint, until
 from symmfd._geodesics.refinement.incumbents import Incumbents
+from symmfd._geodesics.refinement.loops.pool_signature import BEATEN, CONVERGED, STALLED
 from symmfd._geodesics.refinement.newton import Problem
+from symmfd._geodesics.refinement.pool import Outcome
 from symmfd._geodesics.refinement.refiner import refine
+from symmfd._geodesics.refinement.tolerances import ERRORS_TO_LOSE
 from symmfd._geodesics.search.routes import Routes
-from symmfd._geometry.paths import Paths
+from symmfd._geometry.paths import Paths, ranks
 
 _MOST_ROUNDS, _QUIET_ROUNDS = 16, 3
 # A path is new if it is shorter by this share, or by the tolerance.
 _SHORTER = 1e-7
+# A local minimum within this share of the best length is a sign that there may be a shorter one.
+# With more than so many of those, no random search can be thorough.
+_CLOSE, _MOST_CLOSE = 0.05, 15
 
 
 def _no_rows() -> Ints:
@@ -30,16 +36,12 @@ def _no_rows() -> Ints:
 
 @dataclass(frozen=True)
 class Proposal:
-    """Routes to refine, as `refine` takes them, and what the move has learned of some pairs."""
+    """Routes to refine, as `refine` takes them."""
 
     routes: Routes | None = None
     starts: Paths | None = None
     required: bool = False
-    #: The pairs for which it met a new local minimum that is nearly as short as the best.
-    close_calls: Ints = field(default_factory=_no_rows)
-    #: Those for which it met any other, and so wants one more round.
-    once_more: Ints = field(default_factory=_no_rows)
-    #: Those for which it cannot try all that it should. They get no further round from it.
+    #: The pairs for which it cannot try all that it should.
     given_up: Ints = field(default_factory=_no_rows)
 
 
@@ -54,15 +56,43 @@ class Move:
     uses_the_path: bool = True
 
 
+class _Minima:
+    """The local minima that random moves have led to, each known by its length and its error."""
+
+    def __init__(self, best: Incumbents, rtol: float) -> None:
+        self._rtol, self._met = max(rtol, _SHORTER), np.empty((len(best), 0, 2))
+        self.close = np.zeros(len(best), np.int64)
+
+    def add(self, before: Incumbents, outcome: Outcome, pairs: Ints) -> tuple[Ints, Ints]:
+        """Returns the pairs that have a new one, and those whose new one is close to the best."""
+        is_minimum = np.isin(outcome.ending, (CONVERGED, STALLED, BEATEN)) & (outcome.least > 0)
+        rows = np.flatnonzero(is_minimum & (outcome.length < np.inf))
+        rows = rows[np.argsort(pairs[rows], kind="stable")]
+        pairs, lengths, best = pairs[rows], outcome.length[rows], outcome.best
+        errors = np.abs(lengths - outcome.least[rows]) / ERRORS_TO_LOSE + self._rtol * lengths
+        counts = np.bincount(pairs, minlength=len(best))
+        places = self._met.shape[1] + 2 + ranks(counts)
+        new = np.full((len(best), 2 + counts.max(), 2), np.nan)
+        new[:, 0], new[:, 1] = (np.c_[own.length, own.error] for own in (before, best))
+        self._met = met = np.concatenate([self._met, new], axis=1)
+        met[pairs, places] = np.c_[lengths, errors]
+        is_same = np.abs(met[pairs, :, 0] - lengths[:, None]) <= met[pairs, :, 1] + errors[:, None]
+        is_new = ~(is_same & (np.arange(met.shape[1]) < places[:, None])).any(axis=1)
+        met[pairs[~is_new], places[~is_new]] = np.nan
+        close = pairs[is_new & (lengths < (1 + _CLOSE) * best.length[pairs])]
+        np.add.at(self.close, close, 1)
+        return pairs[is_new], close
+
+
 def restarted(problem: Problem, best: Incumbents, moves: Sequence[Move]) -> tuple[Incumbents, Mask]:
     """The improved incumbents, and the pairs whose search did not meet the stopping rule."""
-    count = len(best)
+    count, minima = len(best), _Minima(best, problem.rtol)
     patience, is_new = np.ones(count, np.int64), np.ones(count, bool)
     given_up, has_random = np.zeros((len(moves), count), bool), np.zeros(count, bool)
     for number in range(_MOST_ROUNDS):
-        before, is_close, once_more = best.length, np.zeros(count, bool), np.zeros(count, bool)
+        before, needed = best.length, np.zeros(count, np.int64)
         for move, abandoned in zip(moves, given_up, strict=True):
-            is_due = (patience > 0) & ~abandoned if move.is_random else is_new
+            is_due = (patience > 0) & (minima.close <= _MOST_CLOSE) if move.is_random else is_new
             is_due = is_due & (best.has_path if move.uses_the_path else number == 0)
             if not len(rows := move.rows[is_due[move.rows]]):
                 continue
@@ -72,20 +102,18 @@ def restarted(problem: Problem, best: Incumbents, moves: Sequence[Move]) -> tupl
                     proposal = move.propose(best, rows)
             except OutOfTime:
                 return best, np.ones(count, bool)
-            if proposal.routes is not None:
-                best = refine(
-                    problem, best, proposal.routes, proposal.starts, required=proposal.required
-                )
             abandoned[rows], has_random[rows] = False, has_random[rows] | move.is_random
-            abandoned[proposal.given_up] = is_close[proposal.close_calls] = once_more[
-                proposal.once_more
-            ] = True
+            abandoned[proposal.given_up] = True
+            if (routes := proposal.routes) is None:
+                continue
+            outcome = refine(problem, best, routes, proposal.starts, required=proposal.required)
+            if move.is_random:
+                any_new, close = minima.add(best, outcome, routes.pairs)
+                needed[any_new], needed[close] = 1, _QUIET_ROUNDS
+            best = outcome.best
         is_new = best.length < before * (1 - max(_SHORTER, problem.rtol))
-        patience = np.where(
-            is_new | is_close,
-            np.where(has_random, _QUIET_ROUNDS, 1),
-            np.maximum(patience - 1, once_more),
-        )
-        if not patience.any():
+        needed[is_new] = np.where(has_random[is_new], _QUIET_ROUNDS, 1)
+        if not (patience := np.maximum(patience - 1, needed)).any():
             break
-    return best, is_new | (patience == _QUIET_ROUNDS) | given_up.any(axis=0)
+    is_crowded = minima.close > _MOST_CLOSE
+    return best, is_new | (patience == _QUIET_ROUNDS) | is_crowded | given_up.any(axis=0)

@@ -132,5 +132,5 @@ class Images:
         origins, steps = (x.reshape(-1, dim) for x in np.broadcast_arrays(origins, steps))
         routes = Routes.of(Paths.chords(origins, steps), np.arange(len(steps)))
         nothing = Incumbents.none(np.full(len(steps), np.inf), dim)
-        best = refine(Problem(self._space, _ROUGH), nothing, routes)
+        best = refine(Problem(self._space, _ROUGH), nothing, routes).best
         return np.where(best.error < 10 * _ROUGH * best.length, best.length, np.nan).reshape(shape)

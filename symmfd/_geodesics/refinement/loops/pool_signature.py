@@ -90,8 +90,8 @@ class Rounds(NamedTuple):
     states: Annotated[Float64s, Made("paths, state_size")]
     findings: Annotated[Float64s, Made(f"elements, {FINDINGS}")]
     best: Annotated[Float64s, Made("pairs, pair_size")]
-    #: For each route: why it ended, and the least length that it might have come to.
-    endings: Annotated[Float64s, Made("routes, 2")]
+    #: For each route: why it ended, the least length that it might have come to, and its last.
+    endings: Annotated[Float64s, Made("routes, 3")]
     #: The elements of the accepted paths.
     kept: Annotated[Float64s, Made("elements, terms, dim")]
     kept_spans: Annotated[Float64s, Made("elements")]

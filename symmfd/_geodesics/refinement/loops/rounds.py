@@ -127,8 +127,8 @@ def _record_ending(job: Rounds, state: Float64s, pair: Float64s) -> None:
     ending = state[at.ENDING]
     job.counts[at.UNRESOLVED] += int(ending != at.CONVERGED and ending != at.BEATEN)
     if state[at.IS_PUSHED] == 0.0:
-        route = beyond(job.endings, 2 * int(state[at.ROUTE]))
-        route[0], route[1] = ending, state[at.LEAST]
+        route = beyond(job.endings, 3 * int(state[at.ROUTE]))
+        route[0], route[1], route[2] = ending, state[at.LEAST], state[at.TOTAL]
     elif ending == at.STALLED:
         pair[at.LOWER_BOUND] = min(pair[at.LOWER_BOUND], state[at.LEAST])
 
