@@ -59,24 +59,25 @@ class Bends:
         is_blind = best.on_boundary[rows] | ~(
             np.abs(lengths[:, 0] / best.length[rows] - 1) < _BLIND
         )
-        is_apart &= ~(lengths > (1 + _HOPELESS) * lengths[:, :1])
         self._met = np.pad(self._met, [(0, 0), (0, copies)], constant_values=np.nan)
         self._met[rows, -copies:] = np.where(is_apart, lengths, np.nan)
         is_apart &= _is_first(self._met[rows])
-        is_apart &= np.argsort(np.argsort(np.where(is_apart, lengths, np.inf))) < _MOST_REFINED
+        is_refined = is_apart & ~(lengths > (1 + _HOPELESS) * lengths[:, :1])
+        is_refined &= np.argsort(np.argsort(np.where(is_refined, lengths, np.inf))) < _MOST_REFINED
+        passed_over = rows.repeat((is_apart & ~is_refined).sum(axis=1))
 
         # Where sketches are blind, a few of the bends are refined as they are.
         whole = np.flatnonzero(is_blind[:, None] & (np.arange(copies) % 4 == 2))
-        sketches, parts = np.flatnonzero(is_apart), []
+        sketches, parts = np.flatnonzero(is_refined), []
         if len(sketches):
             parts.append(rested.take(sketches).raised(DEGREE))
         if len(whole):
             parts.append(lines.take(whole).fitted(np.maximum(counts[whole] // 2, 2), DEGREE))
         if not parts:
-            return Proposal()
+            return Proposal(passed_over=passed_over)
         starts = Paths.joined(parts)
         routes = Routes.of(starts.as_polylines(_TIMES), rows[np.r_[sketches, whole] // copies], 4)
-        return Proposal(routes, starts)
+        return Proposal(routes, starts, passed_over=passed_over)
 
 
 def _is_first(lengths: Floats) -> Mask:

@@ -1,7 +1,9 @@
 """Restart from each move's proposals, round after round, until the stopping rule is met.
 
-A pair's search ends after a round that finds no shorter path and no new local minimum. Once a
-random move has found either, it takes `_QUIET_ROUNDS` such rounds in a row.
+A round is quiet if it finds no shorter path, and no new local minimum that is nearly as short. A
+pair's search ends after so many quiet rounds in a row: one, and one more for each new local minimum
+of any length that the last round met. Once a random move has had a round that was not quiet, it
+takes `_QUIET_ROUNDS` at least. So the more rugged the metric, the longer the search.
 """
 
 from __future__ import annotations
@@ -11,7 +13,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from symmfd._base.arrays import Ints, Mask
+from symmfd._base.arrays import Floats, Ints, Mask
 from symmfd._base.threads import OutOfTime, checkpoint, until
 from symmfd._geodesics.refinement.incumbents import Incumbents
 from symmfd._geodesics.refinement.loops.pool_signature import BEATEN, CONVERGED, STALLED
@@ -22,12 +24,11 @@ from symmfd._geodesics.refinement.tolerances import ERRORS_TO_LOSE
 from symmfd._geodesics.search.routes import Routes
 from symmfd._geometry.paths import Paths, ranks
 
-_MOST_ROUNDS, _QUIET_ROUNDS = 16, 3
+_MOST_ROUNDS, _QUIET_ROUNDS = 24, 3
 # A path is new if it is shorter by this share, or by the tolerance.
 _SHORTER = 1e-7
 # A local minimum within this share of the best length is a sign that there may be a shorter one.
-# With more than so many of those, no random search can be thorough.
-_CLOSE, _MOST_CLOSE = 0.05, 15
+_CLOSE = 0.05
 
 
 def _no_rows() -> Ints:
@@ -41,6 +42,8 @@ class Proposal:
     routes: Routes | None = None
     starts: Paths | None = None
     required: bool = False
+    #: The pair of each further start that seems to lead to a new local minimum, but a long one.
+    passed_over: Ints = field(default_factory=_no_rows)
     #: The pairs for which it cannot try all that it should.
     given_up: Ints = field(default_factory=_no_rows)
 
@@ -61,10 +64,9 @@ class _Minima:
 
     def __init__(self, best: Incumbents, rtol: float) -> None:
         self._rtol, self._met = max(rtol, _SHORTER), np.empty((len(best), 0, 2))
-        self.close = np.zeros(len(best), np.int64)
 
     def add(self, before: Incumbents, outcome: Outcome, pairs: Ints) -> tuple[Ints, Ints]:
-        """Returns the pairs that have a new one, and those whose new one is close to the best."""
+        """Returns the pair of each new one, and of each new one that is close to its best."""
         is_minimum = np.isin(outcome.ending, (CONVERGED, STALLED, BEATEN)) & (outcome.least > 0)
         rows = np.flatnonzero(is_minimum & (outcome.length < np.inf))
         rows = rows[np.argsort(pairs[rows], kind="stable")]
@@ -79,20 +81,20 @@ class _Minima:
         is_same = np.abs(met[pairs, :, 0] - lengths[:, None]) <= met[pairs, :, 1] + errors[:, None]
         is_new = ~(is_same & (np.arange(met.shape[1]) < places[:, None])).any(axis=1)
         met[pairs[~is_new], places[~is_new]] = np.nan
-        close = pairs[is_new & (lengths < (1 + _CLOSE) * best.length[pairs])]
-        np.add.at(self.close, close, 1)
-        return pairs[is_new], close
+        return pairs[is_new], pairs[is_new & (lengths < (1 + _CLOSE) * best.length[pairs])]
 
 
 def restarted(problem: Problem, best: Incumbents, moves: Sequence[Move]) -> tuple[Incumbents, Mask]:
     """The improved incumbents, and the pairs whose search did not meet the stopping rule."""
     count, minima = len(best), _Minima(best, problem.rtol)
-    patience, is_new = np.ones(count, np.int64), np.ones(count, bool)
-    given_up, has_random = np.zeros((len(moves), count), bool), np.zeros(count, bool)
+    quiet, fewest = np.zeros(count, np.int64), np.ones(count, np.int64)
+    is_new, is_open = np.ones((2, count), bool)
+    given_up = np.zeros((len(moves), count), bool)
     for number in range(_MOST_ROUNDS):
-        before, needed = best.length, np.zeros(count, np.int64)
+        before, met, quiet = best.length, np.zeros(count), quiet + 1
+        is_at_random = np.zeros(count, bool)
         for move, abandoned in zip(moves, given_up, strict=True):
-            is_due = (patience > 0) & (minima.close <= _MOST_CLOSE) if move.is_random else is_new
+            is_due = is_open if move.is_random else is_new
             is_due = is_due & (best.has_path if move.uses_the_path else number == 0)
             if not len(rows := move.rows[is_due[move.rows]]):
                 continue
@@ -102,18 +104,25 @@ def restarted(problem: Problem, best: Incumbents, moves: Sequence[Move]) -> tupl
                     proposal = move.propose(best, rows)
             except OutOfTime:
                 return best, np.ones(count, bool)
-            abandoned[rows], has_random[rows] = False, has_random[rows] | move.is_random
-            abandoned[proposal.given_up] = True
-            if (routes := proposal.routes) is None:
-                continue
-            outcome = refine(problem, best, routes, proposal.starts, required=proposal.required)
-            if move.is_random:
-                any_new, close = minima.add(best, outcome, routes.pairs)
-                needed[any_new], needed[close] = 1, _QUIET_ROUNDS
-            best = outcome.best
+            abandoned[rows], is_at_random[rows] = False, is_at_random[rows] | move.is_random
+            abandoned[proposal.given_up], tried, new = True, rows[:0], rows[:0]
+            if (routes := proposal.routes) is not None:
+                outcome = refine(problem, best, routes, proposal.starts, required=proposal.required)
+                if move.is_random:
+                    tried, (new, close) = routes.pairs, minima.add(best, outcome, routes.pairs)
+                    quiet[close] = 0
+                best = outcome.best
+            met += _new_minima(count, tried, new, proposal.passed_over)
         is_new = best.length < before * (1 - max(_SHORTER, problem.rtol))
-        needed[is_new] = np.where(has_random[is_new], _QUIET_ROUNDS, 1)
-        if not (patience := np.maximum(patience - 1, needed)).any():
+        quiet[is_new] = 0
+        fewest[is_at_random & (quiet == 0)] = _QUIET_ROUNDS
+        is_open &= quiet < np.maximum(fewest, 1 + met)
+        if not is_open.any():
             break
-    is_crowded = minima.close > _MOST_CLOSE
-    return best, is_new | (patience == _QUIET_ROUNDS) | is_crowded | given_up.any(axis=0)
+    return best, is_open | given_up.any(axis=0)
+
+
+def _new_minima(count: int, *pairs: Ints) -> Floats:
+    """Starts that were passed over are taken to lead to new ones as often as those tried did."""
+    tried, new, passed_over = (np.bincount(own, minlength=count) for own in pairs)
+    return np.asarray(new + np.floor(passed_over * np.where(tried, new / tried.clip(1), 1)))
