@@ -12,6 +12,7 @@ from symmfd._base.locks import cached_property
 from symmfd._base.threads import until
 from symmfd._geodesics.refinement.incumbents import Incumbents
 from symmfd._geodesics.refinement.newton import Problem
+from symmfd._geodesics.refinement.pool import Outcome
 from symmfd._geodesics.refinement.refiner import posed, refine
 from symmfd._geodesics.restarts.bends import Bends
 from symmfd._geodesics.restarts.driver import Move, restarted
@@ -19,14 +20,15 @@ from symmfd._geodesics.restarts.features import Features
 from symmfd._geodesics.restarts.head_waves import head_waves
 from symmfd._geodesics.restarts.images import Images
 from symmfd._geodesics.restarts.landmarks import Landmarks, landmarks
+from symmfd._geodesics.restarts.minima import Minima
 from symmfd._geodesics.restarts.screening import is_worth_screening, screened
 from symmfd._geodesics.restarts.shots import shots_in_a_space_form
 from symmfd._geodesics.restarts.singular_sets import has_singular_sets, round_the_corners
 from symmfd._geodesics.restarts.subpaths import (
-    MANY_ROUTES,
     TOO_MANY_RIVALS,
+    TWO_CHOICES,
     by_parts,
-    count_long_routes,
+    has_many_routes,
 )
 from symmfd._geodesics.search.landscape import TIGHT, Landscape
 from symmfd._geodesics.search.routes import Routes
@@ -64,26 +66,25 @@ class Plan:
         )
         routes = replace(routes, pairs=rows[routes.pairs])
         has_route[rows], has_route[routes.pairs] = not self.search.uses_grid, True
-        best = self._refined(problem, best, routes)
+        outcome, owners = self._refined(problem, best, routes)
         if not searches or space.dim == 1:
-            return best, np.zeros(len(best), bool), ~has_route
-        moves = self._moves(
-            problem, best, pairs, rows, coverage, count_long_routes(routes, len(best))
-        )
-        first, (best, is_unfinished) = best, restarted(problem, best, moves)
-        # Where the best of very many routes was not the best path, more may have been missed.
+            return outcome.best, np.zeros(len(best), bool), ~has_route
+        first, rivals = outcome.best, np.zeros(len(best), np.int64)
+        if space.dim == 2 and (has_many := has_many_routes(routes, len(best))).any():
+            is_rival = Minima(len(best)).add(best, outcome, owners)
+            rivals = np.bincount(owners[is_rival], minlength=len(best))
+            rivals *= has_many & ~first.on_boundary
+        moves = self._moves(problem, first, pairs, rows, coverage, rivals)
+        best, is_unfinished = restarted(problem, first, moves)
+        # Where the best of very many local minima was not the best path, more may have been missed.
         is_beaten = best.length + best.error < first.length - first.error
-        is_unfinished |= (
-            is_beaten & (first.others > TOO_MANY_RIVALS) & (space.dim == 2) & ~best.on_boundary
-        )
+        is_unfinished |= is_beaten & (rivals > TOO_MANY_RIVALS)
         return best, is_unfinished | (coverage == UNRESOLVED), ~has_route
 
     def lone_routes(self, a: Floats, b: Floats) -> Routes | None:
         """One pair's routes, if refining them is all that `solve` would do."""
         routes = self.search.lone(a, b) if self._needs_routes_alone else None
-        if routes is None or (len(routes.pairs) >= MANY_ROUTES and count_long_routes(routes, 1)[0]):
-            return None
-        return routes
+        return None if routes is None or has_many_routes(routes, 1)[0] else routes
 
     def _first_guesses(
         self, problem: Problem, best: Incumbents, pairs: Pairs, rows: Ints, coverage: Ints
@@ -104,10 +105,12 @@ class Plan:
         shots = shots_in_a_space_form(space, chords, self._curvature)
         return refine(problem, best, *shots, required=False).best, rows
 
-    def _refined(self, problem: Problem, best: Incumbents, routes: Routes) -> Incumbents:
+    def _refined(self, problem: Problem, best: Incumbents, routes: Routes) -> tuple[Outcome, Ints]:
+        """Also returns the pair of each route that was refined."""
+        starts = None
         if len(routes.pairs) and is_worth_screening(self.space):
-            return refine(problem, best, *screened(self.space, routes)).best
-        return refine(problem, best, routes).best
+            routes, starts = screened(self.space, routes)
+        return refine(problem, best, routes, starts), routes.pairs
 
     def _moves(
         self,
@@ -116,9 +119,9 @@ class Plan:
         pairs: Pairs,
         rows: Ints,
         coverage: Ints,
-        routes: Ints,
+        rivals: Ints,
     ) -> list[Move]:
-        """`routes` says how many long ones each pair has."""
+        """`rivals` counts each pair's other local minima, if it is long and on a surface."""
         space, moves = self.space, []
         if self._landmarks is not None:
             moves.append(Move(partial(self._landmarks.propose, pairs), rows, uses_the_path=False))
@@ -131,12 +134,8 @@ class Plan:
         if has_singular_sets(space.domain):
             moves.append(Move(partial(round_the_corners, space.domain), rows))
         # A pair that did not converge is flagged already, and its parts would be as slow to fail.
-        has_many = (
-            (routes >= MANY_ROUTES) & (best.error <= problem.rtol * best.length) & ~best.on_boundary
-        )
-        # Among creases every route is followed to its end, so the local minima can be counted.
-        has_many &= (best.others >= MANY_ROUTES) | (not posed(problem).is_sliding)
-        if space.dim == 2 and has_many.any():
+        has_many = (rivals >= TWO_CHOICES) & (best.error <= problem.rtol * best.length)
+        if has_many.any():
             solve = partial(self._of_parts, problem)
             moves.append(Move(partial(by_parts, space, solve), np.flatnonzero(has_many)))
         if len(partly_seen := rows[(coverage[rows] == PARTIAL) | (space.dim > 2)]):
@@ -146,7 +145,7 @@ class Plan:
 
     def _of_parts(self, problem: Problem, pairs: Pairs) -> Incumbents:
         nothing = Incumbents.none(np.full(len(pairs), np.inf), self.space.dim)
-        return self._refined(problem, nothing, self.search.thorough.routes(pairs)[0])
+        return self._refined(problem, nothing, self.search.thorough.routes(pairs)[0])[0].best
 
     @cached_property
     def _needs_routes_alone(self) -> bool:

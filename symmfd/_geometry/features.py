@@ -154,6 +154,12 @@ def level_at(space: Space, points: Floats, levels: Ints) -> tuple[Floats, Floats
     return found[:, 0], found[:, 1 : 1 + dim], found[:, 1 + dim :].reshape(-1, dim, dim)
 
 
+def crease_sides(space: Space, points: Floats) -> Floats:
+    """Sides, tests and whether each is a floor's: each of shape (points, creases)."""
+    kernel = space.program.kernel("creases")
+    return np.moveaxis(kernel(points).reshape(len(points), kernel.outputs // 3, 3), 2, 0)
+
+
 def slowness(space: Space, points: Floats) -> Floats:
     """The geometric mean of the lengths of unit steps along the axes."""
     with np.errstate(all="ignore"):

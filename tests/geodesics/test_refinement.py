@@ -70,7 +70,7 @@ def test_the_shorter_way_wins_and_the_incumbents_given_are_left_alone():
     ways = chords([[0, 0]] * 2, [[4, 0], [4 - 2 * np.pi, 0]])
     best = refined(Problem(space_of("cylinder"), 1e-8), ways, before).best
     assert (best.length.item(), best.route.item()) == (pytest.approx(2 * np.pi - 4), 1)
-    assert best.others.item() == 1 and before.length.item() == np.inf and not before.stores
+    assert before.length.item() == np.inf and not before.stores
 
 
 def test_a_second_start_on_the_same_geodesic_is_dropped_early():

@@ -212,10 +212,26 @@ def test_restarts_reach_valleys_far_from_the_chord_in_six_dimensions():
         assert walked < 1.005 * polyline_length(a, b)
 
 
-def test_a_search_among_too_many_valleys_says_so():
-    rugged = Manifold({"x": 5}, ["x", "sin(3*x + 2*x0)"])
-    found = rugged.geodesic(np.full(5, -3.0), np.linspace(2, 4, 5), rtol=1e-3, errors="nan")
+@pytest.fixture(scope="module")
+def waves():
+    """Ten random waves in the logarithm of a conformal metric, in five dimensions."""
+    rows = np.random.default_rng(0).normal(size=(10, 5)) * 1.8
+    phases = (" + ".join(f"({w:.3f})*x{i}" for i, w in enumerate(row)) for row in rows)
+    total = " + ".join(f"sin({phase} + {k})" for k, phase in enumerate(phases))
+    return Manifold({"x": 5}, metric=f"exp(0.4*({total}))")
+
+
+def test_a_search_among_too_many_valleys_says_so(waves):
+    found = waves.geodesic(np.full(5, -6.0), np.linspace(4, 6, 5), rtol=1e-2, errors="nan")
     assert found.status == Status.UNSEARCHED
+
+
+def test_among_many_valleys_an_ok_length_is_the_same_from_either_end(waves):
+    a, b = np.random.default_rng(0).uniform(-2, 2, (2, 24, 5))
+    found = waves.geodesic([*a, *b], [*b, *a], rtol=1e-4, errors="nan")
+    shortest = np.tile(found.length.reshape(2, -1).min(axis=0), 2)
+    assert found.ok.mean() > 0.7
+    assert (found.length - found.error <= shortest)[found.ok].all()
 
 
 @pytest.mark.parametrize(

@@ -83,11 +83,6 @@ class Incumbents:
         return self.table[:, at.LOWER_BOUND]
 
     @property
-    def others(self) -> Floats:
-        """How many candidates led to a geodesic that is not the best."""
-        return self.table[:, at.OTHERS]
-
-    @property
     def on_boundary(self) -> Mask:
         return self.table[:, at.ON_BOUNDARY] > 0
 
@@ -158,10 +153,6 @@ class Incumbents:
         rows = rows[ceilings[rows] < (self.length + self.error)[pairs[rows]]]
         table[pairs[rows]] = own.table[rows]
         new = replace(self, table=table, stores=own.stores)
-        is_other = own.has_path & (own.length - own.error > (new.length + new.error)[pairs])
-        gaps = np.diff(own.length[order], prepend=0)
-        is_other[order] &= np.abs(gaps) > 2 * own.error[order]
-        new.others[:] = self.others + np.bincount(pairs[is_other], minlength=len(self))
         new.lower_bound[:] = self.lower_bound
         polar = tuple(replace(near, pairs=pairs[near.pairs]) for near in own.polar)
         return replace(new.with_lower_bounds(pairs, own.lower_bound), polar=self.polar + polar)

@@ -14,6 +14,7 @@ import numpy as np
 from symmfd._base.arrays import Floats, Ints, Mask
 from symmfd._geodesics.refinement.loops.signatures import LEVEL, SAMPLES, VALUE
 from symmfd._geodesics.refinement.mesh import Mesh
+from symmfd._geometry.features import crease_sides
 from symmfd._geometry.measuring import resolved_pieces
 from symmfd._geometry.paths import Paths, ranks
 from symmfd._geometry.resolution import integrals
@@ -77,12 +78,6 @@ def evened(space: Space, mesh: Mesh, halvings: int = _MOST_HALVINGS) -> Mesh:
             break
         mesh = mesh.split(1 + uneven)
     return replace(mesh, paths=paths.timed_by(np.nan_to_num(lengths, posinf=0)))
-
-
-def crease_sides(space: Space, points: Floats) -> Floats:
-    """Sides, tests and whether each is a floor's: each of shape (points, creases)."""
-    kernel = space.program.kernel("creases")
-    return np.moveaxis(kernel(points).reshape(len(points), kernel.outputs // 3, 3), 2, 0)
 
 
 def _crossings(space: Space, paths: Paths, tolerance: Floats) -> tuple[Ints, Floats]:
@@ -151,12 +146,17 @@ def _changes_of_face(space: Space, mesh: Mesh) -> tuple[Ints, Floats]:
         references = mesh.references[elements, None], points
         return tuple(walls_at(space, points, own)[0][..., :count] for own in references)
 
-    own, true = margins(np.arange(len(paths.spans)), _SAMPLES)
+    # A thin wall fits between two samples, so the nearer moves to each closest approach.
+    places = np.tile(_SAMPLES, (len(paths.spans), 1))
+    elements, _, s = _closest_approaches(space, paths, mesh.references)
+    places[elements, np.rint(s * (SAMPLES - 1)).astype(np.int64).clip(1, SAMPLES - 2)] = s
+    own, true = margins(np.arange(len(paths.spans)), places)
     misfits = own < true - _MISFIT * np.abs(true) - 1e-6 * np.ptp(own, axis=1, keepdims=True)
     half = SAMPLES // 2
     outwards = np.stack([misfits[:, half::-1], misfits[:, half:]], axis=1)
     elements, side, wall = np.nonzero(outwards.any(axis=2))
-    far = 0.5 + (2 * side - 1) * _SAMPLES[outwards[elements, side, :, wall].argmax(axis=1)]
+    steps = outwards[elements, side, :, wall].argmax(axis=1)
+    far = places[elements, half + (2 * side - 1) * steps]
 
     def fits(s: Floats) -> Mask:
         own, true = (x[np.arange(len(s)), 0, wall] for x in margins(elements, s[:, None]))
@@ -165,23 +165,35 @@ def _changes_of_face(space: Space, mesh: Mesh) -> tuple[Ints, Floats]:
     return elements, _bisected(fits, np.full(len(far), 0.5), far)
 
 
+def _closest_approaches(
+    space: Space, paths: Paths, references: Floats | None = None
+) -> tuple[Ints, Ints, Floats]:
+    """The element, the boundary and the place of each least margin inside an element.
+
+    With `references`, a margin is that of the element's own face.
+    """
+
+    def rates(elements: Ints, s: Floats) -> Floats:
+        points, velocities = paths.motion(elements, s)
+        slopes = walls_at(
+            space, points, points if references is None else references[elements, None]
+        )[1]
+        return np.asarray(np.einsum("eswi,esi->esw", slopes, velocities))
+
+    sampled = rates(np.arange(len(paths.spans)), _SAMPLES)[..., : space.domain.boundaries]
+    elements, k, wall = np.nonzero((sampled[:, :-1] < 0) & (sampled[:, 1:] >= 0))
+    rows = np.arange(len(elements))
+    s = _bisected(lambda s: rates(elements, s[:, None])[rows, 0, wall] < 0, *_SAMPLES[[k, k + 1],])
+    return elements, wall, s
+
+
 def _cut_at_tips(space: Space, mesh: Mesh) -> Mesh:
     """A thin obstacle would pass between two contact points. So at each sharp closest approach a
     junction stays on the plane that holds the closest approaches of all parallel paths.
     """
-    paths, count = mesh.paths, space.domain.boundaries
-
-    def rates(elements: Ints, s: Floats) -> Floats:
-        points, velocities = paths.motion(elements, s)
-        return np.asarray(
-            np.einsum("eswi,esi->esw", walls_at(space, points, points)[1], velocities)
-        )
-
-    sampled = rates(np.arange(len(paths.spans)), _SAMPLES)[..., :count]
-    elements, k, wall = np.nonzero((sampled[:, :-1] < 0) & (sampled[:, 1:] >= 0))
+    paths, (elements, wall, s) = mesh.paths, _closest_approaches(space, mesh.paths)
     if not len(rows := np.arange(len(elements))):
         return mesh
-    s = _bisected(lambda s: rates(elements, s[:, None])[rows, 0, wall] < 0, *_SAMPLES[[k, k + 1],])
     points, velocities = (x[:, 0] for x in paths.motion(elements, s[:, None]))
     margins = walls_at(space, points, points)[0]
     hessians = space.program.kernel("wall_curvature")(

@@ -134,7 +134,7 @@ def _second_attempts(
         yield (DIVERGED,), problem, polyline_start
     # The units of a layer have no levels to keep to, but a narrow one still needs the graded mesh.
     if ridges(space) or problem.has_walls or space.program.kernel("density").has_arrays:
-        endings = (DIVERGED, STALLED, *[INFEASIBLE] * problem.has_walls)
+        endings = (DIVERGED, STALLED, *[INFEASIBLE] * (problem.has_walls and required))
         sliding = replace(problem, is_sliding=True, is_graded=not space.is_plain)
         yield endings, sliding, held_start if ridges(space) and not problem.has_walls else _raised
     if may_be_badly_scaled and is_sharp:
@@ -192,6 +192,10 @@ def attempt(problem: Problem, best: Incumbents, candidates: Candidates) -> Outco
         if not len(held):
             break
         rows, before = rows[held], own
+        if outline.has_creases:
+            # The fine mesh along a crease is of no use once the path has left it.
+            chords = replace(starts, coefficients=starts.coefficients[:, [0, -1]])
+            starts = _first_start(problem.space, Routes.of(chords, rows))
         outcome = _on_a_new_mesh(problem, own, Candidates(starts, rows, candidates.routes[rows]))
         own = outcome.best
         is_better = (own.length + own.error < before.length + before.error)[rows]

@@ -9,11 +9,11 @@ import numpy as np
 
 from symmfd._base.arrays import Floats
 from symmfd._geodesics.refinement.grading import graded
-from symmfd._geodesics.refinement.joints import crease_sides
 from symmfd._geodesics.refinement.loops import signatures as columns
 from symmfd._geodesics.refinement.mesh import DEGREE, Mesh
 from symmfd._geodesics.refinement.newton import Problem, newton_solve
 from symmfd._geodesics.solution import Effort
+from symmfd._geometry.features import crease_sides
 from symmfd._geometry.measuring import element_lengths
 from symmfd._geometry.paths import MOST_PIECES, Paths, ranks
 from symmfd._geometry.space import Space
@@ -50,11 +50,14 @@ def polyline_start(space: Space, routes: Paths, effort: Effort) -> Paths:
 def taut(space: Space, lines: Paths) -> tuple[Paths, Floats]:
     """The routes without the corners that a segment cuts at no cost; and their lengths."""
     lengths = element_lengths(space, lines, _SETTLED)
+    is_tried = np.zeros(len(lengths), bool)
     for attempt in range(_MOST_SPLITS):
-        rank, counts = ranks(lines.counts), lines.counts[lines.owners]
-        first = np.flatnonzero((rank % 2 == attempt % 2) & (rank + 1 < counts))
-        if lines.counts.max() == 1:
+        rank = ranks(lines.counts)
+        is_open = ~is_tried & (rank + 1 < lines.counts[lines.owners])
+        if not is_open.any():
             break
+        if not len(first := np.flatnonzero(is_open & (rank % 2 == attempt % 2))):
+            continue
         starts, ends = lines.coefficients[first, 0], lines.coefficients[first + 1, 1]
         chords = Paths.chords(lines.origins[lines.owners[first]] + starts, ends - starts)
         direct = element_lengths(space, chords, _SETTLED)
@@ -63,7 +66,9 @@ def taut(space: Space, lines: Paths) -> tuple[Paths, Floats]:
         ) & ~space.domain.leaves(chords)
         coefficients, kept = lines.coefficients.copy(), np.ones(len(lengths), bool)
         coefficients[first[cuts], 1], lengths[first[cuts]] = ends[cuts], direct[cuts]
-        kept[first[cuts] + 1] = False
+        kept[first[cuts] + 1], is_tried[first] = False, ~cuts
+        is_tried[first[cuts] - 1] = False
+        is_tried = is_tried[kept]
         counts, lengths = np.bincount(lines.owners[kept], minlength=len(lines)), lengths[kept]
         lines = Paths(lines.origins, counts, coefficients[kept], lines.spans[kept])
     return lines.timed_by(np.nan_to_num(lengths)), lines.total(lengths)

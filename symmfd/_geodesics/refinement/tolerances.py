@@ -11,6 +11,8 @@ RESIDUAL_SAFETY = 3.0
 ERRORS_TO_LOSE = 3.0
 #: An estimated error above this share of the length is too rough to drop a candidate by.
 ROUGH = 0.02
+#: A length is new only if it differs by more than this share.
+SAME_LENGTH = 1e-7
 #: Two paths are one if their directions at both ends, and their centroids, are this close.
 SAME_PATH = 3e-3
 #: Near a conjugate point a valley forks into two, closer together than a grid can see. A path whose

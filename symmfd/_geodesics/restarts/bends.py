@@ -56,9 +56,9 @@ class Bends:
             rested, lengths, is_apart = _sketched(
                 space, best.gradient[rows], lines.fitted(counts, _SKETCH_DEGREE)
             )
-        is_blind = best.on_boundary[rows] | ~(
-            np.abs(lengths[:, 0] / best.length[rows] - 1) < _BLIND
-        )
+        # Sketches ignore the boundary. Roadmaps and detours find the ways round an obstacle.
+        is_blind = ~(np.abs(lengths[:, 0] / best.length[rows] - 1) < _BLIND)
+        is_blind &= ~best.on_boundary[rows]
         self._met = np.pad(self._met, [(0, 0), (0, copies)], constant_values=np.nan)
         self._met[rows, -copies:] = np.where(is_apart, lengths, np.nan)
         is_apart &= _is_first(self._met[rows])

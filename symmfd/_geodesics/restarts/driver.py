@@ -1,9 +1,9 @@
 """Restart from each move's proposals, round after round, until the stopping rule is met.
 
 A round is quiet if it finds no shorter path, and no new local minimum that is nearly as short. A
-pair's search ends after so many quiet rounds in a row: one, and one more for each new local minimum
-of any length that the last round met. Once a random move has had a round that was not quiet, it
-takes `_QUIET_ROUNDS` at least. So the more rugged the metric, the longer the search.
+pair's search ends after so many quiet rounds in a row: one more than the most new local minima, of
+any length, that one round has met. Once a random move has had a round that was not quiet, it takes
+`_QUIET_ROUNDS` at least. So the more rugged the metric, the longer the search.
 """
 
 from __future__ import annotations
@@ -16,17 +16,14 @@ import numpy as np
 from symmfd._base.arrays import Floats, Ints, Mask
 from symmfd._base.threads import OutOfTime, checkpoint, until
 from symmfd._geodesics.refinement.incumbents import Incumbents
-from symmfd._geodesics.refinement.loops.pool_signature import BEATEN, CONVERGED, STALLED
 from symmfd._geodesics.refinement.newton import Problem
-from symmfd._geodesics.refinement.pool import Outcome
 from symmfd._geodesics.refinement.refiner import refine
-from symmfd._geodesics.refinement.tolerances import ERRORS_TO_LOSE
+from symmfd._geodesics.refinement.tolerances import SAME_LENGTH
+from symmfd._geodesics.restarts.minima import Minima
 from symmfd._geodesics.search.routes import Routes
-from symmfd._geometry.paths import Paths, ranks
+from symmfd._geometry.paths import Paths
 
 _MOST_ROUNDS, _QUIET_ROUNDS = 24, 3
-# A path is new if it is shorter by this share, or by the tolerance.
-_SHORTER = 1e-7
 # A local minimum within this share of the best length is a sign that there may be a shorter one.
 _CLOSE = 0.05
 
@@ -59,35 +56,10 @@ class Move:
     uses_the_path: bool = True
 
 
-class _Minima:
-    """The local minima that random moves have led to, each known by its length and its error."""
-
-    def __init__(self, best: Incumbents, rtol: float) -> None:
-        self._rtol, self._met = max(rtol, _SHORTER), np.empty((len(best), 0, 2))
-
-    def add(self, before: Incumbents, outcome: Outcome, pairs: Ints) -> tuple[Ints, Ints]:
-        """Returns the pair of each new one, and of each new one that is close to its best."""
-        is_minimum = np.isin(outcome.ending, (CONVERGED, STALLED, BEATEN)) & (outcome.least > 0)
-        rows = np.flatnonzero(is_minimum & (outcome.length < np.inf))
-        rows = rows[np.argsort(pairs[rows], kind="stable")]
-        pairs, lengths, best = pairs[rows], outcome.length[rows], outcome.best
-        errors = np.abs(lengths - outcome.least[rows]) / ERRORS_TO_LOSE + self._rtol * lengths
-        counts = np.bincount(pairs, minlength=len(best))
-        places = self._met.shape[1] + 2 + ranks(counts)
-        new = np.full((len(best), 2 + counts.max(), 2), np.nan)
-        new[:, 0], new[:, 1] = (np.c_[own.length, own.error] for own in (before, best))
-        self._met = met = np.concatenate([self._met, new], axis=1)
-        met[pairs, places] = np.c_[lengths, errors]
-        is_same = np.abs(met[pairs, :, 0] - lengths[:, None]) <= met[pairs, :, 1] + errors[:, None]
-        is_new = ~(is_same & (np.arange(met.shape[1]) < places[:, None])).any(axis=1)
-        met[pairs[~is_new], places[~is_new]] = np.nan
-        return pairs[is_new], pairs[is_new & (lengths < (1 + _CLOSE) * best.length[pairs])]
-
-
 def restarted(problem: Problem, best: Incumbents, moves: Sequence[Move]) -> tuple[Incumbents, Mask]:
     """The improved incumbents, and the pairs whose search did not meet the stopping rule."""
-    count, minima = len(best), _Minima(best, problem.rtol)
-    quiet, fewest = np.zeros(count, np.int64), np.ones(count, np.int64)
+    count, minima = len(best), Minima(len(best))
+    quiet, needed = np.zeros(count), np.ones(count)
     is_new, is_open = np.ones((2, count), bool)
     given_up = np.zeros((len(moves), count), bool)
     for number in range(_MOST_ROUNDS):
@@ -109,14 +81,15 @@ def restarted(problem: Problem, best: Incumbents, moves: Sequence[Move]) -> tupl
             if (routes := proposal.routes) is not None:
                 outcome = refine(problem, best, routes, proposal.starts, required=proposal.required)
                 if move.is_random:
-                    tried, (new, close) = routes.pairs, minima.add(best, outcome, routes.pairs)
-                    quiet[close] = 0
+                    tried, is_met = routes.pairs, minima.add(best, outcome, routes.pairs)
+                    is_close = outcome.length < (1 + _CLOSE) * outcome.best.length[tried]
+                    new, quiet[tried[is_met & is_close]] = tried[is_met], 0
                 best = outcome.best
             met += _new_minima(count, tried, new, proposal.passed_over)
-        is_new = best.length < before * (1 - max(_SHORTER, problem.rtol))
+        is_new = best.length < before * (1 - max(SAME_LENGTH, problem.rtol))
         quiet[is_new] = 0
-        fewest[is_at_random & (quiet == 0)] = _QUIET_ROUNDS
-        is_open &= quiet < np.maximum(fewest, 1 + met)
+        needed = np.max([needed, 1 + met, _QUIET_ROUNDS * (is_at_random & (quiet == 0))], axis=0)
+        is_open &= quiet < needed
         if not is_open.any():
             break
     return best, is_open | given_up.any(axis=0)

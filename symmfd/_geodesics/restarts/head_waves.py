@@ -9,9 +9,9 @@ import numpy as np
 from symmfd._base.arrays import Floats, Ints
 from symmfd._base.threads import blocks
 from symmfd._geodesics.refinement.incumbents import Incumbents
-from symmfd._geodesics.refinement.joints import crease_sides
 from symmfd._geodesics.restarts.driver import Proposal
 from symmfd._geodesics.search.routes import Routes
+from symmfd._geometry.features import crease_sides
 from symmfd._geometry.paths import Paths
 from symmfd._geometry.space import Space
 

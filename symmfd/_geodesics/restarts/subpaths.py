@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from symmfd._base.arrays import Floats, Ints
+from symmfd._base.arrays import Floats, Ints, Mask
 from symmfd._geodesics.refinement.incumbents import Incumbents
 from symmfd._geodesics.restarts.driver import Proposal
 from symmfd._geodesics.search.routes import Routes
@@ -16,11 +16,11 @@ from symmfd._geodesics.solution import Pairs
 from symmfd._geometry.paths import Paths
 from symmfd._geometry.space import Space
 
-#: With fewer routes than this, a pair has too few choices for two to be missed together.
-MANY_ROUTES = 7
-#: With more local minima than this, even the parts miss some combinations of choices.
-TOO_MANY_RIVALS = 24
-
+# With fewer routes than this, a pair has too few choices for two to be missed together.
+_MANY_ROUTES = 7
+#: So it has with fewer other local minima than the first. With more than the second, even the parts
+#: miss some combinations of choices.
+TWO_CHOICES, TOO_MANY_RIVALS = 2, 12
 # A route of fewer elements passes few hills, however many ways lead round each.
 _LONG = 7
 # Where each part begins and ends, in steps of the whole path.
@@ -31,13 +31,14 @@ _VERTICES_PER_STEP = 24
 _APART = 2e-3
 
 
-def count_long_routes(routes: Routes, pairs: int) -> Ints:
-    """The number of routes that each pair has, or 0 if one of them is short."""
-    counts = np.bincount(routes.pairs, minlength=pairs)
-    if counts.max(initial=0) < MANY_ROUTES:
-        return counts
-    counts[routes.pairs[routes.elements() < _LONG]] = 0
-    return counts
+def has_many_routes(routes: Routes, pairs: int) -> Mask:
+    """The pairs that have many, all of them long."""
+    if len(routes.pairs) < _MANY_ROUTES:
+        return np.zeros(pairs, bool)
+    has_many = np.bincount(routes.pairs, minlength=pairs) >= _MANY_ROUTES
+    if has_many.any():
+        has_many[routes.pairs[routes.elements() < _LONG]] = False
+    return has_many
 
 
 def by_parts(

@@ -10,9 +10,10 @@ import numpy as np
 from symmfd._base.arrays import Floats, Ints, Mask
 from symmfd._geodesics.search import table
 from symmfd._geodesics.search.windows import Window
+from symmfd._geometry.features import crease_sides
 from symmfd._geometry.space import Space
 
-# By dimension: probes along each axis; the fewest nodes (with and without constraints); the most.
+# By dimension: probes along each axis; the fewest nodes (with walls, and without); the most.
 _PROBES = {1: 512, 2: 96, 3: 24, 4: 11}
 _FEWEST_NODES = {1: (256, 32), 2: (4096, 576), 3: (8000, 1000), 4: (10_000, 2400)}
 _MOST_NODES = {1: 4096, 2: 40_000, 3: 20_000, 4: 15_000}
@@ -90,7 +91,8 @@ def grid_over(space: Space, window: Window, growth: float, finest: bool) -> Grid
     def cells_across(nodes: float) -> float:
         return float((nodes / np.prod(lengths / lengths.max())) ** (1 / dim))
 
-    fewest = _FEWEST_NODES[dim][not space.domain.constrained]
+    has_walls = space.domain.constrained or space.program.outline.has_creases
+    fewest = _FEWEST_NODES[dim][not has_walls]
     rate = max(worst, usual / USUAL_SHARE if dim == 2 else usual)
     wanted = math.inf if finest else rate * lengths.max() / _CHANGE_PER_CELL
     # Restarts find the valleys between hills. Only a lone feature needs a grid that is fine.
@@ -117,7 +119,7 @@ def grid_over(space: Space, window: Window, growth: float, finest: bool) -> Grid
     # Probes tell nothing of a constraint's detail, nor of where ripples finer than they are lie.
     spare = min((counts.prod() / fewest) ** (1 / dim), counts.min() / _FEWEST_PER_AXIS[dim])
     largest = np.ones(stretches.shape, np.int64)
-    if spare >= 2 and worst >= usual and not space.domain.constrained:
+    if spare >= 2 and worst >= usual and not has_walls:
         coarseness = rates[nearest] * width * np.maximum(stretches / _MILD_STRETCH, 1)
         largest = (1 / coarseness.clip(1 / spare, 1)).astype(np.int64)
     coarsenesses = max(worst, usual) * width, usual * width
@@ -185,8 +187,9 @@ def _rates_of_change(
 ) -> tuple[Floats, float, float]:
     """The relative change of the metric per unit length: at each probe, at most, and usually.
 
-    The first two are taken between neighbouring probes, so that a crease counts as finite. The
-    last is the upper decile over far shorter steps, so that ripples finer than the probes are seen.
+    The first two are taken between neighbouring probes, but not across a crease, which no finer
+    cells would resolve. The last is the upper decile over far shorter steps, so that ripples finer
+    than the probes are seen.
     """
     dim, count = len(densities), len(inner)
     # Per unit of length along each axis, so that the entries are comparable whatever their units.
@@ -200,6 +203,9 @@ def _rates_of_change(
             along[1:] = np.fmax(along[1:], along[:-1])
             along[:-1] = np.fmax(along[1:], along[:-1])
     sample = np.flatnonzero(inner)[:: max(1, inner.sum() // 211)]
+    has_creases = space.program.outline.has_creases
+    sides = crease_sides(space, probes)[0] if has_creases else probes[:, :0]
+    sides = sides.reshape(*inner.shape, sides.shape[1])
     beside, worst, local = np.zeros(inner.shape), 0.0, [np.zeros(1)]
     for axis, density in enumerate(densities):
         values, sizes, counted = (np.moveaxis(array, axis, 0) for array in (scaled, size, inner))
@@ -211,6 +217,7 @@ def _rates_of_change(
                 sizes[1:] + sizes[:-1]
             )
             rates = 4 * change / (gaps[1:] + gaps[:-1]).reshape(-1, *[1] * (dim - 1))
+            rates[np.diff(np.moveaxis(sides, axis, 0), axis=0).any(axis=-1)] = 0
             step = gaps[np.unravel_index(sample, inner.shape)[axis]] / _NUDGES
             local.append(np.linalg.norm(moved, axis=(1, 2)) / size.ravel()[sample] / step)
         worst = max(worst, np.nan_to_num(rates[counted[1:] & counted[:-1]]).max(initial=0))

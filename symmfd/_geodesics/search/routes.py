@@ -14,7 +14,8 @@ from symmfd._geometry.space import Space
 
 #: Of a roadmap, in each element of a route's first smooth path.
 CELLS_PER_ELEMENT = 7
-_DETOURS = 64
+# Of so many random detours, the shortest few that are clear are kept.
+_DETOURS, _MOST_DETOURS = 64, 12
 _MOST_ELEMENTS = 100
 
 
@@ -121,7 +122,7 @@ def detours(space: Space, chords: Paths, rows: Ints) -> Routes:
     vertices = np.stack(np.broadcast_arrays(a, via, a + steps), axis=2).reshape(-1, 3, dim)
     routes = Paths.polylines(vertices)
     clear = ~space.domain.leaves(routes).reshape(len(rows), _DETOURS)
-    chosen = np.flatnonzero(clear & (clear.cumsum(axis=1) <= 4))
+    chosen = np.flatnonzero(clear & (clear.cumsum(axis=1) <= _MOST_DETOURS))
     return Routes(routes.take(chosen), rows[chosen // _DETOURS], np.ones(2 * len(chosen)))
 
 

@@ -161,7 +161,8 @@ def estimate(job: Rounds, path: int) -> None:
     pair, most = beyond(job.best, int(state[at.PAIR]) * job.pair_size), float(job.most_elements)
     if job.is_optional and not length < (1.0 - job.rtol) * pair[at.BEST_LENGTH]:
         most = min(most, max(pair[at.ELEMENT_COUNT], _FEW_ELEMENTS))
-    is_spent = job.starts[path + 1] - job.starts[path] > most
+    is_lost = job.is_optional > 0 and has_jumped and state[at.ROUND] > 1.0
+    is_spent = is_lost or job.starts[path + 1] - job.starts[path] > most
     is_spent = is_spent or state[at.ROUND] >= MOST_ROUNDS or job.counts[at.IS_LAST] > 0
     ending, is_inside = at.GOING, is_valid and not is_touching
     if state[at.IS_POLAR] > 0.0 and not (is_converged and is_inside):

@@ -87,7 +87,7 @@ def minimise(job: Newton, group: Group, rule: Rule) -> tuple[Lanes, Lanes]:
             allowed = lesser(limit_shrinking(job, group, active), allowed)
         if job.walls:
             allowed = lesser(first_fraction(job, group, gain), allowed)
-        lowered, fraction = descend(job, group, rule, merit, gain, allowed)
+        lowered, reached, fraction = descend(job, group, rule, merit, gain, allowed)
         # A damped step says little of how far the floor of a shallow valley still falls.
         distrust = 0.5 + lesser(6.0 * damping / least_damping, 50.0) + damping
         remaining = choose(active, gain * distrust, remaining)
@@ -95,7 +95,7 @@ def minimise(job: Newton, group: Group, rule: Rule) -> tuple[Lanes, Lanes]:
         value = choose(fraction > 0.0, lowered, value)
         moved, active = fraction > 0.0, (fraction > 0.0) & (remaining > tolerance)
         if job.walls:
-            is_close = (fraction >= 1.0) & (gain < _INNER_TOLERANCE * abs(penalty(job, group)))
+            is_close = (fraction >= 1.0) & (gain < _INNER_TOLERANCE * abs(reached - lowered))
             is_due = moved & (is_close | ~active)
             is_unmet, turning = update_multipliers(job, group, value, is_due, turning)
             active = active | (is_due & is_unmet)
@@ -130,11 +130,10 @@ def _gradient(job: Newton, group: Group, rule: Rule, value: Lanes, turning: Lane
     if job.mark_columns:
         _find_ease(job, group, rule)
     differentiate(group, rule, group.trial)
-    if job.walls:
-        add_wall_forces(job, group, value, turning)
+    total = add_wall_forces(job, group, value, turning) if job.walls else spread(0.0)
     if job.level_kernel:
         remove_junction_forces(job, group, rule)
-    return penalty(job, group) if job.walls else spread(0.0)
+    return total
 
 
 @compiled
@@ -186,12 +185,12 @@ def factor_hessian(
 @compiled
 def descend(
     job: Newton, group: Group, rule: Rule, merit: Lanes, gain: Lanes, fraction: Lanes
-) -> tuple[Lanes, Lanes]:
+) -> tuple[Lanes, Lanes, Lanes]:
     """Backtrack from this fraction of the step until the merit falls, or else stay.
 
-    Returns the objective without the walls' penalty, and the fraction that was taken.
+    Returns the objective without the walls' penalty and with it, and the fraction that was taken.
     """
-    lowered = merit
+    lowered = reached = merit
     for attempt in range(_MOST_BACKTRACKS + 1):
         for row in range(group.rows):
             group.trial[row] = group.path[row] - fraction * group.step[row]
@@ -209,4 +208,4 @@ def descend(
         fraction = choose(rejected, shrink * fraction, fraction)
     for row in range(group.rows):
         group.path[row] = group.trial[row]
-    return lowered, fraction
+    return lowered, reached, fraction

@@ -28,10 +28,10 @@ IS_SLOW, ENDING, CENTROID = range(23, 26)
 MISSED, HIDDEN, LEAVES, INDICATOR, FINDINGS = range(5)
 
 #: A pair's row in `Incumbents`, as its properties describe. The vectors follow.
-BEST_LENGTH, BEST_ERROR, ON_BOUNDARY, BEST_ROUTE, OTHERS, LOWER_BOUND = range(6)
-SOURCE, FIRST_ELEMENT, ELEMENT_COUNT = range(6, 9)
+BEST_LENGTH, BEST_ERROR, ON_BOUNDARY, BEST_ROUTE, LOWER_BOUND = range(5)
+SOURCE, FIRST_ELEMENT, ELEMENT_COUNT = range(5, 8)
 #: In one round: the path with the lowest ceiling or -1, that ceiling, and the path to accept or -1.
-LEADER, LOWEST, WINNER, VECTORS = range(9, 13)
+LEADER, LOWEST, WINNER, VECTORS = range(8, 12)
 #: The vectors, in units of the dimension: the origin, the step, the centroid and two gradients.
 ORIGIN, STEP, MIDDLE, GRADIENTS = range(4)
 

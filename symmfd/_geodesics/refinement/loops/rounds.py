@@ -9,9 +9,6 @@ from symmfd._geodesics.refinement.loops.estimates import enclose, estimate, need
 from symmfd._geodesics.refinement.loops.pool_signature import Rounds
 from symmfd._geodesics.refinement.loops.successors import begin_next_round, push_sideways, split
 
-# A path is pushed sideways only if it is shorter than the last one accepted by this share.
-_NEW = 1e-7
-
 
 @compiled
 def end_round(job: Rounds) -> None:
@@ -41,7 +38,7 @@ def end_round(job: Rounds) -> None:
             continue
         _record_ending(job, state, pair)
         if pair[at.WINNER] == path:
-            is_new = state[at.TOTAL] < (1.0 - _NEW) * pair[at.BEST_LENGTH]
+            is_new = state[at.TOTAL] < (1.0 - limits.SAME_LENGTH) * pair[at.BEST_LENGTH]
             _accept(job, path, state, pair)
             is_free = pair[at.ON_BOUNDARY] == 0.0
             if job.with_modes and is_new and is_free and not job.counts[at.IS_LAST]:
@@ -80,7 +77,6 @@ def _drop_if_beaten(job: Rounds, path: int) -> None:
     is_longer = (
         least > (1.0 - limits.ERRORS_TO_LOSE * limits.ROUGH) * length and least > pair[at.LOWEST]
     )
-    pair[at.OTHERS] += float(is_longer)
     if state[at.ENDING] == at.GOING and pair[at.LEADER] != path:
         is_precise = state[at.ERROR] < limits.ROUGH * length
         if is_longer or (is_precise and _is_duplicate(job, path, state, pair)):

@@ -105,6 +105,9 @@ class Newton(NamedTuple):
     on_walls: Annotated[Registers, Made(f"most_elements * {CONTACTS} + {SAMPLES}, wall_size")]
     #: For each contact point and wall: the five numbers that `walls` names.
     contacts: Annotated[Registers, Made(f"most_elements, {CONTACTS}, walls, 5")]
+    #: Whether any wall pushes each contact point; and the contacts that a step would run into.
+    is_pushed: Annotated[Int64s, Made(f"most_elements * (walls != 0), {CONTACTS}")]
+    ahead: Annotated[Int64s, Made(f"most_elements, {CONTACTS}, walls")]
     springs: Annotated[Registers, Made("1")]
     at_curvature: Annotated[Registers, Made("2 * dim + walls")]
     wall_hessian: Annotated[Registers, Made("dim, dim")]

@@ -53,7 +53,7 @@ def _minimise(job: Newton, group: Group, rule: Rule) -> None:
         if not any_of(active):
             break
         gain, unsolved = _conjugate_gradients(job, group, rule, energy, active)
-        lowered, fraction = descend(
+        lowered, _, fraction = descend(
             job, group, rule, energy, gain, choose(active & (gain > 0.0), 1.0, 0.0)
         )
         energy = choose(fraction > 0.0, lowered, energy)

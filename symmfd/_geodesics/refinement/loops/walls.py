@@ -36,6 +36,8 @@ _HIGHEST_RATE = 1e3
 # Of the springs, over the stiffness of their elements: at first, and at most. Soft springs find all
 # the contact points in a few steps, and stiff ones then settle the multipliers in a few.
 _SOFT_SPRINGS, _STIFF_SPRINGS, _STIFFENING = 3e2, 1e5, 10.0
+# An element may overlap a crease by this share of the clearance, since that changes no length.
+_OVERLAP = 1e-3
 _ROUNDING = 2e-15
 _LINE_SEARCH_STEPS = 8
 
@@ -103,38 +105,44 @@ def _clearance(job: Newton, value: Lanes, turning: Lanes) -> Lanes:
 
 
 @compiled
-def add_wall_forces(job: Newton, group: Group, value: Lanes, turning: Lanes) -> None:
+def add_wall_forces(job: Newton, group: Group, value: Lanes, turning: Lanes) -> Lanes:
     """Set the springs and the clearances in each margin's own units, and add to the gradient.
 
-    The two ends of a path cannot move, and a junction on a crease needs no clearance from it.
+    Returns the `penalty`. The two ends of a path cannot move, and a junction on a crease needs no
+    clearance from it.
     """
     dim, length, clearance = group.dim, root(abs(value)), _clearance(job, value, turning)
+    total, per_length = spread(0.0), 1.0 / length
     for element in range(group.elements):
         rate, is_last = group.rates[element], group.free[0] <= (element + 1) * group.stride
         off_a_crease = lesser(_MOST_OF_AN_ELEMENT * length / rate, clearance)
         for point in range(CONTACTS):
             is_fixed = (rate <= 0.0) | is_last & (spread(point) > CONTACTS - 2)
             is_fixed = is_fixed | (spread(element + point) < 1.0)
-            is_inner = 0 < point < CONTACTS - 1
+            is_inner, is_pushed = 0 < point < CONTACTS - 1, False
             for number in range(job.walls):
                 k = (element * CONTACTS + point) * job.walls + number
                 wall, contact = (
                     beyond(job.on_walls, k * (1 + dim)),
                     beyond(job.contacts, k * CONTACT_COLUMNS),
                 )
-                slope, gap = _slope(job, element, wall), wall[0] / length
+                slope, gap = _slope(job, element, wall), wall[0] * per_length
                 spring = job.springs[0] * lesser(rate, _HIGHEST_RATE) / (slope * slope + gap * gap)
                 is_usable = ~is_fixed & (spring < math.inf) & (slope < math.inf)
                 contact[_SPRING], contact[_SLOPE] = choose(is_usable, spring, 0.0), slope
                 own = clearance if number < job.first_crease else off_a_crease * float(is_inner)
                 contact[_CLEARANCE] = own * slope
                 force = _force(contact, wall[0])
+                total += _penalty_of(contact, force)
                 if any_of(force > 0.0):
+                    is_pushed = True
                     values = beyond(job.samples, 2 * point * (group.degree + 1))
                     for i in range(dim):
                         push = choose(force > 0.0, force * wall[1 + i], 0.0)
                         for m in range(group.degree + 1):
                             group.trial[element * group.stride + m * dim + i] -= values[m] * push
+            job.is_pushed[element * CONTACTS + point] = int(is_pushed)
+    return total
 
 
 @compiled
@@ -143,12 +151,18 @@ def penalty(job: Newton, group: Group) -> Lanes:
     total = spread(0.0)
     for k in range(group.elements * CONTACTS * job.walls):
         contact, margin = beyond(job.contacts, k * CONTACT_COLUMNS), job.on_walls[k * (1 + job.dim)]
-        force, multiplier = _force(contact, margin), contact[MULTIPLIER]
-        if any_of(~(force <= 0.0) | (multiplier > 0.0)):
-            force = choose(force <= 0.0, 0.0, force)
-            part = 0.5 * (force - multiplier) * (force + multiplier) / contact[_SPRING]
-            total += choose(contact[_SPRING] > 0.0, part, 0.0)
+        total += _penalty_of(contact, _force(contact, margin))
     return total
+
+
+@compiled
+def _penalty_of(contact: Registers, force: Lanes) -> Lanes:
+    part, multiplier = spread(0.0), contact[MULTIPLIER]
+    if any_of(~(force <= 0.0) | (multiplier > 0.0)):
+        force = choose(force <= 0.0, 0.0, force)
+        part = 0.5 * (force - multiplier) * (force + multiplier) / contact[_SPRING]
+        part = choose(contact[_SPRING] > 0.0, part, 0.0)
+    return part
 
 
 @compiled
@@ -156,6 +170,8 @@ def add_wall_stiffness(job: Newton, group: Group) -> None:
     """At each point that is pushed: the springs, less the walls' curvature times their forces."""
     dim, hessian, softness = group.dim, job.wall_hessian, _SOFT_SPRINGS / job.springs[0]
     for at in range(group.elements * CONTACTS):
+        if not job.is_pushed[at]:
+            continue
         element, point, forces = at // CONTACTS, at % CONTACTS, beyond(job.at_curvature, 2 * dim)
         walls, is_pushed = beyond(job.on_walls, at * job.wall_size), spread(0.0) > 0.0
         contacts = beyond(job.contacts, at * job.walls * CONTACT_COLUMNS)
@@ -167,8 +183,6 @@ def add_wall_stiffness(job: Newton, group: Group) -> None:
                 contact[MULTIPLIER] > 0.0, lesser(contact[MULTIPLIER], force), force * softness
             )
             forces[number], is_pushed = choose(force > 0.0, usual, 0.0), is_pushed | (force > 0.0)
-        if not any_of(is_pushed):
-            continue
         _place(job, group, group.path, element, 2 * point, job.at_curvature)
         run_kernel(job.curvature_kernel, 1, job.at_curvature, job.curvature_parameters, hessian)
         for k in range(dim * dim):
@@ -203,7 +217,7 @@ def first_fraction(job: Newton, group: Group, gain: Lanes) -> Lanes:
     pushing. Newton's method finds its root, which lies past the first kinks, so that several
     contacts join the active set in one step.
     """
-    dim, count = group.dim, group.elements * CONTACTS * job.walls
+    dim, count = group.dim, 0
     for at in range(group.elements * CONTACTS):
         own = beyond(group.step, (at // CONTACTS) * group.stride)
         values = beyond(job.samples, 2 * (at % CONTACTS) * (group.degree + 1))
@@ -213,11 +227,15 @@ def first_fraction(job: Newton, group: Group, gain: Lanes) -> Lanes:
             fall = spread(0.0)
             for i in range(dim):
                 fall += job.on_walls[k * (1 + dim) + 1 + i] * job.at_walls[i]
-            job.contacts[k * CONTACT_COLUMNS + _FALL] = fall
+            contact = beyond(job.contacts, k * CONTACT_COLUMNS)
+            before = _force(contact, job.on_walls[k * (1 + dim)])
+            if any_of((before <= 0.0) & (before + contact[_SPRING] * fall > 0.0)):
+                contact[_FALL], job.ahead[count], count = fall, k, count + 1
     fraction, going = spread(1.0), gain > 0.0
     for _ in range(_LINE_SEARCH_STEPS):
         slope, curvature = (fraction - 1.0) * gain, gain
-        for k in range(count):
+        for listed in range(count):
+            k = job.ahead[listed]
             contact = beyond(job.contacts, k * CONTACT_COLUMNS)
             before, fall = _force(contact, job.on_walls[k * (1 + dim)]), contact[_FALL]
             after = before + fraction * contact[_SPRING] * fall
@@ -242,7 +260,8 @@ def update_multipliers(
     """
     if not any_of(is_due):
         return is_due, turning
-    is_unmet, total, slack = is_due & ~is_due, spread(0.0), 0.5 * _clearance(job, value, turning)
+    is_unmet, total = is_due & ~is_due, spread(0.0)
+    overlap = _OVERLAP * _clearance(job, value, turning)
     for k in range(group.elements * CONTACTS * job.walls):
         contact, wall = (
             beyond(job.contacts, k * CONTACT_COLUMNS),
@@ -250,7 +269,8 @@ def update_multipliers(
         )
         force = greater(_force(contact, wall[0]), 0.0)
         if any_of((force > 0.0) | (contact[MULTIPLIER] > 0.0)):
-            allowed = slack * contact[_SLOPE] + _noise(group, wall)
+            allowed = 0.5 * greater(contact[_CLEARANCE], overlap * contact[_SLOPE])
+            allowed += _noise(group, wall)
             is_unmet = is_unmet | (force > 0.0) & (abs(contact[_CLEARANCE] - wall[0]) > allowed)
             total += choose(force > 0.0, force * contact[_SLOPE], 0.0)
             contact[MULTIPLIER] = choose(is_due, force, contact[MULTIPLIER])
@@ -299,10 +319,8 @@ def check_walls(job: Newton, group: Group, element: int, length: Lanes) -> None:
                 least = lesser(_floor(last_margin, last_rate, wall[0], rate, width), least)
             if any_of(~(least >= 0.0)):
                 slope = _slope(job, element, wall)
-                # An element may overlap a crease by a hair, since that changes no length.
-                allowed = _noise(group, wall) + 1e-3 * clearance * slope * float(
-                    number >= job.first_crease
-                )
+                overlap = _OVERLAP * clearance * slope * float(number >= job.first_crease)
+                allowed = _noise(group, wall) + overlap
                 past = choose(least >= -allowed, 0.0, lesser(-least / slope, length))
                 steepest = greater(abs(rate), abs(last_rate)) / (slope * results[LENGTH])
                 sine = choose(past > greater(deepest, depth), lesser(steepest, 1.0), sine)
