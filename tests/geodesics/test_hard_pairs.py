@@ -273,3 +273,27 @@ def test_a_choice_in_one_layer_stays_in_that_layer(widths):
     )
     inner = B @ np.maximum(A @ [1, -2], A @ [1, -2] / 4)
     np.testing.assert_allclose(net.embed([1, -2]), np.maximum(inner, inner / 4))
+
+
+def test_a_costly_region_that_no_path_visits_leaves_the_search_complete():
+    """The Mueller-Brown potential. Its metric is e^200 times larger in a corner than in a well."""
+    wells = [(-200, 1, 0, -1, 0, -10), (-100, 0, 0.5, -1, 0, -10)]
+    wells += [(-170, -0.5, 1.5, -6.5, 11, -6.5), (15, -1, 1, 0.7, 0.6, 0.7)]
+    potential = " + ".join(
+        f"({h})*exp(({a})*(x - ({p}))^2 + ({b})*(x - ({p}))*(y - {q}) + ({c})*(y - {q})^2)"
+        for h, p, q, a, b, c in wells
+    )
+    domain = {"x": [-1.5, 1.2], "y": [-0.5, 2]}
+    manifold = Manifold(["x", "y"], metric=f"exp(({potential})/10)", domain=domain)
+    found = manifold.geodesic([-0.558, 1.442], [0.623, 0.028])
+    path = found.path(np.linspace(0, 1, 200_001))
+    x, y = (path[1:] + path[:-1]).T / 2
+    heights = sum(
+        h * np.exp(a * (x - p) ** 2 + b * (x - p) * (y - q) + c * (y - q) ** 2)
+        for h, p, q, a, b, c in wells
+    )
+    assert found.ok
+    # The way between the two deepest wells leads over the saddle at (-0.822, 0.624).
+    assert np.linalg.norm(path - [-0.822, 0.624], axis=1).min() < 0.03
+    steps = np.linalg.norm(np.diff(path, axis=0), axis=1)
+    assert found.length == pytest.approx(np.exp(heights / 20) @ steps, rel=1e-4)

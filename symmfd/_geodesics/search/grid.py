@@ -27,6 +27,8 @@ _CHANGE_PER_CELL = 0.45
 USUAL_SHARE = 0.7
 _FEWEST_PER_AXIS = {1: 8, 2: 8, 3: 6, 4: 5}
 _PADDING = 0.2
+# Where travel costs so many times the usual, no path goes, and it draws no more nodes.
+_COSTLY = 30.0
 # A cell that the metric stretches more than this is merged so many times less: paths bend there.
 _MILD_STRETCH = 2.0
 _NEIGHBOURHOOD = 32
@@ -80,8 +82,9 @@ def grid_over(space: Space, window: Window, growth: float, finest: bool) -> Grid
     shape = (count,) * dim
 
     # Along each axis, nodes are spaced evenly in length, as it is on average over the other axes.
+    capped = np.minimum(scales, _COSTLY * np.median(scales, axis=0))
     profiles = [
-        np.moveaxis(scales[:, i].reshape(shape), i, 0).reshape(count, -1) for i in range(dim)
+        np.moveaxis(capped[:, i].reshape(shape), i, 0).reshape(count, -1) for i in range(dim)
     ]
     densities = [_tempered(profile.mean(axis=1)) for profile in profiles]
     lengths = np.array([density.mean() for density in densities]) * (upper - lower)
@@ -89,7 +92,8 @@ def grid_over(space: Space, window: Window, growth: float, finest: bool) -> Grid
     rates, worst, usual = _rates_of_change(space, probes, metric, densities, upper - lower, inner)
 
     def cells_across(nodes: float) -> float:
-        return float((nodes / np.prod(lengths / lengths.max())) ** (1 / dim))
+        shares = np.maximum(lengths / lengths.max(), 1 / nodes)
+        return min(float((nodes / np.prod(shares)) ** (1 / dim)), nodes)
 
     has_walls = space.domain.constrained or space.program.outline.has_creases
     fewest = _FEWEST_NODES[dim][not has_walls]
