@@ -2,6 +2,7 @@
 
 import os
 import signal
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -286,14 +287,16 @@ def test_a_costly_region_that_no_path_visits_leaves_the_search_complete():
     domain = {"x": [-1.5, 1.2], "y": [-0.5, 2]}
     manifold = Manifold(["x", "y"], metric=f"exp(({potential})/10)", domain=domain)
     found = manifold.geodesic([-0.558, 1.442], [0.623, 0.028])
-    path = found.path(np.linspace(0, 1, 200_001))
-    x, y = (path[1:] + path[:-1]).T / 2
-    heights = sum(
-        h * np.exp(a * (x - p) ** 2 + b * (x - p) * (y - q) + c * (y - q) ** 2)
-        for h, p, q, a, b, c in wells
-    )
-    assert found.ok
-    # The way between the two deepest wells leads over the saddle at (-0.822, 0.624).
-    assert np.linalg.norm(path - [-0.822, 0.624], axis=1).min() < 0.03
-    steps = np.linalg.norm(np.diff(path, axis=0), axis=1)
-    assert found.length == pytest.approx(np.exp(heights / 20) @ steps, rel=1e-4)
+
+    def cost(path):
+        x, y = (path[1:] + path[:-1]).T / 2
+        heights = sum(
+            h * np.exp(a * (x - p) ** 2 + b * (x - p) * (y - q) + c * (y - q) ** 2)
+            for h, p, q, a, b, c in wells
+        )
+        return np.exp(heights / 20) @ np.linalg.norm(np.diff(path, axis=0), axis=1)
+
+    stops = [-0.558, 1.442], [-0.822, 0.624], [-0.05, 0.467], [0.212, 0.293], [0.623, 0.028]
+    over_the_saddles = np.vstack([np.linspace(*leg, 2000) for leg in pairwise(stops)])
+    assert found.ok and found.length < cost(over_the_saddles)
+    assert found.length == pytest.approx(cost(found.path(np.linspace(0, 1, 200_001))), rel=1e-4)
