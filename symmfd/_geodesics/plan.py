@@ -25,6 +25,7 @@ from symmfd._geodesics.restarts.screening import is_worth_screening, screened
 from symmfd._geodesics.restarts.shots import shots_in_a_space_form
 from symmfd._geodesics.restarts.singular_sets import has_singular_sets, round_the_corners
 from symmfd._geodesics.restarts.subpaths import (
+    MANY_ROUTES,
     TOO_MANY_RIVALS,
     TWO_CHOICES,
     by_parts,
@@ -134,7 +135,9 @@ class Plan:
         if has_singular_sets(space.domain):
             moves.append(Move(partial(round_the_corners, space.domain), rows))
         # A pair that did not converge is flagged already, and its parts would be as slow to fail.
-        has_many = (rivals >= TWO_CHOICES) & (best.error <= problem.rtol * best.length)
+        # Among creases every route is followed to its end, so none of the rivals goes uncounted.
+        fewest = MANY_ROUTES if posed(problem).is_sliding else TWO_CHOICES
+        has_many = (rivals >= fewest) & (best.error <= problem.rtol * best.length)
         if has_many.any():
             solve = partial(self._of_parts, problem)
             moves.append(Move(partial(by_parts, space, solve), np.flatnonzero(has_many)))

@@ -221,11 +221,14 @@ def centres(space: Space) -> Floats:
     return np.asarray((probes[:1] + found.moves[0])[found.is_point.all(axis=0)])
 
 
-def narrow_entries(space: Space) -> list[int]:
-    """The entries whose features are narrow beside the sample box, in it, and no single points."""
+def narrow_entries(space: Space) -> dict[int, float]:
+    """The entries whose features are narrow beside the sample box, in it, and no single points.
+
+    Each has its width as a share of the box, and the narrowest comes first.
+    """
     found = _entries_from_probes(space)[1]
     lower, upper = space.domain.box
     is_near = (np.abs(found.moves) < upper - lower).all(axis=2).any(axis=0)
     widths = np.where(is_near & ~found.is_point.all(axis=0), found.widths.max(axis=0), np.inf)
     order = np.argsort(widths)
-    return list(order[widths[order] < _NARROW[1]].tolist())
+    return {entry: widths[entry] for entry in order[widths[order] < _NARROW[1]].tolist()}

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from symmfd._base.arrays import Floats, Ints
-from symmfd._base.threads import OutOfTime, until
-from symmfd._geodesics.fields.fields import LEAST_RTOL, fields_for, pilot_of
+from symmfd._base.arrays import Floats
+from symmfd._geodesics.fields.fields import LEAST_RTOL, Fields
 from symmfd._geodesics.graph.neighbour_graph import NeighbourGraph
 from symmfd._geodesics.solution import Pairs, Solution
 from symmfd._manifold.measure import Measure
@@ -24,8 +23,8 @@ def solve(measure: Measure, pairs: Pairs, with_paths: bool) -> Solution:
         sweep = GraphSweep(measure, pairs.points)
         return sweep.with_paths(pairs) if with_paths else sweep.solve(pairs)
     if not with_paths and _may_share(measure):
-        first, second = map(np.unique, sorted((pairs.first, pairs.second), key=distinct_rows))
-        if fields := _by_fields(measure, pairs.points, first, second, len(pairs)):
+        sources = min(map(distinct_rows, (pairs.first, pairs.second)))
+        if fields := _by_fields(measure, pairs.points, sources, len(pairs)):
             return fields.solve(pairs)
     return measure.solve(pairs, with_paths)
 
@@ -47,9 +46,8 @@ def swept_matrix(
     points = X if Y is None else np.vstack([X, Y])
     if measure.request.method == "graph":
         return SweptMatrix(GraphSweep(measure, points, graph), rows, columns)
-    first, second = sorted((np.arange(rows), len(points) - columns + np.arange(columns)), key=len)
     count = needed or rows * columns // (1 + (Y is None))
-    sweep = _by_fields(measure, points, first, second, count)
+    sweep = _by_fields(measure, points, min(rows, columns), count)
     return SweptMatrix(sweep, rows, columns) if sweep else None
 
 
@@ -62,15 +60,8 @@ def _may_share(measure: Measure) -> bool:
     return is_allowed and measure.geometry.suits_a_table
 
 
-def _by_fields(
-    measure: Measure, points: Floats, sources: Ints, targets: Ints, pairs: int
-) -> Sweep | None:
-    if pairs < _FEWEST_TARGETS * len(sources):
+def _by_fields(measure: Measure, points: Floats, sources: int, pairs: int) -> Sweep | None:
+    if pairs < _FEWEST_TARGETS * sources:
         return None
-    pilot, space = pilot_of(points, sources, targets), measure.geometry.space
-    try:
-        with until(measure.effort.deadline):
-            fields = fields_for(space, pilot, len(sources), pairs, measure.request.rtol)
-    except OutOfTime:
-        return None
+    fields = Fields.of(measure.geometry.space, points, sources, pairs, measure.request.rtol)
     return FieldSweep(measure, points, fields) if fields else None

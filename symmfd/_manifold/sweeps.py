@@ -24,7 +24,7 @@ from symmfd._manifold.measure import Measure
 from symmfd._manifold.tiles import Tile
 from symmfd._manifold.workers import share_out
 
-_PAIRS_AT_ONCE, _NODES_AT_ONCE = 2**19, 2**21
+_PAIRS_AT_ONCE = 2**19
 
 #: Lengths, errors and statuses.
 Numbers = tuple[Floats, Floats, Ints]
@@ -154,17 +154,19 @@ class FieldSweep(Sweep):
 
     def __init__(self, measure: Measure, points: Floats, fields: Fields) -> None:
         self.measure, self.points, self._fields = measure, points, fields
-        self.sources_at_once = 1 + _NODES_AT_ONCE // fields.fine.nodes
+        self.sources_at_once = fields.sources_at_once
 
     def numbers(self, first: Ints, second: Ints) -> Numbers:
         measure, pairs = self.measure, Pairs(self.points, first, second)
         if measure.effort.is_late:
             failed = Solution.failed(pairs)
             return failed.length, failed.error, failed.status
-        lengths, errors = self._fields.lengths(pairs)
+        lengths, errors = np.full(len(pairs), np.nan), np.full(len(pairs), np.inf)
         status, rtol = np.full(len(pairs), int(Status.OK)), measure.request.rtol
         with until(measure.effort.deadline), suppress(OutOfTime):
-            self._fields.zoom(measure.geometry.space, pairs, lengths, errors, rtol)
+            for rows, found, doubts in self._fields.improved(measure.geometry.space, pairs):
+                is_known = doubts < np.inf
+                lengths[rows[is_known]], errors[rows[is_known]] = found[is_known], doubts[is_known]
         status[~(errors <= rtol * lengths)] = Status.IMPRECISE
         is_open = (status != Status.OK) & (not self._fields.has_the_last_word)
         rows = np.flatnonzero(is_open | np.isinf(errors))

@@ -1,19 +1,21 @@
-"""Choose tables for the points of one call, and give each length an error from two resolutions.
+"""Measure pairs on ever finer tables, for as long as that costs less than the solver.
 
-The coarser table has cells twice as wide, and a wider window. So the gap between their lengths
-shows the error of the table, that of the marching, and a way round the outside of the finer window.
+The pairs that miss `rtol` on one table are mostly the short ones. Their fields end near their
+sources, so a finer table for them alone costs no more. Costs are in settled nodes.
 """
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
 
-from symmfd._base.arrays import Floats
+from symmfd._base.arrays import Floats, Ints
+from symmfd._geodesics.fields.errors import lengths_and_errors
 from symmfd._geodesics.fields.table import Table
 from symmfd._geodesics.search.detail import hides_metric
-from symmfd._geodesics.solution import Pairs
+from symmfd._geodesics.solution import Pairs, by_source
 from symmfd._geometry.features import narrow_levels
 from symmfd._geometry.space import Space
 
@@ -30,137 +32,126 @@ _BLOCKS = {2: 16, 3: 6}
 _SWEEP = 2.5
 # One cell may span this share of the narrowest feature of a grid.
 _GRID_SWEEP = 0.6
-# A pair of fewer coarse cells lies among the seeds of its source, where both tables err alike.
-_TOO_CLOSE = 1.0
-# A pair that costs the solver more than the first may repay a table of its own. One that costs more
-# than the second, some seconds, is not given to the solver if the tables have any length for it.
-_WORTH_A_TABLE, _BUDGET = 1e6, 1e7
+# A pair that costs the solver more than this, some seconds, keeps any length that a table gives it.
+_BUDGET = 1e7
 # The cost of a short pair, as a share of the usual; and the longest ratio of a table's sides.
 _SHORT_PAIR, _MOST_OBLONG = 0.1, 16
-_PILOT_SOURCES, _PILOT_TARGETS, _SHORTEST = 6, 256, 0.12
-# The gap between two tables can vanish by chance. So it counts as no less than a share of the gaps
-# at other targets, which lie a share of the way off; nor than a quantile of the pilot's.
-_OF_OTHERS, _AROUND, _TYPICAL, _TYPICAL_IF_SHORT = 0.85, 0.12, 0.55, 0.8
-# Richardson's extrapolation adds a third of the gap at second order, and all of it at first order,
-# as on a rough metric. The error, as a multiple of the gap, covers both.
-_EXTRAPOLATION, _SAFETY = 0.35, 1.25
-# The first steps from a source are of first order, and can err alike in both tables. This share of
-# the metric's change across them covers that.
-_AT_THE_SOURCE = 0.3
+# No cell is narrower than one in so many of the first window.
+_FINEST = 2**16
+# Of more than twice so many sources, these try a table first. Most pairs are this share.
+_PILOT_SOURCES, _MOST_PAIRS = 6, 0.5
+# The next table is so much finer than most pairs need, and so many times finer at most.
+_HEADROOM, _MOST_GROWTH = 1.25, 3.0
+# The coarser table adds a half to the cost of the finer.
+_BOTH_TABLES = 1.5
+# A task settles about so many nodes on its first table, and so many times what that table costs.
+_NODES_AT_ONCE, _TABLES_AT_ONCE = 2**21, 16
 
 
 @dataclass(frozen=True)
 class Fields:
-    fine: Table
-    coarse: Table
-    #: The least error of a length: as a share of it, and outright.
-    floors: tuple[float, float] = 0.0, 0.0
-    #: Of one pair by the solver, as a number of settled nodes.
-    pair_cost: float = 0.0
+    """What the tasks of one call share. Each makes its own tables."""
 
-    def lengths(self, pairs: Pairs) -> tuple[Floats, Floats]:
-        """With their errors, which are infinite where the tables cannot tell."""
-        around = self.fine.with_others_around(pairs, _AROUND)
-        fine, coarse = (
-            table.lengths(around).reshape(len(pairs), -1) for table in (self.fine, self.coarse)
-        )
-        with np.errstate(invalid="ignore"):
-            gaps = fine - coarse
-            lengths = fine[:, 0] + _EXTRAPOLATION * gaps[:, 0]
-            errors = np.maximum(
-                np.abs(gaps[:, 0]), _OF_OTHERS * np.fmax.reduce(np.abs(gaps), axis=1)
-            )
-            errors = np.maximum(
-                _SAFETY * errors, np.maximum(self.floors[0] * lengths, self.floors[1])
-            )
-            errors = np.maximum(errors, _AT_THE_SOURCE * self.fine.change_round_sources(pairs))
-        is_known = np.isfinite(errors) & (self.coarse.cells_apart(pairs) > _TOO_CLOSE)
-        return lengths, np.where(is_known, errors, np.inf)
+    rtol: float
+    #: The usual length of a unit step along each axis; the sides of the call's window, and of a
+    #: cell that hides no feature.
+    scales: Floats
+    sides: Floats
+    cell: Floats
+    #: Of one pair by the solver, and of the metric at one node.
+    pair_cost: float
+    metric_cost: float
 
-    def zoom(
-        self, space: Space, pairs: Pairs, lengths: Floats, errors: Floats, rtol: float
-    ) -> None:
-        """Improve the short pairs that miss `rtol`, on a finer table round each source."""
-        rows = np.flatnonzero(~(errors <= rtol * lengths) & (self.pair_cost > _WORTH_A_TABLE))
-        rows = rows[self.fine.cells_apart(pairs.take(rows)) < _FEWEST_CELLS[space.dim]]
-        for source in np.unique(pairs.first[rows]):
-            own = rows[pairs.first[rows] == source]
-            points = np.vstack([pairs.points[source], pairs.b[own]])
-            near = Pairs(points, np.zeros_like(own), 1 + np.arange(len(own)))
-            if fields := fields_for(space, near, 1, len(own), rtol, self.pair_cost):
-                lengths[own], errors[own] = fields.lengths(near)
+    @classmethod
+    def of(
+        cls, space: Space, points: Floats, sources: int, pairs: int, rtol: float
+    ) -> Fields | None:
+        """None if the solver alone costs less than the coarsest table."""
+        (pair_cost, metric_cost), fewest = _costs(space), _FEWEST_CELLS[space.dim]
+        if pairs * pair_cost < fewest**space.dim:
+            return None
+        scales = np.median(space.scales(points[:: len(points) // 64 + 1]), axis=0)
+        if not ((scales > 0) & (scales < np.inf)).all():
+            return None
+        window = _window(space, points, scales, _FINE_MARGIN)
+        if not ((widths := window[1] - window[0]) > 0).all():
+            return None
+        sides = np.maximum(widths * scales, (widths * scales).max() / _MOST_OBLONG)
+        cells = fewest * sides / np.exp(np.log(sides).mean())
+        while cells.prod() <= _MOST_NODES and _hides_features(space, window, cells):
+            # The solver's work grows with the features along a path, and the rivals round them.
+            cells, pair_cost = 2**0.25 * cells, 2**0.75 * pair_cost
+        if cells.prod() > min(_MOST_NODES, pairs * pair_cost / (2 * (sources + metric_cost))):
+            return None
+        return cls(rtol, scales, widths, widths / cells, pair_cost, metric_cost)
+
+    @property
+    def sources_at_once(self) -> int:
+        nodes = np.prod(self.sides / self.cell)
+        return 1 + int(max(_NODES_AT_ONCE / nodes / 2, _TABLES_AT_ONCE * self.metric_cost))
 
     @property
     def has_the_last_word(self) -> bool:
         """Whether a pair is past the solver's budget, so an imprecise length stands."""
         return self.pair_cost > _BUDGET
 
+    def improved(self, space: Space, pairs: Pairs) -> Iterator[tuple[Ints, Floats, Floats]]:
+        """For each table: some rows, their lengths and their errors. Pairs must lie by source."""
+        spans = np.abs(space.domain.difference(pairs.a, pairs.b) / self.sides).max(axis=1)
+        rows, cell = np.flatnonzero(spans > 0), self.cell
+        while len(chosen := self._worth_a_table(space, pairs.take(rows), spans[rows], cell)):
+            own, rest = pairs.take(rows[chosen]), np.delete(rows, chosen)
+            rows, fine = rows[chosen], self._table(space, own, _FINE_MARGIN, cell)
+            coarse = self._table(space, own, _COARSE_MARGIN, 2 * cell)
+            excess = self._excess(fine, coarse, own)
+            if not (excess > 1 and 2 * fine.nodes < _MOST_NODES):
+                lengths, errors = lengths_and_errors(fine, coarse, own)
+                yield rows, lengths, errors
+                is_missed = ~(errors <= self.rtol * lengths)
+                rows, excess = rows[is_missed], self._usual(lengths[is_missed], errors[is_missed])
+            # The error falls as the square of the cell.
+            growth = np.clip(_HEADROOM * excess**0.5, 2 ** (1 / space.dim), _MOST_GROWTH)
+            rows, cell = np.union1d(rows, rest), cell / growth
 
-def fields_for(
-    space: Space, pilot: Pairs, sources: int, pairs: int, rtol: float, pair_cost: float = 0.0
-) -> Fields | None:
-    """The tables with which all the pairs cost least, or None if the solver alone costs less.
+    def _table(self, space: Space, pairs: Pairs, margin: float, cell: Floats) -> Table:
+        window = _window(space, _ends(pairs), self.scales, margin)
+        cells = np.ceil(np.ptp(window, axis=0) / cell).clip(4)
+        return Table(space, window, cells.astype(np.int64))
 
-    `pilot` has some of the pairs, and all the points. The tables are refined for as long as the
-    pairs that they would leave to the solver cost more than that. Costs are in settled nodes.
-    """
-    usual, metric_cost = _costs(space)
-    if pairs * max(usual, pair_cost) < _FEWEST_CELLS[space.dim] ** space.dim:
-        return None
-    scales = np.median(space.scales(pilot.points[:: len(pilot.points) // 64 + 1]), axis=0)
-    if not ((scales > 0) & (scales < np.inf)).all():
-        return None
-    windows = [_window(space, pilot.points, scales, m) for m in (_FINE_MARGIN, _COARSE_MARGIN)]
-    widths = [window[1] - window[0] for window in windows]
-    if not (widths[0] > 0).all():
-        return None
-    sides = np.maximum(widths[0] * scales, (widths[0] * scales).max() / _MOST_OBLONG)
-    cells = _FEWEST_CELLS[space.dim] * sides / np.exp(np.log(sides).mean())
-    while cells.prod() <= _MOST_NODES and _hides_features(space, windows[0], cells):
-        # The solver's work grows with the features along a path, and with the rivals round them.
-        cells, usual = 2**0.25 * cells, 2**0.75 * usual
-    pair_cost = max(usual, pair_cost)
-    best, least = None, pairs * pair_cost
-    while cells.prod() <= _MOST_NODES:
-        if (marching := 2 * cells.prod() * (sources + metric_cost)) >= least:
-            break
-        counts = np.ceil([cells, cells * widths[1] / widths[0] / 2]).astype(np.int64)
-        fine, coarse = (Table(space, *own) for own in zip(windows, counts, strict=True))
-        fields, missed = _calibrated(Fields(fine, coarse, pair_cost=pair_cost), pilot, rtol)
-        # A few misses are the short pairs, which cost less.
-        solving = missed * pairs * pair_cost * max(missed, _SHORT_PAIR)
-        if marching + solving < least:
-            best, least = fields, marching + solving
-        if best is not None and solving < 2 * marching:
-            break
-        may_double = solving > 16 * marching and (2 * cells).prod() <= _MOST_NODES
-        cells = cells * (2 if may_double else 2 ** (1 / space.dim))
-    return best
+    def _excess(self, fine: Table, coarse: Table, pairs: Pairs) -> float:
+        """The usual error over `rtol`, at a few sources; or 0 if there are few in all."""
+        sources = by_source(pairs.first)[0]
+        if len(sources) <= 2 * _PILOT_SOURCES:
+            return 0.0
+        pilot = np.isin(pairs.first, sources[:: len(sources) // _PILOT_SOURCES])
+        return self._usual(*lengths_and_errors(fine, coarse, pairs.take(pilot)))
+
+    def _usual(self, lengths: Floats, errors: Floats) -> float:
+        """The multiple of `rtol` that most of these errors are within."""
+        with np.errstate(invalid="ignore"):
+            shares = np.sort(np.append(np.where(errors < np.inf, errors / lengths, np.inf), 0))
+        return float(shares[int(_MOST_PAIRS * len(shares))] / self.rtol)
+
+    def _worth_a_table(self, space: Space, pairs: Pairs, spans: Floats, cell: Floats) -> Ints:
+        """All the pairs, the shorter ones, or none: whichever saves most of the solver's work."""
+        rows, across = np.arange(len(pairs)), self.sides / cell
+        best, most = rows[:0], 0.0
+        while len(rows) and across.max() < _FINEST:
+            own = pairs.take(rows)
+            sides = np.ptp(_window(space, _ends(own), self.scales, _FINE_MARGIN), axis=0)
+            nodes = np.prod(sides / cell)
+            reaches = np.maximum.reduceat(spans[rows], by_source(own.first)[1][:-1])
+            settled = np.minimum(across.prod() * (2 * reaches) ** space.dim, nodes)
+            saving = self.pair_cost * (2 * spans[rows]).clip(_SHORT_PAIR, 1).sum()
+            saving -= _BOTH_TABLES * (settled.sum() + nodes * self.metric_cost)
+            if saving > most and nodes <= _MOST_NODES and sides.all():
+                best, most = rows, saving
+            rows = rows[spans[rows] < spans[rows].max() / 2]
+        return best
 
 
-def _calibrated(fields: Fields, pilot: Pairs, rtol: float) -> tuple[Fields, float]:
-    """With the floors that the pilot shows; and the share of its pairs that then miss `rtol`."""
-    lengths, errors = (own[pilot.first != pilot.second] for own in fields.lengths(pilot))
-    if not (is_known := errors < np.inf).any():
-        return replace(fields, floors=(np.inf, np.inf)), 1.0
-    shares = errors[is_known] / lengths[is_known]
-    # A short pair errs by no less than the pilot's shortest do, whatever its length.
-    short = errors[is_known & (lengths <= np.quantile(lengths[is_known], _SHORTEST))]
-    floors = float(np.quantile(shares, _TYPICAL)), float(np.quantile(short, _TYPICAL_IF_SHORT))
-    is_met = (np.maximum(errors, floors[1]) <= rtol * lengths) & is_known & (floors[0] <= rtol)
-    return replace(fields, floors=floors), 1 - float(is_met.mean())
-
-
-def pilot_of(points: Floats, sources: np.ndarray, targets: np.ndarray) -> Pairs:
-    """A few of the sources, each with some of the targets."""
-    sources, targets = (
-        rows[np.unique(np.linspace(0, len(rows) - 1, most).astype(np.int64))]
-        for rows, most in (
-            (sources, min(_PILOT_SOURCES, 1 + len(sources) // 8)),
-            (targets, _PILOT_TARGETS),
-        )
-    )
-    return Pairs(points, sources.repeat(len(targets)), np.tile(targets, len(sources)))
+def _ends(pairs: Pairs) -> Floats:
+    return pairs.points[np.flatnonzero(np.bincount(np.r_[pairs.first, pairs.second]))]
 
 
 def _costs(space: Space) -> tuple[float, float]:

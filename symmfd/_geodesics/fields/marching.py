@@ -18,7 +18,7 @@ def march(job: Marching) -> None:
     for run in range(job.runs):
         clear(job, job.nodes)
         for node in range(job.nodes):
-            job.times[node], job.is_wanted[node] = math.inf, 0
+            job.times[node], job.is_wanted[node], job.is_seed[node] = math.inf, 0, 0
         waiting = 0
         for k in range(job.firsts[run] * corners, job.firsts[run + 1] * corners):
             node = _near(job, beyond(job.targets, k // corners * job.dim), k % corners, 2)
@@ -29,11 +29,15 @@ def march(job: Marching) -> None:
             node = job.items[0]
             job.times[node], size = job.keys[0], settle_first(job, size)
             waiting, settled = waiting - job.is_wanted[node], settled + 1
+            in_the_cone = settled < _SHARE_IN_THE_CONE * job.nodes + _NODES_IN_THE_CONE
+            if in_the_cone:
+                cone = beyond(job.cones, node * (job.dim + 1))
+                _offset(job, run, node, cone)
+                cone[job.dim] = math.sqrt(_inner(job, run, cone, cone))
             for k in range(job.starts[node], job.starts[node + 1]):
                 other = job.dependents[k]
                 place = job.places[other]
-                if place != SETTLED:
-                    in_the_cone = settled < _SHARE_IN_THE_CONE * job.nodes + _NODES_IN_THE_CONE
+                if place != SETTLED and not job.is_seed[other]:
                     offer = _arrival(job, other, run if in_the_cone else -1)
                     if offer < (math.inf if place == UNSEEN else job.keys[place]):
                         size = lower_key(job, size, other, offer)
@@ -93,7 +97,7 @@ def _seed(job: Marching, run: int) -> int:
                 )
         length = 0.5 * (math.sqrt(square) + math.sqrt(_inner(job, run, job.here, job.here)))
         if job.places[node] == UNSEEN and length < math.inf:
-            size = lower_key(job, size, node, length)
+            size, job.is_seed[node] = lower_key(job, size, node, length), 1
     return size
 
 
@@ -101,6 +105,8 @@ def _seed(job: Marching, run: int) -> int:
 def _arrival(job: Marching, node: int, run: int) -> float:
     """Solve Σ weight (time - upwind time)² = 1. With `run` from 0, its cone is factored out."""
     count = 0
+    if run >= 0:
+        _find_slope(job, run, node)
     for term in range(node * job.terms, (node + 1) * job.terms):
         slot, value = -1, math.inf
         for side in range(2):
@@ -112,9 +118,9 @@ def _arrival(job: Marching, node: int, run: int) -> float:
         factor, further = float(job.weights[term]), job.neighbours[slot + 1]
         is_second_order = further >= 0 and job.times[further] <= value
         if run >= 0:
-            value -= _bend(job, run, node, job.neighbours[slot])
+            value -= _bend(job, job.neighbours[slot])
         if is_second_order:
-            before = job.times[further] - (_bend(job, run, node, further) if run >= 0 else 0.0)
+            before = job.times[further] - (_bend(job, further) if run >= 0 else 0.0)
             value, factor = (4.0 * value - before) / 3.0, 2.25 * factor
         place = count
         while place > 0 and job.values[place - 1] > value:
@@ -132,13 +138,24 @@ def _arrival(job: Marching, node: int, run: int) -> float:
 
 
 @compiled
-def _bend(job: Marching, run: int, node: int, other: int) -> float:
-    """How far the cone at another node lies above its tangent plane at this one."""
+def _find_slope(job: Marching, run: int, node: int) -> None:
     _offset(job, run, node, job.here)
-    _offset(job, run, other, job.there)
-    height = math.sqrt(_inner(job, run, job.here, job.here))
-    along = _inner(job, run, job.here, job.there) / (height + 1e-300)
-    return math.sqrt(_inner(job, run, job.there, job.there)) - along
+    scale = 1.0 / (math.sqrt(_inner(job, run, job.here, job.here)) + 1e-300)
+    for i in range(job.dim):
+        job.slope[i] = 0.0
+        for j in range(job.dim):
+            job.slope[i] += job.source_metrics[(run * job.dim + i) * job.dim + j] * job.here[j]
+        job.slope[i] *= scale
+
+
+@compiled
+def _bend(job: Marching, other: int) -> float:
+    """How far the cone at a settled node lies above its tangent plane at `here`."""
+    cone = beyond(job.cones, other * (job.dim + 1))
+    height = cone[job.dim]
+    for axis in range(job.dim):
+        height -= job.slope[axis] * cone[axis]
+    return height
 
 
 @compiled

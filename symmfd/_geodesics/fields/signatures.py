@@ -30,6 +30,9 @@ class Stencils(NamedTuple):
     dual: Annotated[Float64s, Made("18")]
     superbase: Annotated[Int64s, Made("15")]
 
+    def constants(self) -> tuple[str, ...]:
+        return "dim", "terms"
+
 
 class Marching(NamedTuple):
     """From each source until all its targets are reached."""
@@ -55,13 +58,19 @@ class Marching(NamedTuple):
     #: Infinite until a node is settled.
     times: Annotated[Float64s, Made("nodes")]
     is_wanted: Annotated[Int32s, Made("nodes")]
+    is_seed: Annotated[Int32s, Made("nodes")]
     keys: Annotated[Float64s, Made("nodes")]
     items: Annotated[Int32s, Made("nodes")]
     places: Annotated[Int32s, Made("nodes")]
     values: Annotated[Float64s, Made("terms")]
     factors: Annotated[Float64s, Made("terms")]
     here: Annotated[Float64s, Made("3")]
-    there: Annotated[Float64s, Made("3")]
+    #: The gradient of the cone at `here`; and the place and height of each settled node in it.
+    slope: Annotated[Float64s, Made("3")]
+    cones: Annotated[Float64s, Made("nodes, dim + 1")]
+
+    def constants(self) -> tuple[str, ...]:
+        return "dim", "terms"
 
 
 STENCILS = Routine(Stencils, "stencils.build")

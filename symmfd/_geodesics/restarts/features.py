@@ -31,6 +31,8 @@ _PULLS = np.array(
 )
 # A route with corners is this much longer than its geodesic at most.
 _CORNERS = 1.45
+# Random bends find a feature that is as wide as this share of a chord.
+_FOUND_BY_BENDS = 0.06
 # Two levels are followed together if there are no more than this.
 _MOST_PAIRED = 6
 
@@ -43,17 +45,21 @@ class Features:
 
     def __init__(self, space: Space) -> None:
         self._space, narrow = space, features.narrow_levels(space)[0].tolist()
-        found: list[Projection] = [partial(self._onto, (level,)) for level in narrow]
+        found: list[tuple[Projection, float]] = [(partial(self._onto, (k,)), 0.0) for k in narrow]
         if space.dim > 2 and len(space.probes):
-            found += [partial(self._onto, levels) for levels in self._valleys(narrow)]
-            found += [partial(self._onto_entry, entry) for entry in features.narrow_entries(space)]
-        self.projections = found[: features.MOST_VISITED]
+            found += [(partial(self._onto, levels), 0.0) for levels in self._valleys(narrow)]
+            entries = features.narrow_entries(space).items()
+            found += [(partial(self._onto_entry, entry), width) for entry, width in entries]
+        self.projections = [onto for onto, _ in found[: features.MOST_VISITED]]
         # On a surface the roadmap's cells resolve the rest.
-        self._is_complete = space.dim < 3 or len(found) <= features.MOST_VISITED
+        left_out = found[features.MOST_VISITED :] if space.dim > 2 else []
+        self._narrowest_left_out = min((width for _, width in left_out), default=np.inf)
 
     def __call__(self, best: Incumbents, rows: Ints) -> Proposal:
         routes = Routes.joined([self._by_way_of(onto, best, rows) for onto in self.projections])
-        return Proposal(routes, given_up=rows[:0] if self._is_complete else rows)
+        steps = best.paths(rows).steps / np.ptp(self._space.domain.box, axis=0)
+        is_missed = self._narrowest_left_out <= _FOUND_BY_BENDS * np.linalg.norm(steps, axis=1)
+        return Proposal(routes, given_up=rows[is_missed])
 
     def _valleys(self, narrow: list[int]) -> list[tuple[int, ...]]:
         """The levels, or the sets of them that multiply, on which travel is cheap."""

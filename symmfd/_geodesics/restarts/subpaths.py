@@ -16,8 +16,8 @@ from symmfd._geodesics.solution import Pairs
 from symmfd._geometry.paths import Paths
 from symmfd._geometry.space import Space
 
-# With fewer routes than this, a pair has too few choices for two to be missed together.
-_MANY_ROUTES = 7
+#: With fewer routes than this, a pair has too few choices for two to be missed together.
+MANY_ROUTES = 7
 #: So it has with fewer other local minima than the first. With more than the second, even the parts
 #: miss some combinations of choices.
 TWO_CHOICES, TOO_MANY_RIVALS = 2, 12
@@ -33,9 +33,9 @@ _APART = 2e-3
 
 def has_many_routes(routes: Routes, pairs: int) -> Mask:
     """The pairs that have many, all of them long."""
-    if len(routes.pairs) < _MANY_ROUTES:
+    if len(routes.pairs) < MANY_ROUTES:
         return np.zeros(pairs, bool)
-    has_many = np.bincount(routes.pairs, minlength=pairs) >= _MANY_ROUTES
+    has_many = np.bincount(routes.pairs, minlength=pairs) >= MANY_ROUTES
     if has_many.any():
         has_many[routes.pairs[routes.elements() < _LONG]] = False
     return has_many

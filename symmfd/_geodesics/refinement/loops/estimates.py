@@ -32,8 +32,6 @@ _STEEP, _DEEP, _MOST_UNDONE = 0.3, 10.0, 3
 _TAIL_SAFETY = 10.0
 # By how much the clearance widens for a path that stalls just outside a wall.
 _WIDENING = 8.0
-# The cost of a clearance is taken off the length, and may be wrong by this share.
-_WALL_SAFETY = 0.4
 # A guess that trails its incumbent gets as many elements as that has, and at least so many.
 _FEW_ELEMENTS = 32.0
 
@@ -214,7 +212,9 @@ def _measure(job: Rounds, path: int, state: Float64s) -> tuple[float, float, flo
     strictness = job.tolerances[2 * path] / max(job.rtol / 4, ROUNDING)
     unfinished = job.per_path[path * PATH_COLUMNS + newton.REMAINING] / (2 * length * strictness)
     uneven_speed = abs(math.sqrt(energy) - length)
-    error = hidden + _WALL_SAFETY * wall_cost + unfinished + uneven_speed + ROUNDING * length
+    error = (
+        hidden + limits.OF_THE_CLEARANCE * wall_cost + unfinished + uneven_speed + ROUNDING * length
+    )
     return length + missed, error, hidden, wall_cost
 
 

@@ -152,6 +152,7 @@ def _accept(job: Rounds, path: int, state: Float64s, pair: Float64s) -> None:
         own = beyond(job.per_element, (first + k) * newton.ELEMENT_COLUMNS)
         job.kept_spans[kept + k] = max(own[newton.LENGTH] / state[at.TOTAL], 1e-13)
         pair[at.ON_BOUNDARY] = 1.0 if own[newton.WALL_COST] > 0.0 else pair[at.ON_BOUNDARY]
-        # The multipliers tell what the path's clearance from the walls adds to its length.
-        pair[at.BEST_LENGTH] -= own[newton.WALL_COST] / (2.0 * state[at.TOTAL])
+        pair[at.BEST_LENGTH] -= (
+            limits.OF_THE_CLEARANCE * own[newton.WALL_COST] / (2.0 * state[at.TOTAL])
+        )
     job.counts[at.KEPT] = kept + count

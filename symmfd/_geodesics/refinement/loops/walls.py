@@ -29,6 +29,8 @@ from symmfd._geodesics.refinement.loops.signatures import (
 MULTIPLIER, _SPRING, _CLEARANCE, _SLOPE, _FALL, CONTACT_COLUMNS = range(6)
 # The clearance takes this share of the tolerance. It costs its width for each radian of turning.
 _CLEAR_SHARE = 0.3
+# It is set anew if the path turns so many times more than it was set for.
+_UNDERRATED = 1.5
 # Off a crease, a short element keeps no more than this share of its own length.
 _MOST_OF_AN_ELEMENT = 1e-3
 # A collapsed element's springs would swamp its neighbours' digits.
@@ -274,9 +276,11 @@ def update_multipliers(
             is_unmet = is_unmet | (force > 0.0) & (abs(contact[_CLEARANCE] - wall[0]) > allowed)
             total += choose(force > 0.0, force * contact[_SLOPE], 0.0)
             contact[MULTIPLIER] = choose(is_due, force, contact[MULTIPLIER])
+    angle = 0.5 * total / root(abs(value))
+    is_unmet = is_unmet | (angle > _UNDERRATED * greater(turning, 1.0))
     stiffer = lesser(_STIFFENING * job.springs[0], _STIFF_SPRINGS)
     job.springs[0] = choose(is_due & is_unmet, stiffer, job.springs[0])
-    return is_unmet, choose(is_due & is_unmet, 0.5 * total / root(abs(value)), turning)
+    return is_unmet, choose(is_due & is_unmet, angle, turning)
 
 
 @compiled
