@@ -7,7 +7,7 @@ import pytest
 
 import symmfd
 from symmfd import Manifold
-from symmfd._geodesics.fields.fields import Fields
+from symmfd._geodesics.fields import fields
 from symmfd._geodesics.fields.table import Table
 from symmfd._geodesics.solution import Pairs
 from symmfd._manifold.manifold import internals
@@ -18,9 +18,9 @@ APPLIED = Path(__file__).parents[1] / "reference" / "applied"
 @pytest.fixture
 def marched(monkeypatch):
     """The number of pairs in each run of the fields."""
-    counts, lengths = [], Fields.lengths
+    counts, measure = [], fields.lengths_and_errors
     monkeypatch.setattr(
-        Fields, "lengths", lambda self, pairs: counts.append(len(pairs)) or lengths(self, pairs)
+        fields, "lengths_and_errors", lambda *given: counts.append(len(given[2])) or measure(*given)
     )
     return counts
 
@@ -100,3 +100,16 @@ def test_a_road_too_narrow_for_any_table_is_left_to_the_solver(marched):
     road = Manifold(["x", "y"], metric="(1 - 0.9*exp(-((y - 0.317)/1e-4)^2))^2")
     found = road.distance([-2, 0], np.c_[np.linspace(1, 2, 8), np.zeros(8)], rtol=1e-2)
     assert not marched and (found < 1.1).all()
+
+
+def test_errors_cover_ridges_and_paths_that_the_window_holds_back():
+    """Its valleys run out of the points' box, and whole lines of targets have two equal routes."""
+    waves = Manifold(["x", "y"], metric="exp(2*sin(2*x)*cos(y))")
+    points = np.random.default_rng(1).uniform(-3, 3, (150, 2))
+    pairs, space = Pairs(points, *np.triu_indices(len(points), 1)), internals(waves).space
+    truth = waves.distance(pairs.a, pairs.b, rtol=1e-5)
+    plan, is_met = fields.Fields.of(space, points, 1, 10**6, 1e-2), np.zeros(len(pairs), bool)
+    for rows, lengths, errors in plan.improved(space, pairs):
+        assert not (np.abs(lengths - truth[rows]) > errors).any()
+        is_met[rows] = errors <= 1e-2 * lengths
+    assert is_met.mean() > 0.5

@@ -24,19 +24,28 @@ _TYPICAL, _TYPICAL_IF_SHORT, _SHORTEST = 0.55, 0.8, 0.12
 _EXTRAPOLATION, _SAFETY = 0.35, 1.25
 # The first steps from a source are of first order, and can err alike in both tables. This share of
 # the metric's change across them covers that.
-_AT_THE_SOURCE = 0.3
+_AT_THE_SOURCE = 0.5
+# Where two routes tie the field has a ridge, which both tables round off. This share of its second
+# difference there covers that.
+_AT_A_KINK = 0.7
 
 
 def lengths_and_errors(fine: Table, coarse: Table, pairs: Pairs) -> tuple[Floats, Floats]:
     """The error is infinite where the tables cannot tell."""
-    around = fine.with_others_around(pairs, _AROUND)
-    found, rough = (table.lengths(around).reshape(len(pairs), -1) for table in (fine, coarse))
+    cells = np.c_[_AROUND * fine.cells_apart(pairs), np.ones(len(pairs))]
+    rough, found = (
+        table.lengths(fine.with_others_around(pairs, own)).reshape(len(pairs), -1)
+        for table, own in ((coarse, cells[:, :1]), (fine, cells))
+    )
+    found, beside = np.split(found, [rough.shape[1]], axis=1)
     with np.errstate(invalid="ignore"):
         gaps = found - rough
         lengths, sizes = found[:, 0] + _EXTRAPOLATION * gaps[:, 0], np.abs(gaps)
         errors = _SAFETY * np.maximum(sizes[:, 0], _OF_OTHERS * np.fmax.reduce(sizes, axis=1))
         errors = np.maximum(errors, _AT_THE_SOURCE * fine.change_round_sources(pairs))
-    is_known = np.isfinite(errors) & (coarse.cells_apart(pairs) > _TOO_CLOSE)
+        kinks = 2 * found[:, :1] - beside.reshape(len(pairs), 2, -1).sum(axis=1)
+        errors = np.fmax(errors, _AT_A_KINK * np.fmax.reduce(kinks, axis=1))
+    is_known = np.isfinite(lengths + errors) & (coarse.cells_apart(pairs) > _TOO_CLOSE)
     if is_known.any():
         own, theirs = errors[is_known], lengths[is_known]
         short = np.quantile(own[theirs <= np.quantile(theirs, _SHORTEST)], _TYPICAL_IF_SHORT)

@@ -102,7 +102,7 @@ class Fields:
         while len(chosen := self._worth_a_table(space, pairs.take(rows), spans[rows], cell)):
             own, rest = pairs.take(rows[chosen]), np.delete(rows, chosen)
             rows, fine = rows[chosen], self._table(space, own, _FINE_MARGIN, cell)
-            coarse = self._table(space, own, _COARSE_MARGIN, 2 * cell)
+            coarse = self._table(space, own, _COARSE_MARGIN, 2 * cell, fine.window)
             excess = self._excess(fine, coarse, own)
             if not (excess > 1 and 2 * fine.nodes < _MOST_NODES):
                 lengths, errors = lengths_and_errors(fine, coarse, own)
@@ -113,10 +113,12 @@ class Fields:
             growth = np.clip(_HEADROOM * excess**0.5, 2 ** (1 / space.dim), _MOST_GROWTH)
             rows, cell = np.union1d(rows, rest), cell / growth
 
-    def _table(self, space: Space, pairs: Pairs, margin: float, cell: Floats) -> Table:
+    def _table(
+        self, space: Space, pairs: Pairs, margin: float, cell: Floats, inner: Floats | None = None
+    ) -> Table:
         window = _window(space, _ends(pairs), self.scales, margin)
         cells = np.ceil(np.ptp(window, axis=0) / cell).clip(4)
-        return Table(space, window, cells.astype(np.int64))
+        return Table(space, window, cells.astype(np.int64), inner)
 
     def _excess(self, fine: Table, coarse: Table, pairs: Pairs) -> float:
         """The usual error over `rtol`, at a few sources; or 0 if there are few in all."""

@@ -10,6 +10,7 @@ from symmfd._geodesics.heap import SETTLED, UNSEEN, clear, lower_key, settle_fir
 # The cone is factored out of this share of the nodes, and of so many more. With a fixed number
 # alone the error would fall only as the cell does.
 _SHARE_IN_THE_CONE, _NODES_IN_THE_CONE = 0.06, 500
+_MOST_EXPOSED = 0.25
 
 
 @compiled
@@ -24,11 +25,13 @@ def march(job: Marching) -> None:
             node = _near(job, beyond(job.targets, k // corners * job.dim), k % corners, 2)
             waiting += 1 - job.is_wanted[node]
             job.is_wanted[node] = 1
-        size, settled = _seed(job, run), 0
+        size, settled, has_touched = _seed(job, run), 0, False
         while size > 0 and waiting > 0:
             node = job.items[0]
             job.times[node], size = job.keys[0], settle_first(job, size)
             waiting, settled = waiting - job.is_wanted[node], settled + 1
+            has_touched = has_touched or job.is_open[node] > 0.0
+            job.exposures[node] = _exposure(job, node) if has_touched else 0.0
             in_the_cone = settled < _SHARE_IN_THE_CONE * job.nodes + _NODES_IN_THE_CONE
             if in_the_cone:
                 cone = beyond(job.cones, node * (job.dim + 1))
@@ -138,6 +141,18 @@ def _arrival(job: Marching, node: int, run: int) -> float:
 
 
 @compiled
+def _exposure(job: Marching, node: int) -> float:
+    """The mean of its upwind neighbours' exposures, by their parts in its time."""
+    total, exposed = 1e-30, 0.0
+    for slot in range(2 * node * job.terms, 2 * (node + 1) * job.terms):
+        other = job.neighbours[2 * slot]
+        if other >= 0 and job.times[other] < job.times[node]:
+            part = job.weights[slot >> 1] * (job.times[node] - job.times[other])
+            total, exposed = total + part, exposed + part * job.exposures[other]
+    return max(exposed / total, float(job.is_open[node]))
+
+
+@compiled
 def _find_slope(job: Marching, run: int, node: int) -> None:
     _offset(job, run, node, job.here)
     scale = 1.0 / (math.sqrt(_inner(job, run, job.here, job.here)) + 1e-300)
@@ -160,7 +175,10 @@ def _bend(job: Marching, other: int) -> float:
 
 @compiled
 def _read(job: Marching, run: int, target: Float64s) -> float:
-    """Interpolate the time and the cone alike, and take their ratio."""
+    """Interpolate the time and the cone alike, and take their ratio.
+
+    NaN if the window may have held the path back.
+    """
     time = cone = 0.0
     for corner in range(1 << job.dim):
         node, weight = _near(job, target, corner, 2), 1.0
@@ -169,7 +187,8 @@ def _read(job: Marching, run: int, target: Float64s) -> float:
             weight *= share if corner >> axis & 1 else 1.0 - share
         _offset(job, run, node, job.here)
         if weight > 0.0:
-            time += weight * job.times[node]
+            is_held = job.times[node] < math.inf and job.exposures[node] > _MOST_EXPOSED
+            time += math.nan if is_held else weight * job.times[node]
             cone += weight * math.sqrt(_inner(job, run, job.here, job.here))
     for axis in range(job.dim):
         job.here[axis] = target[axis]

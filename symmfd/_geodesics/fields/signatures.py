@@ -44,6 +44,8 @@ class Marching(NamedTuple):
     neighbours: Annotated[Int32s, Given("nodes, terms, 4")]
     starts: Annotated[Int32s, Given("nodes + 2")]
     dependents: Annotated[Int32s, Given("2 * nodes * terms")]
+    #: 1 at each node on a face of the window beyond which the space goes on, and 0 elsewhere.
+    is_open: Annotated[Float32s, Given("nodes")]
     sources: Annotated[Float64s, Given("runs, dim")]
     source_metrics: Annotated[Float64s, Given("runs, dim, dim")]
     #: Source k has the targets from `firsts[k]` up to `firsts[k + 1]`.
@@ -59,6 +61,8 @@ class Marching(NamedTuple):
     times: Annotated[Float64s, Made("nodes")]
     is_wanted: Annotated[Int32s, Made("nodes")]
     is_seed: Annotated[Int32s, Made("nodes")]
+    #: For each settled node, the share of the ways to it that have touched an open face.
+    exposures: Annotated[Float32s, Made("nodes")]
     keys: Annotated[Float64s, Made("nodes")]
     items: Annotated[Int32s, Made("nodes")]
     places: Annotated[Int32s, Made("nodes")]

@@ -12,16 +12,25 @@ from symmfd._geodesics.fields.signatures import MARCH, STENCILS
 from symmfd._geodesics.solution import Pairs, by_source
 from symmfd._geometry.space import Space
 
+# The share of its length that a step keeps outside the inner window.
+_OUTSIDE = 0.9
 _NODES_AT_ONCE = 1 << 13
 # One compiled call settles about so many nodes, a fifth of a second's work.
 _SETTLED_AT_ONCE = 1 << 20
 
 
 class Table:
-    """A periodic axis spans its period. Any other has a node on each face of the window."""
+    """A periodic axis spans its period. Any other has a node on each face of the window.
 
-    def __init__(self, space: Space, window: Floats, cells: Ints) -> None:
+    Outside an `inner` window travel is made cheaper, so that a way round there shows up even if it
+    gains less than the table's own error.
+    """
+
+    def __init__(
+        self, space: Space, window: Floats, cells: Ints, inner: Floats | None = None
+    ) -> None:
         self._space, (self._lower, self._upper), dim = space, window, space.dim
+        self.window = window
         self._cell = (window[1] - window[0]) / cells
         is_periodic = space.domain.periods > 0
         shape = tuple(cells + ~is_periodic)
@@ -30,10 +39,17 @@ class Table:
         middle = space.metric(window.mean(axis=0)[None])[0].diagonal() * self._cell**2
         #: The length of a cell, which keeps the table within the range of single precision.
         self._unit = math.sqrt(middle.max()) if 0 < middle.max() < np.inf else 1.0
+        is_open = np.empty(self.nodes, np.float32)
+        open_below, open_above = (window != [space.domain.lower, space.domain.upper]) & ~is_periodic
         for part in blocks(self.nodes, _NODES_AT_ONCE):
             checkpoint()
             places = np.column_stack(np.unravel_index(np.arange(part.start, part.stop), shape))
-            metrics[part] = self._metrics(np.minimum(self._lower + places * self._cell, window[1]))
+            points = np.minimum(self._lower + places * self._cell, window[1])
+            metrics[part] = self._metrics(points)
+            is_open[part] = ((places == 0) @ open_below) | ((places == cells) @ open_above)
+            if inner is not None:
+                is_outside = ((points < inner[0]) | (points > inner[1])).any(axis=1)
+                metrics[part][is_outside] *= _OUTSIDE**2
         self._lattice = {
             "metrics": metrics,
             "shape": np.array([*shape, 1][:3], np.int64),
@@ -41,7 +57,7 @@ class Table:
         }
         built = STENCILS(**self._lattice)
         names = "weights", "neighbours", "starts", "dependents"
-        self._lattice |= {name: getattr(built, name) for name in names}
+        self._lattice |= {name: getattr(built, name) for name in names} | {"is_open": is_open}
 
     def lengths(self, pairs: Pairs) -> Floats:
         """Pairs with one `first` row must lie together. NaN or infinite where none was found."""
@@ -59,15 +75,16 @@ class Table:
             ).lengths
         return self._unit * found
 
-    def with_others_around(self, pairs: Pairs, share: float) -> Pairs:
-        """Each pair, then the same with its target moved each way along each axis."""
+    def with_others_around(self, pairs: Pairs, cells: Floats) -> Pairs:
+        """Each pair, then for each of its `cells` the same with its target moved so far each way."""
         dim, domain = self._space.dim, self._space.domain
-        ways = np.vstack([np.zeros(dim), np.eye(dim), -np.eye(dim)]) * self._cell
-        targets = pairs.b[:, None] + share * self.cells_apart(pairs)[:, None, None] * ways
+        moves = cells[:, :, None, None] * (np.vstack([np.eye(dim), -np.eye(dim)]) * self._cell)
+        moves = np.pad(moves.reshape(len(pairs), -1, dim), [(0, 0), (1, 0), (0, 0)])
+        targets = pairs.b[:, None] + moves
         targets = np.where(domain.periods > 0, targets, targets.clip(self._lower, self._upper))
         points = np.vstack([pairs.points, targets.reshape(-1, dim)])
         return Pairs(
-            points, pairs.first.repeat(len(ways)), np.arange(len(pairs.points), len(points))
+            points, pairs.first.repeat(moves.shape[1]), np.arange(len(pairs.points), len(points))
         )
 
     def change_round_sources(self, pairs: Pairs) -> Floats:
