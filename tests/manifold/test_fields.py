@@ -1,5 +1,6 @@
 """From `rtol=1e-3` up, the pairs of a call may share a table of the metric and its fields."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -108,7 +109,8 @@ def test_errors_cover_ridges_and_paths_that_the_window_holds_back():
     points = np.random.default_rng(1).uniform(-3, 3, (150, 2))
     pairs, space = Pairs(points, *np.triu_indices(len(points), 1)), internals(waves).space
     truth = waves.distance(pairs.a, pairs.b, rtol=1e-5)
-    plan, is_met = fields.Fields.of(space, points, 1, 10**6, 1e-2), np.zeros(len(pairs), bool)
+    plan = replace(fields.Fields.of(space, points, 1, 10**6, 1e-2), pair_cost=3000)
+    is_met = np.zeros(len(pairs), bool)
     for rows, lengths, errors in plan.improved(space, pairs):
         assert not (np.abs(lengths - truth[rows]) > errors).any()
         is_met[rows] = errors <= 1e-2 * lengths

@@ -62,11 +62,11 @@ class Bends:
         self._met = np.pad(self._met, [(0, 0), (0, copies)], constant_values=np.nan)
         self._met[rows, -copies:] = np.where(is_apart, lengths, np.nan)
         is_apart &= _is_first(self._met[rows])
-        is_refined = is_apart & ~(lengths > (1 + _HOPELESS) * lengths[:, :1])
+        is_refined = is_apart & ~is_blind[:, None] & ~(lengths > (1 + _HOPELESS) * lengths[:, :1])
         is_refined &= np.argsort(np.argsort(np.where(is_refined, lengths, np.inf))) < _MOST_REFINED
         passed_over = rows.repeat((is_apart & ~is_refined).sum(axis=1))
 
-        # Where sketches are blind, a few of the bends are refined as they are.
+        # Where sketches are blind, a few of the bends are refined in their place.
         whole = np.flatnonzero(is_blind[:, None] & (np.arange(copies) % 4 == 2))
         sketches, parts = np.flatnonzero(is_refined), []
         if len(sketches):
