@@ -102,9 +102,7 @@ class Program:
             return self._lambdifier.module()
 
     def on_piece(self, piece: Piece) -> Program:
-        parent = self.definition
-        keys = {"name": parent.name, "parameters": parent.real_parameters, **piece.keys}
-        return Program(Definition(keys, parent.source), self.backend)
+        return Program(self.definition.of_piece(piece), self.backend)
 
     def in_regular_chart(self, at_lower: bool, at_upper: bool) -> Program:
         """The surface in coordinates that are regular at the poles on these bounds."""

@@ -95,7 +95,7 @@ class Plan:
         if self._landscape.is_rugged:
             with until(problem.effort.deadline):
                 routes, is_sure = self._landscape.routes(pairs, rows, problem.rtol)
-            problem = replace(problem, find_modes=problem.rtol < TIGHT)
+            problem = replace(problem, find_modes=problem.rtol < TIGHT, are_distinct=True)
             return refine(problem, best, routes).best, rows[~is_sure]
         if self._curvature is None:
             return best, rows

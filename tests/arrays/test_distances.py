@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from matplotlib import cbook
 from scipy.interpolate import RectBivariateSpline
 from scipy.ndimage import gaussian_filter
 from scipy.optimize import minimize
@@ -114,3 +115,12 @@ def test_a_joint_slides_on_a_crease_beside_an_array():
     metric = "interpolate(H, x + 3, y + 3) * Piecewise((1, y < 1), (1/4, True))"
     manifold = Manifold(["x", "y"], metric=metric, parameters={"H": np.ones((9, 9))})
     assert manifold.distance([0, 0], [2, 2]) == pytest.approx(2.018821638)
+
+
+def test_long_routes_over_real_terrain_are_the_same_from_either_end():
+    """Some have a rival that is longer by a few parts in a million."""
+    heights = cbook.get_sample_data("jacksboro_fault_dem.npz")["elevation"]
+    terrain = symmfd.load("terrain", heights=heights, spacing=[92.6, 74.5])
+    a, b = np.random.default_rng(0).uniform(0, [343 * 92.6, 402 * 74.5], (2, 60, 2))[:, :16]
+    forth, back = (terrain.geodesic(*ends, rtol=1e-6) for ends in ((a, b), (b, a)))
+    assert (np.abs(forth.length - back.length) <= forth.error + back.error).all()

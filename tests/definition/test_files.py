@@ -1,4 +1,3 @@
-import os
 import random
 from pathlib import Path
 
@@ -107,7 +106,9 @@ def test_an_unknown_manifold_gets_a_suggestion():
         symmfd.load("helicod")
 
 
-def test_a_damaged_file_either_loads_or_gives_a_definition_error(load, tmp_path, monkeypatch):
+def test_a_damaged_file_either_loads_or_gives_a_definition_error(
+    load, tmp_path, monkeypatch, sweep
+):
     monkeypatch.setenv("SYMMFD_CACHE", str(tmp_path))
     folder = Path(__file__).parents[2] / "manifolds"
     texts = [(folder / f"{name}.yaml").read_bytes() for name in builtins()]
@@ -118,7 +119,7 @@ def test_a_damaged_file_either_loads_or_gives_a_definition_error(load, tmp_path,
         b"- ",
     ]
     generator, refused = random.Random(0), 0
-    tries = 300 * int(os.environ.get("SYMMFD_FUZZ", 1))
+    tries = 300 * sweep
     for _ in range(tries):
         text = generator.choice(texts)
         for _ in range(generator.randint(1, 3)):

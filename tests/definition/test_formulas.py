@@ -1,5 +1,4 @@
 import math
-import os
 import random
 from pathlib import Path
 
@@ -128,7 +127,7 @@ def test_formulas_past_a_limit_are_refused_under_a_memory_cap(python):
     assert python(script, OPENBLAS_NUM_THREADS=1).communicate()[0].splitlines() == ["refused"] * 16
 
 
-def test_any_text_is_either_a_formula_or_a_definition_error(tmp_path, monkeypatch):
+def test_any_text_is_either_a_formula_or_a_definition_error(tmp_path, monkeypatch, sweep):
     monkeypatch.setenv("SYMMFD_CACHE", str(tmp_path))
     atoms = ["x", "y", "0", "1", "2.5", "1e308", "999", "pi", "inf", "v", "v[0]", "v[:1]", "True"]
     forms = ["({}+{})", "({}-{})", "{}*{}", "{}/{}", "{}^{}", "-{}", "{}>{}", "({},{})", "{}[{}]"]
@@ -160,7 +159,7 @@ def test_any_text_is_either_a_formula_or_a_definition_error(tmp_path, monkeypatc
             return generator.choice(atoms)
         return generator.choice(forms).format(formula(depth - 1), formula(depth - 1))
 
-    tries = 400 * int(os.environ.get("SYMMFD_FUZZ", 1))
+    tries = 400 * sweep
     for _ in range(tries):
         text = formula(3)
         if generator.random() < 0.3:

@@ -57,8 +57,8 @@ def test_waypoints_follow_the_parameter_that_they_name():
 
 def test_each_factor_keeps_its_waypoints():
     def of_pieces(manifold):
-        definition, factors = definition_of(manifold), manifold._program.structure.factors
-        return [definition.of_piece(piece).waypoints for piece in factors]
+        program = manifold._program
+        return [program.on_piece(own).definition.waypoints for own in program.structure.factors]
 
     plane = symmfd.Manifold(**PLANE, waypoints=POINTS)
     np.testing.assert_array_equal(np.hstack(of_pieces(plane)), POINTS)

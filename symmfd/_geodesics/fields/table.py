@@ -76,7 +76,7 @@ class Table:
         return self._unit * found
 
     def with_others_around(self, pairs: Pairs, cells: Floats) -> Pairs:
-        """Each pair, then for each of its `cells` the same with its target moved so far each way."""
+        """Each pair, then the same with its target moved each way by each of its `cells`."""
         dim, domain = self._space.dim, self._space.domain
         moves = cells[:, :, None, None] * (np.vstack([np.eye(dim), -np.eye(dim)]) * self._cell)
         moves = np.pad(moves.reshape(len(pairs), -1, dim), [(0, 0), (1, 0), (0, 0)])

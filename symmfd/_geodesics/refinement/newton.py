@@ -57,6 +57,8 @@ class Problem:
     is_graded: bool = False
     #: Whether the candidates are guesses, which get less work unless they lead.
     is_optional: bool = False
+    #: Whether they are known to differ, though they may leave and arrive alike.
+    are_distinct: bool = False
 
     @property
     def tolerances(self) -> tuple[float, float]:

@@ -120,6 +120,7 @@ class Pool:
             inspect_from=0 if problem.is_graded else _POLES_FROM if problem.poles else _NEVER,
             most_elements=int(min(most, _MOST_ENTRIES / ((DEGREE + 1) * dim) ** 2)),
             is_optional=problem.is_optional,
+            are_distinct=problem.are_distinct,
             halfway=_HALFWAY,
             most_pieces=MOST_PIECES,
             restrictions=restrictions(DEGREE, MOST_PIECES),

@@ -15,6 +15,7 @@ import numpy as np
 from symmfd._base.arrays import Floats, Ints, Mask
 from symmfd._base.locks import cached_property
 from symmfd._geodesics.search.loops.marching_signature import LENGTH, MARCH, STEEPEST, Marching
+from symmfd._geodesics.search.near_ties import rivals
 from symmfd._geodesics.search.routes import Routes
 from symmfd._geodesics.solution import Pairs
 from symmfd._geometry.paths import Paths
@@ -46,21 +47,23 @@ class Landscape:
         return bool(self._features(lower, upper - lower) >= _RUGGED)
 
     def routes(self, pairs: Pairs, rows: Ints, rtol: float) -> tuple[Routes, Mask]:
-        """One for each of these pairs; and where the slopes were mild enough to vouch for it."""
-        lines, needs, is_sure = [], [], np.zeros(len(rows), bool)
+        """The best for each pair, and its close rivals; and the pairs that they are sure for."""
+        lines, needs, owners, is_sure = [], [], [], np.zeros(len(rows), bool)
         for k, (a, b) in enumerate(zip(pairs.a[rows], pairs.b[rows], strict=True)):
-            features = self._features(a, b - a)
-            offsets, is_sure[k] = self._best_way(a, b - a, features * (1 + (rtol < TIGHT)))
-            columns = len(offsets) - 1
+            features, is_tight = self._features(a, b - a), rtol < TIGHT
+            ways, is_sure[k] = self._ways(a, b - a, features * (1 + is_tight), is_tight)
             is_sure[k] &= features <= 2 * _MOST_COLUMNS
-            lines.append(replace(Paths.polylines(offsets[None]), origins=a[None]))
-            needs.append(np.full(columns, min(features / _FEATURES_PER_ELEMENT / columns, 1)))
+            for offsets in ways:
+                columns = len(offsets) - 1
+                lines.append(replace(Paths.polylines(offsets[None]), origins=a[None]))
+                needs.append(np.full(columns, min(features / _FEATURES_PER_ELEMENT / columns, 1)))
+                owners.append(rows[k])
         paths = Paths.joined(lines)
         starts, ends = paths.coefficients[:, 0], paths.coefficients[:, 1]
         lengths = self._space.segment_lengths(
             paths.origins[paths.owners] + starts, ends - starts, 2
         )
-        return Routes(paths.timed_by(lengths), rows, np.concatenate(needs)), is_sure
+        return Routes(paths.timed_by(lengths), np.array(owners), np.concatenate(needs)), is_sure
 
     def _features(self, start: Floats, step: Floats) -> float:
         """How many of the narrowest would lie along a step of this length, the worst way."""
@@ -68,9 +71,11 @@ class Landscape:
         steps = np.tile(np.hypot(*step) * np.eye(2), (5, 1))
         return float(np.nan_to_num(self._space.program.kernel("grid_sweep")(points, steps)).max())
 
-    def _best_way(self, start: Floats, step: Floats, columns: float) -> tuple[Floats, bool]:
-        """The vertices, as offsets from the start. Steeper ground gets a finer, wider lattice."""
-        shares, is_sure, ceiling = np.zeros(_FEWEST_COLUMNS + 1), False, math.inf
+    def _ways(
+        self, start: Floats, step: Floats, columns: float, with_rivals: bool
+    ) -> tuple[list[Floats], bool]:
+        """Their vertices, as offsets from the start. Steeper ground gets a finer, wider lattice."""
+        shares, is_sure, ceiling = [np.zeros(_FEWEST_COLUMNS + 1)], False, math.inf
         for obliqueness in _OBLIQUENESS:
             count = int(np.clip(columns * math.sqrt(obliqueness), _FEWEST_COLUMNS, _MOST_COLUMNS))
             chord = self._march(start, step, count, half=0, reach=0, ceiling=math.inf)
@@ -80,22 +85,32 @@ class Landscape:
             width = min(math.sqrt((ceiling / np.hypot(*step)) ** 2 - 1), obliqueness) / 2
             reach = int(obliqueness * _NODES_PER_STEP)
             half = int(width * count * _NODES_PER_STEP) + reach
-            found = self._march(start, step, count, half, reach, ceiling)
+            found = self._march(start, step, count, half, reach, ceiling, with_rivals)
             if math.isfinite(found.results[LENGTH]):
-                shares, ceiling = (
-                    found.offsets / (count * _NODES_PER_STEP),
-                    found.results[LENGTH] * _SLACK,
-                )
+                ways, ceiling = [found.offsets], found.results[LENGTH] * _SLACK
                 is_free = np.abs(np.diff(found.offsets)).max() < reach - 0.5
-                if is_sure := bool(is_free and found.results[STEEPEST] < 1.25 * obliqueness):
+                is_sure = bool(is_free and found.results[STEEPEST] < 1.25 * obliqueness)
+                if is_sure and with_rivals:
+                    back = self._march(start + step, -step, count, half, reach, ceiling, True)
+                    ways += rivals(found, back)
+                shares = [way / (count * _NODES_PER_STEP) for way in ways]
+                if is_sure:
                     break
-        offsets = np.outer(np.linspace(0, 1, len(shares)), step) + np.outer(shares, _turned(step))
+        along = np.outer(np.linspace(0, 1, len(shares[0])), step)
+        offsets = along + np.multiply.outer(shares, _turned(step))
         offsets = np.clip(offsets, self._domain.lower - start, self._domain.upper - start)
-        offsets[0], offsets[-1] = 0, step
-        return offsets, is_sure
+        offsets[:, 0], offsets[:, -1] = 0, step
+        return list(offsets), is_sure
 
     def _march(
-        self, start: Floats, step: Floats, columns: int, half: int, reach: int, ceiling: float
+        self,
+        start: Floats,
+        step: Floats,
+        columns: int,
+        half: int,
+        reach: int,
+        ceiling: float,
+        keeps_all: bool = False,
     ) -> Any:
         found: list[Marching] = []
 
@@ -112,6 +127,7 @@ class Landscape:
                 half=half,
                 reach=reach,
                 ceiling=ceiling,
+                keeps_all=keeps_all,
             )
             found.append(job)
             return 0

@@ -2,7 +2,6 @@
 
 import gzip
 import io
-import os
 import random
 import warnings
 import zipfile
@@ -21,7 +20,6 @@ from symmfd._io.tables.matrices import is_square, read_matrix
 from symmfd._io.tables.reading import read_table
 from symmfd._io.tables.triangles import arrange_matrix
 
-SCALE = int(os.environ.get("SYMMFD_FUZZ", "1"))
 POINTS = np.array([[0.0, 1.5], [1.5, 0.0]])
 PIECES = [
     *(bytes([byte]) for byte in b",;\t |\"'\n\r#%.-+e019\x00\xff"),
@@ -111,11 +109,11 @@ def use_in_every_way(path):
 
 
 @pytest.mark.parametrize("kind", SAMPLES)
-def test_a_damaged_table_is_read_or_refused_in_one_line(kind, tmp_path):
+def test_a_damaged_table_is_read_or_refused_in_one_line(kind, tmp_path, sweep):
     sample, mutate, tries = SAMPLES[kind]
     rng, path = random.Random(kind), tmp_path / "table"
     refused = 0
-    for _ in range(tries * SCALE):
+    for _ in range(tries * sweep):
         path.write_bytes(mutate(sample, rng))
         try:
             with warnings.catch_warnings():
@@ -125,5 +123,5 @@ def test_a_damaged_table_is_read_or_refused_in_one_line(kind, tmp_path):
             assert str(error).startswith(str(path))
             assert "\n" not in str(error)
             refused += 1
-    print(f"{kind}: {tries * SCALE} tried, {refused} refused")
+    print(f"{kind}: {tries * sweep} tried, {refused} refused")
     assert refused > 0

@@ -2,7 +2,6 @@
 
 import csv
 import io
-import os
 import random
 import warnings
 
@@ -10,7 +9,6 @@ from symmfd import InputError, SymmfdWarning
 from symmfd._io.tables.columns import ColumnChoice, match_columns
 from symmfd._io.tables.reading import parse_table
 
-TRIES = 1000 * int(os.environ.get("SYMMFD_FUZZ", "1"))
 TITLES = [
     "Survey",
     "Survey 2024",
@@ -47,10 +45,11 @@ def random_table(rng):
     return file.getvalue(), [[float(cell) for cell in row] for row in cells]
 
 
-def test_a_table_is_read_right_or_with_a_message_and_mostly_right():
+def test_a_table_is_read_right_or_with_a_message_and_mostly_right(sweep):
+    tries = 1000 * sweep
     rng = random.Random(0)
     right = 0
-    for _ in range(TRIES):
+    for _ in range(tries):
         text, points = random_table(rng)
         try:
             with warnings.catch_warnings():
@@ -61,5 +60,5 @@ def test_a_table_is_read_right_or_with_a_message_and_mostly_right():
             continue
         assert read.tolist() == points, text
         right += 1
-    print(f"{TRIES} tried, {right} read, the rest got a message")
-    assert right > 0.8 * TRIES
+    print(f"{tries} tried, {right} read, the rest got a message")
+    assert right > 0.8 * tries

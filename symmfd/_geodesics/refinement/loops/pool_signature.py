@@ -52,6 +52,8 @@ class Rounds(NamedTuple):
     most_elements: int
     #: Whether a path that trails its incumbent may be given up early.
     is_optional: int
+    #: Whether no path is dropped as a duplicate.
+    are_distinct: int
 
     #: The pool, which the Newton solve shares: see its record.
     origins: Annotated[Float64s, Given("paths, dim", written=True)]

@@ -78,7 +78,7 @@ def _drop_if_beaten(job: Rounds, path: int) -> None:
         least > (1.0 - limits.ERRORS_TO_LOSE * limits.ROUGH) * length and least > pair[at.LOWEST]
     )
     if state[at.ENDING] == at.GOING and pair[at.LEADER] != path:
-        is_precise = state[at.ERROR] < limits.ROUGH * length
+        is_precise = state[at.ERROR] < limits.ROUGH * length and not job.are_distinct
         if is_longer or (is_precise and _is_duplicate(job, path, state, pair)):
             state[at.ENDING] = at.BEATEN
 

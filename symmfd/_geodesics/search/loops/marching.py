@@ -9,7 +9,7 @@ import math
 from symmfd._compile.lanes import by_lane, run_kernel
 from symmfd._compile.machine import LANES
 from symmfd._compile.marks import beyond, compiled
-from symmfd._geodesics.search.loops.marching_signature import LENGTH, STEEPEST, Marching
+from symmfd._geodesics.search.loops.marching_signature import LENGTH, STEEPEST, Marching, Tracing
 
 
 @compiled
@@ -20,6 +20,8 @@ def march(job: Marching) -> None:
     _sample(job, 0, job.half, job.half)
     job.lengths[job.half], job.results[LENGTH], job.results[STEEPEST] = 0.0, math.inf, 0.0
     first = last = job.half
+    for k in range(job.keeps_all * (job.columns + 1) * job.width):
+        job.reached[k] = math.inf
     for column in range(1, job.columns + 1):
         room = min(job.half, (job.columns - column) * job.reach)
         low, high = max(first - job.reach, job.half - room), min(last + job.reach, job.half + room)
@@ -30,13 +32,15 @@ def march(job: Marching) -> None:
         first, last = high + 1, low - 1
         for node in range(low, high + 1):
             lengths[node] = _choose(job, column, node, run)
+            if job.keeps_all:
+                job.reached[column * job.width + node] = lengths[node]
             rest = ((job.columns - column) * run) ** 2 + ((node - job.half) * side) ** 2
             if lengths[node] + math.sqrt(rest + (heights[node] - final_height) ** 2) < job.ceiling:
                 first, last = min(first, node), node
         if first > last:
             return
     job.results[LENGTH] = job.lengths[(job.columns & 1) * job.width + job.half]
-    _trace_back(job)
+    _trace_back(job, float(job.half))
 
 
 @compiled
@@ -102,8 +106,12 @@ def _choose(job: Marching, column: int, node: int, run: float) -> float:
 
 
 @compiled
-def _trace_back(job: Marching) -> None:
-    place = float(job.half)
+def trace(job: Tracing) -> None:
+    _trace_back(job, job.place)
+
+
+@compiled
+def _trace_back(job: Marching | Tracing, place: float) -> None:
     for column in range(job.columns, 0, -1):
         job.offsets[column] = place - job.half
         moves, node = beyond(job.moves, (column - 1) * job.width), int(place)

@@ -27,12 +27,15 @@ class Marching(NamedTuple):
     reach: int
     #: No path longer than this is followed.
     ceiling: float
+    keeps_all: int
 
     #: How many nodes aside of the chord the best path is, at its start and in each column.
     offsets: Annotated[Float64s, Made("columns + 1")]
     results: Annotated[Float64s, Made(f"{RESULTS}")]
 
     width: Annotated[int, Size("2 * half + 1")]
+    #: The least length to each node, if `keeps_all`. It is infinite where no short path leads.
+    reached: Annotated[Float64s, Made("keeps_all * (columns + 1), width")]
     #: For each node, how far aside the best path to it came from.
     moves: Annotated[Float32s, Made("columns, width")]
     #: In the last two columns: each node's least length, its height, and its rise in one step.
@@ -45,4 +48,16 @@ class Marching(NamedTuple):
     images: Annotated[Registers, Made("width, 6")]
 
 
+class Tracing(NamedTuple):
+    """Follow the moves of a march back from a place in their last column."""
+
+    moves: Annotated[Float32s, Given("columns, width")]
+    place: float
+    columns: int
+    width: int
+    half: Annotated[int, Size("width // 2")]
+    offsets: Annotated[Float64s, Made("columns + 1")]
+
+
 MARCH = Routine(Marching, "marching.march")
+TRACE = Routine(Tracing, "marching.trace")
