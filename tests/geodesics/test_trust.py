@@ -266,3 +266,12 @@ def test_a_way_along_a_crease_is_found_however_short_the_pair(scale):
     halves = Manifold(["x", "y"], metric="Piecewise((3, x > 0), (1, True))")
     found = halves.distance(scale * a, scale * b, rtol=1e-6)
     assert found == pytest.approx(scale * expected, rel=2e-6)
+
+
+def test_a_road_in_a_grid_is_found_in_three_dimensions():
+    """It is two cells wide, and a sixth of the grid away from the chord."""
+    logs = np.zeros((120, 120))
+    logs[:, 80:82] = np.log(0.2)
+    slab = Manifold(["x", "y", "z"], metric="exp(2*interpolate(H, x, y))", parameters={"H": logs})
+    found = slab.geodesic([10, 60, 0], [110, 55, 70], rtol=1e-4)
+    assert found.ok and found.length < 20.5 + 25.5 + 0.2 * np.hypot(100, 70)

@@ -12,6 +12,7 @@ from itertools import combinations
 import numpy as np
 
 from symmfd._base.arrays import Floats, Ints
+from symmfd._base.threads import blocks
 from symmfd._geodesics.refinement.incumbents import Incumbents
 from symmfd._geodesics.restarts.driver import Proposal
 from symmfd._geodesics.search.routes import Routes
@@ -33,6 +34,8 @@ _PULLS = np.array(
 _CORNERS = 1.45
 # Random bends find a feature that is as wide as this share of a chord.
 _FOUND_BY_BENDS = 0.06
+# Places on one line through a grid.
+_MOST_SCANNED = 4096
 # Two levels are followed together if there are no more than this.
 _MOST_PAIRED = 6
 
@@ -48,6 +51,7 @@ class Features:
         found: list[tuple[Projection, float]] = [(partial(self._onto, (k,)), 0.0) for k in narrow]
         if space.dim > 2 and len(space.probes):
             found += [(partial(self._onto, levels), 0.0) for levels in self._valleys(narrow)]
+            found += [(partial(self._onto_grid, *own), 0.0) for own in self._scans()]
             entries = features.narrow_entries(space).items()
             found += [(partial(self._onto_entry, entry), width) for entry, width in entries]
         self.projections = [onto for onto, _ in found[: features.MOST_VISITED]]
@@ -88,6 +92,35 @@ class Features:
             points = features.onto_levels(self._space, points, np.full(len(points), level), units)
         return points
 
+    def _scans(self) -> list[tuple[int, Floats]]:
+        """The axes along which a grid changes, each with places that miss none of its features."""
+        space, (lower, upper) = self._space, self._space.domain.box
+        if not space.program.kernel("density").has_arrays:
+            return []
+        points = space.probes[:8].repeat(space.dim, axis=0)
+        steps = np.tile(np.diag(upper - lower), (len(points) // space.dim, 1))
+        crossed = np.nan_to_num(space.program.kernel("grid_sweep")(points, steps))
+        counts = (2 * crossed.reshape(-1, space.dim).max(axis=0)).clip(max=_MOST_SCANNED)
+        return [
+            (axis, np.linspace(lower[axis], upper[axis], int(counts[axis])))
+            for axis in np.flatnonzero(counts > len(_TIMES)).tolist()
+        ]
+
+    def _onto_grid(self, axis: int, places: Floats, points: Floats, units: Floats) -> Floats:
+        """Along one axis, to the nearest of the places that are about the cheapest on that line."""
+        moved, here = points.copy(), features.slowness(self._space, points)
+        for part in blocks(len(points), 1 + 2**16 // len(places)):
+            lines = points[part, None].repeat(len(places), axis=1)
+            lines[:, :, axis] = places
+            costs = features.slowness(self._space, lines.reshape(-1, points.shape[1]))
+            costs = np.nan_to_num(costs, nan=np.inf).reshape(lines.shape[:2])
+            is_cheap = features.CHEAP * costs <= costs.min(axis=1, keepdims=True)
+            is_cheap &= costs < features.CHEAP * here[part, None]
+            gaps = np.where(is_cheap, np.abs(places - points[part, axis, None]), np.inf)
+            nearest = places[gaps.argmin(axis=1)]
+            moved[part, axis] = np.where(is_cheap.any(axis=1), nearest, points[part, axis])
+        return moved
+
     def _onto_entry(self, entry: int, points: Floats, units: Floats) -> Floats:
         return (
             points
@@ -115,6 +148,7 @@ class Features:
         lines, kinds = paths.rerouted(vertices.reshape(-1, len(_TIMES), dim)), shifts.shape[1]
         legs = element_lengths(space, lines, 1e-2)
         useful = (lines.total(legs) < _CORNERS * best.length[rows].repeat(kinds)).reshape(-1, kinds)
+        useful &= moves.any(axis=(1, 2))[:, None]
         # A path that crosses the feature already goes through it.
         useful[:, -2:] &= ((scaled[:, 1:] * scaled[:, :-1]).sum(axis=2) > 0).all(axis=1)[:, None]
         chosen = np.flatnonzero(useful.ravel() & ~space.domain.leaves(lines))
