@@ -3,6 +3,7 @@
 python benchmarks/two_ways.py
 """
 
+from typing import Any
 from unittest import mock
 
 import networkx as nx
@@ -36,9 +37,7 @@ def embedding_rows() -> list[list[str]]:
         hops = shortest_path(nx.to_scipy_sparse_array(nx.barabasi_albert_graph(count, 1, seed=0)))
         row = [f"{count:,}"]
         for layout in _by_lbfgs, _by_adam:
-            model = symmfd.MDS(
-                space, loss="distortion", dissimilarity="precomputed", random_state=0
-            )
+            model = symmfd.MDS(space, loss="distortion", random_state=0)
             with mock.patch.object(request.Request, "layout", layout):
                 seconds, points = best_of(1, lambda m=model, hops=hops: m.fit_transform(hops))
             ratios = (space.pairwise(points) / np.maximum(hops, 1))[hops > 0] / model.scale_
@@ -47,12 +46,12 @@ def embedding_rows() -> list[list[str]]:
     return rows
 
 
-def _by_lbfgs(self, targets, near, rng, *_):
+def _by_lbfgs(self: Any, targets: Any, near: Any, rng: Any, *_: Any) -> Any:
     start = self._by_stress(targets, rng)
     return request.reweighted(start, targets, self.names, self.effort, rng, self.n_jobs)
 
 
-def _by_adam(self, targets, near, rng, matrix=None, weights=None):
+def _by_adam(self: Any, targets: Any, near: Any, rng: Any, matrix: Any, weights: Any) -> Any:
     known = request.known_from(targets, matrix, weights, targets.pairs[:0], self.manifold.dim)
     return request.on_given_manifold(
         self.manifold, known, None, self.loss, self.names, self.effort, rng, self.n_jobs

@@ -7,33 +7,30 @@ import numpy as np
 from symmfd._base.arrays import Floats, Ints
 from symmfd._base.threads import blocks, in_threads
 from symmfd._geodesics.dispatch import Geometry
+from symmfd._manifold.lower_bounds import PIVOTS
 from symmfd._manifold.nearest import Index
 from symmfd._manifold.request import Request
 
 _TILE_NUMBERS = 2**18
-_FIRST_NEIGHBORS = 6
-_GROWTH = 4
+# Fewer queries than this get no bounds from an index.
+_FIRST_TILE = 2 * PIVOTS
 
 
-def by_nearest(
+def by_radius(
     geometry: Geometry, points: Floats, codes: Ints, squared_radii: Floats, request: Request
 ) -> Iterator[Ints]:
-    """Ask for a few nearest points of other classes, and for more where all are too close."""
+    """The points go by falling radius, in tiles that grow, and each tile asks for its largest."""
+    order = np.argsort(-squared_radii, kind="stable")
     for code in np.unique(codes):
         others = np.flatnonzero(codes != code)
-        waiting = np.flatnonzero((codes == code) & (squared_radii > 0))
-        index, done = Index(geometry, points[others]), 0
-        while len(waiting) and done < len(others):
-            k = min(max(_FIRST_NEIGHBORS, _GROWTH * done), len(others))
-            crowded = []
-            for tile in blocks(len(waiting), max(1, _TILE_NUMBERS // k)):
-                rows = waiting[tile]
-                lengths, found = index.nearest(points[rows], k, request)
-                inside = lengths**2 < squared_radii[rows, None]
-                at, rank = np.nonzero(inside[:, done:])
-                yield np.column_stack([rows[at], others[found[at, rank + done]]])
-                crowded.append(rows[inside[:, -1]])
-            waiting, done = np.concatenate(crowded), k
+        waiting = order[((codes == code) & (squared_radii > 0))[order]]
+        index, size = Index(geometry, points[others]), _FIRST_TILE
+        while len(waiting):
+            rows, waiting = waiting[:size], waiting[size:]
+            near = index.within(points[rows], squared_radii[rows[0]] ** 0.5, request).tocoo()
+            inside = near.data**2 < squared_radii[rows[near.row]]
+            yield np.column_stack([rows[near.row[inside]], others[near.col[inside]]])
+            size *= 2 if near.nnz < _TILE_NUMBERS else 1
 
 
 def by_products(

@@ -150,7 +150,7 @@ class Internals:
         self, points: Floats, codes: Ints, squared_radii: Floats, request: Request
     ) -> Iterator[Ints]:
         """Batches of pairs of rows with different codes, the second within the first's radius."""
-        return close_pairs.by_nearest(self.geometry, points, codes, squared_radii, request)
+        return close_pairs.by_radius(self.geometry, points, codes, squared_radii, request)
 
 
 class FlatInternals(Internals):

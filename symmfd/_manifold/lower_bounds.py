@@ -47,7 +47,8 @@ class _Pivots:
         count = len(self.points)
         second, first = np.indices((len(points), count), np.int64).reshape(2, -1)
         pairs = Pairs(np.concatenate([self.points, points]), first, second + count)
-        lengths = _sure(solve_all(measure.solver, pairs, _PIVOT_RTOL, n_jobs=1))
+        solved = solve_all(measure.solver, pairs, _PIVOT_RTOL, 1, effort=measure.effort)
+        lengths = _sure(solved, measure)
         return np.where(lengths == np.inf, self.unreached, lengths).reshape(len(points), count)
 
 
@@ -56,19 +57,22 @@ def _far_apart(measure: Measure, points: Floats) -> tuple[_Pivots, Floats]:
     coarse = Measure(measure.geometry, replace(measure.request, rtol=_PIVOT_RTOL))
     everyone, rows, found = np.arange(len(points), dtype=np.int64), [0], []
     for _ in range(PIVOTS):
-        found.append(_sure(coarse.solve(Pairs(points, np.full_like(everyone, rows[-1]), everyone))))
+        pairs = Pairs(points, np.full_like(everyone, rows[-1]), everyone)
+        found.append(_sure(coarse.solve(pairs), measure))
         rows.append(int(np.nan_to_num(np.fmin.reduce(found), nan=0).argmax()))
     images = np.column_stack(found)
     unreached = -images[np.isfinite(images)].max(initial=0)
     return _Pivots(points[rows[:-1]], unreached), np.where(images == np.inf, unreached, images)
 
 
-def _sure(solved: Solution) -> Floats:
-    """Lengths: infinite where there is no path, and NaN where they are in any doubt."""
+def _sure(solved: Solution, measure: Measure) -> Floats:
+    """Lengths: infinite where there is no path, and NaN where they are in any doubt.
+
+    A call that asks for no search takes the lengths from chords for distances, here too.
+    """
+    worst = Status.IMPRECISE if measure.effort.search else Status.UNSEARCHED
     with np.errstate(invalid="ignore"):
-        sure = (solved.status <= Status.IMPRECISE) & (
-            solved.error <= 2 * _PIVOT_RTOL * solved.length
-        )
+        sure = (solved.status <= worst) & (solved.error <= 2 * _PIVOT_RTOL * solved.length)
     return np.select([sure, solved.status == Status.NO_PATH], [solved.length, np.inf], np.nan)
 
 

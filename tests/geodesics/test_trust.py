@@ -275,3 +275,14 @@ def test_a_road_in_a_grid_is_found_in_three_dimensions():
     slab = Manifold(["x", "y", "z"], metric="exp(2*interpolate(H, x, y))", parameters={"H": logs})
     found = slab.geodesic([10, 60, 0], [110, 55, 70], rtol=1e-4)
     assert found.ok and found.length < 20.5 + 25.5 + 0.2 * np.hypot(100, 70)
+
+
+def test_a_passage_is_found_from_ends_that_lie_far_from_its_mouths():
+    wall = Manifold(
+        ["x", "y", "z"],
+        metric="1",
+        constraints=["x^2 > 0.01 or (y - 0.3)^2 + (z - 0.25)^2 < 0.003 or y > 2.5"],
+    )
+    ways = np.array([[-1.6, 1.7, -1.3], [-0.1, 0.3, 0.25], [0.1, 0.3, 0.25], [1.1, -1.5, -0.8]])
+    found = wall.geodesic(ways[0], ways[-1], rtol=1e-5)
+    assert found.ok and found.length < np.linalg.norm(np.diff(ways, axis=0), axis=1).sum()

@@ -25,6 +25,8 @@ from symmfd._geometry.space import Space
 _MOST_NODES, _SCATTERED, _MINIMA, _DESCENT_STEPS = 512, 4096, 48, 40
 # A point is joined to so many nodes, or to all if there are no more than twice as many.
 _NEIGHBOURS = 24
+# Among obstacles the way in to a passage may be far off, so an end also gets one in so many others.
+_SPARSER = 4
 _QUADRATURE = 12
 # A route along straight edges is this much longer than its geodesic at most.
 _DETOUR = 1.35
@@ -128,6 +130,8 @@ class Landmarks:
             steps = space.domain.difference(points[part, None], self._nodes)
             order = np.argsort(((steps * self._units) ** 2).sum(axis=2), axis=1)
             near = order if count <= 2 * _NEIGHBOURS else order[:, :_NEIGHBOURS]
+            if space.domain.constrained and points is not self._nodes:
+                near = np.hstack([near, order[:, near.shape[1] :: _SPARSER]])
             rows = np.arange(len(near)).repeat(near.shape[1])
             starts, steps = points[part][rows], steps[rows, near.ravel()]
             found = space.segment_lengths(starts, steps, _QUADRATURE)
