@@ -8,23 +8,55 @@ from difflib import get_close_matches
 
 
 class SymmfdError(Exception):
-    """The base of every error that symmfd raises."""
+    """The base of every error that symmfd raises.
+
+    >>> try:
+    ...     symmfd.load("no_such_space")
+    ... except symmfd.SymmfdError as error:
+    ...     print(type(error).__name__)
+    DefinitionError
+    """
 
 
 class InputError(SymmfdError, ValueError):
-    """A file, an argument or a point is not what it must be."""
+    """A file, an argument or a point is not what it must be.
+
+    >>> symmfd.load("sphere").distance([0, 0, 0, 0], [1, 1])  # doctest: +IGNORE_EXCEPTION_DETAIL
+    Traceback (most recent call last):
+    InputError: the point has too many coordinates
+    """
 
 
 class DefinitionError(InputError):
-    """A manifold's definition is malformed, or does not describe a Riemannian metric."""
+    """A manifold's definition is malformed, or does not describe a Riemannian metric.
+
+    >>> symmfd.Manifold(["x"], metric="1 + y")  # doctest: +IGNORE_EXCEPTION_DETAIL
+    Traceback (most recent call last):
+    DefinitionError: y is not defined
+    """
 
 
 class SolverError(SymmfdError):
-    """Valid input for which no answer could be computed."""
+    """Valid input for which no answer could be computed.
+
+    >>> islands = symmfd.Manifold(["x"], metric="1", constraints=["x^2 > 1"])
+    >>> try:
+    ...     islands.distance([-2], [2])
+    ... except symmfd.SolverError:
+    ...     print("no path")
+    no path
+    """
 
 
 class SymmfdWarning(UserWarning):
-    """A result was returned, but it is less certain than was asked for."""
+    """A result was returned, but it is less certain than was asked for.
+
+    To make every such doubt an error:
+
+    >>> with warnings.catch_warnings():
+    ...     warnings.simplefilter("error", symmfd.SymmfdWarning)
+    ...     length = symmfd.load("sphere").distance([0, 0], [1, 1])
+    """
 
 
 def warn(message: str) -> None:

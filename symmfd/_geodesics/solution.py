@@ -17,7 +17,11 @@ ROUNDING = 16 * float(np.finfo(float).eps)
 
 
 class Status(IntEnum):
-    """How the solving of a pair ended. A larger value is a worse end."""
+    """How the solving of a pair ended. A larger value is a worse end.
+
+    >>> symmfd.load("sphere").geodesic([0, 0], [1, 1]).status
+    <Status.OK: 0>
+    """
 
     #: The length is within `error`, and `error` is within the tolerance.
     OK = 0

@@ -1,9 +1,6 @@
 """Property checks to run on a manifold of your own, and spaces whose distances are known.
 
 Needs the `testing` extra. `python -m symmfd.testing` tries the solver on the known spaces.
-
->>> import symmfd
->>> check_manifold(symmfd.load("saddle"), max_examples=3)
 """
 
 from symmfd.testing._known import KnownSpace, known_space

@@ -21,7 +21,10 @@ _EPSILON = float(np.finfo(float).eps)
 
 
 def points(manifold: Manifold) -> st.SearchStrategy[Floats]:
-    """Base points of the domain, strictly inside the manifold's `sample` box."""
+    """Base points of shape (dim,), strictly inside the domain and the `sample` box.
+
+    >>> on_the_saddle = given(points(symmfd.load("saddle")))
+    """
     lower, upper = internals(manifold).domain.box
     fractions = st.lists(st.integers(1, _STEPS - 1), min_size=manifold.dim, max_size=manifold.dim)
     inside = fractions.map(lambda steps: lower + (upper - lower) * np.array(steps) / _STEPS)
@@ -29,7 +32,10 @@ def points(manifold: Manifold) -> st.SearchStrategy[Floats]:
 
 
 def vectors(manifold: Manifold) -> st.SearchStrategy[Floats]:
-    """Tangent vectors with components from -1 to 1."""
+    """Tangent vectors of shape (dim,), with components from -1 to 1.
+
+    >>> with_a_vector = given(vectors(symmfd.load("saddle")))
+    """
     components = st.integers(-_STEPS, _STEPS)
     return st.lists(components, min_size=manifold.dim, max_size=manifold.dim).map(
         lambda steps: np.array(steps) / _STEPS
@@ -37,7 +43,10 @@ def vectors(manifold: Manifold) -> st.SearchStrategy[Floats]:
 
 
 def surfaces() -> st.SearchStrategy[Manifold]:
-    """Graphs over the plane: a bump, a wave and a twist of random sizes. All share one kernel."""
+    """Graphs over the plane: a bump, a wave and a twist of random sizes. All share one kernel.
+
+    >>> on_any_surface = given(surfaces())
+    """
     height = "bump*exp(-((x - x0)^2 + (y - y0)^2)/width^2) + wave*sin(kx*x + ky*y) + twist*x*y"
     ranges: dict[str, tuple[float, float]] = {
         "bump": (-3, 3),
@@ -61,23 +70,38 @@ def surfaces() -> st.SearchStrategy[Manifold]:
 
 
 def check_zero_diagonal(manifold: Manifold, a: Any) -> None:
+    """Each point, of shape (..., dim), is at distance 0 from itself.
+
+    >>> check_zero_diagonal(symmfd.load("saddle"), [0, 1])
+    """
     _require(manifold.distance(a, a) == 0, "the distance from a point to itself is not 0")
 
 
 def check_symmetry(manifold: Manifold, a: Any, b: Any) -> None:
+    """The way back is as long, within the errors. Points have shape (..., dim).
+
+    >>> check_symmetry(symmfd.load("saddle"), [0, 1], [1, 0])
+    """
     there, back = manifold.geodesic(a, b), manifold.geodesic(b, a)
     gap = np.abs(there.length - back.length)
     _require(gap <= there.error + back.error, f"{there.length} there, but {back.length} back")
 
 
 def check_triangle_inequality(manifold: Manifold, a: Any, b: Any, c: Any) -> None:
+    """The way from a to c is no longer than that through b. Points have shape (..., dim).
+
+    >>> check_triangle_inequality(symmfd.load("saddle"), [0, 1], [1, 0], [1, 1])
+    """
     direct, first, second = (manifold.geodesic(*pair) for pair in ((a, c), (a, b), (b, c)))
     detour, slack = first.length + second.length, direct.error + first.error + second.error
     _require(direct.length <= detour + slack, f"{direct.length} directly, but {detour} by a detour")
 
 
 def check_exp_undoes_log(manifold: Manifold, a: Any, b: Any, rtol: float = 1e-6) -> None:
-    """This holds unless the shortest path follows a boundary of the domain."""
+    """This holds unless the shortest path follows a boundary. Points have shape (..., dim).
+
+    >>> check_exp_undoes_log(symmfd.load("saddle"), [0, 1], [1, 0])
+    """
     miss = manifold.distance(manifold.exp(a, manifold.log(a, b)), b)
     allowed = rtol * manifold.distance(a, b) + _rounding(manifold, b)
     _require(miss <= allowed, f"exp(a, log(a, b)) ends {miss} away from b")
@@ -86,19 +110,29 @@ def check_exp_undoes_log(manifold: Manifold, a: Any, b: Any, rtol: float = 1e-6)
 def check_transport_keeps_lengths(
     manifold: Manifold, a: Any, b: Any, v: Any, rtol: float = 1e-6
 ) -> None:
+    """The vector v at a is as long at b. All three have shape (..., dim).
+
+    >>> check_transport_keeps_lengths(symmfd.load("saddle"), [0, 1], [1, 0], [1, 1])
+    """
     before, after = _norm(manifold, a, v), _norm(manifold, b, manifold.transport(a, b, v))
     _require(np.abs(after - before) <= rtol * before, f"a vector of length {before} became {after}")
 
 
 def check_mean_is_midpoint(manifold: Manifold, a: Any, b: Any, rtol: float = 1e-6) -> None:
-    """For one pair of points."""
+    """For one pair of points, each of shape (dim,).
+
+    >>> check_mean_is_midpoint(symmfd.load("saddle"), [0, 1], [1, 0])
+    """
     whole, halves = manifold.distance(a, b), manifold.distance(manifold.mean([a, b]), [a, b])
     allowed = rtol * whole + _rounding(manifold, b)
     _require(np.abs(halves - whole / 2) <= allowed, f"the mean divides {whole} into {halves}")
 
 
 def check_closed_form(manifold: Manifold, a: Any, b: Any) -> None:
-    """The general solver agrees with the closed form, or the reduction, that `auto` uses."""
+    """The general solver agrees with the closed form, or the reduction, that `auto` uses.
+
+    >>> check_closed_form(symmfd.load("sphere"), [0, 1], [1, 0])
+    """
     method = "closed_form" if "distance" in internals(manifold).definition.keys else "auto"
     quick, general = (manifold.geodesic(a, b, method=name) for name in (method, "spectral"))
     allowed = quick.error + general.error + _rounding(manifold, b)
@@ -109,7 +143,10 @@ def check_closed_form(manifold: Manifold, a: Any, b: Any) -> None:
 
 
 def check_manifold(manifold: Manifold, max_examples: int = 20) -> None:
-    """Run every check on seeded random points."""
+    """Run every check on seeded random points.
+
+    >>> check_manifold(symmfd.load("saddle"), max_examples=2)
+    """
 
     @settings(
         max_examples=max_examples,

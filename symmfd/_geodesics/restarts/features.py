@@ -148,7 +148,7 @@ class Features:
         lines, kinds = paths.rerouted(vertices.reshape(-1, len(_TIMES), dim)), shifts.shape[1]
         legs = element_lengths(space, lines, 1e-2)
         useful = (lines.total(legs) < _CORNERS * best.length[rows].repeat(kinds)).reshape(-1, kinds)
-        useful &= moves.any(axis=(1, 2))[:, None]
+        useful[~moves.any(axis=(1, 2))] = False
         # A path that crosses the feature already goes through it.
         useful[:, -2:] &= ((scaled[:, 1:] * scaled[:, :-1]).sum(axis=2) > 0).all(axis=1)[:, None]
         chosen = np.flatnonzero(useful.ravel() & ~space.domain.leaves(lines))
