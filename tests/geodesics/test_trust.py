@@ -286,3 +286,11 @@ def test_a_passage_is_found_from_ends_that_lie_far_from_its_mouths():
     ways = np.array([[-1.6, 1.7, -1.3], [-0.1, 0.3, 0.25], [0.1, 0.3, 0.25], [1.1, -1.5, -0.8]])
     found = wall.geodesic(ways[0], ways[-1], rtol=1e-5)
     assert found.ok and found.length < np.linalg.norm(np.diff(ways, axis=0), axis=1).sum()
+
+
+def test_a_narrow_road_in_a_layer_is_found_on_a_surface():
+    """Two units make a road of width 0.01 along x + y/2 = 0, where travel takes a fifth as long."""
+    weights = {"W": [[180.0, 90.0]] * 2, "c": [1.0, -1.0], "v": [-1.0, 1.0]}
+    road = Manifold({"x": 2}, metric="exp(2*dot(v, tanh(W @ x + c)))", parameters=weights)
+    found = road.geodesic([-0.5, 1.6], [1.1, -1.6], rtol=1e-4)
+    assert found.ok and found.length < 2 * 0.27 + 0.22 * np.hypot(1.6, 3.2)

@@ -119,7 +119,7 @@ def test_a_pivot_that_fails_for_some_points_loses_none_of_them(monkeypatch):
     monkeypatch.setattr(
         lower_bounds,
         "_sure",
-        lambda solved: np.where(np.arange(len(solved.length)) % 17 == 3, np.nan, sure(solved)),
+        lambda *given: np.where(np.arange(len(given[0].length)) % 17 == 3, np.nan, sure(*given)),
     )
     manifold = symmfd.load("beta_family")
     assert_agrees_with_the_matrix(manifold, manifold.sample(60, 0), manifold.sample(20, 1), 2)
@@ -167,7 +167,7 @@ def test_a_small_share_of_the_pairs_is_measured(name, count, share, monkeypatch)
         monkeypatch.setattr(owner, attribute, counted)
 
     count_calls(Measure, "lengths", lambda _, pairs: len(pairs))
-    count_calls(lower_bounds, "_sure", lambda solved: len(solved.length))
+    count_calls(lower_bounds, "_sure", lambda solved, _: len(solved.length))
     count_calls(metric_tree, "_matrix", lambda _, a, b: len(a) * len(b) * (len(a) <= len(b)))
     manifold, asked = symmfd.load(name), min(count, 2000)
     manifold.nearest(manifold.sample(count, 0), manifold.sample(asked, 1), 3)

@@ -5,9 +5,9 @@ BOUNDARY_TOLERANCE = 1e-6
 #: The least and the most tolerance that sets its clearance from the wall. With more, a narrow
 #: passage would close.
 WALL_TOLERANCES = BOUNDARY_TOLERANCE / 10, 1e-4
-#: The multipliers tell the most that the clearance adds to a length. It may add nothing, so half
-#: of that is taken off the length, and half is added to the error.
-OF_THE_CLEARANCE = 0.5
+#: The multipliers tell about the most that the clearance adds to a length. It may add far less. So
+#: the first share of that is taken off the length, and the second is added to the error.
+CLEARANCE_TAKEN, CLEARANCE_DOUBTED = 0.6, 0.5
 #: The residual leaves out the curvature terms of the Hessian, which can make the true gap larger.
 RESIDUAL_SAFETY = 3.0
 #: A candidate is dropped once it is longer than the best by this many of its own errors.

@@ -213,7 +213,11 @@ def _measure(job: Rounds, path: int, state: Float64s) -> tuple[float, float, flo
     unfinished = job.per_path[path * PATH_COLUMNS + newton.REMAINING] / (2 * length * strictness)
     uneven_speed = abs(math.sqrt(energy) - length)
     error = (
-        hidden + limits.OF_THE_CLEARANCE * wall_cost + unfinished + uneven_speed + ROUNDING * length
+        hidden
+        + limits.CLEARANCE_DOUBTED * wall_cost
+        + unfinished
+        + uneven_speed
+        + ROUNDING * length
     )
     return length + missed, error, hidden, wall_cost
 

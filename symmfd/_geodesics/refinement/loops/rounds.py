@@ -153,6 +153,6 @@ def _accept(job: Rounds, path: int, state: Float64s, pair: Float64s) -> None:
         job.kept_spans[kept + k] = max(own[newton.LENGTH] / state[at.TOTAL], 1e-13)
         pair[at.ON_BOUNDARY] = 1.0 if own[newton.WALL_COST] > 0.0 else pair[at.ON_BOUNDARY]
         pair[at.BEST_LENGTH] -= (
-            limits.OF_THE_CLEARANCE * own[newton.WALL_COST] / (2.0 * state[at.TOTAL])
+            limits.CLEARANCE_TAKEN * own[newton.WALL_COST] / (2.0 * state[at.TOTAL])
         )
     job.counts[at.KEPT] = kept + count
