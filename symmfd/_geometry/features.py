@@ -18,6 +18,8 @@ from symmfd._geometry.space import Space
 
 # As a share of the sample box: on a surface, which has a roadmap besides, and in more dimensions.
 _NARROW = 0.01, 0.03
+# An entry of an array may be wider, up to the second share, if it is the first of the usual entry.
+_STANDS_OUT, _WIDEST = 0.25, 0.1
 # And so narrow that joints must slide with it.
 _SHARP = 0.01
 _MOST_LISTED, _SPACES_KEPT = 12, 32
@@ -230,5 +232,6 @@ def narrow_entries(space: Space) -> dict[int, float]:
     lower, upper = space.domain.box
     is_near = (np.abs(found.moves) < upper - lower).all(axis=2).any(axis=0)
     widths = np.where(is_near & ~found.is_point.all(axis=0), found.widths.max(axis=0), np.inf)
-    order = np.argsort(widths)
-    return {entry: widths[entry] for entry in order[widths[order] < _NARROW[1]].tolist()}
+    order, usual = np.argsort(widths), np.nanmedian(np.append(found.widths, 0))
+    is_narrow = widths[order] < max(_NARROW[1], min(_STANDS_OUT * usual, _WIDEST))
+    return {entry: widths[entry] for entry in order[is_narrow].tolist()}
