@@ -69,7 +69,7 @@ class Cursor:
         return Cursor(self.array, self.field, self.written, self.offset + count)
 
     def as_numbers(self) -> Cursor:
-        offset = self.offset * self.array.shape[1]
+        offset = self.offset * math.prod(self.array.shape[1:])
         return Cursor(self.array.reshape(-1), self.field, self.written, offset)
 
     def address(self, count: int, written: bool = False) -> int:
@@ -209,6 +209,6 @@ _TWINS: dict[Any, Callable[..., Any]] = {
     lanes.greater: lambda a, b: _choose(a > b, a, b),
     lanes.root: _of_reals(np.sqrt),
     lanes.spread: lambda number: Register(np.full(LANES, _plain(number), np.float64)),
-    lanes.any_of: lambda mask: bool(mask.values.any()),
-    lanes.least_of: lambda value: reduce(_lesser, value.values.tolist()),
+    lanes.any_of: lambda mask: bool(np.any(_plain(mask))),
+    lanes.least_of: lambda value: reduce(_lesser, np.ravel(_plain(value)).tolist()),
 }

@@ -2,7 +2,7 @@
 
 Arithmetic on `Lanes` is vector instructions by construction, not by the grace of an optimiser.
 Comparisons give a mask, which `choose` takes in place of a branch. A number mixed with lanes
-stands for itself in every lane.
+stands for itself in every lane. A plain number serves as a register of one lane.
 """
 
 from functools import partial, reduce
@@ -30,13 +30,15 @@ choose = primitive(lambda builder, mask, if_set, otherwise: mask.choose(if_set, 
 @primitive
 def any_of(builder: Any, mask: Lanes) -> Any:
     """Whether the mask is set in some lane."""
-    bits = ir.IntType(mask.value.type.count)
+    bits = ir.IntType(getattr(mask.value.type, "count", 1))
     return mask.write("icmp_unsigned", "!=", mask.write("bitcast", mask, bits), bits(0))
 
 
 @primitive
 def least_of(builder: Any, value: Lanes) -> Any:
     """The least number in any lane."""
+    if not isinstance(value.value.type, ir.VectorType):
+        return value
     lanes = (value.write("extract_element", value, LONG(k)) for k in range(value.value.type.count))
     return reduce(partial(lesser, builder), lanes)
 
@@ -44,7 +46,8 @@ def least_of(builder: Any, value: Lanes) -> Any:
 @primitive
 def by_lane(builder: Any, registers: Any) -> Any:
     """The same memory as plain numbers: lane l of register r is at r * lanes + l."""
-    return registers.value.type.as_numbers(registers)
+    kind = registers.value.type
+    return kind.as_numbers(registers) if isinstance(kind.pointee, ir.VectorType) else registers
 
 
 @primitive

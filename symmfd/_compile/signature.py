@@ -11,6 +11,7 @@ is compiled for, that a call is checked against, and that working memory is size
 
 An axis that is a new name takes its length from the array. Any other axis must match its formula.
 An array of indices states their range, as in `Given("listed", below="rows")`.
+A subclass of a record may map some types of array to others, in `kinds`, to run the same loop on them.
 """
 
 from __future__ import annotations
@@ -107,10 +108,11 @@ class Field:
 
 
 @cache
-def fields_of(record: type) -> tuple[Field, ...]:
-    fields = []
-    for name, hint in typing.get_type_hints(record, include_extras=True).items():
-        kind, role = typing.get_args(hint) or (hint, None)
+def fields_of(record: Any) -> tuple[Field, ...]:
+    fields, hints = [], typing.get_type_hints(record, include_extras=True)
+    for name in record._fields:
+        kind, role = typing.get_args(hints[name]) or (hints[name], None)
+        kind = getattr(record, "kinds", {}).get(kind, kind)
         texts = [axis.strip() for axis in role.formula.split(",")] if role else []
         sizes = _compiled(f"[{', '.join(texts)}]")
         named = tuple((k, text) for k, text in enumerate(texts) if text.isidentifier())

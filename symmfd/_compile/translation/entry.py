@@ -20,7 +20,8 @@ def module_of(function: Any, record: Any, constants: dict[str, int], checks: boo
 
     With `checks`, the function takes the length of each array as well, after all the fields.
     """
-    if list(typing.get_type_hints(function).values()) != [record, type(None)]:
+    hints = list(typing.get_type_hints(function).values())
+    if hints[1:] != [type(None)] or hints[0] not in record.__mro__:
         raise TypeError(f"{function.__name__} must take one {record.__name__} and return None")
     fields = fields_of(record)
     kinds = [_llvm_type(field.kind) for field in fields]

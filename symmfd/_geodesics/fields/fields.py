@@ -12,8 +12,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from symmfd._base.arrays import Floats, Ints
+from symmfd._compile.machine import WIDE_LANES
 from symmfd._geodesics.fields.errors import lengths_and_errors
-from symmfd._geodesics.fields.table import Table
+from symmfd._geodesics.fields.table import ONE_AT_A_TIME, Table
 from symmfd._geodesics.search.detail import hides_metric
 from symmfd._geodesics.solution import Pairs, by_source
 from symmfd._geometry.features import narrow_levels
@@ -42,6 +43,8 @@ _FINEST = 2**16
 _PILOT_SOURCES, _MOST_PAIRS = 6, 0.5
 # The next table is so much finer than most pairs need, and so many times finer at most.
 _HEADROOM, _MOST_GROWTH = 1.25, 3.0
+# The cost of a field in a full register, as a share of its cost alone.
+_IN_A_REGISTER = 0.25
 # The coarser table adds a half to the cost of the finer.
 _BOTH_TABLES = 1.5
 # A task settles about so many nodes on its first table, and so many times what that table costs.
@@ -81,7 +84,7 @@ class Fields:
         while cells.prod() <= _MOST_NODES and _hides_features(space, window, cells):
             # The solver's work grows with the features along a path, and the rivals round them.
             cells, pair_cost = 2**0.25 * cells, 2**0.75 * pair_cost
-        if cells.prod() > min(_MOST_NODES, pairs * pair_cost / (2 * (sources + metric_cost))):
+        if cells.prod() > min(_MOST_NODES, pairs * pair_cost / (2 * (_fields(sources) + metric_cost))):
             return None
         return cls(rtol, scales, widths, widths / cells, pair_cost, metric_cost)
 
@@ -99,15 +102,16 @@ class Fields:
         """For each table: some rows, their lengths and their errors. Pairs must lie by source."""
         spans = np.abs(space.domain.difference(pairs.a, pairs.b) / self.sides).max(axis=1)
         rows, cell = np.flatnonzero(spans > 0), self.cell
+        needs_pilots = True
         while len(chosen := self._worth_a_table(space, pairs.take(rows), spans[rows], cell)):
             own, rest = pairs.take(rows[chosen]), np.delete(rows, chosen)
             rows, fine = rows[chosen], self._table(space, own, _FINE_MARGIN, cell)
             coarse = self._table(space, own, _COARSE_MARGIN, 2 * cell, fine.window)
-            excess = self._excess(fine, coarse, own)
+            excess = self._excess(fine, coarse, own) if needs_pilots else 0.0
             if not (excess > 1 and 2 * fine.nodes < _MOST_NODES):
                 lengths, errors = lengths_and_errors(fine, coarse, own)
                 yield rows, lengths, errors
-                is_missed = ~(errors <= self.rtol * lengths)
+                is_missed, needs_pilots = ~(errors <= self.rtol * lengths), False
                 rows, excess = rows[is_missed], self._usual(lengths[is_missed], errors[is_missed])
             # The error falls as the square of the cell.
             growth = np.clip(_HEADROOM * excess**0.5, 2 ** (1 / space.dim), _MOST_GROWTH)
@@ -143,13 +147,21 @@ class Fields:
             sides = np.ptp(_window(space, _ends(own), self.scales, _FINE_MARGIN), axis=0)
             nodes = np.prod(sides / cell)
             reaches = np.maximum.reduceat(spans[rows], by_source(own.first)[1][:-1])
-            settled = np.minimum(across.prod() * (2 * reaches) ** space.dim, nodes)
+            fields = _fields(len(reaches))
+            # A register's fields cover the ground between its sources too.
+            spread = (WIDE_LANES / len(reaches)) ** (1 / space.dim) * (fields < len(reaches))
+            settled = np.minimum(across.prod() * (2 * reaches + spread) ** space.dim, nodes)
             saving = self.pair_cost * (2 * spans[rows]).clip(_SHORT_PAIR, 1).sum()
-            saving -= _BOTH_TABLES * (settled.sum() + nodes * self.metric_cost)
+            saving -= _BOTH_TABLES * (fields * settled.mean() + nodes * self.metric_cost)
             if saving > most and nodes <= _MOST_NODES and sides.all():
                 best, most = rows, saving
             rows = rows[spans[rows] < spans[rows].max() / 2]
         return best
+
+
+def _fields(sources: int) -> float:
+    """The cost of the fields from so many sources, as a multiple of one's."""
+    return min(sources, max(ONE_AT_A_TIME, _IN_A_REGISTER * sources))
 
 
 def _ends(pairs: Pairs) -> Floats:

@@ -4,10 +4,10 @@ A lattice has three axes, of which the last has one node on a surface. Positions
 units of its cells.
 """
 
-from typing import Annotated, NamedTuple
+from typing import Annotated, ClassVar, NamedTuple
 
 from symmfd._compile.routines import Routine
-from symmfd._compile.signature import Float32s, Float64s, Given, Int32s, Int64s, Made, Size
+from symmfd._compile.signature import Float32s, Float64s, Given, Int32s, Int64s, Made, Size, WideRegisters
 
 
 class Stencils(NamedTuple):
@@ -22,11 +22,13 @@ class Stencils(NamedTuple):
     terms: Annotated[int, Size("3 * dim - 3")]
 
     weights: Annotated[Float32s, Made("nodes, terms")]
-    #: The nodes one and two steps ahead, and one and two steps back; -1 where there is none.
+    steps: Annotated[Float32s, Made("nodes, terms, dim")]
+    #: The nodes one and two steps ahead, and one and two steps back; `nodes` where there is none.
     neighbours: Annotated[Int32s, Made("nodes, terms, 4")]
     #: For each node, the nodes that have it as a neighbour, in compressed rows.
     starts: Annotated[Int32s, Made("nodes + 2")]
     dependents: Annotated[Int32s, Made("2 * nodes * terms")]
+    place: Annotated[Int64s, Made("3")]
     dual: Annotated[Float64s, Made("18")]
     superbase: Annotated[Int64s, Made("15")]
 
@@ -34,48 +36,59 @@ class Stencils(NamedTuple):
         return "dim", "terms"
 
 
-class Marching(NamedTuple):
-    """From each source until all its targets are reached."""
+class BySource(WideRegisters):
+    """With a number for each source."""
+
+
+class Sweeping(NamedTuple):
+    """From a source in each lane, until all its targets are reached."""
 
     metrics: Annotated[Float32s, Given("nodes, dim, dim")]
     shape: Annotated[Int64s, Given("3")]
     is_periodic: Annotated[Int64s, Given("3")]
     weights: Annotated[Float32s, Given("nodes, terms")]
+    steps: Annotated[Float32s, Given("nodes, terms, dim")]
     neighbours: Annotated[Int32s, Given("nodes, terms, 4")]
     starts: Annotated[Int32s, Given("nodes + 2")]
     dependents: Annotated[Int32s, Given("2 * nodes * terms")]
-    #: 1 at each node on a face of the window beyond which the space goes on, and 0 elsewhere.
-    is_open: Annotated[Float32s, Given("nodes")]
-    sources: Annotated[Float64s, Given("runs, dim")]
-    source_metrics: Annotated[Float64s, Given("runs, dim, dim")]
-    #: Source k has the targets from `firsts[k]` up to `firsts[k + 1]`.
-    firsts: Annotated[Int64s, Given("runs + 1")]
+    sources: Annotated[BySource, Given("dim")]
+    source_metrics: Annotated[BySource, Given("dim, dim")]
+    #: The cone round a source is factored out where the square of its height is less than this.
+    factored: Annotated[BySource, Given("1")]
+    lanes: int
+    #: Lane k has the targets from `firsts[k]` up to `firsts[k + 1]`.
+    firsts: Annotated[Int64s, Given("lanes + 1")]
     targets: Annotated[Float64s, Given("pairs, dim")]
+    #: Room for the fields, which serves many calls.
+    times: Annotated[BySource, Given("nodes + 1", written=True)]
     nodes: int
     dim: int
     terms: int
-    runs: int
+    pairs: int
+    blocks: Annotated[int, Size("nodes // WIDE_LANES + 1")]
 
     lengths: Annotated[Float64s, Made("pairs")]
-    #: Infinite until a node is settled.
-    times: Annotated[Float64s, Made("nodes")]
-    is_wanted: Annotated[Int32s, Made("nodes")]
-    is_seed: Annotated[Int32s, Made("nodes")]
-    #: For each settled node, the share of the ways to it that have touched an open face.
-    exposures: Annotated[Float32s, Made("nodes")]
-    keys: Annotated[Float64s, Made("nodes")]
-    items: Annotated[Int32s, Made("nodes")]
-    places: Annotated[Int32s, Made("nodes")]
-    values: Annotated[Float64s, Made("terms")]
-    factors: Annotated[Float64s, Made("terms")]
+    #: For each node that is due, the least time at a neighbour that changed; else infinity.
+    keys: Annotated[WideRegisters, Made("blocks")]
+    #: For each register of keys, a lower bound on them.
+    least_keys: Annotated[WideRegisters, Made("blocks // WIDE_LANES + 1")]
+    #: From each source to the present node, and the same times the source's metric.
+    offsets: Annotated[BySource, Made("dim")]
+    covectors: Annotated[BySource, Made("dim")]
+    values: Annotated[BySource, Made("terms")]
+    factors: Annotated[BySource, Made("terms")]
     here: Annotated[Float64s, Made("3")]
-    #: The gradient of the cone at `here`; and the place and height of each settled node in it.
-    slope: Annotated[Float64s, Made("3")]
-    cones: Annotated[Float64s, Made("nodes, dim + 1")]
 
     def constants(self) -> tuple[str, ...]:
-        return "dim", "terms"
+        return "dim", "terms", "lanes"
+
+
+class LoneSweeping(Sweeping):
+    """From one source, in a third of the time that a register would take."""
+
+    kinds: ClassVar = {BySource: Float64s}
 
 
 STENCILS = Routine(Stencils, "stencils.build")
-MARCH = Routine(Marching, "marching.march")
+SWEEP = Routine(Sweeping, "sweeping.sweep")
+SWEEP_ALONE = Routine(LoneSweeping, "sweeping.sweep")

@@ -19,6 +19,10 @@ def build(job: Stencils) -> None:
     for node in range(job.nodes + 2):
         job.starts[node] = 0
     for node in range(job.nodes):
+        rest = node
+        for back in range(job.dim):
+            axis = job.dim - 1 - back
+            job.place[axis], rest = rest % job.shape[axis], rest // job.shape[axis]
         is_usable = _invert(job, node)
         _make_obtuse(job)
         term, trace = node * job.terms, job.dual[0] + job.dual[4]
@@ -27,14 +31,14 @@ def build(job: Stencils) -> None:
                 weight = -_product(job, i, j)
                 is_kept = is_usable and weight > _NEGLIGIBLE * trace
                 job.weights[term] = weight if is_kept else 0.0
-                _link(job, node, term, i, j, is_kept)
+                _link(job, term, i, j, is_kept)
                 term += 1
     for node in range(job.nodes):
         job.starts[node + 2] += job.starts[node + 1]
     for node in range(job.nodes):
         for k in range(2 * node * job.terms, 2 * (node + 1) * job.terms):
             other = job.neighbours[2 * k]
-            if other >= 0:
+            if other < job.nodes:
                 job.dependents[job.starts[other + 1]] = node
                 job.starts[other + 1] += 1
 
@@ -95,7 +99,7 @@ def _make_obtuse(job: Stencils) -> None:
 
 
 @compiled
-def _link(job: Stencils, node: int, term: int, i: int, j: int, is_kept: bool) -> None:
+def _link(job: Stencils, term: int, i: int, j: int, is_kept: bool) -> None:
     """The step is the cross product of the two other vectors. On a surface one is upright."""
     base, first = job.superbase, 0
     while (first - i) * (first - j) == 0:
@@ -105,23 +109,24 @@ def _link(job: Stencils, node: int, term: int, i: int, j: int, is_kept: bool) ->
         after, last = (axis + 1) % 3, (axis + 2) % 3
         base[12 + axis] = base[3 * first + after] * base[3 * second + last]
         base[12 + axis] -= base[3 * first + last] * base[3 * second + after]
+    for axis in range(job.dim):
+        job.steps[term * job.dim + axis] = base[12 + axis]
     for slot in range(4):
-        other = _moved(job, node, (1 + (slot & 1)) * (1 - (slot & 2))) if is_kept else -1
+        other = _moved(job, (1 + (slot & 1)) * (1 - (slot & 2))) if is_kept else job.nodes
         job.neighbours[4 * term + slot] = other
-        if other >= 0 and slot & 1 == 0:
+        if other < job.nodes and slot & 1 == 0:
             job.starts[other + 2] += 1
 
 
 @compiled
-def _moved(job: Stencils, node: int, times: int) -> int:
-    found, stride = 0, 1
-    for back in range(job.dim):
-        axis = job.dim - 1 - back
-        size = job.shape[axis]
-        index = node % size + times * job.superbase[12 + axis]
+def _moved(job: Stencils, times: int) -> int:
+    """The node so many steps from `place`."""
+    found = 0
+    for axis in range(job.dim):
+        index, size = job.place[axis] + times * job.superbase[12 + axis], job.shape[axis]
         if not 0 <= index < size:
             if not job.is_periodic[axis]:
-                return -1
+                return job.nodes
             index %= size
-        found, stride, node = found + index * stride, stride * size, node // size
+        found = found * size + index
     return found

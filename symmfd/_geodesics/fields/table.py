@@ -8,15 +8,20 @@ import numpy as np
 
 from symmfd._base.arrays import Floats, Ints
 from symmfd._base.threads import blocks, checkpoint
-from symmfd._geodesics.fields.signatures import MARCH, STENCILS
+from symmfd._compile.machine import WIDE_LANES
+from symmfd._compile.signature import Float64s, Pointer, allocate
+from symmfd._geodesics.fields.signatures import STENCILS, SWEEP, SWEEP_ALONE, BySource
 from symmfd._geodesics.solution import Pairs, by_source
 from symmfd._geometry.space import Space
 
 # The share of its length that a step keeps outside the inner window.
 _OUTSIDE = 0.9
 _NODES_AT_ONCE = 1 << 13
-# One compiled call settles about so many nodes, a fifth of a second's work.
-_SETTLED_AT_ONCE = 1 << 20
+#: So many sources, far apart, cost as much one at a time as in one register.
+ONE_AT_A_TIME = 6
+# The cone round a source is factored out of this share of the nodes, and of so many more. With a
+# fixed number alone the error would fall only as the cell does.
+_SHARE_IN_THE_CONE, _NODES_IN_THE_CONE = 0.06, 500
 
 
 class Table:
@@ -39,14 +44,11 @@ class Table:
         middle = space.metric(window.mean(axis=0)[None])[0].diagonal() * self._cell**2
         #: The length of a cell, which keeps the table within the range of single precision.
         self._unit = math.sqrt(middle.max()) if 0 < middle.max() < np.inf else 1.0
-        is_open = np.empty(self.nodes, np.float32)
-        open_below, open_above = (window != [space.domain.lower, space.domain.upper]) & ~is_periodic
         for part in blocks(self.nodes, _NODES_AT_ONCE):
             checkpoint()
             places = np.column_stack(np.unravel_index(np.arange(part.start, part.stop), shape))
             points = np.minimum(self._lower + places * self._cell, window[1])
             metrics[part] = self._metrics(points)
-            is_open[part] = ((places == 0) @ open_below) | ((places == cells) @ open_above)
             if inner is not None:
                 is_outside = ((points < inner[0]) | (points > inner[1])).any(axis=1)
                 metrics[part][is_outside] *= _OUTSIDE**2
@@ -56,22 +58,38 @@ class Table:
             "is_periodic": np.array([*is_periodic, 0][:3], np.int64),
         }
         built = STENCILS(**self._lattice)
-        names = "weights", "neighbours", "starts", "dependents"
-        self._lattice |= {name: getattr(built, name) for name in names} | {"is_open": is_open}
+        names = "weights", "steps", "neighbours", "starts", "dependents"
+        self._lattice |= {name: getattr(built, name) for name in names}
 
     def lengths(self, pairs: Pairs) -> Floats:
         """Pairs with one `first` row must lie together. NaN or infinite where none was found."""
-        rows, firsts = by_source(pairs.first)
-        sources, found = pairs.points[rows], np.empty(len(pairs))
-        for part in blocks(len(rows), 1 + _SETTLED_AT_ONCE // self.nodes):
-            checkpoint()
-            own = slice(firsts[part.start], firsts[part.stop])
-            found[own] = MARCH(
+        from scipy.spatial import KDTree
+
+        (rows, firsts), dim = by_source(pairs.first), self._space.dim
+        sources, metrics = self._places(pairs.points[rows]), self._metrics(pairs.points[rows])
+        volume = (_SHARE_IN_THE_CONE * self.nodes + _NODES_IN_THE_CONE) / ((dim + 1) / 3 * np.pi)
+        with np.errstate(invalid="ignore"):
+            factored = (volume**2 * np.linalg.det(metrics)) ** (1 / dim)
+        sweep, lanes, kind = SWEEP, WIDE_LANES, BySource
+        if len(rows) <= ONE_AT_A_TIME:
+            sweep, lanes, kind = SWEEP_ALONE, 1, Float64s
+        room = allocate(kind, self.nodes + 1)
+        found, targets = np.empty(len(pairs)), self._places(pairs.b)
+        # Fields from sources that lie close together settle in the same passes.
+        order = KDTree(sources, leafsize=1).indices
+        for part in blocks(len(rows), lanes):
+            group = np.resize(order[part], lanes)
+            runs = [np.arange(firsts[k], firsts[k + 1]) for k in order[part]]
+            own, ends = np.concatenate(runs), np.cumsum([0, *map(len, runs)])
+            found[own] = sweep(
                 **self._lattice,
-                sources=self._places(sources[part]),
-                source_metrics=self._metrics(sources[part]),
-                firsts=firsts[part.start : part.stop + 1] - own.start,
-                targets=self._places(pairs.b[own]),
+                times=room,
+                sources=_in_lanes(kind, sources[group]),
+                source_metrics=_in_lanes(kind, metrics[group]),
+                factored=_in_lanes(kind, factored[group, None]),
+                lanes=lanes,
+                firsts=np.pad(ends, (0, lanes - len(runs)), "edge"),
+                targets=targets[own],
             ).lengths
         return self._unit * found
 
@@ -113,3 +131,9 @@ class Table:
             return self._space.metric_of_cells(points, self._cell) * np.outer(
                 *[self._cell / self._unit] * 2
             )
+
+
+def _in_lanes(kind: type[Pointer], values: Floats) -> np.ndarray:
+    registers = allocate(kind, *values.shape[1:])
+    registers[:] = np.moveaxis(values, 0, -1).reshape(registers.shape)
+    return registers
