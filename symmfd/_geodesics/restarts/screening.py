@@ -24,9 +24,10 @@ _MISJUDGED = 0.004
 _STEPS_PER_ELEMENT = 4
 # Of the energy: for a route, and for a restart whose length tells it from the others.
 _ROUGH, _FINE = 5e-4, 1e-6
-# Shares of the length: a polyline that is longer by this has lost, and one this near is the same.
+# A polyline that is longer by this share has lost.
 _LOST = 0.02
-_SAME = 0.03
+# Steps resolve the metric, so polylines within this share of a step lie in one valley.
+_SAME = 0.2
 # A polyline is taken to save at most this many times what its next move promises.
 _PROMISES = 8
 # Of the metrics along the polylines that are relaxed together.
@@ -72,7 +73,8 @@ def _screened(space: Space, routes: Routes) -> tuple[Routes, Paths]:
     is_close = np.abs(np.diff(rough[ranked])) < _LOST * rough[ranked[1:]]
     later = 1 + np.flatnonzero(is_close & (np.diff(pairs[ranked]) == 0))
     gaps = _gaps(space, starts.take(ranked[later - 1]), starts.take(ranked[later]))
-    ranked = np.delete(ranked, later[gaps < _SAME * rough[ranked[later]]])
+    steps = (rough / (_STEPS_PER_ELEMENT * starts.counts))[ranked]
+    ranked = np.delete(ranked, later[gaps < _SAME * np.minimum(steps[later - 1], steps[later])])
     is_sound = measure(ranked[np.isfinite(rough[ranked])])
     ranked = ranked[~(rough > (1 + _LOST) * bound[pairs])[ranked]]
 
@@ -129,7 +131,7 @@ def _has_lost(shortest: Floats, least: Floats, pairs: Ints, now: Progress) -> Ma
 
 def _is_near(homes: Floats, now: Progress) -> Mask:
     gaps = now.stiffness.gaps(now.aims - homes[now.rows])
-    return np.asarray(gaps < _SAME * now.lengths)
+    return np.asarray(gaps < _SAME * now.lengths / homes.shape[1])
 
 
 def _by_count(space: Space, paths: Paths, copies: int = 1) -> Iterator[tuple[Ints, Polylines]]:
