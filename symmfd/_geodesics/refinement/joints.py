@@ -195,13 +195,16 @@ def _cut_at_tips(space: Space, mesh: Mesh) -> Mesh:
     if not len(rows := np.arange(len(elements))):
         return mesh
     points, velocities = (x[:, 0] for x in paths.motion(elements, s[:, None]))
-    margins = walls_at(space, points, points)[0]
+    margins, slopes = walls_at(space, points, points)
     hessians = space.program.kernel("wall_curvature")(
         points, points, np.eye(margins.shape[1])[wall]
     )
     normals = np.einsum("nij,nj->ni", hessians.reshape(-1, space.dim, space.dim), velocities)
     bends = (normals * velocities).sum(axis=1) / paths.spans[elements] ** 2
     is_sharp = 2 * np.abs(margins[rows, wall]) < _SHARP**2 * bends
+    # Where the nearest face changes, the margin has a kink and no tip.
+    rates = (slopes[rows, wall] * velocities).sum(axis=1) / paths.spans[elements]
+    is_sharp &= np.abs(rates) < _SHARP**2 * bends
     cut = mesh.cut(elements[is_sharp], s[is_sharp])
     for row in np.flatnonzero(is_sharp):
         owner = paths.owners[elements[row]]

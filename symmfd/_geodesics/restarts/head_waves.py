@@ -19,6 +19,7 @@ _TIMES = np.linspace(0, 1, 11)
 _SAMPLES = (np.arange(24) + 0.5) / 24
 # As shares of the path's length: the step of a difference, and how far off a crease a start lies.
 _STEP, _BESIDE = 1e-5, 2e-3
+_HALVINGS = 7
 # Straight legs are this much longer than refracted ones at most.
 _UNREFRACTED = 1.12
 _MOST_CREASES, _PAIRS_AT_ONCE = 8, 32
@@ -82,11 +83,17 @@ def _along_creases(space: Space, points: Floats, lengths: Floats) -> tuple[Ints,
         tests = crease_sides(space, ways.reshape(-1, dim))[1].reshape(len(ways), times, -1)
         left = (tests[np.arange(len(ways)), :, creases] - levels[at]) / sizes[at]
         ways -= np.nan_to_num(left).clip(-0.1, 0.1)[..., None] * normals
-    below, above = (
-        _lengths(space, own[:, :-1], own[:, 1:], np.zeros(1)).sum(axis=1)
-        for own in (ways - _STEP * normals, ways + _STEP * normals)
-    )
-    ways += _BESIDE * np.sign(below - above)[:, None, None] * normals
+
+    def beside_by(shares: Floats) -> Floats:
+        own = ways + shares[:, None, None] * normals
+        return _lengths(space, own[:, :-1], own[:, 1:], np.zeros(1)).sum(axis=1)
+
+    below, above = (beside_by(np.full(len(ways), step)) for step in (-_STEP, _STEP))
+    shares, faster = _BESIDE * np.sign(below - above), np.minimum(below, above)
+    # The faster side may be a thin layer.
+    for _ in range(_HALVINGS * (len(ways) > 0)):
+        shares[beside_by(2 * shares) - faster > np.abs(below - above) / 4] /= 2
+    ways += shares[:, None, None] * normals
     kept = np.abs(below - above) > 100 * _STEP * below
     return owners[kept], ways[kept].clip(space.domain.lower, space.domain.upper)
 

@@ -170,7 +170,8 @@ def estimate(job: Rounds, path: int) -> None:
     elif is_converged or is_stuck or is_spent:
         ending = (at.CONVERGED if is_converged else at.STALLED) if is_inside else at.INFEASIBLE
     state[at.TOTAL], state[at.ERROR], state[at.AIM] = length, error, aim
-    state[at.LEAST], state[at.ENDING] = least if least > 0.0 else 0.0, ending
+    # A path that has had no sound length yet may still come to any.
+    state[at.LEAST], state[at.ENDING] = least if 0.0 < least < math.inf else 0.0, ending
     state[at.IS_SOUND], state[at.IS_VALID] = float(is_sound), float(is_valid)
     state[at.IS_READY] = float(ending == at.CONVERGED or ending == at.STALLED)
     state[at.IS_SLOW] = float(is_slow and is_valid)
