@@ -11,7 +11,7 @@ is compiled for, that a call is checked against, and that working memory is size
 
 An axis that is a new name takes its length from the array. Any other axis must match its formula.
 An array of indices states their range, as in `Given("listed", below="rows")`.
-A subclass of a record may map some types of array to others, in `kinds`, to run the same loop on them.
+A subclass may run the same loop on other types of array, which it maps to in `kinds`.
 """
 
 from __future__ import annotations

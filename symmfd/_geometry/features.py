@@ -18,13 +18,16 @@ from symmfd._geometry.space import Space
 
 # As a share of the sample box: on a surface, which has a roadmap besides, and in more dimensions.
 _NARROW = 0.01, 0.03
-# An entry of an array may be wider, up to the second share, if it is the first of the usual entry.
+# An entry of an array is narrow too if it is under the first share of the usual entry's width, and
+# under the second share of the box.
 _STANDS_OUT, _WIDEST = 0.25, 0.1
 # And so narrow that joints must slide with it.
 _SHARP = 0.01
 _MOST_LISTED, _SPACES_KEPT = 12, 32
 #: The levels that are examined one by one, and the features that restarts visit.
 MOST_LEVELS, MOST_VISITED = 48, 12
+#: A sample box serves pairs that lie up to so many half sides from its centre.
+REACH = 4.0
 #: Travel is cheap where it takes less than this share of the usual time.
 CHEAP = 0.85
 _STEPS = 12
@@ -224,14 +227,26 @@ def centres(space: Space) -> Floats:
 
 
 def narrow_entries(space: Space) -> dict[int, float]:
-    """The entries whose features are narrow beside the sample box, in it, and no single points.
+    """The entries whose features are narrow beside the sample box, near it, and no single points.
 
     Each has its width as a share of the box, and the narrowest comes first.
     """
     found = _entries_from_probes(space)[1]
-    lower, upper = space.domain.box
-    is_near = (np.abs(found.moves) < upper - lower).all(axis=2).any(axis=0)
+    is_near = (np.abs(found.moves) < REACH * np.ptp(space.domain.box, axis=0)).all(2).any(axis=0)
     widths = np.where(is_near & ~found.is_point.all(axis=0), found.widths.max(axis=0), np.inf)
     order, usual = np.argsort(widths), np.nanmedian(np.append(found.widths, 0))
     is_narrow = widths[order] < max(_NARROW[1], min(_STANDS_OUT * usual, _WIDEST))
     return {entry: widths[entry] for entry in order[is_narrow].tolist()}
+
+
+def grid_features(space: Space, points: Floats, sides: Floats) -> Floats:
+    """(points, dim): how many of a grid's narrowest features a step along each side crosses."""
+    steps = np.tile(np.diag(sides), (len(points), 1))
+    crossed = space.program.kernel("grid_sweep")(points.repeat(space.dim, axis=0), steps)
+    return np.nan_to_num(crossed).reshape(len(points), space.dim)
+
+
+@lru_cache(_SPACES_KEPT)
+def has_grids(space: Space) -> bool:
+    sides, has_arrays = np.ptp(space.domain.box, axis=0), space.program.kernel("density").has_arrays
+    return has_arrays and bool(grid_features(space, space.probes[:8], sides).any())

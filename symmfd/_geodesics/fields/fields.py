@@ -17,7 +17,7 @@ from symmfd._geodesics.fields.errors import lengths_and_errors
 from symmfd._geodesics.fields.table import ONE_AT_A_TIME, Table
 from symmfd._geodesics.search.detail import hides_metric
 from symmfd._geodesics.solution import Pairs, by_source
-from symmfd._geometry.features import narrow_levels
+from symmfd._geometry.features import grid_features, narrow_levels
 from symmfd._geometry.space import Space
 
 #: From this tolerance up, the pairs of a call may share work.
@@ -84,7 +84,9 @@ class Fields:
         while cells.prod() <= _MOST_NODES and _hides_features(space, window, cells):
             # The solver's work grows with the features along a path, and the rivals round them.
             cells, pair_cost = 2**0.25 * cells, 2**0.75 * pair_cost
-        if cells.prod() > min(_MOST_NODES, pairs * pair_cost / (2 * (_fields(sources) + metric_cost))):
+        if cells.prod() > min(
+            _MOST_NODES, pairs * pair_cost / (2 * (_fields(sources) + metric_cost))
+        ):
             return None
         return cls(rtol, scales, widths, widths / cells, pair_cost, metric_cost)
 
@@ -195,13 +197,9 @@ def _hides_features(space: Space, window: Floats, cells: Floats) -> bool:
     counts = np.maximum(cells * _BLOCKS[space.dim] // cells.max(), 1).astype(np.int64)
     widths = (window[1] - window[0]) / counts
     centres = window[0] + widths * (np.indices(tuple(counts)).reshape(space.dim, -1).T + 0.5)
-    steps = np.tile(np.diag(widths * counts / cells), (len(centres), 1))
-    crossed = space.program.kernel("grid_sweep")(centres.repeat(space.dim, axis=0), steps)
-    if (most := np.nan_to_num(crossed).max()) > 0:
-        narrow, cell = (
-            narrow_levels(space)[1],
-            widths * counts / cells / np.ptp(space.domain.box, axis=0),
-        )
-        return bool(most > _GRID_SWEEP or (_SWEEP * narrow[narrow > 0] < cell.min()).any())
+    cell = (window[1] - window[0]) / cells
+    if (most := grid_features(space, centres, cell).max()) > 0:
+        narrow, share = narrow_levels(space)[1], (cell / np.ptp(space.domain.box, axis=0)).min()
+        return bool(most > _GRID_SWEEP or (_SWEEP * narrow[narrow > 0] < share).any())
     sweep = _SWEEP * float((cells / counts).max())
     return bool(hides_metric(space, centres, np.tile(widths, (len(centres), 1)), sweep)[0].any())

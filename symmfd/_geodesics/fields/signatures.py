@@ -7,7 +7,16 @@ units of its cells.
 from typing import Annotated, ClassVar, NamedTuple
 
 from symmfd._compile.routines import Routine
-from symmfd._compile.signature import Float32s, Float64s, Given, Int32s, Int64s, Made, Size, WideRegisters
+from symmfd._compile.signature import (
+    Float32s,
+    Float64s,
+    Given,
+    Int32s,
+    Int64s,
+    Made,
+    Size,
+    WideRegisters,
+)
 
 
 class Stencils(NamedTuple):

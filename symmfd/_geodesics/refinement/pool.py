@@ -25,6 +25,7 @@ from symmfd._geodesics.refinement.newton import KernelCall, NewtonCall, Problem
 from symmfd._geodesics.refinement.truncated import approached, is_worth_approaching
 from symmfd._geodesics.solution import FULL_EFFORT
 from symmfd._geometry.basis import basis, restrictions
+from symmfd._geometry.features import has_grids
 from symmfd._geometry.measuring import missed_by_nodes
 from symmfd._geometry.paths import MOST_PIECES, Paths, ranks
 
@@ -46,6 +47,8 @@ _MEASURE_FROM, _POLES_FROM, _NEVER = 2, 4, 1 << 30
 _NEGLIGIBLE = 2e-3
 # The error of a path that a junction holds back, as a share of its length.
 _HELD_BACK = 0.1
+# Across the knots of a spline a finer quadrature gains little, so the two may err alike.
+_ACROSS_KNOTS = 5.0
 
 _per_thread = threading.local()
 
@@ -112,6 +115,7 @@ class Pool:
             parameters=np.empty(0),
             jumps=float(_jumps_hide(problem)),
             rtol=problem.rtol,
+            quadrature_safety=_ACROSS_KNOTS if has_grids(space) else 1.0,
             lower=space.domain.lower,
             upper=space.domain.upper,
             has_walls=problem.has_walls,

@@ -42,7 +42,8 @@ _MARK = np.array([0.43])
 _WITHIN_REACH = 0.05
 _MOST_ESCAPES = 12
 
-Start = Callable[[Space, Paths, Effort], Paths]
+#: The endings that it is for, its problem, and how it starts from a taut route.
+Attempt = tuple[tuple[int, ...], Problem, Callable[[Space, Paths, Effort], Paths]]
 
 
 def posed(problem: Problem) -> Problem:
@@ -73,7 +74,8 @@ def refine(
     lines = Candidates(routes.lines, routes.pairs, first + np.arange(count))
     best = replace(best, lines=(*best.lines, routes.lines))
     problem = posed(replace(problem, is_optional=not required))
-    if not has_sharp_ridge(space):
+    is_sharp, pulled_first = has_sharp_ridge(space), starts is None and _must_be_taut(space)
+    if not (is_sharp or pulled_first):
         smooth = _first_start(space, routes) if starts is None else starts
         found = attempt(problem, best, replace(lines, paths=smooth))
         best = found.best
@@ -82,7 +84,10 @@ def refine(
         has_lost = (found.ending != DIVERGED) & (found.least >= best.length[lines.pairs])
         return np.flatnonzero(np.isin(found.ending, endings) & ~has_lost)
 
-    again = _second_attempts(problem, required) if (found.ending != CONVERGED).any() else ()
+    again: list[Attempt] = (
+        [((DIVERGED,), problem, _raised)] if pulled_first and not is_sharp else []
+    )
+    again += _second_attempts(problem, required) if (found.ending != CONVERGED).any() else ()
     for endings, harder, start in again:
         if len(rows := still_open(*endings)) and not problem.effort.is_late:
             pulled, is_copy = _distinct(space, lines.take(rows))
@@ -112,22 +117,21 @@ def _are_the_best(space: Space, best: Incumbents, paths: Paths, pairs: Ints) -> 
     return rows[gaps.reshape(len(rows), -1).max(axis=1) < _ALONGSIDE * best.length[pairs[rows]]]
 
 
-def _first_start(space: Space, routes: Routes) -> Paths:
+def _must_be_taut(space: Space) -> bool:
     """Smoothing would cut corners, and could take a path through a thin wall or out of a layer."""
     outline = space.program.outline
-    if outline.has_corners or (outline.has_creases and space.domain.constrained):
+    return outline.has_corners or (outline.has_creases and space.domain.constrained)
+
+
+def _first_start(space: Space, routes: Routes) -> Paths:
+    if _must_be_taut(space):
         return taut(space, routes.lines)[0].raised(DEGREE)
-    return (
-        simplified(space, routes.lines).raised(DEGREE)
-        if outline.has_creases
-        else routes.smoothed(DEGREE)
-    )
+    if space.program.outline.has_creases:
+        return simplified(space, routes.lines).raised(DEGREE)
+    return routes.smoothed(DEGREE)
 
 
-def _second_attempts(
-    problem: Problem, required: bool
-) -> Iterator[tuple[tuple[int, ...], Problem, Start]]:
-    """The endings that each is for, its problem, and how it starts from a taut route."""
+def _second_attempts(problem: Problem, required: bool) -> Iterator[Attempt]:
     space = problem.space
     may_be_badly_scaled, is_sharp = required and not problem.is_sliding, has_sharp_ridge(space)
     if may_be_badly_scaled and not is_sharp:

@@ -18,6 +18,7 @@ from symmfd._geodesics.restarts.driver import Proposal
 from symmfd._geodesics.search.routes import Routes
 from symmfd._geometry import features
 from symmfd._geometry.measuring import element_lengths
+from symmfd._geometry.paths import Paths
 from symmfd._geometry.space import Space
 
 _TIMES = np.linspace(0, 1, 11)
@@ -62,8 +63,11 @@ class Features:
         self._narrowest_left_out = min((width for _, width in left_out), default=np.inf)
 
     def __call__(self, best: Incumbents, rows: Ints) -> Proposal:
-        routes = Routes.joined([self._by_way_of(onto, best, rows) for onto in self.projections])
-        steps = best.paths(rows).steps / np.ptp(self._space.domain.box, axis=0)
+        paths, lengths = best.paths(rows), best.length[rows]
+        routes = Routes.joined(
+            [self._by_way_of(onto, paths, lengths, rows) for onto in self.projections]
+        )
+        steps = paths.steps / np.ptp(self._space.domain.box, axis=0)
         is_missed = self._narrowest_left_out <= _FOUND_BY_BENDS * np.linalg.norm(steps, axis=1)
         return Proposal(routes, given_up=rows[is_missed])
 
@@ -95,32 +99,32 @@ class Features:
         return points
 
     def _scans(self) -> list[tuple[int, Floats]]:
-        """The axes along which a grid changes, each with places that miss none of its features."""
-        space, (lower, upper) = self._space, self._space.domain.box
-        if not space.program.kernel("density").has_arrays:
+        """The axes along which a grid changes, each with steps that miss none of its features."""
+        space, sides = self._space, np.ptp(self._space.domain.box, axis=0)
+        if not features.has_grids(space):
             return []
-        points = space.probes[:8].repeat(space.dim, axis=0)
-        steps = np.tile(np.diag(upper - lower), (len(points) // space.dim, 1))
-        crossed = np.nan_to_num(space.program.kernel("grid_sweep")(points, steps))
-        counts = (2 * crossed.reshape(-1, space.dim).max(axis=0)).clip(max=_MOST_SCANNED)
+        crossed = features.grid_features(space, space.probes[:8], sides)
+        counts = (2 * crossed.max(axis=0)).clip(max=_MOST_SCANNED)
         return [
-            (axis, np.linspace(lower[axis], upper[axis], int(counts[axis])))
+            (axis, sides[axis] * np.linspace(-0.5, 0.5, int(counts[axis])))
             for axis in np.flatnonzero(counts > len(_TIMES)).tolist()
         ]
 
-    def _onto_grid(self, axis: int, places: Floats, points: Floats, units: Floats) -> Floats:
-        """Along one axis, to the nearest of the places that are about the cheapest on that line."""
-        moved, here = points.copy(), features.slowness(self._space, points)
-        for part in blocks(len(points), 1 + 2**16 // len(places)):
-            lines = points[part, None].repeat(len(places), axis=1)
-            lines[:, :, axis] = places
-            costs = features.slowness(self._space, lines.reshape(-1, points.shape[1]))
+    def _onto_grid(self, axis: int, steps: Floats, points: Floats, units: Floats) -> Floats:
+        """Along one axis, by the least of the steps that lead to about the cheapest place."""
+        space, moved = self._space, points.copy()
+        here = features.slowness(space, points)
+        for part in blocks(len(points), 1 + 2**16 // len(steps)):
+            lines = points[part, None] + np.outer(steps, np.arange(space.dim) == axis)
+            lines = lines.clip(space.domain.lower, space.domain.upper)
+            costs = features.slowness(space, lines.reshape(-1, space.dim))
             costs = np.nan_to_num(costs, nan=np.inf).reshape(lines.shape[:2])
             is_cheap = features.CHEAP * costs <= costs.min(axis=1, keepdims=True)
             is_cheap &= costs < features.CHEAP * here[part, None]
-            gaps = np.where(is_cheap, np.abs(places - points[part, axis, None]), np.inf)
-            nearest = places[gaps.argmin(axis=1)]
-            moved[part, axis] = np.where(is_cheap.any(axis=1), nearest, points[part, axis])
+            rows = np.flatnonzero(is_cheap.any(axis=1))
+            moved[part][rows] = lines[
+                rows, np.where(is_cheap, np.abs(steps), np.inf)[rows].argmin(1)
+            ]
         return moved
 
     def _onto_entry(self, entry: int, points: Floats, units: Floats) -> Floats:
@@ -129,8 +133,8 @@ class Features:
             + features.towards_entries(self._space, points, units, np.array([entry])).moves[:, 0]
         )
 
-    def _by_way_of(self, onto: Projection, best: Incumbents, rows: Ints) -> Routes:
-        space, paths = self._space, best.paths(rows)
+    def _by_way_of(self, onto: Projection, paths: Paths, lengths: Floats, rows: Ints) -> Routes:
+        space = self._space
         points, dim = paths.at(_TIMES), space.dim
         scales = np.median(space.scales(points.reshape(-1, dim)).reshape(points.shape), axis=1)
         units = np.nan_to_num(
@@ -149,7 +153,7 @@ class Features:
 
         lines, kinds = paths.rerouted(vertices.reshape(-1, len(_TIMES), dim)), shifts.shape[1]
         legs = element_lengths(space, lines, 1e-2)
-        useful = (lines.total(legs) < _CORNERS * best.length[rows].repeat(kinds)).reshape(-1, kinds)
+        useful = (lines.total(legs) < _CORNERS * lengths.repeat(kinds)).reshape(-1, kinds)
         useful[~moves.any(axis=(1, 2))] = False
         # A path that crosses the feature already goes through it.
         useful[:, -2:] &= ((scaled[:, 1:] * scaled[:, :-1]).sum(axis=2) > 0).all(axis=1)[:, None]

@@ -76,7 +76,7 @@ class Landmarks:
 
         self._space, self._nodes = space, nodes
         self._units = np.nan_to_num(np.nanmedian(space.scales(nodes[:64]), axis=0), nan=1)
-        edges = self._links(nodes)
+        edges = self._links(nodes, are_ends=False)
         graph = csgraph_from_dense(np.minimum(edges, edges.T), null_value=np.inf)
         self._between, self._previous = shortest_path(graph, "D", return_predecessors=True)
         # Among many nodes, a route stands for those through its nodes' nearest neighbours.
@@ -121,7 +121,7 @@ class Landmarks:
             through[routes[-1]] = through[self._beside[routes[-1]]] = np.inf
         return routes
 
-    def _links(self, points: Floats) -> Floats:
+    def _links(self, points: Floats, are_ends: bool = True) -> Floats:
         """The length of the edge from each point to each node, or infinity."""
         space, count = self._space, len(self._nodes)
         lengths = np.full((len(points), count), np.inf)
@@ -130,7 +130,7 @@ class Landmarks:
             steps = space.domain.difference(points[part, None], self._nodes)
             order = np.argsort(((steps * self._units) ** 2).sum(axis=2), axis=1)
             near = order if count <= 2 * _NEIGHBOURS else order[:, :_NEIGHBOURS]
-            if space.domain.constrained and points is not self._nodes:
+            if space.domain.constrained and are_ends:
                 near = np.hstack([near, order[:, near.shape[1] :: _SPARSER]])
             rows = np.arange(len(near)).repeat(near.shape[1])
             starts, steps = points[part][rows], steps[rows, near.ravel()]

@@ -18,6 +18,7 @@ from symmfd._geodesics.search.loops.marching_signature import LENGTH, MARCH, STE
 from symmfd._geodesics.search.near_ties import rivals
 from symmfd._geodesics.search.routes import Routes
 from symmfd._geodesics.solution import Pairs
+from symmfd._geometry.features import grid_features
 from symmfd._geometry.paths import Paths
 from symmfd._geometry.space import Space
 
@@ -67,9 +68,8 @@ class Landscape:
 
     def _features(self, start: Floats, step: Floats) -> float:
         """How many of the narrowest would lie along a step of this length, the worst way."""
-        points = start + np.linspace(0, 1, 5).repeat(2)[:, None] * step
-        steps = np.tile(np.hypot(*step) * np.eye(2), (5, 1))
-        return float(np.nan_to_num(self._space.program.kernel("grid_sweep")(points, steps)).max())
+        points = start + np.linspace(0, 1, 5)[:, None] * step
+        return float(grid_features(self._space, points, np.full(2, np.hypot(*step))).max())
 
     def _ways(
         self, start: Floats, step: Floats, columns: float, with_rivals: bool

@@ -13,11 +13,9 @@ import numpy as np
 
 from symmfd._base.arrays import Floats, Mask
 from symmfd._geodesics.search.detail import hides_metric, meets_a_crease
+from symmfd._geometry.features import REACH
 from symmfd._geometry.space import Space
 
-# The sample box serves the pairs that reach no further than this from its centre, in half sides,
-# and no less far than the inverse of its square.
-_REACH = 4.0
 # Any box serves the pairs that span this share of it.
 _LEAST_SPAN = 1 / 64
 # A lattice's boxes are at least so many times the pair's size. Their sizes are powers of the second
@@ -56,15 +54,16 @@ class Regions:
         ):
             span = max(span, weight * abs(math.remainder(y - x, period) if period else y - x))
             reach = max(reach, 1.0 if period else 2 * max(abs(x - middle), abs(y - middle)) / side)
-        return _REACH**-2 <= reach <= _REACH and span >= _LEAST_SPAN
+        return REACH**-2 <= reach <= REACH and span >= _LEAST_SPAN
 
     def sort(self, a: Floats, b: Floats) -> tuple[Mask, Mask, Floats]:
         """Which pairs the sample box serves, which are short, and a box (2, dim) for each other."""
         steps = self._space.domain.difference(a, b)
         reach = 2 * np.maximum(np.abs(a - self._middle), np.abs(b - self._middle)) / self._sides
         reach = np.where(self._is_open, reach, 1).max(axis=1)
-        is_near = (reach >= _REACH**-2) & (reach <= _REACH)
-        scale = np.where(is_near, 1, _power(reach, _REACH, np.ceil))
+        # A box that is far larger than the points' spread does not serve them either.
+        is_near = (reach >= REACH**-2) & (reach <= REACH)
+        scale = np.where(is_near, 1, _power(reach, REACH, np.ceil))
         is_small = (np.abs(steps) * self._weights).max(axis=1) < _LEAST_SPAN * scale
         is_usual, is_short = is_near & ~is_small, np.zeros(len(a), bool)
         if not len(rows := np.flatnonzero(~is_usual)):
@@ -72,7 +71,7 @@ class Regions:
         # The other boxes about the centre have sides of equal length in the metric.
         far = np.maximum(np.abs(a[rows] - self._middle), np.abs(b[rows] - self._middle))
         a, steps, even = a[rows], steps[rows], 1 / np.maximum(self._weights, 1e-300)
-        scale = _power(np.where(self._is_open, 2 * far / even, 1).max(axis=1), _REACH, np.ceil)
+        scale = _power(np.where(self._is_open, 2 * far / even, 1).max(axis=1), REACH, np.ceil)
         is_small = is_near[rows] | ((np.abs(steps) / even).max(axis=1) < _LEAST_SPAN * scale)
         middles, sides = np.tile(self._middle, (len(rows), 1)), scale[:, None] * even
         if is_small.any():

@@ -40,6 +40,8 @@ _THOROUGH_COVER, _THOROUGH_CORNER = 1, 2.5
 _CLEARANCE = 3.0
 _ISOTROPIC = 2.5
 _MOST_ROUTES = {1: 4, 2: 64, 3: 24, 4: 24}
+# Cells are small at an obstacle's corners, so many routes pass each on the same side.
+_MOST_AMONG_OBSTACLES = 512
 _FIELD_ENTRIES = 1 << 22
 _EDGES_AT_ONCE = 1 << 15
 _ROUGH = 0.02
@@ -76,6 +78,8 @@ class Roadmap:
         self.is_plain = not (space.domain.constrained or cells.has_detail)
         self.is_plain &= isinstance(space.program.kernel("density"), NativeKernel)
         self._link_nodes = 2 if cells.spans.max() == 1 else 4
+        is_among_obstacles = space.dim == 2 and space.domain.constrained
+        self._most_routes = _MOST_AMONG_OBSTACLES if is_among_obstacles else _MOST_ROUTES[space.dim]
         steps = stencil(space.dim)
         reaches = np.abs(steps).max(axis=1)
         self._close = [int((reaches <= cover).sum()) // 2 for cover in (_COVER, _THOROUGH_COVER)]
@@ -151,6 +155,7 @@ class Roadmap:
         may_leave = self.may_leave(pairs, fields, sources, targets, found.best)
         to_doubt = fields[:, np.flatnonzero(self._cells.unresolved)].min(axis=1, initial=np.inf)
         may_miss = to_doubt[sources] + to_doubt[targets] < found.best * (1 + self.margin)
+        may_miss |= np.bincount(owners, minlength=len(pairs)) == _MOST_AMONG_OBSTACLES
         return GraphRoutes(paths, owners, needs, may_leave, may_miss)
 
     def _edge_lengths(self, neighbours: Ints, exists: Mask) -> Floats:
@@ -244,7 +249,7 @@ class Roadmap:
             "corner": self._corner * (_THOROUGH_CORNER if thorough else 1),
             "allowance": _CLEARANCE * self._space.domain.constrained,
             "close": self._close[thorough],
-            "most_routes": _MOST_ROUTES[self._space.dim],
+            "most_routes": self._most_routes,
             "room": room,
         }
 

@@ -42,6 +42,8 @@ class Rounds(NamedTuple):
     parameters: Annotated[Float64s, Given("any_number")]
     jumps: float
     rtol: float
+    #: The error of an element's length, as a multiple of the gap between its two quadratures.
+    quadrature_safety: float
     lower: Annotated[Float64s, Given("dim")]
     upper: Annotated[Float64s, Given("dim")]
     has_walls: int
