@@ -5,9 +5,13 @@ from symmfd._derive.arrays.matrices import Triangle
 from symmfd._derive.arrays.operations import Contract
 from symmfd._derive.formulas import Entries, Formulas
 from symmfd._derive.symmetry import can_be_examined, is_small, reduced_metric
+from symmfd._emit.fourier import fourier_form
 from symmfd._emit.graph import Graph, Term, dependents, directional, in_order
 from symmfd._emit.hessian import second_order
 from symmfd._emit.lowering import Lowering
+
+# A formula of fewer steps costs less than the rest of a Newton step.
+_WORTH_A_SERIES = 80
 
 #: Inputs, further parameters, and outputs.
 Signature = tuple[list[Term], list[Term], list[Term]]
@@ -67,14 +71,23 @@ class Terms:
         return (w * w).summed()
 
     def density(self) -> Term:
-        """q, through the embedding or through the reduced metric, whichever takes fewer steps."""
+        """q, in whichever of its forms has the cheaper derivatives."""
         formulas = self.formulas
         if formulas.line_element is not None:
-            return self.lower(formulas.line_element)
-        forms = [self.quadratic(formulas.form, self.pushed()[1] if formulas.embedding else self.v)]
-        if is_small(formulas) and can_be_examined(formulas):
-            forms.append(self.quadratic(reduced_metric(formulas), self.v))
-        return min(forms, key=lambda q: sum(cost(term) for term in in_order([q])))
+            forms = [self.lower(formulas.line_element)]
+        else:
+            velocity = self.pushed()[1] if formulas.embedding else self.v
+            forms = [self.quadratic(formulas.form, velocity)]
+            if is_small(formulas) and can_be_examined(formulas):
+                forms.append(self.quadratic(reduced_metric(formulas), self.v))
+        q = min(forms, key=lambda q: sum(map(cost, in_order([q]))))
+        series = fourier_form(q, self.x, self.v) if len(in_order([q])) > _WORTH_A_SERIES else q
+        return q if series is q else min(q, series, key=self._cost_of_hessian)
+
+    def _cost_of_hessian(self, q: Term) -> int:
+        """Each step is differentiated once more in each variable that it depends on."""
+        program = in_order([q])
+        return sum(len(dependents(program, [variable])) for variable in self.x + self.v)
 
     def margins(self) -> list[Term]:
         formulas, lower = self.formulas, self.lower

@@ -70,6 +70,7 @@ class Table:
         volume = (_SHARE_IN_THE_CONE * self.nodes + _NODES_IN_THE_CONE) / ((dim + 1) / 3 * np.pi)
         with np.errstate(invalid="ignore"):
             factored = (volume**2 * np.linalg.det(metrics)) ** (1 / dim)
+        kind: type[Pointer]
         sweep, lanes, kind = SWEEP, WIDE_LANES, BySource
         if len(rows) <= ONE_AT_A_TIME:
             sweep, lanes, kind = SWEEP_ALONE, 1, Float64s

@@ -33,6 +33,7 @@ from symmfd._geodesics.refinement.loops.walls import (
     first_fraction,
     penalty,
     start_walls,
+    update_loads,
     update_multipliers,
 )
 
@@ -42,8 +43,6 @@ _ENERGY_ROUNDING = 4e-15
 # A simplified step can be the last only if it gains less than this share of the step before, which
 # shows that the Hessian has hardly changed; and only after a step that gained this share at most.
 _CONTRACTION, _SHORT_STEP = 0.01, 0.01
-# The multipliers are updated once a step gains less than this share of the springs' energy.
-_INNER_TOLERANCE = 0.1
 
 
 @compiled
@@ -82,11 +81,12 @@ def minimise(job: Newton, group: Group, rule: Rule) -> tuple[Lanes, Lanes]:
             gain = choose(is_last, gain, _solve(group, group.trial))
             for row in range(group.rows):
                 group.step[row] = choose(is_last, group.step[row], group.trial[row])
-        allowed = choose(active, 1.0, 0.0)
+        allowed, contacts = choose(active, 1.0, 0.0), 0
         if job.level_kernel:
             allowed = lesser(limit_shrinking(job, group, active), allowed)
         if job.walls:
-            allowed = lesser(first_fraction(job, group, gain), allowed)
+            best, contacts = first_fraction(job, group, gain)
+            allowed = lesser(best, allowed)
         lowered, reached, fraction = descend(job, group, rule, merit, gain, allowed)
         # A damped step says little of how far the floor of a shallow valley still falls.
         distrust = 0.5 + lesser(6.0 * damping / least_damping, 50.0) + damping
@@ -95,7 +95,9 @@ def minimise(job: Newton, group: Group, rule: Rule) -> tuple[Lanes, Lanes]:
         value = choose(fraction > 0.0, lowered, value)
         moved, active = fraction > 0.0, (fraction > 0.0) & (remaining > tolerance)
         if job.walls:
-            is_close = (fraction >= 1.0) & (gain < _INNER_TOLERANCE * abs(reached - lowered))
+            update_loads(job, contacts, fraction)
+            # The multipliers are updated once a step gains less than the springs' energy.
+            is_close = (fraction >= 1.0) & (gain < abs(reached - lowered))
             is_due = moved & (is_close | ~active)
             is_unmet, turning = update_multipliers(job, group, value, is_due, turning)
             active = active | (is_due & is_unmet)

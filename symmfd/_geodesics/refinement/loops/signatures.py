@@ -103,9 +103,9 @@ class Newton(NamedTuple):
     wall_size: Annotated[int, Size("walls * (1 + dim)")]
     at_walls: Annotated[Registers, Made(f"{SAMPLES}, 2 * dim")]
     on_walls: Annotated[Registers, Made(f"most_elements * {CONTACTS} + {SAMPLES}, wall_size")]
-    #: For each contact point and wall: the five numbers that `walls` names.
-    contacts: Annotated[Registers, Made(f"most_elements, {CONTACTS}, walls, 5")]
-    #: Whether any wall pushes each contact point; and the contacts that a step would run into.
+    #: For each contact point and wall: the seven numbers that `walls` names.
+    contacts: Annotated[Registers, Made(f"most_elements, {CONTACTS}, walls, 7")]
+    #: Whether any wall pushes each contact point; and the contacts that bear on a step.
     is_pushed: Annotated[Int64s, Made(f"most_elements * (walls != 0), {CONTACTS}")]
     ahead: Annotated[Int64s, Made(f"most_elements, {CONTACTS}, walls")]
     springs: Annotated[Registers, Made("1")]

@@ -4,6 +4,9 @@ Each wall has a margin m, and must leave a small clearance c at each contact poi
 With the multiplier y and a spring of stiffness k, it pushes with the force max(0, y + k (c - m)).
 The clearance makes room for what the polynomial does between the points, and `check_walls` tells
 whether that was enough. So an accepted path lies inside, and its length is a true upper bound.
+
+A step along a curved wall lifts its points off it. As in a primal-dual method, each point keeps an
+estimate of its load, and stays stiff in the Hessian while that is positive.
 """
 
 import math
@@ -25,8 +28,8 @@ from symmfd._geodesics.refinement.loops.signatures import (
 )
 
 # For each contact point and wall: y, k, c, the length of the margin's gradient in the inverse
-# metric, and how fast the margin falls along the step.
-MULTIPLIER, _SPRING, _CLEARANCE, _SLOPE, _FALL, CONTACT_COLUMNS = range(6)
+# metric, how fast the margin falls along the step, the load, and the force before the step.
+MULTIPLIER, _SPRING, _CLEARANCE, _SLOPE, _FALL, _LOAD, _BEFORE, CONTACT_COLUMNS = range(8)
 # The clearance takes this share of the tolerance. It costs its width for each radian of turning.
 _CLEAR_SHARE = 0.3
 # It is set anew if the path turns so many times more than it was set for.
@@ -37,9 +40,11 @@ _MOST_OF_AN_ELEMENT = 1e-3
 _HIGHEST_RATE = 1e3
 # Of the springs, over the stiffness of their elements: at first, and at most. Soft springs find all
 # the contact points in a few steps, and stiff ones then settle the multipliers in a few.
-_SOFT_SPRINGS, _STIFF_SPRINGS, _STIFFENING = 3e2, 1e5, 10.0
+_SOFT_SPRINGS, _STIFF_SPRINGS, _STIFFENING = 3e2, 1e5, 30.0
 # An element may overlap a crease by this share of the clearance, since that changes no length.
 _OVERLAP = 1e-3
+# The multipliers lack the loads on points off the wall. Those may turn a path by this angle.
+_LIFTED = 1e-5
 _ROUNDING = 2e-15
 _LINE_SEARCH_STEPS = 8
 
@@ -48,7 +53,8 @@ _LINE_SEARCH_STEPS = 8
 def start_walls(job: Newton, group: Group) -> None:
     job.springs[0] = spread(_SOFT_SPRINGS)
     for k in range(group.elements * CONTACTS * job.walls):
-        job.contacts[k * CONTACT_COLUMNS + MULTIPLIER] = spread(0.0)
+        contact = beyond(job.contacts, k * CONTACT_COLUMNS)
+        contact[MULTIPLIER] = contact[_LOAD] = spread(0.0)
 
 
 @compiled
@@ -94,6 +100,18 @@ def _force(contact: Registers, margin: Lanes) -> Lanes:
 
 
 @compiled
+def _is_stiff(contact: Registers, force: Lanes) -> Lanes:
+    return (force > 0.0) | (contact[_LOAD] > 0.0) & (contact[_SPRING] > 0.0)
+
+
+@compiled
+def _stiffness(contact: Registers, force: Lanes) -> Lanes:
+    """Off the wall, a point is as stiff as lets its load carry it back there in one step."""
+    load = contact[_LOAD]
+    return contact[_SPRING] * choose(force > 0.0, 1.0, load / (load - force + 1e-300))
+
+
+@compiled
 def _slope(job: Newton, element: int, wall: Registers) -> Lanes:
     square = spread(0.0)
     for i in range(job.dim):
@@ -136,7 +154,7 @@ def add_wall_forces(job: Newton, group: Group, value: Lanes, turning: Lanes) -> 
                 contact[_CLEARANCE] = own * slope
                 force = _force(contact, wall[0])
                 total += _penalty_of(contact, force)
-                if any_of(force > 0.0):
+                if any_of(_is_stiff(contact, force)):
                     is_pushed = True
                     values = beyond(job.samples, 2 * point * (group.degree + 1))
                     for i in range(dim):
@@ -169,8 +187,8 @@ def _penalty_of(contact: Registers, force: Lanes) -> Lanes:
 
 @compiled
 def add_wall_stiffness(job: Newton, group: Group) -> None:
-    """At each point that is pushed: the springs, less the walls' curvature times their forces."""
-    dim, hessian, softness = group.dim, job.wall_hessian, _SOFT_SPRINGS / job.springs[0]
+    """At each point that is pushed: the springs, less the walls' curvature times their loads."""
+    dim, hessian = group.dim, job.wall_hessian
     for at in range(group.elements * CONTACTS):
         if not job.is_pushed[at]:
             continue
@@ -178,21 +196,21 @@ def add_wall_stiffness(job: Newton, group: Group) -> None:
         walls, is_pushed = beyond(job.on_walls, at * job.wall_size), spread(0.0) > 0.0
         contacts = beyond(job.contacts, at * job.walls * CONTACT_COLUMNS)
         for number in range(job.walls):
-            contact = beyond(contacts, number * CONTACT_COLUMNS)
-            force = _force(contact, walls[number * (1 + dim)])
-            # A spring that was just stiffened pushes much harder than its wall will.
-            usual = choose(
-                contact[MULTIPLIER] > 0.0, lesser(contact[MULTIPLIER], force), force * softness
-            )
-            forces[number], is_pushed = choose(force > 0.0, usual, 0.0), is_pushed | (force > 0.0)
+            forces[number] = contacts[number * CONTACT_COLUMNS + _LOAD]
+            is_pushed = is_pushed | (forces[number] > 0.0)
         _place(job, group, group.path, element, 2 * point, job.at_curvature)
         run_kernel(job.curvature_kernel, 1, job.at_curvature, job.curvature_parameters, hessian)
         for k in range(dim * dim):
             hessian[k] = choose(is_pushed & (abs(hessian[k]) < math.inf), -hessian[k], 0.0)
         for number in range(job.walls):
-            is_active, normal = forces[number] > 0.0, beyond(walls, number * (1 + dim) + 1)
+            contact, normal = (
+                beyond(contacts, number * CONTACT_COLUMNS),
+                beyond(walls, number * (1 + dim) + 1),
+            )
+            force = _force(contact, walls[number * (1 + dim)])
+            is_active = _is_stiff(contact, force)
             for i in range(dim * any_of(is_active)):
-                pull = contacts[number * CONTACT_COLUMNS + _SPRING] * normal[i]
+                pull = _stiffness(contact, force) * normal[i]
                 for j in range(dim):
                     hessian[i * dim + j] += choose(is_active, pull * normal[j], 0.0)
         _add_at_a_point(job, group, element, 2 * point)
@@ -212,14 +230,15 @@ def _add_at_a_point(job: Newton, group: Group, element: int, sample: int) -> Non
 
 
 @compiled
-def first_fraction(job: Newton, group: Group, gain: Lanes) -> Lanes:
-    """The fraction of the step that is best if the margins are linear, and at most 1.
+def first_fraction(job: Newton, group: Group, gain: Lanes) -> tuple[Lanes, int]:
+    """The fraction of the step that is best if the margins are linear, and at most 1; and how many
+    contacts it has listed in `ahead`.
 
     The slope of that model is piecewise linear, with a kink wherever a spring starts or stops
     pushing. Newton's method finds its root, which lies past the first kinks, so that several
-    contacts join the active set in one step.
+    contacts join the active set in one step. The stiffness of points off the wall is left out.
     """
-    dim, count = group.dim, 0
+    dim, count, stiffness = group.dim, 0, gain
     for at in range(group.elements * CONTACTS):
         own = beyond(group.step, (at // CONTACTS) * group.stride)
         values = beyond(job.samples, 2 * (at % CONTACTS) * (group.degree + 1))
@@ -231,15 +250,17 @@ def first_fraction(job: Newton, group: Group, gain: Lanes) -> Lanes:
                 fall += job.on_walls[k * (1 + dim) + 1 + i] * job.at_walls[i]
             contact = beyond(job.contacts, k * CONTACT_COLUMNS)
             before = _force(contact, job.on_walls[k * (1 + dim)])
-            if any_of((before <= 0.0) & (before + contact[_SPRING] * fall > 0.0)):
-                contact[_FALL], job.ahead[count], count = fall, k, count + 1
+            if any_of(_is_stiff(contact, before) | (before + contact[_SPRING] * fall > 0.0)):
+                contact[_FALL], contact[_BEFORE] = fall, before
+                stiffness -= choose(before > 0.0, 0.0, _stiffness(contact, before) * fall * fall)
+                job.ahead[count], count = k, count + 1
     fraction, going = spread(1.0), gain > 0.0
     for _ in range(_LINE_SEARCH_STEPS):
-        slope, curvature = (fraction - 1.0) * gain, gain
+        slope, curvature = fraction * stiffness - gain, stiffness
         for listed in range(count):
             k = job.ahead[listed]
             contact = beyond(job.contacts, k * CONTACT_COLUMNS)
-            before, fall = _force(contact, job.on_walls[k * (1 + dim)]), contact[_FALL]
+            before, fall = contact[_BEFORE], contact[_FALL]
             after = before + fraction * contact[_SPRING] * fall
             starts = (before <= 0.0) & (after > 0.0)
             slope += choose(starts, after * fall, 0.0)
@@ -248,7 +269,19 @@ def first_fraction(job: Newton, group: Group, gain: Lanes) -> Lanes:
         if not any_of(going):
             break
         fraction = choose(going, fraction - slope / curvature, fraction)
-    return fraction
+    return fraction, count
+
+
+@compiled
+def update_loads(job: Newton, count: int, fraction: Lanes) -> None:
+    """Move each load towards what its spring would carry after the whole step."""
+    for listed in range(count):
+        contact = beyond(job.contacts, job.ahead[listed] * CONTACT_COLUMNS)
+        before, fall, old = contact[_BEFORE], contact[_FALL], contact[_LOAD]
+        load = greater(before, 0.0) + _stiffness(contact, before) * fall
+        reached = before + fraction * contact[_SPRING] * fall
+        new = choose(_is_stiff(contact, before), old + fraction * (load - old), reached)
+        contact[_LOAD] = greater(new, 0.0)
 
 
 @compiled
@@ -257,12 +290,12 @@ def update_multipliers(
 ) -> tuple[Lanes, Lanes]:
     """In the lanes that are due, let the multipliers take over the springs' forces.
 
-    Returns the lanes in which a pushed point is not yet at its clearance, and the angle by which
+    Returns the lanes in which a loaded point is not yet at its clearance, and the angle by which
     the walls turn each path.
     """
     if not any_of(is_due):
         return is_due, turning
-    is_unmet, total = is_due & ~is_due, spread(0.0)
+    is_unmet, total, lifted = is_due & ~is_due, spread(0.0), spread(0.0)
     overlap = _OVERLAP * _clearance(job, value, turning)
     for k in range(group.elements * CONTACTS * job.walls):
         contact, wall = (
@@ -270,14 +303,20 @@ def update_multipliers(
             beyond(job.on_walls, k * (1 + job.dim)),
         )
         force = greater(_force(contact, wall[0]), 0.0)
-        if any_of((force > 0.0) | (contact[MULTIPLIER] > 0.0)):
+        if any_of((force > 0.0) | (contact[MULTIPLIER] + contact[_LOAD] > 0.0)):
+            is_lifted = (force <= 0.0) & (contact[_LOAD] > 0.0)
+            lifted += choose(is_lifted, contact[_LOAD] * contact[_SLOPE], 0.0)
             allowed = 0.5 * greater(contact[_CLEARANCE], overlap * contact[_SLOPE])
             allowed += _noise(group, wall)
             is_unmet = is_unmet | (force > 0.0) & (abs(contact[_CLEARANCE] - wall[0]) > allowed)
             total += choose(force > 0.0, force * contact[_SLOPE], 0.0)
             contact[MULTIPLIER] = choose(is_due, force, contact[MULTIPLIER])
     angle = 0.5 * total / root(abs(value))
-    is_unmet = is_unmet | (angle > _UNDERRATED * greater(turning, 1.0))
+    is_unmet = (
+        is_unmet
+        | (angle > _UNDERRATED * greater(turning, 1.0))
+        | (0.5 * lifted > _LIFTED * root(abs(value)))
+    )
     stiffer = lesser(_STIFFENING * job.springs[0], _STIFF_SPRINGS)
     job.springs[0] = choose(is_due & is_unmet, stiffer, job.springs[0])
     return is_unmet, choose(is_due & is_unmet, angle, turning)
