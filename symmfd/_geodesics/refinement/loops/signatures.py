@@ -150,9 +150,6 @@ class Newton(NamedTuple):
 
     def constants(self) -> tuple[str, ...]:
         """Small blocks gain most from unrolling: a quarter of the time."""
-        if self.level_kernel:
-            return ()
-        unused = ("mark_columns", "level_kernel", *["walls"] * (not self.walls))
         sizes = (
             "dim",
             "degree",
@@ -163,6 +160,9 @@ class Newton(NamedTuple):
             "nodes",
             "fine_nodes",
         )
+        if self.level_kernel:
+            return sizes if self.dim == 2 and self.degree > 1 else ()
+        unused = ("mark_columns", "level_kernel", *["walls"] * (not self.walls))
         is_small = self.dim <= 4 and self.degree > 1
         return unused + sizes if is_small else unused[1:] if self.walls else unused
 
