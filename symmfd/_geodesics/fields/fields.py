@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from symmfd._base.arrays import Floats, Ints
+from symmfd._base.arrays import Floats, Ints, Mask
 from symmfd._compile.machine import WIDE_LANES
 from symmfd._geodesics.fields.errors import lengths_and_errors
 from symmfd._geodesics.fields.table import ONE_AT_A_TIME, Table
@@ -39,9 +39,7 @@ _BUDGET = 1e7
 _SHORT_PAIR, _MOST_OBLONG = 0.1, 16
 # No cell is narrower than one in so many of the first window.
 _FINEST = 2**16
-# Of more than twice so many sources, these try a table first. Most pairs are this share.
-_PILOT_SOURCES, _MOST_PAIRS = 6, 0.5
-# The next table is so much finer than most pairs need, and so many times finer at most.
+# The next table is so much finer than half the pairs need, and so many times finer at most.
 _HEADROOM, _MOST_GROWTH = 1.25, 3.0
 # The cost of a field in a full register, as a share of its cost alone.
 _IN_A_REGISTER = 0.25
@@ -103,21 +101,22 @@ class Fields:
     def improved(self, space: Space, pairs: Pairs) -> Iterator[tuple[Ints, Floats, Floats]]:
         """For each table: some rows, their lengths and their errors. Pairs must lie by source."""
         spans = np.abs(space.domain.difference(pairs.a, pairs.b) / self.sides).max(axis=1)
-        rows, cell = np.flatnonzero(spans > 0), self.cell
-        needs_pilots = True
-        while len(chosen := self._worth_a_table(space, pairs.take(rows), spans[rows], cell)):
-            own, rest = pairs.take(rows[chosen]), np.delete(rows, chosen)
-            rows, fine = rows[chosen], self._table(space, own, _FINE_MARGIN, cell)
+        # Each pair's error over `rtol`, as foreseen for the next table. It is 0 before the first.
+        rows, cell, excesses = np.flatnonzero(spans > 0), self.cell, np.zeros(len(pairs))
+        while len(chosen := self._worth_a_table(space, pairs, rows, spans, excesses <= 1, cell)):
+            own, rest = pairs.take(chosen), np.setdiff1d(rows, chosen, assume_unique=True)
+            fine = self._table(space, own, _FINE_MARGIN, cell)
             coarse = self._table(space, own, _COARSE_MARGIN, 2 * cell, fine.window)
-            excess = self._excess(fine, coarse, own) if needs_pilots else 0.0
-            if not (excess > 1 and 2 * fine.nodes < _MOST_NODES):
+            usual = 0.0 if excesses.any() else self._at_pilots(fine, coarse, own)
+            if not (usual > 1 and 2 * fine.nodes < _MOST_NODES):
                 lengths, errors = lengths_and_errors(fine, coarse, own)
-                yield rows, lengths, errors
-                is_missed, needs_pilots = ~(errors <= self.rtol * lengths), False
-                rows, excess = rows[is_missed], self._usual(lengths[is_missed], errors[is_missed])
+                yield chosen, lengths, errors
+                excesses[chosen] = self._excesses(lengths, errors)
+                chosen = chosen[excesses[chosen] > 1]
+                usual = _median(excesses[chosen])
             # The error falls as the square of the cell.
-            growth = np.clip(_HEADROOM * excess**0.5, 2 ** (1 / space.dim), _MOST_GROWTH)
-            rows, cell = np.union1d(rows, rest), cell / growth
+            growth = np.clip(_HEADROOM * usual**0.5, 2 ** (1 / space.dim), _MOST_GROWTH)
+            rows, cell, excesses = np.union1d(chosen, rest), cell / growth, excesses / growth**2
 
     def _table(
         self, space: Space, pairs: Pairs, margin: float, cell: Floats, inner: Floats | None = None
@@ -126,24 +125,23 @@ class Fields:
         cells = np.ceil(np.ptp(window, axis=0) / cell).clip(4)
         return Table(space, window, cells.astype(np.int64), inner)
 
-    def _excess(self, fine: Table, coarse: Table, pairs: Pairs) -> float:
-        """The usual error over `rtol`, at a few sources; or 0 if there are few in all."""
+    def _at_pilots(self, fine: Table, coarse: Table, pairs: Pairs) -> float:
+        """The median error over `rtol`, at a few sources; or 0 if there are few in all."""
         sources = by_source(pairs.first)[0]
-        if len(sources) <= 2 * _PILOT_SOURCES:
+        if len(sources) <= WIDE_LANES:
             return 0.0
-        pilot = np.isin(pairs.first, sources[:: len(sources) // _PILOT_SOURCES])
-        return self._usual(*lengths_and_errors(fine, coarse, pairs.take(pilot)))
+        pilot = np.isin(pairs.first, sources[:: -(-len(sources) // ONE_AT_A_TIME)])
+        return _median(self._excesses(*lengths_and_errors(fine, coarse, pairs.take(pilot))))
 
-    def _usual(self, lengths: Floats, errors: Floats) -> float:
-        """The multiple of `rtol` that most of these errors are within."""
+    def _excesses(self, lengths: Floats, errors: Floats) -> Floats:
         with np.errstate(invalid="ignore"):
-            shares = np.sort(np.append(np.where(errors < np.inf, errors / lengths, np.inf), 0))
-        return float(shares[int(_MOST_PAIRS * len(shares))] / self.rtol)
+            return np.where(errors < np.inf, errors / (self.rtol * lengths), np.inf)
 
-    def _worth_a_table(self, space: Space, pairs: Pairs, spans: Floats, cell: Floats) -> Ints:
-        """All the pairs, the shorter ones, or none: whichever saves most of the solver's work."""
-        rows, across = np.arange(len(pairs)), self.sides / cell
-        best, most = rows[:0], 0.0
+    def _worth_a_table(
+        self, space: Space, pairs: Pairs, rows: Ints, spans: Floats, may_pass: Mask, cell: Floats
+    ) -> Ints:
+        """All these rows, the shorter ones, or none: whichever saves most of the solver's work."""
+        best, most, across = rows[:0], 0.0, self.sides / cell
         while len(rows) and across.max() < _FINEST:
             own = pairs.take(rows)
             sides = np.ptp(_window(space, _ends(own), self.scales, _FINE_MARGIN), axis=0)
@@ -153,7 +151,7 @@ class Fields:
             # A register's fields cover the ground between its sources too.
             spread = (WIDE_LANES / len(reaches)) ** (1 / space.dim) * (fields < len(reaches))
             settled = np.minimum(across.prod() * (2 * reaches + spread) ** space.dim, nodes)
-            saving = self.pair_cost * (2 * spans[rows]).clip(_SHORT_PAIR, 1).sum()
+            saving = self.pair_cost * ((2 * spans[rows]).clip(_SHORT_PAIR, 1) @ may_pass[rows])
             saving -= _BOTH_TABLES * (fields * settled.mean() + nodes * self.metric_cost)
             if saving > most and nodes <= _MOST_NODES and sides.all():
                 best, most = rows, saving
@@ -164,6 +162,10 @@ class Fields:
 def _fields(sources: int) -> float:
     """The cost of the fields from so many sources, as a multiple of one's."""
     return min(sources, max(ONE_AT_A_TIME, _IN_A_REGISTER * sources))
+
+
+def _median(values: Floats) -> float:
+    return float(np.sort(np.append(values, 0))[(len(values) + 1) // 2])
 
 
 def _ends(pairs: Pairs) -> Floats:
