@@ -110,7 +110,7 @@ class Routine:
     def address(self, checks: bool = False, /, **constants: int) -> int:
         """`constants` are the values of the fields that it is compiled for."""
         modules = self._module, self.record.__module__, "symmfd._compile.translation.entry"
-        key = digest(*map(module_version, modules), str((checks, constants)))
+        key = digest(*map(module_version, modules), str((self.record.__name__, checks, constants)))
         return machine.address(self._name, key, partial(self.llvm_module, checks, **constants))
 
     def llvm_module(self, checks: bool = False, /, **constants: int) -> str:

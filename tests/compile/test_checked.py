@@ -115,6 +115,7 @@ def test_no_loop_of_the_solver_leaves_its_arrays(python, mode):
             layers.distance([0, -1], [0.1, 1], **quick) / 3.003,
             flat.pairwise(line, method="graph")[0, -1] / 2**0.5,
             table.lengths(Pairs(line, np.array([0]), np.array([5])))[0] / 2**0.5,
+            table.lengths(Pairs(np.r_[line, -line], np.arange(8), np.full(8, 11)))[0] / 2**0.5,
             symmfd.load("torus").exp([0, 0], [1, 0])[0],
         ]
         if os.environ["SYMMFD_CHECKED"] == "native":

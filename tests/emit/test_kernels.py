@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 import sympy as sp
+from scipy.spatial.transform import Rotation
 
 import symmfd
 from symmfd import Manifold
@@ -59,3 +60,31 @@ def test_a_low_rank_metric_costs_steps_in_proportion_to_the_dimension():
         return len(manifold._program.source("momentum").splitlines())
 
     assert steps(40) < 2.1 * steps(20)
+
+
+def arm(motors):
+    """Three joints that turn about z, y and x in turn. The first angle drops out of the metric."""
+    return Manifold(
+        ["a", "b", "c"],
+        definitions={
+            "A": "[[cos(a), -sin(a), 0], [sin(a), cos(a), 0], [0, 0, 1]]",
+            "B": "[[cos(b + 1), 0, sin(b + 1)], [0, 1, 0], [-sin(b + 1), 0, cos(b + 1)]]",
+            "C": "[[1, 0, 0], [0, cos(2*c - b), -sin(2*c - b)], [0, sin(2*c - b), cos(2*c - b)]]",
+        },
+        line_element="sum(d(A @ B @ [0.3, 0, 0.4])^2) + 2*sum(d(A @ B @ C @ [0.5, 0.2, 0.1])^2)"
+        f" + {motors}*(d(a)^2 + d(b)^2 + d(c)^2)",
+    )
+
+
+@pytest.mark.parametrize(("motors", "is_a_series"), [(1, True), (0, False)])
+def test_a_linkage_becomes_a_fourier_series_unless_an_entry_may_vanish(motors, is_a_series):
+    def tips(x):
+        first, second, third = map(Rotation.from_euler, "zyx", [x[0], x[1] + 1, 2 * x[2] - x[1]])
+        wrist = (first * second * third).apply([0.5, 0.2, 0.1])
+        return np.r_[(first * second).apply([0.3, 0, 0.4]), 2**0.5 * wrist, motors**0.5 * x]
+
+    manifold = arm(motors)
+    assert ("cos(x0)" not in manifold._program.source("energy")) == is_a_series
+    for x in np.random.default_rng(0).uniform(-9, 9, (5, 3)):
+        rates = np.array([tips(x + step) - tips(x - step) for step in 1e-5 * np.eye(3)]) / 2e-5
+        np.testing.assert_allclose(manifold.metric(x), rates @ rates.T, atol=1e-8)

@@ -48,6 +48,32 @@ def test_a_planted_route_is_not_missed(kind, dim, seed):
     assert (found.length <= (1 + 1e-5) * space.distance(a, b)).all()
 
 
+@pytest.mark.parametrize(
+    ("seed", "pair"),
+    [
+        pytest.param(6058, 228, id="a head wave in a very thin layer"),
+        pytest.param(6133, 142, id="more routes among polygons than a surface has"),
+        pytest.param(6165, 115, id="a corner at the mouth of a passage"),
+        pytest.param(6052, 26, id="a road outside the sample box"),
+        pytest.param(5116, 151, id="two quadratures that err alike on a grid"),
+        pytest.param(7060, 21, id="a road that holds every bend, and loses to the chord"),
+        pytest.param(7109, 5, id="a road that polylines are blind to"),
+    ],
+)
+def test_a_planted_pair_is_right(seed, pair):
+    space = planted_space(seed)
+    a, b = (ends[[pair]] for ends in space.pairs(pair + 1))
+    found = space.manifold.geodesic(a, b, rtol=1e-6)
+    assert found.ok and found.length - found.error <= (1 + 1e-7) * space.distance(a, b)
+
+
+def test_close_valleys_of_a_decoder_are_told_apart(reference):
+    decoder = reference("decoders/decoder_2d")[0]
+    a, via, b = [1.68369, 1.61089], [-1.04828, 0.45355], [-1.66351, 0.42423]
+    whole, first, last = decoder.distance([a, a, via], [b, via, b], rtol=1e-5)
+    assert whole <= (1 + 1e-5) * (first + last)
+
+
 def test_a_head_wave_that_gains_little_is_found():
     layers = Manifold(XY, metric="Piecewise((0.4, y > 0), (0.56, True))^2")
     depth, cosine = 1.22, np.sqrt(1 - (0.4 / 0.56) ** 2)

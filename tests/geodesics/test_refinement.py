@@ -9,13 +9,21 @@ from symmfd import Manifold
 from symmfd._compile.program import Program
 from symmfd._definition.catalogue import find
 from symmfd._geodesics.refinement.incumbents import Candidates, Incumbents
-from symmfd._geodesics.refinement.loops.pool_signature import BEATEN, CONVERGED, INFEASIBLE, POLAR
+from symmfd._geodesics.refinement.loops.pool_signature import (
+    BEATEN,
+    CONVERGED,
+    DIVERGED,
+    INFEASIBLE,
+    POLAR,
+)
 from symmfd._geodesics.refinement.loops.signatures import SECOND_VARIATION
 from symmfd._geodesics.refinement.mesh import Mesh
 from symmfd._geodesics.refinement.newton import Problem, newton_solve
 from symmfd._geodesics.refinement.poles import Poles
+from symmfd._geodesics.refinement.pool import Outcome
 from symmfd._geodesics.refinement.refiner import attempt, posed
 from symmfd._geodesics.refinement.starts import polyline_start
+from symmfd._geodesics.restarts.minima import Minima
 from symmfd._geodesics.solution import FULL_EFFORT
 from symmfd._geometry.paths import Paths
 from symmfd._geometry.space import Space
@@ -121,3 +129,15 @@ def test_a_polyline_start_comes_near_the_geodesic_in_a_badly_scaled_chart():
     line = Paths.chords(np.array([[-100, 1e-3]]), np.array([[200.0, 0]]))
     start = polyline_start(space_of("half_plane"), line, FULL_EFFORT)
     assert start.at(np.array([0.5]))[0, 0] == pytest.approx([0, 100], abs=10)
+
+
+def test_a_local_minimum_is_new_once_and_the_incumbent_never_is():
+    minima, best = Minima(2), Incumbents.none(np.array([1.0, 5.0]), 2)
+
+    def add(pairs, lengths, ending=CONVERGED):
+        table = np.c_[np.full(len(pairs), ending), np.array(lengths) - 3e-3, lengths]
+        return minima.add(best, Outcome(best, table), np.array(pairs)).tolist()
+
+    assert add([0, 1, 0, 0], [2, 2, 2.001, 1.0005]) == [True, True, False, False]
+    assert add([0, 0], [2, 2.1]) == [False, True]
+    assert add([0], [3], DIVERGED) == [False]

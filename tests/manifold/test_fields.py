@@ -17,7 +17,7 @@ APPLIED = Path(__file__).parents[1] / "reference" / "applied"
 
 
 @pytest.fixture
-def marched(monkeypatch):
+def swept(monkeypatch):
     """The number of pairs in each run of the fields."""
     counts, measure = [], fields.lengths_and_errors
     monkeypatch.setattr(
@@ -31,7 +31,7 @@ def from_the_first(points):
 
 
 @pytest.mark.parametrize("dim", [2, 3])
-def test_marching_converges_at_second_order_under_oblique_anisotropy(dim):
+def test_sweeping_converges_at_second_order_under_oblique_anisotropy(dim):
     """Hyperbolic space, in coordinates that are sheared."""
     names = ["x", "y", "h"][-dim:]
     squares = ["d(x + y)^2"] * (dim - 2) + ["d(y + 2*h)^2", "d(h)^2"]
@@ -51,6 +51,18 @@ def test_marching_converges_at_second_order_under_oblique_anisotropy(dim):
     assert fine < coarse / 8 and fine < 0.001 * truth.mean()
 
 
+def test_sources_that_share_a_register_get_the_fields_that_they_get_alone():
+    """The metric changes 400-fold within a few cells, so some cones are far too steep."""
+    steps = Manifold(["x", "y"], metric="exp(3*tanh(20*sin(2*x)*sin(3*y)))")
+    table = Table(internals(steps).space, np.array([[-2, -2], [2, 2]]), np.array([90, 90]))
+    points = np.random.default_rng(0).uniform(-2, 2, (20, 2))
+    pairs = Pairs(points, *np.nonzero(1 - np.eye(20)))
+    together = table.lengths(pairs)
+    alone = np.concatenate([table.lengths(pairs.take(pairs.first == k)) for k in range(20)])
+    np.testing.assert_allclose(together, alone, rtol=2e-4)
+    assert (together > 0.9 * np.exp(-1.5) * np.linalg.norm(pairs.a - pairs.b, axis=1)).all()
+
+
 def test_a_field_goes_round_a_period_and_round_nodes_with_no_metric():
     strip = Manifold(
         ["x", "y"], metric="Piecewise((1, (x - 2)^2 + y^2 > 0.25), (-1, True))", periodic={"x": 8}
@@ -63,44 +75,44 @@ def test_a_field_goes_round_a_period_and_round_nodes_with_no_metric():
 
 
 @pytest.mark.parametrize("rtol", [1e-1, 1e-2])
-def test_a_loose_matrix_on_a_decoder_is_within_its_tolerance(reference, marched, rtol):
+def test_a_loose_matrix_on_a_decoder_is_within_its_tolerance(reference, swept, rtol):
     decoder, a, b, truth = reference("decoders/decoder_2d")
     matrix = decoder.pairwise(a, b, rtol=rtol, n_jobs=1)
-    assert sum(marched) >= matrix.size
+    assert sum(swept) >= matrix.size
     np.testing.assert_allclose(matrix.diagonal(), truth, rtol=rtol)
     np.testing.assert_array_equal(decoder.pairwise(a, b, rtol=rtol, n_jobs=2), matrix)
 
 
-def test_one_source_serves_its_receivers_on_marmousi(public_data, marched):
+def test_one_source_serves_its_receivers_on_marmousi(public_data, swept):
     speeds = np.load(public_data / "marmousi.npz")["V"]
     ground = symmfd.load(APPLIED / "velocity_grid2.yaml", V=speeds, h=0.0125)
     table = np.loadtxt(APPLIED / "marmousi.csv", delimiter=",", skiprows=1)
     found = ground.distance(table[0, :2], table[:, 2:4], rtol=2e-2)
-    assert marched
+    assert swept
     np.testing.assert_allclose(found, table[:, 4], rtol=1e-2)
 
 
-def test_neighbours_by_fields_are_those_of_the_matrix(reference, marched):
+def test_neighbours_by_fields_are_those_of_the_matrix(reference, swept):
     decoder, a, b, _ = reference("decoders/decoder_2d")
     matrix = decoder.pairwise(a[:20], b, rtol=1e-4)
     lengths, rows = decoder.nearest(b, a[:20], 40, rtol=0.05)
-    assert marched
+    assert swept
     np.testing.assert_allclose(lengths, np.sort(matrix)[:, :40], rtol=0.05)
     np.testing.assert_allclose(lengths, np.take_along_axis(matrix, rows, 1), rtol=0.05)
-    marched.clear()
+    swept.clear()
     radius = np.median(matrix)
     is_near = decoder.within(b, a[:20], radius, rtol=0.05).toarray() > 0
     assert (
-        marched
+        swept
         and is_near[matrix < 0.95 * radius].all()
         and not is_near[matrix > 1.06 * radius].any()
     )
 
 
-def test_a_road_too_narrow_for_any_table_is_left_to_the_solver(marched):
+def test_a_road_too_narrow_for_any_table_is_left_to_the_solver(swept):
     road = Manifold(["x", "y"], metric="(1 - 0.9*exp(-((y - 0.317)/1e-4)^2))^2")
     found = road.distance([-2, 0], np.c_[np.linspace(1, 2, 8), np.zeros(8)], rtol=1e-2)
-    assert not marched and (found < 1.1).all()
+    assert not swept and (found < 1.1).all()
 
 
 def test_errors_cover_ridges_and_paths_that_the_window_holds_back():

@@ -12,6 +12,8 @@ from symmfd._geodesics.fields.signatures import Sweeping
 UNREACHED = 1e15
 #: The nodes within so many cells of a source are reached by a straight step.
 SEEDS = 2
+# A cone that is so many times steeper than the field is no longer factored out.
+_STEEPEST = 3.0
 
 
 @compiled
@@ -81,7 +83,7 @@ def _bends(job: Sweeping, term: int, square: Lanes, sign: Lanes) -> tuple[Lanes,
     slope = along * (1.0 / height)
     once = root(abs(square + 2.0 * along + own)) - height - slope
     twice = root(abs(square + 4.0 * (along + own))) - height - 2.0 * slope
-    counts = square < job.factored[0]
+    counts = (square < job.factored[0]) & (own * job.weights[term] < _STEEPEST**2)
     return choose(counts, once, 0.0), choose(counts, twice, 0.0)
 
 

@@ -24,6 +24,9 @@ from symmfd._geometry.space import Space
 _BENDS = np.geomspace(0.08, 0.6, 15)
 # And by this much more where no grid has looked into the farther valleys.
 _WITHOUT_A_GRID = 2.0
+# A valley may hold every bend of a path that runs along it. So in the first round, these copies are
+# bends of the chord.
+_OF_THE_CHORD = np.arange(1 + len(_BENDS)) % 8 == 2
 # The best few sketches of a round are refined.
 _MOST_REFINED = 5
 # A sketch that is longer than the best by this share is not worth refining.
@@ -47,7 +50,8 @@ class Bends:
 
     def __call__(self, best: Incumbents, rows: Ints) -> Proposal:
         space, paths, copies = self._space, best.paths(rows), 1 + len(_BENDS)
-        lines = _bent(space, paths, self._reach * best.length[rows], self._generator)
+        of_the_chord = _OF_THE_CHORD & (self._met.shape[1] == 0)
+        lines = _bent(space, paths, self._reach * best.length[rows], of_the_chord, self._generator)
         counts = paths.counts.clip(*_SKETCH_ELEMENTS).repeat(copies)
         if is_worth_screening(space):
             rested, lengths, is_apart = rested_copies(space, lines, copies)
@@ -90,7 +94,9 @@ def _is_first(lengths: Floats) -> Mask:
     return np.asarray(~(same & (order[:, None] < order[-1 - len(_BENDS) :])).any(axis=1))
 
 
-def _bent(space: Space, best: Paths, lengths: Floats, generator: np.random.Generator) -> Paths:
+def _bent(
+    space: Space, best: Paths, lengths: Floats, of_the_chord: Mask, generator: np.random.Generator
+) -> Paths:
     """Polylines for each path: first one as it is, then one bent by each of `_BENDS`."""
     dim, domain, points = space.dim, space.domain, best.at(_TIMES)
     scales = np.median(space.scales(points[:, ::6].reshape(-1, dim)).reshape(-1, 5, dim), axis=1)
@@ -102,8 +108,10 @@ def _bent(space: Space, best: Paths, lengths: Floats, generator: np.random.Gener
     bends = _WAVES @ generator.normal(size=(len(_BENDS), 3, dim)) * _BENDS[:, None, None]
     bends = np.concatenate([0 * bends[:1], bends]) / np.sqrt(dim)
     # Only part of the way to a bound, where the chart may be singular.
-    room = ((points[:, None] + 3 * bound) / 4 for bound in (domain.lower, domain.upper))
-    bent = np.clip(points[:, None] + bends * reach[:, None, None], *room)
+    chords = best.origins[:, None] + _TIMES[:, None] * best.steps[:, None]
+    points = np.where(of_the_chord[:, None, None], chords[:, None], points[:, None])
+    room = ((points + 3 * bound) / 4 for bound in (domain.lower, domain.upper))
+    bent = np.clip(points + bends * reach[:, None, None], *room)
     return best.rerouted(bent.reshape(-1, len(_TIMES), dim))
 
 

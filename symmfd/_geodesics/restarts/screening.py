@@ -45,7 +45,7 @@ def screened(space: Space, routes: Routes) -> tuple[Routes, Paths]:
     """The routes that could still be the shortest, and for each a smooth path to start from.
 
     A polyline at rest tends to hide length between its middles. So it is only dropped for a path
-    that is shorter when measured in full, and only trusted as a start if that agrees with it.
+    that is shorter when measured in full, and one whose own measure differs is not trusted at all.
     """
     has_others = np.bincount(routes.pairs)[routes.pairs] > 1
     parts = [_screened(space, routes.take(np.flatnonzero(has_others)))] if has_others.any() else []
@@ -60,23 +60,26 @@ def _screened(space: Space, routes: Routes) -> tuple[Routes, Paths]:
     length, bound = np.full(len(pairs), np.nan), np.full(pairs.max() + 1, np.inf)
 
     def measure(rows: Ints) -> Mask:
-        """Lowers each pair's bound. Returns which of all the starts agree with their polylines."""
+        """Lowers each pair's bound. Returns which of all the starts differ from their polylines."""
         rows = rows[np.isnan(length[rows])]
         length[rows] = _lengths(space, starts.take(rows))
         np.fmin.at(bound, pairs[rows], length[rows])
-        return np.asarray(np.abs(length - rough) < _LOST * length)
+        return np.asarray(np.abs(length - rough) >= _LOST * length)
 
     ranked = np.lexsort((rough, pairs))
-    measure(ranked[np.unique(pairs[ranked], return_index=True)[1]])
-    ranked = ranked[~(rough > (1 + _LOST) * bound[pairs])[ranked]]
+    differs = measure(ranked[np.unique(pairs[ranked], return_index=True)[1]])
+    # Where the best polyline misjudges its length, the others may too.
+    differs = measure(np.flatnonzero(np.isin(pairs, pairs[differs]) & np.isfinite(rough)))
+    ranked = ranked[(differs | ~(rough > (1 + _LOST) * bound[pairs]))[ranked]]
     # Routes that came to rest in one valley are neighbours in the order of their lengths.
     is_close = np.abs(np.diff(rough[ranked])) < _LOST * rough[ranked[1:]]
     later = 1 + np.flatnonzero(is_close & (np.diff(pairs[ranked]) == 0))
     gaps = _gaps(space, starts.take(ranked[later - 1]), starts.take(ranked[later]))
     steps = (rough / (_STEPS_PER_ELEMENT * starts.counts))[ranked]
     ranked = np.delete(ranked, later[gaps < _SAME * np.minimum(steps[later - 1], steps[later])])
-    is_sound = measure(ranked[np.isfinite(rough[ranked])])
-    ranked = ranked[~(rough > (1 + _LOST) * bound[pairs])[ranked]]
+    differs = measure(ranked[np.isfinite(rough[ranked])])
+    ranked = ranked[(differs | ~(rough > (1 + _LOST) * bound[pairs]))[ranked]]
+    is_sound = ~differs & np.isfinite(rough + length)
 
     sound, unsound = ranked[is_sound[ranked]], ranked[~is_sound[ranked]]
     as_found = [routes.take(unsound).smoothed(DEGREE)] if len(unsound) else []
