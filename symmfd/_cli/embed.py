@@ -8,7 +8,7 @@ import typer
 
 from symmfd._base.errors import InputError
 from symmfd._cli import learning_options, options
-from symmfd._cli.options import Backend, Dissimilarity, RelationKind
+from symmfd._cli.options import Backend, Dissimilarity, Method, RelationKind
 
 if TYPE_CHECKING:
     from symmfd._cli.data import Placed
@@ -54,6 +54,8 @@ def embed(
     ] = None,
     settings: options.Settings = None,
     backend: options.BackendOption = Backend.auto,
+    method: options.MethodOption = Method.auto,
+    rtol: options.Rtol = None,
     seed: options.Seed = 0,
     jobs: options.Jobs = -1,
     as_json: options.Json = False,
@@ -73,6 +75,8 @@ def embed(
         "n_components": space.dim,
         "loss": loss.value,
         "learn_parameters": names or None,
+        "rtol": rtol,
+        "method": str(method),
         "random_state": seed,
         "n_jobs": jobs,
     }

@@ -15,7 +15,7 @@ import numpy as np
 from symmfd._base.arrays import Floats, Ints
 from symmfd._emit.graph import Term, directional, gradient, in_order
 
-_MOST_POINTS = 100_000
+_MOST_DIMENSIONS, _MOST_POINTS = 12, 100_000
 # A coefficient below this share of its entry's scale is rounding.
 _ROUNDING = 1e-14
 _FUNCTIONS: dict[Any, Any] = {"+": operator.add, "-": operator.sub, "*": operator.mul}
@@ -24,8 +24,8 @@ _FUNCTIONS |= {"sin": np.sin, "cos": np.cos}
 
 def fourier_form(q: Term, x: list[Term], v: list[Term]) -> Term:
     """The energy density as a series, unless it has none or that would lose digits."""
-    degrees = _degrees(q, x, v)
-    if degrees is None or np.prod(2.0 * degrees + 1) > _MOST_POINTS:
+    degrees = _degrees(q, x, v) if len(x) <= _MOST_DIMENSIONS else None
+    if degrees is None or not degrees.any() or np.prod(2.0 * degrees + 1) > _MOST_POINTS:
         return q
     graph, momenta = q.graph, gradient(0.5 * q, v)
     entries = {

@@ -121,9 +121,6 @@ class Internals:
         """The metric at each point, or one matrix (1, dim, dim) that serves for all of them."""
         return self.space.metric(points)
 
-    def tracker(self, rtol: float = 1e-6, n_jobs: int | None = -1) -> Tracker:
-        return self.following(Request(rtol=rtol, n_jobs=n_jobs))
-
     def following(self, request: Request) -> Tracker:
         solver = request.solver(self.geometry)
         return Tracker(solver, request.rtol, request.n_jobs, request.effort())

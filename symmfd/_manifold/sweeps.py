@@ -150,7 +150,7 @@ class GraphSweep(Sweep):
 
 
 class FieldSweep(Sweep):
-    """Fast marching from each source, and the solver for the pairs where that misses `rtol`."""
+    """Fast sweeping from each source, and the solver for the pairs where that misses `rtol`."""
 
     def __init__(self, measure: Measure, points: Floats, fields: Fields) -> None:
         self.measure, self.points, self._fields = measure, points, fields

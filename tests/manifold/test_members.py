@@ -9,6 +9,7 @@ import symmfd
 import symmfd.testing
 from symmfd import InputError, Manifold
 from symmfd._definition.catalogue import builtins
+from symmfd._manifold.request import Request
 
 
 @pytest.mark.parametrize("name", ["torus", "hyperboloid", "swiss_roll"])
@@ -170,7 +171,7 @@ def test_a_tracker_follows_moving_pairs():
     a = torus.sample(50, 0)
     b, follow = (
         a + np.random.default_rng(0).normal(size=a.shape) / 3,
-        torus._internals.tracker(1e-8),
+        torus._internals.following(Request(rtol=1e-8)),
     )
     for shift in 0, 0.02, 2 * np.pi:
         assert follow(a, b + shift)[0] == pytest.approx(torus.distance(a, b + shift), rel=2e-8)

@@ -1,7 +1,7 @@
 """Give each length from a field its error, by the gap between two tables.
 
 The coarser table has cells twice as wide, and a wider window. So the gap between their lengths
-shows the error of the table, that of the marching, and a way round the outside of the finer window.
+shows the error of the table, that of the sweeping, and a way round the outside of the finer window.
 """
 
 from __future__ import annotations

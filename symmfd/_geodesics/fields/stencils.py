@@ -1,4 +1,4 @@
-"""Selling's decomposition, which keeps fast marching causal under any anisotropy.
+"""Selling's decomposition, which keeps upwind differences causal under any anisotropy.
 
 The scheme is Mirebeau's, "Riemannian fast-marching on Cartesian grids using Voronoi's first
 reduction of quadratic forms" (2019).

@@ -10,6 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from symmfd._base.arrays import Floats, Ints
+from symmfd._learn.distances import Distances
 from symmfd._learn.embed.dissimilarity import (
     Edges,
     Measure,
@@ -62,6 +63,8 @@ def embed_graph(
     n_components: int | None = None,
     loss: str = "stress",
     learn_parameters: Any = None,
+    rtol: float | None = None,
+    method: str = "auto",
     random_state: Seed = None,
     n_jobs: int | None = -1,
 ) -> Embedding:
@@ -69,7 +72,8 @@ def embed_graph(
 
     For a matrix of dissimilarities, use MDS itself.
     """
-    request = Request.of(manifold, n_components, loss, learn_parameters, Effort(), n_jobs)
+    effort = Effort(distances=Distances(rtol, method, n_jobs))
+    request = Request.of(manifold, n_components, loss, learn_parameters, effort)
     rng, edges = generator(random_state), edges_of(graph)
     n, links, n_partners = edges.n_nodes, edges.links(), request.partners(edges.n_nodes)
     with single_threaded_blas:

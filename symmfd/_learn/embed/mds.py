@@ -65,6 +65,11 @@ class MDS(TransformerMixin, ManifoldEstimator):
     tol : float or None
         Stop when three steps in a row each lower the squared stress by less than this share of it.
         By default 1e-5, or 3e-4 when not every pair is fitted.
+    rtol : float or None
+        The relative error allowed in the distances that a descent follows. None is 1e-5 where
+        there is no closed form.
+    method : str
+        As in `Manifold.distance`. A graph has no gradients, so "graph" is taken as "auto".
     random_state : int, Generator or None
     n_jobs : int
         Threads; -1 is every core. The result does not depend on it.
@@ -109,6 +114,8 @@ class MDS(TransformerMixin, ManifoldEstimator):
         n_landmarks: int | None = None,
         max_iter: int = Effort.max_steps,
         tol: float | None = None,
+        rtol: float | None = None,
+        method: str = "auto",
         random_state: Seed = None,
         n_jobs: int | None = -1,
         verbose: bool = False,
@@ -120,6 +127,8 @@ class MDS(TransformerMixin, ManifoldEstimator):
         self.n_landmarks = n_landmarks
         self.max_iter = max_iter
         self.tol = tol
+        self.rtol = rtol
+        self.method = method
         self.random_state = random_state
         self.n_jobs = n_jobs
         self.verbose = verbose
@@ -130,9 +139,9 @@ class MDS(TransformerMixin, ManifoldEstimator):
         `weights`, of the same shape, say how much each pair counts. A weight of 0 is as NaN.
         """
         tolerance = None if self.tol is None else real_number("tol", self.tol)
-        effort = Effort(whole_number("max_iter", self.max_iter), tolerance)
+        effort = Effort(whole_number("max_iter", self.max_iter), tolerance, self._distances)
         request = Request.of(
-            self.manifold, self.n_components, self.loss, self.learn_parameters, effort, self.n_jobs
+            self.manifold, self.n_components, self.loss, self.learn_parameters, effort
         )
         matrix = self._matrix(_unmasked(X), reset=True)
         if weights is not None and len(matrix) == len(matrix.T):
@@ -184,9 +193,14 @@ class MDS(TransformerMixin, ManifoldEstimator):
             raise InputError(f"X[{empty[0]}] is all NaN: a new point needs a known dissimilarity.")
         with single_threaded_blas, self._progress_bars():
             wanted = self.scale_ * rows
-            is_relative, n_jobs = self.loss != "stress", self.n_jobs
+            is_relative = self.loss != "stress"
             return place(
-                self.manifold_, self.embedding_, wanted, self.landmarks_, is_relative, n_jobs
+                self.manifold_,
+                self.embedding_,
+                wanted,
+                self.landmarks_,
+                is_relative,
+                self._distances,
             )
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:

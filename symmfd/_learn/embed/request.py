@@ -45,7 +45,6 @@ class Request:
     loss: str
     names: list[str]
     effort: Effort
-    n_jobs: int | None
 
     @classmethod
     def of(
@@ -55,19 +54,19 @@ class Request:
         loss: str,
         learn_parameters: Any,
         effort: Effort,
-        n_jobs: int | None,
     ) -> Request:
         one_of("loss", loss, LOSSES)
         if not (isinstance(manifold, str) and manifold == AUTO):
             sized = with_weights(manifold, sized_manifold(manifold, n_components), learn_parameters)
-            return cls(sized, False, loss, parameter_names(sized, learn_parameters), effort, n_jobs)
+            effort.distances.descent_request(sized)  # Refuses a bad rtol, method or n_jobs.
+            return cls(sized, False, loss, parameter_names(sized, learn_parameters), effort)
         if n_components is not None:
             whole_number("n_components", n_components, 1, _MOST_DIMENSIONS_TO_CHOOSE)
         if set(np.ravel(learn_parameters if learn_parameters is not None else [])) - {"weights"}:
             raise InputError(
                 "'auto' has only weights, and learns them: leave learn_parameters out."
             )
-        return cls(sized_manifold(None, n_components), True, loss, [], effort, n_jobs)
+        return cls(sized_manifold(None, n_components), True, loss, [], effort)
 
     @property
     def is_stochastic(self) -> bool:
@@ -89,7 +88,7 @@ class Request:
         """`near` gives the pairs to rank. Without a `matrix`, only the targets' rows are known."""
         if not (self.is_stochastic and targets.pairs.values.any()):
             return self._by_stress(targets, rng)
-        manifold, effort, n_jobs = self.manifold, self.effort, self.n_jobs
+        manifold, effort = self.manifold, self.effort
         ranked = near() if self.loss == "ranking" else targets.pairs[:0]
         known = known_from(targets, matrix, weights, ranked, manifold.dim)
         # On all the pairs, second-order steps go deeper than sampled ones, as a tree needs.
@@ -97,7 +96,7 @@ class Request:
         names = ["weights"] if self.is_auto else self.names
         found: list[Layout] = []
         if self.is_auto:
-            found.append(on_best_product(known, self.loss, effort, rng, n_jobs))
+            found.append(on_best_product(known, self.loss, effort, rng))
         else:
             # Only the stress's search finds the way round a hole or a circle.
             is_quick = has_quick_distances(manifold)
@@ -105,22 +104,20 @@ class Request:
             if needs_start or is_small:
                 found.append(self._by_stress(targets, rng))
                 if self.loss == "distortion":
-                    found = [reweighted(found[0], targets, names, effort, rng, n_jobs)]
+                    found = [reweighted(found[0], targets, names, effort, rng)]
                     if needs_start and (is_small or not is_quick):
                         return found[0]
             start = found[0] if needs_start else None
-            descended = on_given_manifold(
-                manifold, known, start, self.loss, names, effort, rng, n_jobs
-            )
+            descended = on_given_manifold(manifold, known, start, self.loss, names, effort, rng)
             found = [*found, descended] if self.loss == "distortion" else [descended]
         if is_small:
-            found.append(reweighted(found[-1], targets, names, effort, rng, n_jobs))
+            found.append(reweighted(found[-1], targets, names, effort, rng))
         return found[0] if len(found) == 1 else min(found, key=partial(self._distortion, known))
 
     def _distortion(self, known: Known, layout: Layout) -> float:
         def lengths(sources: Ints) -> Floats:
             found = lengths_between(
-                layout.manifold, layout.points[sources], layout.points, self.n_jobs
+                layout.manifold, layout.points[sources], layout.points, self.effort.distances.n_jobs
             )
             return found / (layout.scale * known.unit)
 
@@ -129,9 +126,9 @@ class Request:
     def _by_stress(self, targets: Targets, rng: np.random.Generator) -> Layout:
         effort = self.effort
         if self.names and targets.pairs.values.any():
-            layout = lay_out_and_shape(self.manifold, targets, self.names, effort, rng, self.n_jobs)
+            layout = lay_out_and_shape(self.manifold, targets, self.names, effort, rng)
         else:
-            layout = lay_out(self.manifold, targets, effort, rng, self.n_jobs)
+            layout = lay_out(self.manifold, targets, effort, rng)
         if layout.n_unsolved:
             warnings.warn(
                 f"No path was found between {layout.n_unsolved} pairs of the embedded points, so "

@@ -178,11 +178,12 @@ def _embeddings(
     n_partners = max(_LEAST_PARTNERS, _PAIRS // edges.n_nodes)
     if not has_quick_distances(spaces[0][0]):
         n_partners = affordable_partners(spaces[0][0], edges.n_nodes)
+    effort = replace(_EFFORT, distances=Distances(n_jobs=n_jobs))
     for kind, lazy in dissimilarities:
         targets = graph_targets(edges, measure(edges, kind, lazy=lazy), n_partners, N_NEAREST, rng)
         for space, relaxed in spaces:
             if relaxed:
-                points = lay_out(space, targets, _EFFORT, rng, n_jobs).points
+                points = lay_out(space, targets, effort, rng).points
             else:
                 points = classical_layout(space, targets, rng)
             yield Recipe(kind, lazy, relaxed), space, points

@@ -9,6 +9,7 @@ from sklearn.metrics import average_precision_score
 import symmfd
 from symmfd import MDS, InputError, graph_dissimilarity
 from symmfd._learn.embed import graphs
+from symmfd._learn.embed.layout import budget
 
 GRAPH = nx.barabasi_albert_graph(60, 1, seed=0)
 TREE = graph_dissimilarity(GRAPH)
@@ -133,3 +134,21 @@ def test_a_graph_too_large_for_a_matrix_is_embedded_and_scored(monkeypatch, loss
     assert found.scores().distortion == pytest.approx(errors.mean())
     assert found.scores().precision == pytest.approx(precision(lengths, TREE))
     assert errors.mean() < 0.12 if loss == "distortion" else found.scores().precision > 0.99
+
+
+@pytest.mark.parametrize("loss", ["stress", "distortion"])
+def test_rtol_and_method_reach_every_descent(monkeypatch, loss):
+    asked, tracker = set(), budget.ParameterTracker
+
+    def noted(names, rtol, n_jobs, **options):
+        asked.add((rtol, options["method"]))
+        return tracker(names, rtol, n_jobs, **options)
+
+    monkeypatch.setattr(budget, "ParameterTracker", noted)
+    sphere = symmfd.load("sphere")
+    matrix = sphere.pairwise(sphere.sample(12, random_state=0))
+    model = symmfd.MDS(sphere, loss=loss, rtol=1e-4, method="closed_form", random_state=0)
+    model.fit(matrix[1:, 1:]).transform(matrix[:1, 1:])
+    assert asked == {(1e-4, "closed_form")} and model.stress_ < 1e-3
+    with pytest.raises(symmfd.InputError, match="rtol"):
+        symmfd.MDS(sphere, rtol=5).fit(matrix)

@@ -1,9 +1,12 @@
 """How much a layout may ask of a manifold. A solved distance costs a thousand closed forms."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from symmfd._learn.distances import Distances
 from symmfd._manifold.internals import Cost
 from symmfd._manifold.manifold import Manifold, internals
+from symmfd._manifold.parameter_lengths import ParameterTracker
 
 
 @dataclass(frozen=True)
@@ -19,6 +22,7 @@ class Budget:
     radii: float
     """How far points may go from the centre, in half-widths of the manifold's sampling box."""
     rtol: float
+    """The default."""
     exact: float
     """The stress that counts as none."""
     all_pairs: int = 0
@@ -43,6 +47,14 @@ def has_quick_distances(manifold: Manifold) -> bool:
 
 def budget_of(manifold: Manifold) -> Budget:
     return _BUDGETS[internals(manifold).cost]
+
+
+def tracker_for(
+    manifold: Manifold, distances: Distances, names: Sequence[str] = ()
+) -> ParameterTracker:
+    rtol = budget_of(manifold).rtol if distances.rtol is None else distances.rtol
+    method = distances.descent_request(manifold).method
+    return ParameterTracker(names, rtol, distances.n_jobs, method=method, random_state=0)
 
 
 def affordable_partners(manifold: Manifold, n_points: int) -> int:

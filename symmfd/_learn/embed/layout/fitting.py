@@ -7,6 +7,7 @@ import numpy as np
 
 from symmfd._base.arrays import Floats, Ints
 from symmfd._base.progress import progress
+from symmfd._learn.distances import DEFAULT, Distances
 from symmfd._learn.embed.layout.budget import affordable_partners, budget_of
 from symmfd._learn.embed.layout.chart import Chart, survey
 from symmfd._learn.embed.layout.jumps import jumped, nudged
@@ -40,6 +41,7 @@ _JITTER = 1e-11
 class Effort:
     max_steps: int = 300
     tolerance: float | None = None
+    distances: Distances = DEFAULT
     share_of_reach: float = 1.0
 
     def tolerance_for(self, targets: Targets) -> float:
@@ -71,14 +73,13 @@ def lay_out(
     targets: Targets,
     effort: Effort,
     rng: np.random.Generator,
-    n_jobs: int | None,
 ) -> Layout:
     if targets.anchored:
-        return _around_landmarks(manifold, targets, effort, rng, n_jobs)
+        return _around_landmarks(manifold, targets, effort, rng)
     unit = float(targets.rows.max())
     if not targets.pairs.values.any():
         return Layout(manifold, np.tile(survey(manifold, rng).centre, (targets.n_points, 1)), 1.0)
-    problem = _Problem(manifold, targets.divided_by(unit), rng, n_jobs)
+    problem = _Problem(manifold, targets.divided_by(unit), rng, effort.distances)
     with progress("Embedding", effort.max_steps) as advance:
         if internals(manifold).is_scale_free:
             end = problem.improve(*problem.flat_start(), effort, advance)
@@ -94,7 +95,6 @@ def _around_landmarks(
     targets: Targets,
     effort: Effort,
     rng: np.random.Generator,
-    n_jobs: int | None,
 ) -> Layout:
     """Lay out the landmarks by themselves, and then the rest with the landmarks held still.
 
@@ -105,8 +105,8 @@ def _around_landmarks(
     n_partners = affordable_partners(manifold, len(landmarks))
     among = from_matrix(targets.rows[:, landmarks], n_partners, rng)
     share = 1.0 if manifold.dim <= MOST_DIMENSIONS_FOR_SITES else _LANDMARKS_SHARE_OF_REACH
-    core = lay_out(manifold, among, replace(effort, share_of_reach=share), rng, n_jobs)
-    between = lengths_between(manifold, core.points, None, n_jobs) / core.scale
+    core = lay_out(manifold, among, replace(effort, share_of_reach=share), rng)
+    between = lengths_between(manifold, core.points, None, effort.distances.n_jobs) / core.scale
     start = core.points[best_sites(between, targets.rows)]
     if not targets.pairs.values.any():
         return replace(core, points=start)
@@ -115,7 +115,12 @@ def _around_landmarks(
     start = nudged(manifold, start, diameter, rng)
     start[landmarks] = core.points
     stress = PairStress(
-        manifold, targets.pairs.divided_by(unit), n_points, (diameter, diameter), n_jobs, landmarks
+        manifold,
+        targets.pairs.divided_by(unit),
+        n_points,
+        (diameter, diameter),
+        effort.distances,
+        landmarks,
     )
     with progress("Embedding", effort.max_steps) as advance:
         end = relax(
@@ -145,7 +150,7 @@ class _Problem:
     manifold: Manifold
     targets: Targets
     rng: np.random.Generator
-    n_jobs: int | None
+    distances: Distances
 
     def improve(
         self, start: Floats, stress: Stress, effort: Effort, advance: Callable[[int], None]
@@ -162,7 +167,7 @@ class _Problem:
         if self.manifold.dim <= MOST_DIMENSIONS_FOR_SITES:
             best = relaxed(start, _STEPS_BETWEEN_JUMPS, _ROUGH_TOLERANCE).fit
             for _ in range(min(_ROUNDS_OF_JUMPS, left // (2 * _STEPS_BETWEEN_JUMPS))):
-                points = jumped(self.manifold, self.targets, best, self.rng, self.n_jobs)
+                points = jumped(self.manifold, self.targets, best, self.rng, self.distances.n_jobs)
                 if points is None:
                     break
                 fit = relaxed(points, _STEPS_BETWEEN_JUMPS, _ROUGH_TOLERANCE).fit
@@ -180,7 +185,7 @@ class _Problem:
         factor = np.asarray(np.linalg.cholesky(metric).T, dtype=np.float64)
         start = self._classical() @ np.linalg.pinv(factor).T
         if targets.has_every_pair and targets.pairs.weights is None:
-            return start, FlatStress(targets.rows, factor, self.n_jobs)
+            return start, FlatStress(targets.rows, factor, self.distances.n_jobs)
         return start, self._stress(targets.pairs, targets.n_points, (1.0, 1.0))
 
     def curved_start(self, unit: float, effort: Effort) -> tuple[Floats, Stress]:
@@ -198,7 +203,7 @@ class _Problem:
         sizes = [radii * chart.radius / _spread(flat) for radii in _RADII_OF_STARTS]
         starts = [chart.outwards(flat * size) for size in (*sizes, scale) if size is not None]
         if self.manifold.dim <= MOST_DIMENSIONS_FOR_SITES:
-            placed = on_sites(self.manifold, self.targets, core, self.rng, self.n_jobs)
+            placed = on_sites(self.manifold, self.targets, core, self.rng, self.distances.n_jobs)
             starts += [nudged(self.manifold, points, chart.radius, self.rng) for points in placed]
         return starts
 
@@ -225,4 +230,4 @@ class _Problem:
         return points + _JITTER * self.rng.standard_normal(points.shape)
 
     def _stress(self, pairs: TargetPairs, n_points: int, scales: tuple[float, float]) -> Stress:
-        return PairStress(self.manifold, pairs, n_points, scales, self.n_jobs)
+        return PairStress(self.manifold, pairs, n_points, scales, self.distances)

@@ -8,7 +8,8 @@ import numpy as np
 from symmfd._base.arrays import Floats, Ints, Mask
 from symmfd._base.progress import progress
 from symmfd._base.threads import blocks
-from symmfd._learn.embed.layout.budget import budget_of
+from symmfd._learn.distances import Distances
+from symmfd._learn.embed.layout.budget import tracker_for
 from symmfd._learn.embed.layout.chart import frames_at, stepped
 from symmfd._learn.embed.layout.targets import N_NEAREST, nearest_columns
 from symmfd._manifold.manifold import Manifold, internals
@@ -26,7 +27,7 @@ def place(
     wanted: Floats,
     landmarks: Ints,
     is_relative: bool,
-    n_jobs: int | None,
+    measuring: Distances,
 ) -> Floats:
     """Return points at about the `wanted` distances from those of `layout`; NaN is no wish.
 
@@ -38,9 +39,9 @@ def place(
     new = np.flatnonzero(is_zero.sum(axis=1) != 1)
     size = max(1, _NUMBERS_AT_ONCE // ((len(landmarks) + N_NEAREST) * manifold.dim))
     parts = [new[part] for part in blocks(len(new), size)]
-    shared = _Layout(manifold, layout, landmarks, is_relative, n_jobs)
+    shared = _Layout(manifold, layout, landmarks, is_relative, measuring)
     # Threads are for the solver, inside a task.
-    jobs = n_jobs if has_workers() else 1
+    jobs = measuring.n_jobs if has_workers() else 1
     with progress("Placing", len(new)) as advance:
         placed = share_out(_best_place, shared, (wanted[rows] for rows in parts), jobs)
         for rows, found in zip(parts, placed, strict=True):
@@ -54,7 +55,7 @@ class _Layout(NamedTuple):
     points: Floats
     landmarks: Ints
     is_relative: bool
-    n_jobs: int | None
+    measuring: Distances
 
 
 @dataclass(frozen=True)
@@ -74,7 +75,7 @@ class _Wishes:
 
 
 def _best_place(shared: _Layout, wanted: Floats) -> Floats:
-    manifold, layout, landmarks, is_relative, n_jobs = shared
+    manifold, layout, landmarks, is_relative, measuring = shared
     nearest = nearest_columns(wanted, N_NEAREST)
     order = np.argsort(np.take_along_axis(wanted, nearest, axis=1), axis=1, kind="stable")
     nearest = np.take_along_axis(nearest, order, axis=1)
@@ -89,16 +90,16 @@ def _best_place(shared: _Layout, wanted: Floats) -> Floats:
         np.divide(typical, distances, out=factors, where=distances > 0)
         factors /= np.sqrt(np.mean(factors**2, axis=1, keepdims=True))
     wishes = _Wishes(layout[columns], distances, counted, factors)
-    ends = [_settle(manifold, wishes, layout[start], n_jobs) for start in nearest.T[:_STARTS]]
+    ends = [_settle(manifold, wishes, layout[start], measuring) for start in nearest.T[:_STARTS]]
     points, residuals = map(np.array, zip(*ends, strict=True))
     return points[residuals.argmin(axis=0), np.arange(len(wanted))]
 
 
 def _settle(
-    manifold: Manifold, wishes: _Wishes, points: Floats, n_jobs: int | None
+    manifold: Manifold, wishes: _Wishes, points: Floats, measuring: Distances
 ) -> tuple[Floats, Floats]:
     """Levenberg–Marquardt with a damping for each point. Return the points and their residuals."""
-    excess, slopes = _measure(manifold, wishes, points, n_jobs)
+    excess, slopes = _measure(manifold, wishes, points, measuring)
     residuals = np.sum(excess**2, axis=1)
     damping = np.maximum(wishes.counted.sum(axis=1), 1) / 4
     going = np.arange(len(points))
@@ -109,7 +110,7 @@ def _settle(
         normal = across @ in_frames + damping[going, None, None] * np.eye(manifold.dim)
         steps = -np.linalg.solve(normal, across @ excess[going, :, None])
         trial = stepped(manifold, points[going], (bases @ steps)[..., 0])[0]
-        new_excess, new_slopes = _measure(manifold, wishes[going], trial, n_jobs)
+        new_excess, new_slopes = _measure(manifold, wishes[going], trial, measuring)
         gains = residuals[going] - np.sum(new_excess**2, axis=1)
         is_better = gains > 0
         moved = going[is_better]
@@ -123,12 +124,12 @@ def _settle(
 
 
 def _measure(
-    manifold: Manifold, wishes: _Wishes, points: Floats, n_jobs: int | None
+    manifold: Manifold, wishes: _Wishes, points: Floats, measuring: Distances
 ) -> tuple[Floats, Floats]:
     """Return ρ − δ for each wish, and its gradient. A pair with no path counts as of length 0."""
     rows, _ = np.nonzero(wishes.counted)
-    track = internals(manifold).tracker(rtol=budget_of(manifold).rtol, n_jobs=n_jobs)
-    lengths, gradients, _ = track(points[rows], wishes.anchors[wishes.counted])
+    found = tracker_for(manifold, measuring)(manifold, points[rows], wishes.anchors[wishes.counted])
+    lengths, gradients = found.lengths, found.gradients[0]
     excess, slopes = np.zeros_like(wishes.distances), np.zeros_like(wishes.anchors)
     excess[wishes.counted] = np.nan_to_num(lengths, posinf=0) - wishes.distances[wishes.counted]
     slopes[wishes.counted] = np.nan_to_num(gradients, posinf=0, neginf=0)

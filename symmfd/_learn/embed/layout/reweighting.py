@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from symmfd._base.progress import progress
-from symmfd._learn.embed.layout.budget import budget_of
+from symmfd._learn.embed.layout.budget import tracker_for
 from symmfd._learn.embed.layout.chart import survey
 from symmfd._learn.embed.layout.fitting import Effort, Layout
 from symmfd._learn.embed.layout.relaxation import relax
@@ -29,7 +29,6 @@ def reweighted(
     names: list[str],
     effort: Effort,
     rng: np.random.Generator,
-    n_jobs: int | None,
 ) -> Layout:
     unit = float(targets.rows.max())
     pairs = targets.pairs[targets.pairs.values > 0].divided_by(unit)
@@ -42,13 +41,17 @@ def reweighted(
     with progress("Embedding", steps * len(_FLOORS)) as advance:
         for floor in _FLOORS:
             manifold, points = layout.manifold, layout.points
-            track = internals(manifold).tracker(budget_of(manifold).rtol, n_jobs)
-            lengths = np.nan_to_num(track(points[pairs.first], points[pairs.second])[0])
+            track = tracker_for(manifold, effort.distances)
+            lengths = np.nan_to_num(
+                track(manifold, points[pairs.first], points[pairs.second]).lengths
+            )
             errors = np.abs(lengths / (layout.scale * unit) - pairs.values)
             weights = given / (pairs.values * np.maximum(errors, floor * pairs.values))
             parameters = Parameters(manifold, names, points) if names else None
             weighted = replace(pairs, weights=weights)
-            stress = PairStress(manifold, weighted, len(points), scales, n_jobs, None, parameters)
+            stress = PairStress(
+                manifold, weighted, len(points), scales, effort.distances, None, parameters
+            )
             end = relax(manifold, stress, points, steps, _TOLERANCE, advance)
             fit, n_steps = end.fit, layout.n_steps + end.n_steps
             layout = Layout(fit.manifold or manifold, fit.points, fit.scale / unit, n_steps=n_steps)

@@ -28,7 +28,6 @@ def lay_out_and_shape(
     names: list[str],
     effort: Effort,
     rng: np.random.Generator,
-    n_jobs: int | None,
 ) -> Layout:
     """Lay the points out, then move them and the parameters together.
 
@@ -38,13 +37,13 @@ def lay_out_and_shape(
     best: Layout | None = None
     with progress("Embedding", _ROUNDS * effort.max_steps) as advance:
         for _ in range(_ROUNDS):
-            rough = lay_out(
-                manifold, targets, replace(effort, tolerance=_ROUGH_TOLERANCE), rng, n_jobs
-            )
+            rough = lay_out(manifold, targets, replace(effort, tolerance=_ROUGH_TOLERANCE), rng)
             parameters, unit = Parameters(manifold, names, rough.points), float(targets.rows.max())
             scales = rough.scale * unit / _SCALE_RANGE, rough.scale * unit * _SCALE_RANGE
             pairs, tolerance = targets.pairs.divided_by(unit), effort.tolerance_for(targets)
-            stress = PairStress(manifold, pairs, targets.n_points, scales, n_jobs, None, parameters)
+            stress = PairStress(
+                manifold, pairs, targets.n_points, scales, effort.distances, None, parameters
+            )
             end = relax(manifold, stress, rough.points, effort.max_steps, tolerance, advance)
             fit, manifold = end.fit, end.fit.manifold or manifold
             points = internals(manifold).wrap(fit.points)

@@ -14,7 +14,8 @@ from scipy.spatial.distance import cdist
 
 from symmfd._base.arrays import Floats, Ints
 from symmfd._base.threads import blocks, in_threads
-from symmfd._learn.embed.layout.budget import budget_of, has_quick_distances
+from symmfd._learn.distances import Distances
+from symmfd._learn.embed.layout.budget import has_quick_distances, tracker_for
 from symmfd._learn.embed.layout.targets import TargetPairs
 from symmfd._learn.parameters import Parameters
 from symmfd._manifold.manifold import Manifold
@@ -109,7 +110,7 @@ class PairStress:
         pairs: TargetPairs,
         n_points: int,
         scales: tuple[float, float],
-        n_jobs: int | None,
+        distances: Distances,
         fixed: Ints | None = None,
         parameters: Parameters | None = None,
     ) -> None:
@@ -117,7 +118,7 @@ class PairStress:
         pairs = replace(pairs, weights=weights / weights.mean())
         self.parameters = parameters
         self._fixed = np.empty(0, np.int64) if fixed is None else fixed
-        self._manifold, self._scales, self._n_jobs = manifold, scales, n_jobs
+        self._manifold, self._scales, self._distances = manifold, scales, distances
         self._is_quick = has_quick_distances(manifold)
         # Adding up a block's gradient touches every point, so a block is not much smaller than n.
         size = max(_NUMBERS_AT_ONCE // manifold.dim, n_points)
@@ -130,14 +131,13 @@ class PairStress:
 
     def search_afresh(self) -> bool:
         # A closed form's blocks go to our threads; the solver's blocks are few, and use its own.
-        inner = 1 if self._is_quick else self._n_jobs
-        rtol = budget_of(self._manifold).rtol
+        inner = replace(self._distances, n_jobs=1) if self._is_quick else self._distances
         names = [] if self.parameters is None else self.parameters.names
-        self._tracks = [ParameterTracker(names, rtol, inner) for _ in self._blocks]
+        self._tracks = [tracker_for(self._manifold, inner, names) for _ in self._blocks]
         return not self._is_quick
 
     def __call__(self, points: Floats, u: Floats) -> Fit:
-        outer = _jobs(self._blocks, self._n_jobs) if self._is_quick else 1
+        outer = _jobs(self._blocks, self._distances.n_jobs) if self._is_quick else 1
         manifold = self._manifold if self.parameters is None else self.parameters.at(u)
         assert manifold is not None
         tasks = zip(self._blocks, self._tracks, strict=True)

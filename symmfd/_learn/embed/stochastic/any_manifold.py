@@ -1,11 +1,13 @@
 """Points on any manifold, with a scale to learn and perhaps parameters."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
 from symmfd._base.arrays import Floats, Ints
-from symmfd._learn.embed.layout.budget import budget_of, has_quick_distances
+from symmfd._learn.distances import Distances
+from symmfd._learn.embed.layout.budget import has_quick_distances, tracker_for
 from symmfd._learn.embed.layout.chart import frames_at, stepped
 from symmfd._learn.embed.layout.starts import lengths_between
 from symmfd._learn.embed.stochastic.adam import MOMENTUM, Adam, Measured, RootMeanSquare
@@ -30,12 +32,12 @@ class AnyManifold:
         scale: float,
         scales: tuple[float, float],
         names: list[str],
-        n_jobs: int | None,
+        distances: Distances,
     ) -> None:
         self.manifold, self.points, self.scale = manifold, points, scale
         self.is_quick = has_quick_distances(manifold)
         self.parameters = Parameters(manifold, names, points) if names else None
-        self._scales, self._names, self._n_jobs, self._n_steps = scales, names, n_jobs, 0
+        self._scales, self._names, self._distances, self._n_steps = scales, names, distances, 0
         self._u = np.zeros(len(self.parameters or ()))
         self._gradient, self._momentum = np.zeros_like(points), np.zeros_like(points)
         self._in_scale, self._in_u = 0.0, np.zeros_like(self._u)
@@ -71,7 +73,9 @@ class AnyManifold:
         return Measured(lengths, pull)
 
     def lengths(self, sources: Ints) -> np.ndarray:
-        found = lengths_between(self.manifold, self.points[sources], self.points, self._n_jobs)
+        found = lengths_between(
+            self.manifold, self.points[sources], self.points, self._distances.n_jobs
+        )
         return found / self.scale
 
     def step(self, length: float, growth: float) -> None:
@@ -102,8 +106,8 @@ class AnyManifold:
                 self.points = internals(manifold).domain.project(self.points)
 
     def _tracker(self) -> ParameterTracker:
-        n_jobs = 1 if self.is_quick else self._n_jobs
-        return ParameterTracker(self._names, budget_of(self.manifold).rtol, n_jobs)
+        own = replace(self._distances, n_jobs=1) if self.is_quick else self._distances
+        return tracker_for(self.manifold, own, self._names)
 
     def _measure(
         self, track: ParameterTracker, first: Floats, second: Floats

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from symmfd._base.progress import progress
+from symmfd._learn.distances import Distances
 from symmfd._learn.embed.layout.budget import has_quick_distances
 from symmfd._learn.embed.layout.chart import survey
 from symmfd._learn.embed.layout.fitting import Effort, Layout
@@ -29,10 +30,10 @@ _PAIRS_FOR_THE_SCALE = 40_000
 _FOLDED_UNITS = 1e-30, 1e30
 
 
-def on_best_product(
-    known: Known, loss: str, effort: Effort, rng: np.random.Generator, n_jobs: int | None
-) -> Layout:
-    placement, n_steps = best_product(known, loss, _share(effort, known), rng, n_jobs)
+def on_best_product(known: Known, loss: str, effort: Effort, rng: np.random.Generator) -> Layout:
+    placement, n_steps = best_product(
+        known, loss, _share(effort, known), rng, effort.distances.n_jobs
+    )
     unit = known.unit / _stretch(placement, known, loss)
     folded = unit if _FOLDED_UNITS[0] < unit < _FOLDED_UNITS[1] else 1.0
     manifold, points = placement.on_manifold(folded)
@@ -47,7 +48,6 @@ def on_given_manifold(
     names: list[str],
     effort: Effort,
     rng: np.random.Generator,
-    n_jobs: int | None,
 ) -> Layout:
     placement: ModelProduct | AnyManifold
     if internals(manifold).is_scale_free and not names:
@@ -56,7 +56,7 @@ def on_given_manifold(
             _IN_FLAT_SPACE,
         )
     else:
-        placement, schedule = _start(manifold, known, start, names, rng, n_jobs)
+        placement, schedule = _start(manifold, known, start, names, rng, effort.distances)
     schedule = schedule.scaled(_share(effort, known))
     with progress("Embedding", schedule.n_steps) as advance:
         descend(placement, known, loss, schedule, rng, advance)
@@ -76,7 +76,7 @@ def _start(
     start: Layout | None,
     names: list[str],
     rng: np.random.Generator,
-    n_jobs: int | None,
+    distances: Distances,
 ) -> tuple[AnyManifold, Schedule]:
     manifold = manifold if start is None else start.manifold
     chart, is_quick = survey(manifold, rng), has_quick_distances(manifold)
@@ -89,7 +89,7 @@ def _start(
         scale = _FIRST_RADIUS * chart.radius / np.sqrt(np.mean(np.sum(flat**2, axis=1)))
         points = chart.outwards(scale * flat)
     scales = 0.0, max(scale, float(largest))
-    return AnyManifold(manifold, points, scale, scales, names, n_jobs), schedule
+    return AnyManifold(manifold, points, scale, scales, names, distances), schedule
 
 
 def _share(effort: Effort, known: Known) -> float:
