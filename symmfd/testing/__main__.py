@@ -29,6 +29,7 @@ def _options(arguments: Sequence[str] | None) -> argparse.Namespace:
     add = parser.add_argument
     add("--seeds", nargs="+", type=_seeds, default=[range(300)], help="as in 7 40:80 (0:300)")
     add("--pairs", type=int, default=700, help="for each space (700)")
+    add("--fewer", type=int, help="pairs for a space of four dimensions or more (as --pairs)")
     add("--planted", action="store_true", help="spaces with competing routes, to test the search")
     add("--only", default="", help="a regular expression that a space's description must hold")
     add("--rtol", type=float, default=1e-8)
@@ -39,6 +40,8 @@ def _options(arguments: Sequence[str] | None) -> argparse.Namespace:
 
 def _tried(space: KnownSpace | PlantedSpace, options: argparse.Namespace) -> Counter[str]:
     a, b = space.pairs(options.pairs)
+    if a.shape[1] > 3:
+        a, b = a[: options.fewer], b[: options.fewer]
     began = time.perf_counter()
     try:
         found = space.manifold.geodesic(a, b, rtol=options.rtol, n_jobs=options.jobs, errors="nan")
