@@ -33,10 +33,8 @@ _AT_A_KINK = 0.7
 def lengths_and_errors(fine: Table, coarse: Table, pairs: Pairs) -> tuple[Floats, Floats]:
     """The error is infinite where the tables cannot tell."""
     cells = np.c_[_AROUND * fine.cells_apart(pairs), np.ones(len(pairs))]
-    rough, found = (
-        table.lengths(fine.with_others_around(pairs, own)).reshape(len(pairs), -1)
-        for table, own in ((coarse, cells[:, :1]), (fine, cells))
-    )
+    rough = coarse.lengths_around(pairs, cells[:, :1], fine)
+    found = fine.lengths_around(pairs, cells, fine)
     found, beside = np.split(found, [rough.shape[1]], axis=1)
     with np.errstate(invalid="ignore"):
         gaps = found - rough

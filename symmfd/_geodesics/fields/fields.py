@@ -39,8 +39,8 @@ _BUDGET = 1e7
 _SHORT_PAIR, _MOST_OBLONG = 0.1, 16
 # No cell is narrower than one in so many of the first window.
 _FINEST = 2**16
-# The next table is so much finer than half the pairs need, and so many times finer at most.
-_HEADROOM, _MOST_GROWTH = 1.25, 3.0
+# The next table is so much finer than a share of the pairs need, and so many times finer at most.
+_HEADROOM, _MOST_PAIRS, _MOST_GROWTH = 1.25, 0.5, 3.0
 # The cost of a field in a full register, as a share of its cost alone.
 _IN_A_REGISTER = 0.25
 # The coarser table adds a half to the cost of the finer.
@@ -113,10 +113,10 @@ class Fields:
                 yield chosen, lengths, errors
                 excesses[chosen] = self._excesses(lengths, errors)
                 chosen = chosen[excesses[chosen] > 1]
-                usual = _median(excesses[chosen])
+                usual = _usual(excesses[chosen])
             # The error falls as the square of the cell.
             growth = np.clip(_HEADROOM * usual**0.5, 2 ** (1 / space.dim), _MOST_GROWTH)
-            rows, cell, excesses = np.union1d(chosen, rest), cell / growth, excesses / growth**2
+            rows, cell, excesses = np.sort(np.r_[chosen, rest]), cell / growth, excesses / growth**2
 
     def _table(
         self, space: Space, pairs: Pairs, margin: float, cell: Floats, inner: Floats | None = None
@@ -126,12 +126,12 @@ class Fields:
         return Table(space, window, cells.astype(np.int64), inner)
 
     def _at_pilots(self, fine: Table, coarse: Table, pairs: Pairs) -> float:
-        """The median error over `rtol`, at a few sources; or 0 if there are few in all."""
+        """The usual error over `rtol`, at a few sources; or 0 if there are few in all."""
         sources = by_source(pairs.first)[0]
         if len(sources) <= WIDE_LANES:
             return 0.0
         pilot = np.isin(pairs.first, sources[:: -(-len(sources) // ONE_AT_A_TIME)])
-        return _median(self._excesses(*lengths_and_errors(fine, coarse, pairs.take(pilot))))
+        return _usual(self._excesses(*lengths_and_errors(fine, coarse, pairs.take(pilot))))
 
     def _excesses(self, lengths: Floats, errors: Floats) -> Floats:
         with np.errstate(invalid="ignore"):
@@ -164,8 +164,9 @@ def _fields(sources: int) -> float:
     return min(sources, max(ONE_AT_A_TIME, _IN_A_REGISTER * sources))
 
 
-def _median(values: Floats) -> float:
-    return float(np.sort(np.append(values, 0))[(len(values) + 1) // 2])
+def _usual(values: Floats) -> float:
+    """What most of them are within. They may be infinite."""
+    return float(np.sort(np.append(values, 0))[round(_MOST_PAIRS * len(values))])
 
 
 def _ends(pairs: Pairs) -> Floats:

@@ -3,13 +3,31 @@
 import math
 
 from symmfd._compile.lanes import by_lane
-from symmfd._compile.marks import compiled
+from symmfd._compile.marks import beyond, compiled
 from symmfd._compile.signature import Float64s
 from symmfd._geodesics.fields.signatures import Sweeping
 
 
 @compiled
-def read(job: Sweeping, lane: int, target: Float64s, front: float) -> float:
+def read_around(job: Sweeping, lane: int, pair: int, front: float) -> bool:
+    """Fill a pair's lengths. Returns whether the front has passed all their places."""
+    target, found = beyond(job.targets, pair * job.dim), beyond(job.lengths, pair * job.readings)
+    found[0] = total = _read(job, lane, target, front)
+    for k in range(job.readings - 1):
+        for axis in range(job.dim):
+            job.moved[axis] = target[axis]
+        axis, sign = k % job.dim, 1 - 2 * (k // job.dim & 1)
+        move = sign * job.multiples[pair * job.moves + k // (2 * job.dim)] * job.strides[axis]
+        job.moved[axis] = min(
+            max(target[axis] + move, job.bounds[axis]), job.bounds[job.dim + axis]
+        )
+        found[1 + k] = _read(job, lane, job.moved, front)
+        total = max(total, found[1 + k])
+    return total != math.inf
+
+
+@compiled
+def _read(job: Sweeping, lane: int, target: Float64s, front: float) -> float:
     """Interpolate the time and the cone alike, and take their ratio. Infinite past the front."""
     time = cone = 0.0
     for corner in range(1 << job.dim):

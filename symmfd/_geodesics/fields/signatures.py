@@ -68,15 +68,22 @@ class Sweeping(NamedTuple):
     #: Lane k has the targets from `firsts[k]` up to `firsts[k + 1]`.
     firsts: Annotated[Int64s, Given("lanes + 1")]
     targets: Annotated[Float64s, Given("pairs, dim")]
+    #: Each target is also read after moving it each way along each axis, by each of its multiples
+    #: of the axis's stride, but no further than the bounds.
+    multiples: Annotated[Float64s, Given("pairs, moves")]
+    strides: Annotated[Float64s, Given("dim")]
+    bounds: Annotated[Float64s, Given("2, dim")]
     #: Room for the fields, which serves many calls.
     times: Annotated[BySource, Given("nodes + 1", written=True)]
     nodes: int
     dim: int
     terms: int
     pairs: int
+    moves: int
+    readings: Annotated[int, Size("1 + 2 * dim * moves")]
     blocks: Annotated[int, Size("nodes // WIDE_LANES + 1")]
 
-    lengths: Annotated[Float64s, Made("pairs")]
+    lengths: Annotated[Float64s, Made("pairs, readings")]
     #: For each node that is due, the least time at a neighbour that changed; else infinity.
     keys: Annotated[WideRegisters, Made("blocks")]
     #: For each register of keys, a lower bound on them.
@@ -87,6 +94,7 @@ class Sweeping(NamedTuple):
     values: Annotated[BySource, Made("terms")]
     factors: Annotated[BySource, Made("terms")]
     here: Annotated[Float64s, Made("3")]
+    moved: Annotated[Float64s, Made("3")]
 
     def constants(self) -> tuple[str, ...]:
         return "dim", "terms", "lanes"

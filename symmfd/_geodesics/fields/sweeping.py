@@ -9,8 +9,8 @@ import math
 
 from symmfd._compile.lanes import any_of, by_lane, choose, least_of, lesser
 from symmfd._compile.machine import WIDE_LANES
-from symmfd._compile.marks import beyond, compiled
-from symmfd._geodesics.fields.reading import near, read
+from symmfd._compile.marks import compiled
+from symmfd._geodesics.fields.reading import near, read_around
 from symmfd._geodesics.fields.signatures import Sweeping
 from symmfd._geodesics.fields.upwind import SEEDS, UNREACHED, arrival
 
@@ -44,8 +44,7 @@ def sweep(job: Sweeping) -> None:
         while pair < job.pairs:
             while pair >= job.firsts[lane + 1]:
                 lane += 1
-            job.lengths[pair] = read(job, lane, beyond(job.targets, pair * job.dim), front)
-            if job.lengths[pair] == math.inf and front < _LAST_FRONT:
+            if not read_around(job, lane, pair, front) and front < _LAST_FRONT:
                 break
             pair += 1
 

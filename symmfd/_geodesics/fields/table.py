@@ -63,6 +63,12 @@ class Table:
 
     def lengths(self, pairs: Pairs) -> Floats:
         """Pairs with one `first` row must lie together. NaN or infinite where none was found."""
+        return self.lengths_around(pairs, np.empty((len(pairs), 0)), self)[:, 0]
+
+    def lengths_around(self, pairs: Pairs, cells: Floats, of: Table) -> Floats:
+        """Each pair's length; then with its target moved each way along each axis, by each of its
+        numbers of `cells` of another table, and within that table's window.
+        """
         from scipy.spatial import KDTree
 
         (rows, firsts), dim = by_source(pairs.first), self._space.dim
@@ -75,7 +81,9 @@ class Table:
         if len(rows) <= ONE_AT_A_TIME:
             sweep, lanes, kind = SWEEP_ALONE, 1, Float64s
         room = allocate(kind, self.nodes + 1)
-        found, targets = np.empty(len(pairs)), self._places(pairs.b)
+        found, targets = np.empty((len(pairs), 1 + 2 * dim * cells.shape[1])), self._places(pairs.b)
+        bounds = (of.window - self._lower) / self._cell
+        bounds[:, self._space.domain.periods > 0] = [[-np.inf], [np.inf]]
         # Fields from sources that lie close together settle in the same passes.
         order = KDTree(sources, leafsize=1).indices
         for part in blocks(len(rows), lanes):
@@ -91,24 +99,15 @@ class Table:
                 lanes=lanes,
                 firsts=np.pad(ends, (0, lanes - len(runs)), "edge"),
                 targets=targets[own],
+                multiples=cells[own],
+                strides=of._cell / self._cell,
+                bounds=bounds,
             ).lengths
         return self._unit * found
 
-    def with_others_around(self, pairs: Pairs, cells: Floats) -> Pairs:
-        """Each pair, then the same with its target moved each way by each of its `cells`."""
-        dim, domain = self._space.dim, self._space.domain
-        moves = cells[:, :, None, None] * (np.vstack([np.eye(dim), -np.eye(dim)]) * self._cell)
-        moves = np.pad(moves.reshape(len(pairs), -1, dim), [(0, 0), (1, 0), (0, 0)])
-        targets = pairs.b[:, None] + moves
-        targets = np.where(domain.periods > 0, targets, targets.clip(self._lower, self._upper))
-        points = np.vstack([pairs.points, targets.reshape(-1, dim)])
-        return Pairs(
-            points, pairs.first.repeat(moves.shape[1]), np.arange(len(pairs.points), len(points))
-        )
-
     def change_round_sources(self, pairs: Pairs) -> Floats:
         """The most that the length of a step of two cells changes, from a source to its end."""
-        rows, own = np.unique(pairs.first, return_inverse=True)
+        rows, firsts = by_source(pairs.first)
         dim, sources, domain = self._space.dim, pairs.points[rows], self._space.domain
         steps = 2.0 * (np.indices([3] * dim).reshape(dim, -1).T - 1)
         ends = sources[:, None] + steps * self._cell
@@ -118,7 +117,7 @@ class Table:
             np.sqrt(np.abs(np.einsum("si,nsij,sj->ns", steps, at, steps)))
             for at in (metrics, metrics[:, [len(steps) // 2] * len(steps)])
         )
-        return np.asarray(self._unit * np.abs(there - here).max(axis=1)[own])
+        return np.asarray(self._unit * np.abs(there - here).max(axis=1).repeat(np.diff(firsts)))
 
     def cells_apart(self, pairs: Pairs) -> Floats:
         steps = self._space.domain.difference(pairs.a, pairs.b)
