@@ -18,8 +18,8 @@ from symmfd._geometry.space import Space
 
 # As a share of the sample box: on a surface, which has a roadmap besides, and in more dimensions.
 _NARROW = 0.01, 0.03
-# An entry of an array is narrow too if it is under the first share of the usual entry's width, and
-# under the second share of the box.
+# Off a surface, an entry of an array is narrow too if it is under the first share of the usual
+# entry's width, and under the second share of the box.
 _STANDS_OUT, _WIDEST = 0.25, 0.1
 # And so narrow that joints must slide with it.
 _SHARP = 0.01
@@ -235,7 +235,8 @@ def narrow_entries(space: Space) -> dict[int, float]:
     is_near = (np.abs(found.moves) < REACH * np.ptp(space.domain.box, axis=0)).all(2).any(axis=0)
     widths = np.where(is_near & ~found.is_point.all(axis=0), found.widths.max(axis=0), np.inf)
     order, usual = np.argsort(widths), np.nanmedian(np.append(found.widths, 0))
-    is_narrow = widths[order] < max(_NARROW[1], min(_STANDS_OUT * usual, _WIDEST))
+    widest = max(_NARROW[1], min(_STANDS_OUT * usual, _WIDEST)) if space.dim > 2 else _NARROW[0]
+    is_narrow = widths[order] < widest
     return {entry: widths[entry] for entry in order[is_narrow].tolist()}
 
 

@@ -57,6 +57,8 @@ def test_a_planted_route_is_not_missed(kind, dim, seed):
         pytest.param(6052, 26, id="a road outside the sample box"),
         pytest.param(5116, 151, id="two quadratures that err alike on a grid"),
         pytest.param(7060, 21, id="a road that holds every bend, and loses to the chord"),
+        pytest.param(8079, 86, id="a valley of large cells, beside many small ones"),
+        pytest.param(8103, 61, id="a road in a layer, between the centres of the cells"),
         pytest.param(7109, 5, id="a road that polylines are blind to"),
     ],
 )

@@ -52,9 +52,10 @@ class Features:
         found: list[tuple[Projection, float]] = [(partial(self._onto, (k,)), 0.0) for k in narrow]
         if space.dim > 2 and len(space.probes):
             found += [(partial(self._onto, levels), 0.0) for levels in self._valleys(narrow)]
-        # A surface's cells resolve what arrays hold, unless they leave a narrow ridge to restarts.
+        # A surface's cells resolve what grids hold, unless they leave a narrow ridge to restarts.
         if (space.dim > 2 or narrow) and len(space.probes):
             found += [(partial(self._onto_grid, *own), 0.0) for own in self._scans()]
+        if len(space.probes):
             entries = features.narrow_entries(space).items()
             found += [(partial(self._onto_entry, entry), width) for entry, width in entries]
         self.projections = [onto for onto, _ in found[: features.MOST_VISITED]]

@@ -126,13 +126,29 @@ def _in_valleys(
     waiting: int,
     corner: float,
 ) -> int:
-    """Keep the nodes where the route runs straight. A valley is long, so a sample will meet it."""
-    kept = 0
-    for k in range(0, waiting, 1 + waiting // _SAMPLE):
-        if not _turns(reach, neighbours, weights, a, b, band[k], corner):
-            band[kept] = band[k]
-            kept += 1
+    """Keep the nodes where the route runs straight. A valley is long, so a sample will meet it.
+
+    Large cells are sampled more often, or the many small ones at a corner would crowd them out.
+    """
+    kept, total, due = 0, 1e-30, 0.0
+    for k in range(waiting):
+        total += _size(reach, weights, band[k])
+    for k in range(waiting):
+        node = band[k]
+        due += _SAMPLE * max(1.0 / waiting, _size(reach, weights, node) / total)
+        if due >= 1.0:
+            due -= math.floor(due)
+            if not _turns(reach, neighbours, weights, a, b, node, corner):
+                band[kept] = node
+                kept += 1
     return kept
+
+
+@compiled
+def _size(reach: int, weights: Float32s, node: int) -> float:
+    """The length of a node's first edge, or 0 if that is blocked."""
+    length = float(weights[node * reach])
+    return length if length < math.inf else 0.0
 
 
 @compiled
