@@ -26,7 +26,7 @@ LEAST_RTOL = 1e-3
 # By dimension: the fewest cells along an axis. A node takes about 100 bytes.
 _FEWEST_CELLS, _MOST_NODES = {2: 64, 3: 24}, 3_000_000
 # How far each window reaches past the points, as a share of their box.
-_FINE_MARGIN, _COARSE_MARGIN = 0.1, 0.4
+_FINE_MARGIN, _COARSE_MARGIN = 0.2, 0.4
 # The features of the formula are looked for in blocks, so many to an axis.
 _BLOCKS = {2: 16, 3: 6}
 # A nonlinear step may sweep so many of its widths across two cells, corner to corner.
