@@ -1,7 +1,8 @@
 """Measure pairs on ever finer tables, for as long as that costs less than the solver.
 
 The pairs that miss `rtol` on one table are mostly the short ones. Their fields end near their
-sources, so a finer table for them alone costs no more. Costs are in settled nodes.
+sources, so a finer table for them alone costs no more. The unit of cost is one node of one source's
+field.
 """
 
 from __future__ import annotations
@@ -23,7 +24,7 @@ from symmfd._geometry.space import Space
 #: From this tolerance up, the pairs of a call may share work.
 LEAST_RTOL = 1e-3
 
-# By dimension: the fewest cells along an axis. A node takes about 100 bytes.
+# By dimension: the fewest cells along an axis. A node takes 150 to 350 bytes.
 _FEWEST_CELLS, _MOST_NODES = {2: 64, 3: 24}, 3_000_000
 # How far each window reaches past the points, as a share of their box.
 _FINE_MARGIN, _COARSE_MARGIN = 0.2, 0.4
@@ -82,9 +83,8 @@ class Fields:
         while cells.prod() <= _MOST_NODES and _hides_features(space, window, cells):
             # The solver's work grows with the features along a path, and the rivals round them.
             cells, pair_cost = 2**0.25 * cells, 2**0.75 * pair_cost
-        if cells.prod() > min(
-            _MOST_NODES, pairs * pair_cost / (2 * (_fields(sources) + metric_cost))
-        ):
+        node_cost = 2 * (_fields(sources) + metric_cost)
+        if cells.prod() > min(_MOST_NODES, pairs * pair_cost / node_cost):
             return None
         return cls(rtol, scales, widths, widths / cells, pair_cost, metric_cost)
 

@@ -73,6 +73,8 @@ class Sweeping(NamedTuple):
     multiples: Annotated[Float64s, Given("pairs, moves")]
     strides: Annotated[Float64s, Given("dim")]
     bounds: Annotated[Float64s, Given("2, dim")]
+    #: The pairs that have been read, and the passes over the present band: -1 before the start.
+    progress: Annotated[Int64s, Given("2", written=True)]
     #: Room for the fields, which serves many calls.
     times: Annotated[BySource, Given("nodes + 1", written=True)]
     nodes: int
@@ -84,6 +86,8 @@ class Sweeping(NamedTuple):
     blocks: Annotated[int, Size("nodes // WIDE_LANES + 1")]
 
     lengths: Annotated[Float64s, Made("pairs, readings")]
+    #: The end of the present band of times.
+    front: Annotated[Float64s, Made("1")]
     #: For each node that is due, the least time at a neighbour that changed; else infinity.
     keys: Annotated[WideRegisters, Made("blocks")]
     #: For each register of keys, a lower bound on them.

@@ -21,10 +21,28 @@ _OF_A_STEP, _ROUNDING = 1e-4, 4e-7
 # A node may switch between the two orders for ever. So after these passes a time may only fall.
 _FREE_PASSES = 24
 _LAST_FRONT = UNREACHED / 2
+# About a fifth of a second's work.
+_UPDATES_AT_ONCE = 1 << 21
 
 
 @compiled
 def sweep(job: Sweeping) -> None:
+    """Go on from `progress`, until all the pairs are read or it is time to hear Ctrl-C."""
+    pair, passes, updates = job.progress[0], job.progress[1], 0
+    if passes < 0:
+        _start(job)
+        job.front[0], passes = _next_front(job), 0
+    while pair < job.pairs and updates < _UPDATES_AT_ONCE:
+        due = _pass(job, passes, job.front[0])
+        passes, updates = passes + 1, updates + due
+        if not due:
+            pair = _read_from(job, pair, job.front[0])
+            job.front[0], passes = _next_front(job), 0
+    job.progress[0], job.progress[1] = pair, passes
+
+
+@compiled
+def _start(job: Sweeping) -> None:
     for node in range(job.nodes + 1):
         job.times[node] = UNREACHED
     for block in range(job.blocks):
@@ -36,17 +54,17 @@ def sweep(job: Sweeping) -> None:
             seeds *= 2 * SEEDS
         for number in range(seeds):
             _make_due(job, near(job, job.here, number, 2 * SEEDS), 0.0)
-    pair, lane = 0, 0
-    while pair < job.pairs:
-        front, passes = _next_front(job), 0
-        while _pass(job, passes, front):
-            passes += 1
-        while pair < job.pairs:
-            while pair >= job.firsts[lane + 1]:
-                lane += 1
+
+
+@compiled
+def _read_from(job: Sweeping, pair: int, front: float) -> int:
+    """Returns the first pair that the front has not passed."""
+    for lane in range(job.lanes):
+        while pair < job.firsts[lane + 1]:
             if not read_around(job, lane, pair, front) and front < _LAST_FRONT:
-                break
+                return pair
             pair += 1
+    return pair
 
 
 @compiled
@@ -66,9 +84,9 @@ def _next_front(job: Sweeping) -> float:
 
 
 @compiled
-def _pass(job: Sweeping, number: int, front: float) -> bool:
-    """Returns whether any node was due. Each bit of the number's Gray code reverses one axis."""
-    backwards, last, was_due = number ^ number >> 1, job.dim - 1, False
+def _pass(job: Sweeping, number: int, front: float) -> int:
+    """Returns how many nodes were due. Each bit of the number's Gray code reverses one axis."""
+    backwards, last, due = number ^ number >> 1, job.dim - 1, 0
     width, way = job.shape[last], -1 if backwards >> last & 1 else 1
     for line in range(job.nodes // width):
         start, stride, rest = 0, width, line
@@ -83,12 +101,12 @@ def _pass(job: Sweeping, number: int, front: float) -> bool:
             if by_lane(job.keys)[node] <= front:
                 _move_to(job, last, node - start)
                 _update(job, node, number < _FREE_PASSES)
-                was_due = True
+                due += 1
             else:
                 last_idle = _idle_around(job, node, front) - 1
                 node = node | last_idle if way > 0 else node & ~last_idle
             node += way
-    return was_due
+    return due
 
 
 @compiled

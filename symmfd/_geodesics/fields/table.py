@@ -90,8 +90,9 @@ class Table:
             group = np.resize(order[part], lanes)
             runs = [np.arange(firsts[k], firsts[k + 1]) for k in order[part]]
             own, ends = np.concatenate(runs), np.cumsum([0, *map(len, runs)])
-            found[own] = sweep(
+            call = sweep.bound(
                 **self._lattice,
+                progress=np.array([0, -1], np.int64),
                 times=room,
                 sources=_in_lanes(kind, sources[group]),
                 source_metrics=_in_lanes(kind, metrics[group]),
@@ -102,7 +103,11 @@ class Table:
                 multiples=cells[own],
                 strides=of._cell / self._cell,
                 bounds=bounds,
-            ).lengths
+            )
+            while call.record.progress[0] < len(own):
+                checkpoint()
+                call()
+            found[own] = call.record.lengths
         return self._unit * found
 
     def change_round_sources(self, pairs: Pairs) -> Floats:

@@ -7,8 +7,8 @@ import math
 from typing import Any
 
 from symmfd._compile.marks import compiled
+from symmfd._geodesics.graph.heap import SETTLED, UNSEEN, clear, forget, lower_key, settle_first
 from symmfd._geodesics.graph.signatures import Nearest, ToTargets, Within
-from symmfd._geodesics.heap import SETTLED, UNSEEN, clear, forget, lower_key, settle_first
 
 
 @compiled

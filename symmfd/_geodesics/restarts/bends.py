@@ -107,9 +107,9 @@ def _bent(
     # The same bends for every pair, so that its result does not depend on its batch.
     bends = _WAVES @ generator.normal(size=(len(_BENDS), 3, dim)) * _BENDS[:, None, None]
     bends = np.concatenate([0 * bends[:1], bends]) / np.sqrt(dim)
-    # Only part of the way to a bound, where the chart may be singular.
     chords = best.origins[:, None] + _TIMES[:, None] * best.steps[:, None]
     points = np.where(of_the_chord[:, None, None], chords[:, None], points[:, None])
+    # Only part of the way to a bound, where the chart may be singular.
     room = ((points + 3 * bound) / 4 for bound in (domain.lower, domain.upper))
     bent = np.clip(points + bends * reach[:, None, None], *room)
     return best.rerouted(bent.reshape(-1, len(_TIMES), dim))

@@ -123,9 +123,8 @@ class Features:
             is_cheap = features.CHEAP * costs <= costs.min(axis=1, keepdims=True)
             is_cheap &= costs < features.CHEAP * here[part, None]
             rows = np.flatnonzero(is_cheap.any(axis=1))
-            moved[part][rows] = lines[
-                rows, np.where(is_cheap, np.abs(steps), np.inf)[rows].argmin(1)
-            ]
+            nearest = np.where(is_cheap[rows], np.abs(steps), np.inf).argmin(axis=1)
+            moved[part][rows] = lines[rows, nearest]
         return moved
 
     def _onto_entry(self, entry: int, points: Floats, units: Floats) -> Floats:

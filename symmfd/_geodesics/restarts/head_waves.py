@@ -19,6 +19,7 @@ _TIMES = np.linspace(0, 1, 11)
 _SAMPLES = (np.arange(24) + 0.5) / 24
 # As shares of the path's length: the step of a difference, and how far off a crease a start lies.
 _STEP, _BESIDE = 1e-5, 2e-3
+# So many halvings take the second down to the first.
 _HALVINGS = 7
 # Straight legs are this much longer than refracted ones at most.
 _UNREFRACTED = 1.12

@@ -203,10 +203,8 @@ def add_wall_stiffness(job: Newton, group: Group) -> None:
         for k in range(dim * dim):
             hessian[k] = choose(is_pushed & (abs(hessian[k]) < math.inf), -hessian[k], 0.0)
         for number in range(job.walls):
-            contact, normal = (
-                beyond(contacts, number * CONTACT_COLUMNS),
-                beyond(walls, number * (1 + dim) + 1),
-            )
+            contact = beyond(contacts, number * CONTACT_COLUMNS)
+            normal = beyond(walls, number * (1 + dim) + 1)
             force = _force(contact, walls[number * (1 + dim)])
             is_active = _is_stiff(contact, force)
             for i in range(dim * any_of(is_active)):
@@ -252,7 +250,8 @@ def first_fraction(job: Newton, group: Group, gain: Lanes) -> tuple[Lanes, int]:
             before = _force(contact, job.on_walls[k * (1 + dim)])
             if any_of(_is_stiff(contact, before) | (before + contact[_SPRING] * fall > 0.0)):
                 contact[_FALL], contact[_BEFORE] = fall, before
-                stiffness -= choose(before > 0.0, 0.0, _stiffness(contact, before) * fall * fall)
+                is_lifted = _is_stiff(contact, before) & (before <= 0.0)
+                stiffness -= choose(is_lifted, _stiffness(contact, before) * fall * fall, 0.0)
                 job.ahead[count], count = k, count + 1
     fraction, going = spread(1.0), gain > 0.0
     for _ in range(_LINE_SEARCH_STEPS):
@@ -312,11 +311,8 @@ def update_multipliers(
             total += choose(force > 0.0, force * contact[_SLOPE], 0.0)
             contact[MULTIPLIER] = choose(is_due, force, contact[MULTIPLIER])
     angle = 0.5 * total / root(abs(value))
-    is_unmet = (
-        is_unmet
-        | (angle > _UNDERRATED * greater(turning, 1.0))
-        | (0.5 * lifted > _LIFTED * root(abs(value)))
-    )
+    is_unmet = is_unmet | (angle > _UNDERRATED * greater(turning, 1.0))
+    is_unmet = is_unmet | (0.5 * lifted > _LIFTED * root(abs(value)))
     stiffer = lesser(_STIFFENING * job.springs[0], _STIFF_SPRINGS)
     job.springs[0] = choose(is_due & is_unmet, stiffer, job.springs[0])
     return is_unmet, choose(is_due & is_unmet, angle, turning)
