@@ -17,6 +17,9 @@ ROOT = Path(__file__).resolve().parent.parent
 
 # Kept between runs, so that only the first run of the suite compiles the solver.
 os.environ.setdefault("SYMMFD_CACHE", str(ROOT / ".pytest_cache" / "symmfd"))
+# The workers fill the cores between them, so more BLAS threads would only wait on each other.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 # SymPy, JAX and PyTorch leave millions of live objects, which each collection would walk again.
 gc.set_threshold(100_000)

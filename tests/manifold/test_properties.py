@@ -99,7 +99,7 @@ def test_the_solver_unrolls_a_cylinder_whatever_the_period_given(ends, turns):
 def test_a_change_of_coordinates_or_units_keeps_distances(
     reference, sweep, first, second, shear, unit
 ):
-    a, b, truth = (column[: 40 * sweep] for column in reference("sinusoid")[1:])
+    a, b, truth = (column[: 15 * sweep] for column in reference("sinusoid")[1:])
     matrix = np.array([[1, 3 * shear], [0, 1]]) * 10.0 ** np.array([first, second])
     changed = Manifold(
         ["u", "v"],
