@@ -25,6 +25,8 @@ class Space:
     has_formula = True
     #: The `rtol` of a call that gives none, and the finest that the package asks for by itself.
     default_rtol, finest_rtol = 1e-8, 0.0
+    #: How many nodes to give `metric_on_grid`.
+    nodes_at_once = 1 << 13
 
     def __init__(self, program: Program) -> None:
         self.program, self.dim = program, program.definition.dim
@@ -79,9 +81,10 @@ class Space:
         columns = self._along_axes("momentum", points)
         return np.asarray((columns + columns.transpose(0, 2, 1)) / 2)
 
-    def metric_of_cells(self, points: Floats, cell: Floats) -> Floats:
-        """The metric for a table with cells of this size, which may spare it some digits."""
-        return self.metric(points)
+    def metric_on_grid(self, axes: list[Floats], cell: Floats) -> Floats:
+        """At each node of a block of a table, whose cells have this size: (*sizes, dim, dim)."""
+        points = np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1)
+        return self.metric(points.reshape(-1, self.dim)).reshape(*points.shape, self.dim)
 
     def scales(self, points: Floats) -> Floats:
         """The length of a unit step along each axis."""

@@ -167,7 +167,7 @@ class FieldSweep(Sweep):
             for rows, found, doubts in self._fields.improved(measure.geometry.space, pairs):
                 is_known = doubts < np.inf
                 lengths[rows[is_known]], errors[rows[is_known]] = found[is_known], doubts[is_known]
-        status[~(errors <= rtol * lengths)] = Status.IMPRECISE
+        status[~(errors <= self._fields.rtol * lengths)] = Status.IMPRECISE
         is_open = (status != Status.OK) & (not self._fields.has_the_last_word)
         rows = np.flatnonzero(is_open | np.isinf(errors))
         solved = solve_all(measure.solver, pairs.take(rows), rtol, 1, effort=measure.effort)

@@ -15,7 +15,9 @@ from symmfd._geometry.space import Space
 from symmfd._networks.network import Network
 
 _NUMBERS_AT_ONCE = 1 << 22
-_PART_OF_A_CELL = 0.5
+# The square of a chord across two cells falls short of its arc's by a share of the squared second
+# difference: a third on a smooth model, and a half across many creases.
+_SHORTFALL = 5 / 12
 # The default `rtol`, and the finest that the package asks for by itself, in single precision.
 _DEFAULT_RTOL, _FINEST_RTOL = 1e-2, 3e-3
 
@@ -47,6 +49,7 @@ class NetworkSpace(Space):
     def __init__(self, definition: Definition, network: Network) -> None:
         super().__init__(NoProgram(definition, network.ambient_dim))
         self.network = network
+        self.nodes_at_once = max(_NUMBERS_AT_ONCE // network.ambient_dim, 6**self.dim)
         # Chords in half precision are noisy, and each one's noise adds to a length.
         self.default_rtol = max(_DEFAULT_RTOL, min(10 * network.epsilon, 0.1))
         self.finest_rtol = self.default_rtol * _FINEST_RTOL / _DEFAULT_RTOL
@@ -66,16 +69,27 @@ class NetworkSpace(Space):
             metrics[part] = jacobians.transpose(0, 2, 1) @ jacobians
         return metrics
 
-    def metric_of_cells(self, points: Floats, cell: Floats) -> Floats:
-        """By differences across a part of the cell, at a sixth of the cost of derivatives."""
-        corners = np.eye(self.dim + 1, self.dim, -1) - 1 / (self.dim + 1)
-        metrics, step = np.empty((len(points), self.dim, self.dim)), _PART_OF_A_CELL * cell
-        for part in self._blocks(len(points), self.dim + 1):
-            images = self.embed((points[part, None] + corners * step).reshape(-1, self.dim))
-            images = images.reshape(-1, self.dim + 1, images.shape[1])
-            rates = (images[:, 1:] - images[:, :1]) / step[:, None]
-            metrics[part] = rates @ rates.transpose(0, 2, 1)
-        return metrics
+    def metric_on_grid(self, axes: list[Floats], cell: Floats) -> Floats:
+        """By central differences, so that a node costs one value of the model and no derivative."""
+        wider = [
+            np.r_[axis[0] - width, axis, axis[-1] + width].clip(lower, upper)
+            for axis, width, lower, upper in zip(
+                axes, cell, self.domain.lower, self.domain.upper, strict=True
+            )
+        ]
+        points = np.stack(np.meshgrid(*wider, indexing="ij"), axis=-1)
+        images = self.embed(points.reshape(-1, self.dim)).reshape(*points.shape[:-1], -1)
+        rates, bends = [], []
+        for k, widths in enumerate(map(np.diff, wider)):
+            # At a bound there is no node beyond, and the difference on the other side stands in.
+            sides = np.arange(len(widths)).clip(*np.flatnonzero(widths > cell[k] / 2)[[0, -1]])
+            lines = np.moveaxis(images, k, -2)[(slice(1, -1),) * (self.dim - 1)]
+            slopes = np.diff(lines, axis=-2)[..., sides, :] / widths[sides, None]
+            rates.append(np.moveaxis(slopes[..., 1:, :] + slopes[..., :-1, :], -2, k) / 2)
+            bends.append(np.moveaxis(np.square(np.diff(slopes, axis=-2)).sum(axis=-1), -1, k))
+        jacobians, squares = np.stack(rates, axis=-2), np.stack(bends, axis=-1)
+        chords = jacobians @ jacobians.swapaxes(-1, -2)
+        return np.asarray(chords + _SHORTFALL * squares[..., None] * np.eye(self.dim))
 
     def scales(self, points: Floats) -> Floats:
         return np.asarray(np.sqrt(np.einsum("nii->ni", self.metric(points))))

@@ -109,13 +109,13 @@ def test_no_loop_of_the_solver_leaves_its_arrays(python, mode):
         hole = symmfd.Manifold(XY, metric=1, constraints=["x^2 + y^2 > 1"])
         layers = symmfd.Manifold(XY, metric="Piecewise((1, y > 0), (4, True))")
         line = np.linspace([0, 0], [1, 1], 6)
-        table = Table(flat._space, np.array([[-1.0, -1], [2, 2]]), np.array([8, 8]))
+        table = Table(flat._space, np.array([[-1.0, -1], [2, 2]]), np.array([8, 8]), 0.01)
         found = [
             hole.distance([-2, 0.9], [2, 0.9], **quick) / 4.005,
             layers.distance([0, -1], [0.1, 1], **quick) / 3.003,
             flat.pairwise(line, method="graph")[0, -1] / 2**0.5,
-            table.lengths(Pairs(line, np.array([0]), np.array([5])))[0] / 2**0.5,
-            table.lengths(Pairs(np.r_[line, -line], np.arange(8), np.full(8, 11)))[0] / 2**0.5,
+            table.measured(Pairs(line, np.array([0]), np.array([5])))[0][0] / 2**0.5,
+            table.measured(Pairs(np.r_[line, -line], np.arange(8), np.full(8, 11)))[0][0] / 2**0.5,
             symmfd.load("torus").exp([0, 0], [1, 0])[0],
         ]
         if os.environ["SYMMFD_CHECKED"] == "native":

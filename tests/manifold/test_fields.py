@@ -9,6 +9,7 @@ import pytest
 import symmfd
 from symmfd import Manifold
 from symmfd._geodesics.fields import fields
+from symmfd._geodesics.fields.costs import Costs
 from symmfd._geodesics.fields.table import Table
 from symmfd._geodesics.solution import Pairs
 from symmfd._manifold.manifold import internals
@@ -44,21 +45,22 @@ def test_sweeping_converges_at_second_order_under_oblique_anisotropy(dim):
     window = np.array([[-1.5] * (dim - 1) + [0.7], [2.5] * (dim - 1) + [2.7]])
     coarse, fine = (
         np.abs(
-            Table(space, window, np.full(dim, cells)).lengths(from_the_first(points)) - truth
-        ).mean()
+            Table(space, window, np.full(dim, cells), 1e-4).measured(from_the_first(points)) - truth
+        ).mean(axis=1)
         for cells in (16, 64)
     )
-    assert fine < coarse / 8 and fine < 0.001 * truth.mean()
+    assert fine[1] < coarse[1] / 8 and (fine < 0.001 * truth.mean()).all()
+    assert coarse[0] < coarse[1] / 3, "a path errs less than its field"
 
 
 def test_sources_that_share_a_register_get_the_fields_that_they_get_alone():
     """The metric changes 400-fold within a few cells, so some cones are far too steep."""
     steps = Manifold(["x", "y"], metric="exp(3*tanh(20*sin(2*x)*sin(3*y)))")
-    table = Table(internals(steps).space, np.array([[-2, -2], [2, 2]]), np.array([90, 90]))
+    table = Table(internals(steps).space, np.array([[-2, -2], [2, 2]]), np.array([90, 90]), 1e-4)
     points = np.random.default_rng(0).uniform(-2, 2, (20, 2))
     pairs = Pairs(points, *np.nonzero(1 - np.eye(20)))
-    together = table.lengths(pairs)
-    alone = np.concatenate([table.lengths(pairs.take(pairs.first == k)) for k in range(20)])
+    together = table.measured(pairs)[1]
+    alone = np.concatenate([table.measured(pairs.take(pairs.first == k))[1] for k in range(20)])
     np.testing.assert_allclose(together, alone, rtol=2e-4)
     assert (together > 0.9 * np.exp(-1.5) * np.linalg.norm(pairs.a - pairs.b, axis=1)).all()
 
@@ -67,11 +69,32 @@ def test_a_field_goes_round_a_period_and_round_nodes_with_no_metric():
     strip = Manifold(
         ["x", "y"], metric="Piecewise((1, (x - 2)^2 + y^2 > 0.25), (-1, True))", periodic={"x": 8}
     )
-    table = Table(internals(strip).space, np.array([[0, -2], [8, 2]]), np.array([400, 200]))
-    found = table.lengths(from_the_first(np.array([[1, 0], [7.5, 1], [-5, 0.0]])))
-    assert found[0] == pytest.approx(np.hypot(1.5, 1), rel=1e-3)
+    table = Table(internals(strip).space, np.array([[0, -2], [8, 2]]), np.array([400, 200]), 1e-4)
+    paths, found = table.measured(from_the_first(np.array([[1, 0], [7.5, 1], [-5, 0.0]])))
+    assert [paths[0], found[0]] == pytest.approx([np.hypot(1.5, 1)] * 2, rel=1e-3)
     # The hole is a staircase of cells, which costs the way round it up to two of them.
     assert 0 < found[1] - (3**0.5 + np.pi / 6) < 2 * 0.02
+    assert np.isnan(paths[1])
+
+
+def test_a_path_along_a_jump_is_not_shortened_by_interpolation():
+    """A head wave, on an interface that lies anywhere between two rows of nodes."""
+    layers = internals(Manifold(["x", "y"], metric="Piecewise((1, y < 0), (100, True))")).space
+    ends = from_the_first(np.array([[-2, 0.001], [2, 0.001]]))
+    for shift in np.linspace(0.002, 0.048, 6):
+        table = Table(layers, np.array([[-2.5, -1], [2.5, 1]]) + shift, np.array([100, 40]), 1e-4)
+        assert 4 <= table.measured(ends)[0][0] < 5
+
+
+def test_a_few_pairs_get_honest_errors_too():
+    hills = Manifold(["x", "y"], embedding=["x", "y", "sin(2*x)*sin(2*y)"])
+    space, rng = internals(hills).space, np.random.default_rng(0)
+    for _ in range(12):
+        pairs = from_the_first(rng.uniform(-3, 3, (5, 2)))
+        truth = hills.distance(pairs.a, pairs.b, rtol=1e-6)
+        plan = replace(fields.Fields.of(space, pairs.points, 1, 10**6, 1e-2), costs=Costs(1e6, 5))
+        tables = list(plan.improved(space, pairs))
+        assert tables and all((np.abs(x - truth[rows]) <= e).all() for rows, x, e in tables)
 
 
 @pytest.mark.parametrize("rtol", [1e-1, 1e-2])
@@ -121,7 +144,7 @@ def test_errors_cover_ridges_and_paths_that_the_window_holds_back():
     points = np.random.default_rng(1).uniform(-3, 3, (150, 2))
     pairs, space = Pairs(points, *np.triu_indices(len(points), 1)), internals(waves).space
     truth = waves.distance(pairs.a, pairs.b, rtol=1e-5)
-    plan = replace(fields.Fields.of(space, points, 1, 10**6, 1e-2), pair_cost=3000)
+    plan = replace(fields.Fields.of(space, points, 1, 10**6, 1e-2), costs=Costs(3000, 5))
     is_met = np.zeros(len(pairs), bool)
     for rows, lengths, errors in plan.improved(space, pairs):
         assert not (np.abs(lengths - truth[rows]) > errors).any()

@@ -7,7 +7,7 @@ import numpy as np
 from llvmlite import ir
 
 from symmfd._compile.machine import ENTRY
-from symmfd._compile.signature import fields_of
+from symmfd._compile.signature import Made, fields_of
 from symmfd._compile.translation.bounds import Bounded
 from symmfd._compile.translation.statements import inline
 from symmfd._compile.values import DOUBLE, INT32, LONG, SINGLE, Address, Value
@@ -28,6 +28,10 @@ def module_of(function: Any, record: Any, constants: dict[str, int], checks: boo
     arrays = [k for k, kind in enumerate(kinds) if kind.is_pointer and checks]
     signature = ir.FunctionType(ir.VoidType(), kinds + [LONG] * len(arrays))
     entry = ir.Function(ir.Module(), signature, ENTRY)
+    for field, argument in zip(fields, entry.args, strict=False):
+        # No other argument can point into such an array, so its entries may stay in registers.
+        if isinstance(field.role, Made):
+            argument.add_attribute("noalias")
     builder = ir.IRBuilder(entry.append_basic_block())
     arguments = [Value(builder, x) for x in entry.args]
     for k, length in zip(arrays, arguments[len(fields) :], strict=True):

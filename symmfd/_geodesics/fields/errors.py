@@ -1,7 +1,8 @@
-"""Give each length from a field its error, by the gap between two tables.
+"""Give each length from a table its error.
 
-The coarser table has cells twice as wide, and a wider window. So the gap between their lengths
-shows the error of the table, that of the sweeping, and a way round the outside of the finer window.
+A traced path is no shorter than the geodesic, and the field, less its own error, is no longer. The
+paths measure that error. A second table, with cells twice as wide and a wider window, shows the
+error of the table itself, and any way round the outside of the first window.
 """
 
 from __future__ import annotations
@@ -10,42 +11,54 @@ import numpy as np
 
 from symmfd._base.arrays import Floats
 from symmfd._geodesics.fields.table import Table
+from symmfd._geodesics.fields.upwind import SEEDS
 from symmfd._geodesics.solution import Pairs
 
-# A pair of fewer coarse cells lies among the seeds of its source, where both tables err alike.
-_TOO_CLOSE = 1.0
-# The gap between two tables can vanish by chance. So it counts as no less than a share of the gaps
-# at other targets, which lie a share of the way off.
-_OF_OTHERS, _AROUND = 0.85, 0.12
-# Nor than a quantile of all the pairs' relative errors, or one of the shortest pairs' errors.
-_TYPICAL, _TYPICAL_IF_SHORT, _SHORTEST = 0.55, 0.8, 0.12
-# Richardson's extrapolation adds a third of the gap at second order, and all of it at first order,
-# as on a rough metric. The error, as a multiple of the gap, covers both.
-_EXTRAPOLATION, _SAFETY = 0.35, 1.25
-# The first steps from a source are of first order, and can err alike in both tables. This share of
-# the metric's change across them covers that.
-_AT_THE_SOURCE = 0.5
-# Where two routes tie the field has a ridge, which both tables round off. This share of its second
-# difference there covers that.
-_AT_A_KINK = 0.7
+# The field's relative error is this quantile of its differences from the longer half of the paths.
+_OF_THE_FIELD = 0.95
+# Richardson's extrapolation of the field adds a third of the gap between the tables. To stay a
+# lower bound, it is raised by a smaller share and lowered by a larger one.
+_RAISING, _LOWERING = 0.2, 0.4
+# A path that is shorter than the field says has followed a poor field. This share covers that.
+_IF_SHORTER = 0.6
+# Differences can vanish by chance. So the gap between the tables counts as at least this quantile
+# of all the gaps, and an error as at least a share of that quantile of the paths' excesses.
+_TYPICAL, _OF_THE_USUAL = 0.7, 0.5
+# With fewer pairs than this, the quantiles also take in other targets round the given ones.
+_FEWEST_PAIRS, _AROUND = 256, 0.15
 
 
 def lengths_and_errors(fine: Table, coarse: Table, pairs: Pairs) -> tuple[Floats, Floats]:
     """The error is infinite where the tables cannot tell."""
-    cells = np.c_[_AROUND * fine.cells_apart(pairs), np.ones(len(pairs))]
-    rough = coarse.lengths_around(pairs, cells[:, :1], fine)
-    found = fine.lengths_around(pairs, cells, fine)
-    found, beside = np.split(found, [rough.shape[1]], axis=1)
-    with np.errstate(invalid="ignore"):
-        gaps = found - rough
-        lengths, sizes = found[:, 0] + _EXTRAPOLATION * gaps[:, 0], np.abs(gaps)
-        errors = _SAFETY * np.maximum(sizes[:, 0], _OF_OTHERS * np.fmax.reduce(sizes, axis=1))
-        errors = np.maximum(errors, _AT_THE_SOURCE * fine.change_round_sources(pairs))
-        kinks = 2 * found[:, :1] - beside.reshape(len(pairs), 2, -1).sum(axis=1)
-        errors = np.fmax(errors, _AT_A_KINK * np.fmax.reduce(kinks, axis=1))
-    is_known = np.isfinite(lengths + errors) & (coarse.cells_apart(pairs) > _TOO_CLOSE)
+    copies = -(-_FEWEST_PAIRS // len(pairs))
+    pairs = _with_others_around(pairs, copies, fine) if copies > 1 else pairs
+    (lengths, fields), (rough, rough_fields) = fine.measured(pairs), coarse.measured(pairs)
+    # Among the seeds of its source a path is straight in both tables, so they err alike.
+    is_known = np.isfinite(lengths + rough) & (coarse.cells_apart(pairs) > SEEDS)
+    errors = np.full(len(pairs), np.inf)
     if is_known.any():
-        own, theirs = errors[is_known], lengths[is_known]
-        short = np.quantile(own[theirs <= np.quantile(theirs, _SHORTEST)], _TYPICAL_IF_SHORT)
-        errors = np.fmax(errors, np.fmax(np.quantile(own / theirs, _TYPICAL) * lengths, short))
-    return lengths, np.where(is_known, errors, np.inf)
+        errors[is_known] = _errors(*np.array([lengths, fields, rough, rough_fields])[:, is_known])
+    return lengths[::copies], errors[::copies]
+
+
+def _errors(lengths: Floats, fields: Floats, rough: Floats, rough_fields: Floats) -> Floats:
+    of_the_field = np.abs(1 - fields / lengths)[lengths >= np.median(lengths)]
+    rises = fields - rough_fields
+    excesses = lengths - fields - np.minimum(_RAISING * rises, _LOWERING * rises)
+    gaps = np.abs(lengths - rough)
+    bounds = [
+        np.quantile(of_the_field, _OF_THE_FIELD) * lengths + excesses.clip(0),
+        (-_IF_SHORTER * excesses).clip(_OF_THE_USUAL * np.quantile(np.abs(excesses), _TYPICAL)),
+        gaps.clip(np.quantile(gaps / lengths, _TYPICAL) * lengths),
+    ]
+    return np.asarray(np.max(bounds, axis=0))
+
+
+def _with_others_around(pairs: Pairs, copies: int, table: Table) -> Pairs:
+    """Each pair, and after it copies whose targets are moved at random."""
+    moves = np.random.default_rng(0).uniform(-1, 1, (len(pairs), copies, pairs.a.shape[1]))
+    moves *= _AROUND * table.cells_apart(pairs)[:, None, None] * table.cell
+    targets = (pairs.b[:, None] + moves).clip(*table.window)
+    targets[:, 0] = pairs.b
+    points = np.vstack([pairs.points, *targets])
+    return Pairs(points, pairs.first.repeat(copies), np.arange(len(pairs.points), len(points)))

@@ -1,21 +1,22 @@
 """Measure pairs on ever finer tables, for as long as that costs less than the solver.
 
-The pairs that miss `rtol` on one table are mostly the short ones. Their fields end near their
-sources, so a finer table for them alone costs no more. The unit of cost is one node of one source's
-field.
+A few sources try each table first, and their errors say how fine a table is best. The fields of
+short pairs end near their sources, so those may get a table that costs too much for the rest.
 """
 
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from types import EllipsisType
 
 import numpy as np
 
 from symmfd._base.arrays import Floats, Ints, Mask
 from symmfd._compile.machine import WIDE_LANES
+from symmfd._geodesics.fields.costs import Costs
 from symmfd._geodesics.fields.errors import lengths_and_errors
-from symmfd._geodesics.fields.table import ONE_AT_A_TIME, Table
+from symmfd._geodesics.fields.table import MOST_NODES, Table
 from symmfd._geodesics.search.detail import hides_metric
 from symmfd._geodesics.solution import Pairs, by_source
 from symmfd._geometry.features import grid_features, narrow_levels
@@ -23,9 +24,11 @@ from symmfd._geometry.space import Space
 
 #: From this tolerance up, the pairs of a call may share work.
 LEAST_RTOL = 1e-3
+# A table that errs by more does not resolve the metric, and its estimate cannot be trusted.
+_LOOSEST_RTOL = 0.05
 
-# By dimension: the fewest cells along an axis. A node takes 150 to 350 bytes.
-_FEWEST_CELLS, _MOST_NODES = {2: 64, 3: 24}, 3_000_000
+# By dimension: the fewest cells along an axis.
+_FEWEST_CELLS = {2: 64, 3: 24}
 # How far each window reaches past the points, as a share of their box.
 _FINE_MARGIN, _COARSE_MARGIN = 0.2, 0.4
 # The features of the formula are looked for in blocks, so many to an axis.
@@ -36,16 +39,13 @@ _SWEEP = 2.5
 _GRID_SWEEP = 0.6
 # A pair that costs the solver more than this, some seconds, keeps any length that a table gives it.
 _BUDGET = 1e7
-# The cost of a short pair, as a share of the usual; and the longest ratio of a table's sides.
-_SHORT_PAIR, _MOST_OBLONG = 0.1, 16
+# The longest ratio of a table's sides.
+_MOST_OBLONG = 16
 # No cell is narrower than one in so many of the first window.
 _FINEST = 2**16
-# The next table is so much finer than a share of the pairs need, and so many times finer at most.
-_HEADROOM, _MOST_PAIRS, _MOST_GROWTH = 1.25, 0.5, 3.0
-# The cost of a field in a full register, as a share of its cost alone.
-_IN_A_REGISTER = 0.25
-# The coarser table adds a half to the cost of the finer.
-_BOTH_TABLES = 1.5
+# How many times finer the next table might be. One step goes so far at most, since errors are hard
+# to foresee; and a table is not remade for less than the least.
+_GROWTHS, _LEAST_GROWTH, _MOST_GROWTH = np.geomspace(1, 16, 33), 1.25, 4.0
 # A task settles about so many nodes on its first table, and so many times what that table costs.
 _NODES_AT_ONCE, _TABLES_AT_ONCE = 2**21, 16
 
@@ -60,17 +60,15 @@ class Fields:
     scales: Floats
     sides: Floats
     cell: Floats
-    #: Of one pair by the solver, and of the metric at one node.
-    pair_cost: float
-    metric_cost: float
+    costs: Costs
 
     @classmethod
     def of(
         cls, space: Space, points: Floats, sources: int, pairs: int, rtol: float
     ) -> Fields | None:
         """None if the solver alone costs less than the coarsest table."""
-        (pair_cost, metric_cost), fewest = _costs(space), _FEWEST_CELLS[space.dim]
-        if pairs * pair_cost < fewest**space.dim:
+        costs, fewest = Costs.of(space), _FEWEST_CELLS[space.dim]
+        if pairs * costs.pair < fewest**space.dim:
             return None
         scales = np.median(space.scales(points[:: len(points) // 64 + 1]), axis=0)
         if not ((scales > 0) & (scales < np.inf)).all():
@@ -80,107 +78,104 @@ class Fields:
             return None
         sides = np.maximum(widths * scales, (widths * scales).max() / _MOST_OBLONG)
         cells = fewest * sides / np.exp(np.log(sides).mean())
-        while cells.prod() <= _MOST_NODES and _hides_features(space, window, cells):
+        while cells.prod() <= MOST_NODES and _hides_features(space, window, cells):
             # The solver's work grows with the features along a path, and the rivals round them.
-            cells, pair_cost = 2**0.25 * cells, 2**0.75 * pair_cost
-        node_cost = 2 * (_fields(sources) + metric_cost)
-        if cells.prod() > min(_MOST_NODES, pairs * pair_cost / node_cost):
+            cells, costs = 2**0.25 * cells, replace(costs, pair=2**0.75 * costs.pair)
+        if cells.prod() > min(MOST_NODES, pairs * costs.pair / costs.of_a_node(sources)):
             return None
-        return cls(rtol, scales, widths, widths / cells, pair_cost, metric_cost)
+        return cls(min(rtol, _LOOSEST_RTOL), scales, widths, widths / cells, costs)
 
     @property
     def sources_at_once(self) -> int:
         nodes = np.prod(self.sides / self.cell)
-        return 1 + int(max(_NODES_AT_ONCE / nodes / 2, _TABLES_AT_ONCE * self.metric_cost))
+        return 1 + int(max(_NODES_AT_ONCE / nodes / 2, _TABLES_AT_ONCE * self.costs.metric))
 
     @property
     def has_the_last_word(self) -> bool:
         """Whether a pair is past the solver's budget, so an imprecise length stands."""
-        return self.pair_cost > _BUDGET
+        return self.costs.pair > _BUDGET
 
     def improved(self, space: Space, pairs: Pairs) -> Iterator[tuple[Ints, Floats, Floats]]:
         """For each table: some rows, their lengths and their errors. Pairs must lie by source."""
-        spans = np.abs(space.domain.difference(pairs.a, pairs.b) / self.sides).max(axis=1)
         # Each pair's error over `rtol`, as foreseen for the next table. It is 0 before the first.
-        rows, cell, excesses = np.flatnonzero(spans > 0), self.cell, np.zeros(len(pairs))
-        while len(chosen := self._worth_a_table(space, pairs, rows, spans, excesses <= 1, cell)):
+        rows, cell, excesses = np.arange(len(pairs)), self.cell, np.zeros(len(pairs))
+        while len(chosen := self._worth_a_table(space, pairs, rows, excesses <= 1, cell)):
             own, rest = pairs.take(chosen), np.setdiff1d(rows, chosen, assume_unique=True)
             fine = self._table(space, own, _FINE_MARGIN, cell)
             coarse = self._table(space, own, _COARSE_MARGIN, 2 * cell, fine.window)
-            usual = 0.0 if excesses.any() else self._at_pilots(fine, coarse, own)
-            if not (usual > 1 and 2 * fine.nodes < _MOST_NODES):
+            growth = 1.0
+            if not excesses.any() and len(pilots := _pilots(own)):
+                foreseen = self._excesses(*lengths_and_errors(fine, coarse, own.take(pilots)))
+                growth = self._growth(space, own, cell, pilots, foreseen)
+            if growth < _LEAST_GROWTH:
                 lengths, errors = lengths_and_errors(fine, coarse, own)
                 yield chosen, lengths, errors
                 excesses[chosen] = self._excesses(lengths, errors)
                 chosen = chosen[excesses[chosen] > 1]
-                usual = _usual(excesses[chosen])
-            # The error falls as the square of the cell.
-            growth = np.clip(_HEADROOM * usual**0.5, 2 ** (1 / space.dim), _MOST_GROWTH)
+                growth = self._growth(space, pairs.take(chosen), cell, ..., excesses[chosen])
+            growth = max(growth, _LEAST_GROWTH)
             rows, cell, excesses = np.sort(np.r_[chosen, rest]), cell / growth, excesses / growth**2
+
+    def _growth(
+        self, space: Space, pairs: Pairs, cell: Floats, known: Ints | EllipsisType, excesses: Floats
+    ) -> float:
+        """How many times finer a table costs least, with the solver for the pairs that it misses.
+
+        That is judged by the `excesses` of the `known` rows, which fall as the square of the cell.
+        """
+        if not len(pairs):
+            return _MOST_GROWTH
+        solving = self.costs.by_the_solver(self._spans(space, pairs)[known])
+        missed = solving @ (excesses[:, None] > _GROWTHS**2) * len(pairs) / len(solving)
+        best = np.argmin(self._table_costs(space, pairs, cell, _GROWTHS) + missed)
+        return min(float(_GROWTHS[best]), _MOST_GROWTH)
 
     def _table(
         self, space: Space, pairs: Pairs, margin: float, cell: Floats, inner: Floats | None = None
     ) -> Table:
         window = _window(space, _ends(pairs), self.scales, margin)
         cells = np.ceil(np.ptp(window, axis=0) / cell).clip(4)
-        return Table(space, window, cells.astype(np.int64), inner)
-
-    def _at_pilots(self, fine: Table, coarse: Table, pairs: Pairs) -> float:
-        """The usual error over `rtol`, at a few sources; or 0 if there are few in all."""
-        sources = by_source(pairs.first)[0]
-        if len(sources) <= WIDE_LANES:
-            return 0.0
-        pilot = np.isin(pairs.first, sources[:: -(-len(sources) // ONE_AT_A_TIME)])
-        return _usual(self._excesses(*lengths_and_errors(fine, coarse, pairs.take(pilot))))
+        return Table(space, window, cells.astype(np.int64), self.rtol, inner)
 
     def _excesses(self, lengths: Floats, errors: Floats) -> Floats:
         with np.errstate(invalid="ignore"):
             return np.where(errors < np.inf, errors / (self.rtol * lengths), np.inf)
 
     def _worth_a_table(
-        self, space: Space, pairs: Pairs, rows: Ints, spans: Floats, may_pass: Mask, cell: Floats
+        self, space: Space, pairs: Pairs, rows: Ints, may_pass: Mask, cell: Floats
     ) -> Ints:
         """All these rows, the shorter ones, or none: whichever saves most of the solver's work."""
-        best, most, across = rows[:0], 0.0, self.sides / cell
-        while len(rows) and across.max() < _FINEST:
-            own = pairs.take(rows)
-            sides = np.ptp(_window(space, _ends(own), self.scales, _FINE_MARGIN), axis=0)
-            nodes = np.prod(sides / cell)
-            reaches = np.maximum.reduceat(spans[rows], by_source(own.first)[1][:-1])
-            fields = _fields(len(reaches))
-            # A register's fields cover the ground between its sources too.
-            spread = (WIDE_LANES / len(reaches)) ** (1 / space.dim) * (fields < len(reaches))
-            settled = np.minimum(across.prod() * (2 * reaches + spread) ** space.dim, nodes)
-            saving = self.pair_cost * ((2 * spans[rows]).clip(_SHORT_PAIR, 1) @ may_pass[rows])
-            saving -= _BOTH_TABLES * (fields * settled.mean() + nodes * self.metric_cost)
-            if saving > most and nodes <= _MOST_NODES and sides.all():
+        best, most, spans = rows[:0], 0.0, self._spans(space, pairs)
+        rows = rows[spans[rows] > 0]
+        while len(rows) and (self.sides / cell).max() < _FINEST:
+            saving = self.costs.by_the_solver(spans[rows]) @ may_pass[rows]
+            saving -= self._table_costs(space, pairs.take(rows), cell, np.ones(1))[0]
+            if saving > most:
                 best, most = rows, saving
             rows = rows[spans[rows] < spans[rows].max() / 2]
         return best
 
+    def _spans(self, space: Space, pairs: Pairs) -> Floats:
+        """The share of the call's window that each pair spans."""
+        return np.asarray(
+            np.abs(space.domain.difference(pairs.a, pairs.b) / self.sides).max(axis=1)
+        )
 
-def _fields(sources: int) -> float:
-    """The cost of the fields from so many sources, as a multiple of one's."""
-    return min(sources, max(ONE_AT_A_TIME, _IN_A_REGISTER * sources))
+    def _table_costs(self, space: Space, pairs: Pairs, cell: Floats, growths: Floats) -> Floats:
+        apart = np.abs(space.domain.difference(pairs.a, pairs.b) / cell).max(axis=1)
+        sides = np.ptp(_window(space, _ends(pairs), self.scales, _FINE_MARGIN), axis=0) / cell
+        return self.costs.by_tables(pairs.first, apart, sides, growths)
 
 
-def _usual(values: Floats) -> float:
-    """What most of them are within. They may be infinite."""
-    return float(np.sort(np.append(values, 0))[round(_MOST_PAIRS * len(values))])
+def _pilots(pairs: Pairs) -> Ints:
+    """The rows of a few sources, or none if there are few in all."""
+    sources = by_source(pairs.first)[0]
+    chosen = sources[:: -(-len(sources) // WIDE_LANES)]
+    return np.flatnonzero(np.isin(pairs.first, chosen) & (len(sources) > 2 * WIDE_LANES))
 
 
 def _ends(pairs: Pairs) -> Floats:
     return pairs.points[np.flatnonzero(np.bincount(np.r_[pairs.first, pairs.second]))]
-
-
-def _costs(space: Space) -> tuple[float, float]:
-    """Roughly, those of one pair by the solver and of the metric at one node."""
-    if not space.has_formula:
-        return 5e5, 400
-    density = space.program.kernel("density")
-    pair = 150 * 30 ** (space.dim - 2) * (80 if density.has_arrays else 1)
-    is_creased = space.program.structure.has_creased_arrays
-    return pair * (100 if is_creased else 1), 4 + density.entries / 50
 
 
 def _window(space: Space, points: Floats, scales: Floats, share: float) -> Floats:

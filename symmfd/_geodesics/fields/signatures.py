@@ -65,15 +65,12 @@ class Sweeping(NamedTuple):
     #: The cone round a source is factored out where the square of its height is less than this.
     factored: Annotated[BySource, Given("1")]
     lanes: int
-    #: Lane k has the targets from `firsts[k]` up to `firsts[k + 1]`.
-    firsts: Annotated[Int64s, Given("lanes + 1")]
+    #: A change at a node counts if it is more than this share of the last step to it.
+    tolerance: float
+    #: The lane of each target's source.
+    owners: Annotated[Int64s, Given("pairs")]
     targets: Annotated[Float64s, Given("pairs, dim")]
-    #: Each target is also read after moving it each way along each axis, by each of its multiples
-    #: of the axis's stride, but no further than the bounds.
-    multiples: Annotated[Float64s, Given("pairs, moves")]
-    strides: Annotated[Float64s, Given("dim")]
-    bounds: Annotated[Float64s, Given("2, dim")]
-    #: The pairs that have been read, and the passes over the present band: -1 before the start.
+    #: The pairs that have been traced, and the passes over the present band: -1 before the start.
     progress: Annotated[Int64s, Given("2", written=True)]
     #: Room for the fields, which serves many calls.
     times: Annotated[BySource, Given("nodes + 1", written=True)]
@@ -81,11 +78,11 @@ class Sweeping(NamedTuple):
     dim: int
     terms: int
     pairs: int
-    moves: int
-    readings: Annotated[int, Size("1 + 2 * dim * moves")]
     blocks: Annotated[int, Size("nodes // WIDE_LANES + 1")]
 
-    lengths: Annotated[Float64s, Made("pairs, readings")]
+    #: The field at each target, and the length of the path that leads down it from there.
+    arrivals: Annotated[Float64s, Made("pairs")]
+    lengths: Annotated[Float64s, Made("pairs")]
     #: The end of the present band of times.
     front: Annotated[Float64s, Made("1")]
     #: For each node that is due, the least time at a neighbour that changed; else infinity.
@@ -97,8 +94,15 @@ class Sweeping(NamedTuple):
     covectors: Annotated[BySource, Made("dim")]
     values: Annotated[BySource, Made("terms")]
     factors: Annotated[BySource, Made("terms")]
+    #: Of the path that is being traced: its end, its next step, and the way left to the source.
     here: Annotated[Float64s, Made("3")]
-    moved: Annotated[Float64s, Made("3")]
+    step: Annotated[Float64s, Made("3")]
+    rest: Annotated[Float64s, Made("3")]
+    #: Round the middle of that step: three nodes an axis, and the offsets from the central one.
+    indices: Annotated[Int64s, Made("9")]
+    shares: Annotated[Float64s, Made("3")]
+    slope: Annotated[Float64s, Made("3")]
+    matrix: Annotated[Float64s, Made("18")]
 
     def constants(self) -> tuple[str, ...]:
         return "dim", "terms", "lanes"

@@ -6,7 +6,8 @@ reduction of quadratic forms" (2019).
 
 import math
 
-from symmfd._compile.marks import compiled
+from symmfd._compile.marks import beyond, compiled
+from symmfd._compile.signature import Float64s
 from symmfd._geodesics.fields.signatures import Stencils
 
 _MOST_FLIPS = 100
@@ -52,16 +53,22 @@ def _invert(job: Stencils, node: int) -> bool:
             dual[9 + 3 * i + j] = float(i == j)
             if i < dim and j < dim:
                 dual[9 + 3 * i + j] = job.metrics[(node * dim + i) * dim + j]
-    for i in range(3):
-        below, last = 9 + 3 * ((i + 1) % 3), 9 + 3 * ((i + 2) % 3)
-        for j in range(3):
-            right, end = (j + 1) % 3, (j + 2) % 3
-            dual[3 * i + j] = dual[below + right] * dual[last + end]
-            dual[3 * i + j] -= dual[below + end] * dual[last + right]
+    adjugate(beyond(dual, 9), dual)
     determinant = dual[0] * dual[9] + dual[1] * dual[10] + dual[2] * dual[11]
     for k in range(9):
         dual[k] /= determinant
     return 0.0 < determinant < math.inf and dual[9] > 0.0 and dual[8] > 0.0
+
+
+@compiled
+def adjugate(matrix: Float64s, found: Float64s) -> None:
+    """Of a symmetric 3 by 3 matrix: its inverse times its determinant."""
+    for i in range(3):
+        below, last = 3 * ((i + 1) % 3), 3 * ((i + 2) % 3)
+        for j in range(3):
+            right, end = (j + 1) % 3, (j + 2) % 3
+            found[3 * i + j] = matrix[below + right] * matrix[last + end]
+            found[3 * i + j] -= matrix[below + end] * matrix[last + right]
 
 
 @compiled

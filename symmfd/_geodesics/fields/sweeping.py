@@ -10,34 +10,37 @@ import math
 from symmfd._compile.lanes import any_of, by_lane, choose, least_of, lesser
 from symmfd._compile.machine import WIDE_LANES
 from symmfd._compile.marks import compiled
-from symmfd._geodesics.fields.reading import near, read_around
 from symmfd._geodesics.fields.signatures import Sweeping
+from symmfd._geodesics.fields.tracing import trace
 from symmfd._geodesics.fields.upwind import SEEDS, UNREACHED, arrival
 
 # A band is about so many steps wide.
 _BAND = 20.0
-# A change counts if it is more than this share of the last step, and this share of the whole time.
-_OF_A_STEP, _ROUNDING = 1e-4, 4e-7
+# A change of less than this share of a time is rounding.
+_ROUNDING = 4e-7
 # A node may switch between the two orders for ever. So after these passes a time may only fall.
 _FREE_PASSES = 24
 _LAST_FRONT = UNREACHED / 2
-# About a fifth of a second's work.
-_UPDATES_AT_ONCE = 1 << 21
+# Each is a fifth of a second's work at most.
+_UPDATES_AT_ONCE, _PAIRS_AT_ONCE = 1 << 21, 1 << 11
 
 
 @compiled
 def sweep(job: Sweeping) -> None:
-    """Go on from `progress`, until all the pairs are read or it is time to hear Ctrl-C."""
+    """Go on from `progress`, until all the pairs are traced or it is time to hear Ctrl-C."""
     pair, passes, updates = job.progress[0], job.progress[1], 0
+    last = min(job.pairs, pair + _PAIRS_AT_ONCE)
     if passes < 0:
         _start(job)
         job.front[0], passes = _next_front(job), 0
-    while pair < job.pairs and updates < _UPDATES_AT_ONCE:
+    while pair < last and updates < _UPDATES_AT_ONCE:
         due = _pass(job, passes, job.front[0])
         passes, updates = passes + 1, updates + due
-        if not due:
-            pair = _read_from(job, pair, job.front[0])
-            job.front[0], passes = _next_front(job), 0
+        while not due and pair < last:
+            if not trace(job, pair, job.front[0]) and job.front[0] < _LAST_FRONT:
+                job.front[0], passes = _next_front(job), 0
+                break
+            pair += 1
     job.progress[0], job.progress[1] = pair, passes
 
 
@@ -48,23 +51,22 @@ def _start(job: Sweeping) -> None:
     for block in range(job.blocks):
         job.keys[block] = job.least_keys[block // WIDE_LANES] = math.inf
     for lane in range(job.lanes):
-        seeds = 1
-        for axis in range(job.dim):
-            job.here[axis] = by_lane(job.sources)[axis * job.lanes + lane]
-            seeds *= 2 * SEEDS
-        for number in range(seeds):
-            _make_due(job, near(job, job.here, number, 2 * SEEDS), 0.0)
+        for number in range((2 * SEEDS) ** job.dim):
+            _make_due(job, _seed(job, lane, number), 0.0)
 
 
 @compiled
-def _read_from(job: Sweeping, pair: int, front: float) -> int:
-    """Returns the first pair that the front has not passed."""
-    for lane in range(job.lanes):
-        while pair < job.firsts[lane + 1]:
-            if not read_around(job, lane, pair, front) and front < _LAST_FRONT:
-                return pair
-            pair += 1
-    return pair
+def _seed(job: Sweeping, lane: int, number: int) -> int:
+    """One of the nodes in the block round a source."""
+    node, side = 0, 2 * SEEDS
+    for axis in range(job.dim):
+        index = (
+            math.floor(by_lane(job.sources)[axis * job.lanes + lane]) + 1 - SEEDS + number % side
+        )
+        size = job.shape[axis]
+        index = index % size if job.is_periodic[axis] else min(max(index, 0), size - 1)
+        node, number = node * size + index, number // side
+    return node
 
 
 @compiled
@@ -141,7 +143,7 @@ def _update(job: Sweeping, node: int, may_rise: bool) -> None:
     keys, old = by_lane(job.keys), job.times[node]
     time, step = arrival(job, node)
     change = abs(old - time) if may_rise else old - time
-    has_changed, keys[node] = change > _OF_A_STEP * step + _ROUNDING * time, math.inf
+    has_changed, keys[node] = change > job.tolerance * step + _ROUNDING * time, math.inf
     if any_of(has_changed):
         job.times[node], least = choose(has_changed, time, old), least_of(lesser(time, old))
         for k in range(job.starts[node], job.starts[node + 1]):

@@ -1,0 +1,157 @@
+"""Follow one lane's field downhill from a target to its source, and measure that path on the table.
+
+A geodesic's length is stationary, so the path errs by about the square of the field's error.
+"""
+
+import math
+
+from symmfd._compile.lanes import by_lane
+from symmfd._compile.marks import beyond, compiled
+from symmfd._compile.signature import Float64s
+from symmfd._geodesics.fields.signatures import Sweeping
+from symmfd._geodesics.fields.stencils import adjugate
+from symmfd._geodesics.fields.upwind import SEEDS
+
+# A path that takes so many steps for each node along the table's sides is going round in circles.
+_MOST_STEPS = 4
+# The straight step among the source's seeds is measured in so many pieces.
+_PIECES = 4
+
+
+@compiled
+def trace(job: Sweeping, pair: int, front: float) -> bool:
+    """Fill the pair's time and length. Returns whether the front has passed all of its path."""
+    lane, here, step, sides, length = job.owners[pair], job.here, job.step, 0, 0.0
+    for axis in range(job.dim):
+        here[axis], step[axis] = job.targets[pair * job.dim + axis], 0.0
+        sides += job.shape[axis]
+    job.arrivals[pair], job.lengths[pair] = _time(job, lane), math.nan
+    is_passed, square = _turn_downhill(job, lane, front), math.inf
+    for _ in range(_MOST_STEPS * sides):
+        if not (is_passed and length < math.inf):
+            return is_passed
+        # Beside a jump in the metric, the bottom of the smoothed field lies off the source.
+        before, square = square, _to_the_source(job, lane, job.rest)
+        if square < SEEDS**2 or before <= square < (2 * SEEDS) ** 2:
+            for axis in range(job.dim):
+                step[axis] = job.rest[axis] / _PIECES
+            for _ in range(_PIECES):
+                length += _advance(job)
+            job.lengths[pair] = length
+            break
+        is_passed = _turn_downhill(job, lane, front)
+        length += _advance(job)
+    return True
+
+
+@compiled
+def _to_the_source(job: Sweeping, lane: int, step: Float64s) -> float:
+    """Fill the step from `here`. Returns the square of its length in cells."""
+    square = 0.0
+    for axis in range(job.dim):
+        step[axis] = by_lane(job.sources)[axis * job.lanes + lane] - job.here[axis]
+        if job.is_periodic[axis]:
+            step[axis] -= job.shape[axis] * math.floor(step[axis] / job.shape[axis] + 0.5)
+        square += step[axis] ** 2
+    return square
+
+
+@compiled
+def _time(job: Sweeping, lane: int) -> float:
+    _locate_the_middle(job)
+    time = 0.0
+    for corner in range(3**job.dim):
+        time += _weight(job, corner, -1) * by_lane(job.times)[_node(job, corner) * job.lanes + lane]
+    return time
+
+
+@compiled
+def _turn_downhill(job: Sweeping, lane: int, front: float) -> bool:
+    """Aim `step` one cell down the gradient at its middle. Returns whether the front has passed."""
+    _locate_the_middle(job)
+    dim, matrix, latest = job.dim, job.matrix, 0.0
+    for k in range(9):
+        matrix[9 + k] = float(k == 8 and dim == 2)
+    for axis in range(dim):
+        job.slope[axis] = 0.0
+    for corner in range(3**job.dim):
+        node = _node(job, corner)
+        time, metric = (
+            by_lane(job.times)[node * job.lanes + lane],
+            beyond(job.metrics, node * dim**2),
+        )
+        latest, weight = max(latest, time), _weight(job, corner, dim)
+        for i in range(dim):
+            job.slope[i] += _weight(job, corner, i) * time
+            for j in range(dim):
+                matrix[9 + 3 * i + j] += weight * metric[dim * min(i, j) + max(i, j)]
+    adjugate(beyond(matrix, 9), matrix)
+    square = 0.0
+    for i in range(dim):
+        job.step[i] = 0.0
+        for j in range(dim):
+            job.step[i] -= matrix[3 * i + j] * job.slope[j]
+        square += job.step[i] ** 2
+    for axis in range(dim):
+        step, here = job.step[axis] / math.sqrt(square), job.here[axis]
+        is_free = job.is_periodic[axis] or 0.0 <= here + step <= job.shape[axis] - 1
+        job.step[axis] = step if is_free else (job.shape[axis] - 1) * (step > 0.0) - here
+    return latest <= front
+
+
+@compiled
+def _advance(job: Sweeping) -> float:
+    """Take `step`, and return its length. A parabola must not dip below the nodes beside a jump."""
+    _locate_the_middle(job)
+    square, least = 0.0, math.inf
+    for corner in range(3**job.dim):
+        metric, own = beyond(job.metrics, _node(job, corner) * job.dim**2), 0.0
+        for i in range(job.dim):
+            for j in range(i + 1):
+                own += metric[job.dim * j + i] * ((1 + (i != j)) * job.step[i] * job.step[j])
+        square, least = square + _weight(job, corner, -1) * own, min(least, own)
+    for axis in range(job.dim):
+        job.here[axis] += job.step[axis]
+    return math.sqrt(max(square, least))
+
+
+@compiled
+def _locate_the_middle(job: Sweeping) -> None:
+    """Fill `indices` and `shares`, for the middle of `step` from `here`."""
+    for axis in range(job.dim):
+        place, size = job.here[axis] + 0.5 * job.step[axis], job.shape[axis]
+        nearest = math.floor(place + 0.5)
+        if job.is_periodic[axis]:
+            for k in range(3):
+                job.indices[3 * axis + k] = (nearest + k - 1) % size
+        else:
+            nearest = min(max(nearest, 1), size - 2)
+            for k in range(3):
+                job.indices[3 * axis + k] = nearest + k - 1
+        job.shares[axis] = place - nearest
+
+
+@compiled
+def _node(job: Sweeping, corner: int) -> int:
+    node = 0
+    for axis in range(job.dim):
+        node, corner = node * job.shape[axis] + job.indices[3 * axis + corner % 3], corner // 3
+    return node
+
+
+@compiled
+def _weight(job: Sweeping, corner: int, along: int) -> float:
+    """In the quadratic B-spline's slope along an axis; past the last axis, in its value; and with
+    -1, in the value of the parabolas through the nodes.
+    """
+    weight = 1.0
+    for axis in range(job.dim):
+        side, u = corner % 3 - 1, job.shares[axis]
+        if axis == along:
+            weight *= u + 0.5 * side if side else -2.0 * u
+        elif along < 0:
+            weight *= 0.5 * u * (u + side) if side else 1.0 - u**2
+        else:
+            weight *= 0.5 * (u + 0.5 * side) ** 2 if side else 0.75 - u**2
+        corner //= 3
+    return weight
