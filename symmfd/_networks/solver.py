@@ -28,7 +28,7 @@ _MOST_SEGMENTS, _MOST_CHORDS = 512, 4096
 _DESCENT, _MEASURING = 0.15, 0.3
 # A candidate goes on while it is no longer than the best by more than so many of their errors.
 _ERRORS_TO_LOSE, _FIRST_ERROR = 1.0, 0.03
-_METRICS, _RIDGE = 32, 1e-3
+_METRICS, _RIDGE = 32, 1e-5
 
 
 @dataclass(frozen=True)

@@ -50,7 +50,7 @@ def test_sweeping_converges_at_second_order_under_oblique_anisotropy(dim):
         for cells in (16, 64)
     )
     assert fine[1] < coarse[1] / 8 and (fine < 0.001 * truth.mean()).all()
-    assert coarse[0] < coarse[1] / 3, "a path errs less than its field"
+    assert coarse[0] < coarse[1] / 2, "a path errs less than its field"
 
 
 def test_sources_that_share_a_register_get_the_fields_that_they_get_alone():

@@ -18,7 +18,7 @@ from symmfd._geodesics.solution import Pairs
 _OF_THE_FIELD = 0.95
 # Richardson's extrapolation of the field adds a third of the gap between the tables. To stay a
 # lower bound, it is raised by a smaller share and lowered by a larger one.
-_RAISING, _LOWERING = 0.2, 0.4
+_RAISING, _LOWERING = 0.15, 0.4
 # A path that is shorter than the field says has followed a poor field. This share covers that.
 _IF_SHORTER = 0.6
 # Differences can vanish by chance. So the gap between the tables counts as at least this quantile

@@ -24,8 +24,9 @@ from symmfd._geometry.space import Space
 
 #: From this tolerance up, the pairs of a call may share work.
 LEAST_RTOL = 1e-3
-# A table that errs by more does not resolve the metric, and its estimate cannot be trusted.
-_LOOSEST_RTOL = 0.05
+# A table that errs by more than this hardly resolves the metric, and its estimate is less sure. So
+# it is held to the geometric mean of this and a looser tolerance.
+_RESOLVED = 1e-2
 
 # By dimension: the fewest cells along an axis.
 _FEWEST_CELLS = {2: 64, 3: 24}
@@ -83,7 +84,7 @@ class Fields:
             cells, costs = 2**0.25 * cells, replace(costs, pair=2**0.75 * costs.pair)
         if cells.prod() > min(MOST_NODES, pairs * costs.pair / costs.of_a_node(sources)):
             return None
-        return cls(min(rtol, _LOOSEST_RTOL), scales, widths, widths / cells, costs)
+        return cls(min(rtol, (rtol * _RESOLVED) ** 0.5), scales, widths, widths / cells, costs)
 
     @property
     def sources_at_once(self) -> int:
@@ -148,7 +149,7 @@ class Fields:
         best, most, spans = rows[:0], 0.0, self._spans(space, pairs)
         rows = rows[spans[rows] > 0]
         while len(rows) and (self.sides / cell).max() < _FINEST:
-            saving = self.costs.by_the_solver(spans[rows]) @ may_pass[rows]
+            saving = float(self.costs.by_the_solver(spans[rows]) @ may_pass[rows])
             saving -= self._table_costs(space, pairs.take(rows), cell, np.ones(1))[0]
             if saving > most:
                 best, most = rows, saving

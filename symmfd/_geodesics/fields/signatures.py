@@ -102,6 +102,9 @@ class Sweeping(NamedTuple):
     indices: Annotated[Int64s, Made("9")]
     shares: Annotated[Float64s, Made("3")]
     slope: Annotated[Float64s, Made("3")]
+    #: From the source to a point there, and the same times the source's metric.
+    offset: Annotated[Float64s, Made("3")]
+    covector: Annotated[Float64s, Made("3")]
     matrix: Annotated[Float64s, Made("18")]
 
     def constants(self) -> tuple[str, ...]:

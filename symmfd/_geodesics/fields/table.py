@@ -18,8 +18,6 @@ from symmfd._geometry.space import Space
 
 # Outside the inner window a step is cheaper by so many times the tolerance.
 _DISCOUNT = 3
-# The loosest tolerance of a sweep. Past it, paths would stall in the dimples of the field.
-_LOOSEST = 0.02
 #: A node takes 150 to 350 bytes.
 MOST_NODES = 3_000_000
 #: So many sources, far apart, cost as much one at a time as in one register.
@@ -40,7 +38,7 @@ class Table:
         self, space: Space, window: Floats, cells: Ints, rtol: float, inner: Floats | None = None
     ) -> None:
         self._space, self.window, dim = space, window, space.dim
-        self._tolerance = min(rtol, _LOOSEST)
+        self._rtol = rtol
         self.cell = (window[1] - window[0]) / cells
         is_periodic = space.domain.periods > 0
         shape = tuple(cells + ~is_periodic)
@@ -48,7 +46,9 @@ class Table:
         middle = space.metric(window.mean(axis=0)[None])[0].diagonal() * self.cell**2
         #: The length of a cell, which keeps the table within the range of single precision.
         self._unit = math.sqrt(middle.max()) if 0 < middle.max() < np.inf else 1.0
-        axes = [np.linspace(*window[:, k], cells[k] + 1)[: shape[k]] for k in range(dim)]
+        axes = [
+            np.linspace(window[0, k], window[1, k], cells[k] + 1)[: shape[k]] for k in range(dim)
+        ]
         self._metrics = np.empty((*shape, dim, dim), np.float32)
         side, scales = round(space.nodes_at_once ** (1 / dim)), self.cell / self._unit
         for part in itertools.product(*(blocks(size, side) for size in shape)):
@@ -61,7 +61,7 @@ class Table:
         if inner is not None:
             is_inside = [(inner[0, k] <= axes[k]) & (axes[k] <= inner[1, k]) for k in range(dim)]
             self._metrics[~reduce(np.logical_and.outer, is_inside)] *= (
-                1 - _DISCOUNT * self._tolerance
+                1 - _DISCOUNT * self._rtol
             ) ** 2
         self._lattice = {
             "metrics": self._metrics.reshape(-1, dim, dim),
@@ -104,7 +104,7 @@ class Table:
                 source_metrics=_in_lanes(kind, metrics[group]),
                 factored=_in_lanes(kind, factored[group, None]),
                 lanes=lanes,
-                tolerance=self._tolerance,
+                tolerance=self._rtol,
                 owners=np.arange(len(runs)).repeat(list(map(len, runs))),
                 targets=targets[own],
             )

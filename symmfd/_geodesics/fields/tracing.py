@@ -16,6 +16,8 @@ from symmfd._geodesics.fields.upwind import SEEDS
 _MOST_STEPS = 4
 # The straight step among the source's seeds is measured in so many pieces.
 _PIECES = 4
+# The cone is factored out within so many cells of the source. At its tip, the ratio is 1.
+_NEAR, _TINY = 8, 1e-4
 
 
 @compiled
@@ -69,20 +71,14 @@ def _time(job: Sweeping, lane: int) -> float:
 def _turn_downhill(job: Sweeping, lane: int, front: float) -> bool:
     """Aim `step` one cell down the gradient at its middle. Returns whether the front has passed."""
     _locate_the_middle(job)
-    dim, matrix, latest = job.dim, job.matrix, 0.0
+    dim, matrix = job.dim, job.matrix
+    is_near = _to_the_source(job, lane, job.rest) < _NEAR**2
+    latest = _slope(job, lane, True) if is_near else _slope(job, lane, False)
     for k in range(9):
         matrix[9 + k] = float(k == 8 and dim == 2)
-    for axis in range(dim):
-        job.slope[axis] = 0.0
-    for corner in range(3**job.dim):
-        node = _node(job, corner)
-        time, metric = (
-            by_lane(job.times)[node * job.lanes + lane],
-            beyond(job.metrics, node * dim**2),
-        )
-        latest, weight = max(latest, time), _weight(job, corner, dim)
+    for corner in range(3**dim):
+        metric, weight = beyond(job.metrics, _node(job, corner) * dim**2), _weight(job, corner, dim)
         for i in range(dim):
-            job.slope[i] += _weight(job, corner, i) * time
             for j in range(dim):
                 matrix[9 + 3 * i + j] += weight * metric[dim * min(i, j) + max(i, j)]
     adjugate(beyond(matrix, 9), matrix)
@@ -97,6 +93,45 @@ def _turn_downhill(job: Sweeping, lane: int, front: float) -> bool:
         is_free = job.is_periodic[axis] or 0.0 <= here + step <= job.shape[axis] - 1
         job.step[axis] = step if is_free else (job.shape[axis] - 1) * (step > 0.0) - here
     return latest <= front
+
+
+@compiled
+def _slope(job: Sweeping, lane: int, is_factored: bool) -> float:
+    """Fill `slope`, and return the latest time that it rests on.
+
+    A spline would round off the cone round the source, so near it the field is divided by that.
+    """
+    latest = mean = 0.0
+    for axis in range(job.dim):
+        job.slope[axis] = 0.0
+    for corner in range(3**job.dim):
+        time = by_lane(job.times)[_node(job, corner) * job.lanes + lane]
+        latest = max(latest, time)
+        if is_factored:
+            time = (time + _TINY) / (_cone(job, lane, corner) + _TINY)
+            mean += _weight(job, corner, job.dim) * time
+        for axis in range(job.dim):
+            job.slope[axis] += _weight(job, corner, axis) * time
+    if is_factored:
+        height = _cone(job, lane, -1)
+        for axis in range(job.dim):
+            job.slope[axis] = height * job.slope[axis] + mean * job.covector[axis] / height
+    return latest
+
+
+@compiled
+def _cone(job: Sweeping, lane: int, corner: int) -> float:
+    """The distance from the source in the metric there: of a node, or with -1 of the middle."""
+    metric, square, digits = by_lane(job.source_metrics), 0.0, corner
+    for axis in range(job.dim):
+        shift = 0.0 if corner < 0 else digits % 3 - 1 - job.shares[axis]
+        job.offset[axis], digits = 0.5 * job.step[axis] - job.rest[axis] + shift, digits // 3
+    for i in range(job.dim):
+        job.covector[i] = 0.0
+        for j in range(job.dim):
+            job.covector[i] += metric[(i * job.dim + j) * job.lanes + lane] * job.offset[j]
+        square += job.covector[i] * job.offset[i]
+    return math.sqrt(square)
 
 
 @compiled
