@@ -34,7 +34,7 @@ class Costs:
         if not space.has_formula:
             return cls(5e5, 150)
         density = space.program.kernel("density")
-        pair = 150 * 30 ** (space.dim - 2) * (80 if density.has_arrays else 1)
+        pair = 150 * 4 ** (space.dim - 2) * (60 if density.has_arrays else 1)
         is_creased = space.program.structure.has_creased_arrays
         return cls(pair * (100 if is_creased else 1), 4 + density.entries / 50)
 

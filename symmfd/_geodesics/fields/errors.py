@@ -21,6 +21,8 @@ _OF_THE_FIELD = 0.95
 _RAISING, _LOWERING = 0.15, 0.4
 # A path that is shorter than the field says has followed a poor field. This share covers that.
 _IF_SHORTER = 0.6
+# On a smooth metric a path's excess falls at second order, which makes it a third of the gap.
+_IF_SMOOTH = 0.6
 # Differences can vanish by chance. So the gap between the tables counts as at least this quantile
 # of all the gaps, and an error as at least a share of that quantile of the paths' excesses.
 _TYPICAL, _OF_THE_USUAL = 0.7, 0.5
@@ -37,15 +39,17 @@ def lengths_and_errors(fine: Table, coarse: Table, pairs: Pairs) -> tuple[Floats
     is_known = np.isfinite(lengths + rough) & (coarse.cells_apart(pairs) > SEEDS)
     errors = np.full(len(pairs), np.inf)
     if is_known.any():
-        errors[is_known] = _errors(*np.array([lengths, fields, rough, rough_fields])[:, is_known])
+        known = np.array([lengths, fields, rough, rough_fields])[:, is_known]
+        errors[is_known] = _errors(known, _IF_SMOOTH if fine.is_smooth else 1.0)
     return lengths[::copies], errors[::copies]
 
 
-def _errors(lengths: Floats, fields: Floats, rough: Floats, rough_fields: Floats) -> Floats:
+def _errors(measured: Floats, of_the_gap: float) -> Floats:
+    lengths, fields, rough, rough_fields = measured
     of_the_field = np.abs(1 - fields / lengths)[lengths >= np.median(lengths)]
     rises = fields - rough_fields
     excesses = lengths - fields - np.minimum(_RAISING * rises, _LOWERING * rises)
-    gaps = np.abs(lengths - rough)
+    gaps = np.maximum(lengths - rough, of_the_gap * (rough - lengths))
     bounds = [
         np.quantile(of_the_field, _OF_THE_FIELD) * lengths + excesses.clip(0),
         (-_IF_SHORTER * excesses).clip(_OF_THE_USUAL * np.quantile(np.abs(excesses), _TYPICAL)),

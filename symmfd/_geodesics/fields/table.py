@@ -39,6 +39,7 @@ class Table:
     ) -> None:
         self._space, self.window, dim = space, window, space.dim
         self._rtol = rtol
+        self.is_smooth = space.has_formula and not space.program.structure.has_creased_arrays
         self.cell = (window[1] - window[0]) / cells
         is_periodic = space.domain.periods > 0
         shape = tuple(cells + ~is_periodic)
