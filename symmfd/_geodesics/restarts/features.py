@@ -31,8 +31,8 @@ _PULLS = np.array(
         [0, 0.2, 0.4, 0.6, 0.8, 1, 1, 1, 1, 1, 0],
     ]
 )
-# A route with corners is this much longer than its geodesic at most.
-_CORNERS = 1.45
+# A route with corners is this much longer than its geodesic at most, and a chord usually this much.
+_CORNERS, _BOWED = 1.45, 1.05
 # Random bends find a feature that is as wide as this share of a chord.
 _FOUND_BY_BENDS = 0.06
 # Places on one line through a grid.
@@ -65,9 +65,8 @@ class Features:
 
     def __call__(self, best: Incumbents, rows: Ints) -> Proposal:
         paths, lengths = best.paths(rows), best.length[rows]
-        routes = Routes.joined(
-            [self._by_way_of(onto, paths, lengths, rows) for onto in self.projections]
-        )
+        by_features = (self._by_way_of(onto, paths, lengths, rows) for onto in self.projections)
+        routes = Routes.joined([*by_features, self._by_none(paths, lengths, rows)])
         steps = paths.steps / np.ptp(self._space.domain.box, axis=0)
         is_missed = self._narrowest_left_out <= _FOUND_BY_BENDS * np.linalg.norm(steps, axis=1)
         return Proposal(routes, given_up=rows[is_missed])
@@ -131,6 +130,18 @@ class Features:
         return (
             points
             + features.towards_entries(self._space, points, units, np.array([entry])).moves[:, 0]
+        )
+
+    def _by_none(self, paths: Paths, lengths: Floats, rows: Ints) -> Routes:
+        """The chords that could win, since a feature draws in the routes that pass near it."""
+        space, chords = self._space, Paths.chords(paths.origins, paths.steps)
+        lines = paths.rerouted(chords.at(_TIMES))
+        legs = element_lengths(space, lines, 1e-2)
+        chosen = np.flatnonzero(
+            (lines.total(legs) < _BOWED * lengths) & ~space.domain.leaves(lines)
+        )
+        return Routes.of(
+            lines.timed_by(np.nan_to_num(legs)).take(chosen), rows[chosen], len(_TIMES)
         )
 
     def _by_way_of(self, onto: Projection, paths: Paths, lengths: Floats, rows: Ints) -> Routes:

@@ -23,6 +23,8 @@ from symmfd._geometry.space import Space
 
 # Of each kind. Among so many scattered points, the cheapest few lead to the metric's minima.
 _MOST_NODES, _SCATTERED, _MINIMA, _DESCENT_STEPS = 512, 4096, 48, 40
+# Two descents that end within this share of the box may have found the same minimum.
+_SAME_MINIMUM = 0.08
 # A point is joined to so many nodes, or to all if there are no more than twice as many.
 _NEIGHBOURS = 24
 # Among obstacles the way in to a passage may be far off, so an end also gets one in so many others.
@@ -47,12 +49,30 @@ def landmarks(space: Space, has_grid: bool) -> Floats:
         slowness = features.slowness(space, scattered)
         usual = features.CHEAP * np.nanmedian(slowness) if len(scattered) else 0.0
         minima = _local_minima(space, scattered[np.argsort(slowness)[:_MINIMA]])
-        for points in minima, features.centres(space):
-            costs = features.slowness(space, points)
-            cheapest = np.argsort(costs)[:_MOST_NODES]
-            found.append(points[cheapest[costs[cheapest] < usual]])
+        centres = _cheapest(space, features.centres(space), usual)
+        found += [centres, _apart(space, _cheapest(space, minima, usual), centres)]
     nodes = np.unique(np.concatenate(found), axis=0)
     return np.asarray(nodes[space.domain.contains(nodes)])
+
+
+def _cheapest(space: Space, points: Floats, limit: float) -> Floats:
+    costs = features.slowness(space, points)
+    order = np.argsort(costs)[:_MOST_NODES]
+    return np.asarray(points[order[costs[order] < limit]])
+
+
+def _apart(space: Space, minima: Floats, others: Floats) -> Floats:
+    """Drop each minimum that has a cheaper point close by, with no rise half way to it.
+
+    Many descents end round one minimum, and would crowd the other nodes out of a point's links.
+    """
+    points = np.vstack([minima, others])
+    costs, sides = features.slowness(space, points), np.ptp(space.domain.box, axis=0)
+    steps = space.domain.difference(minima[:, None], points)
+    is_close = np.sqrt(((steps / sides) ** 2).mean(axis=2)) < _SAME_MINIMUM
+    rows, lower = np.nonzero(is_close & (costs < costs[: len(minima), None]))
+    halfway = features.slowness(space, minima[rows] + steps[rows, lower] / 2)
+    return np.delete(minima, rows[halfway < costs[rows]], axis=0)
 
 
 def _local_minima(space: Space, points: Floats) -> Floats:
