@@ -22,8 +22,6 @@ from symmfd._geodesics.restarts.images import Images
 from symmfd._geodesics.restarts.landmarks import Landmarks, landmarks
 from symmfd._geodesics.restarts.minima import Minima
 from symmfd._geodesics.restarts.screening import is_worth_screening, screened
-from symmfd._geodesics.restarts.shots import shots_in_a_space_form
-from symmfd._geodesics.restarts.singular_sets import has_singular_sets, round_the_corners
 from symmfd._geodesics.restarts.subpaths import (
     MANY_ROUTES,
     TOO_MANY_RIVALS,
@@ -34,7 +32,6 @@ from symmfd._geodesics.restarts.subpaths import (
 from symmfd._geodesics.search.landscape import TIGHT, Landscape
 from symmfd._geodesics.search.routes import Routes
 from symmfd._geodesics.search.search import COMPLETE, PARTIAL, UNRESOLVED, Search
-from symmfd._geodesics.search.space_forms import likely_curvature
 from symmfd._geodesics.solution import Pairs
 from symmfd._geometry.features import has_sharp_ridge
 from symmfd._geometry.space import Space
@@ -57,7 +54,7 @@ class Plan:
         space, searches = self.space, not self.search.is_needless or self.space.domain.constrained
         problem = replace(problem, space=space, find_modes=searches and space.dim == 2)
         coverage, has_route = np.full(len(best), COMPLETE), np.ones(len(best), bool)
-        best, rows = self._first_guesses(problem, best, pairs, rows, coverage)
+        best, rows = self._without_a_roadmap(problem, best, pairs, rows, coverage)
         if not len(rows):
             return best, coverage > COMPLETE, ~has_route
         with until(problem.effort.deadline):
@@ -87,24 +84,20 @@ class Plan:
         routes = self.search.lone(a, b) if self._needs_routes_alone else None
         return None if routes is None or has_many_routes(routes, 1)[0] else routes
 
-    def _first_guesses(
+    def _without_a_roadmap(
         self, problem: Problem, best: Incumbents, pairs: Pairs, rows: Ints, coverage: Ints
     ) -> tuple[Incumbents, Ints]:
-        """Starts that the kind of space suggests. Also returns the pairs still to search."""
-        space = self.space
+        """Where the kind of space has a surer way than a roadmap. Returns the other pairs too."""
         if self._landscape.is_rugged:
             with until(problem.effort.deadline):
                 routes, is_sure = self._landscape.routes(pairs, rows, problem.rtol)
             problem = replace(problem, find_modes=problem.rtol < TIGHT, are_distinct=True)
             return refine(problem, best, routes).best, rows[~is_sure]
-        if self._curvature is None:
+        if not self._is_a_flat_torus:
             return best, rows
         chords, is_listed = self._images.chords(pairs, rows)
         coverage[rows[~is_listed]] = UNRESOLVED
-        if space.program.outline.is_constant:
-            return refine(replace(problem, find_modes=False), best, chords).best, rows[:0]
-        shots = shots_in_a_space_form(space, chords, self._curvature)
-        return refine(problem, best, *shots, required=False).best, rows
+        return refine(replace(problem, find_modes=False), best, chords).best, rows[:0]
 
     def _refined(self, problem: Problem, best: Incumbents, routes: Routes) -> tuple[Outcome, Ints]:
         """Also returns the pair of each route that was refined."""
@@ -132,8 +125,6 @@ class Plan:
             moves.append(Move(partial(head_waves, space), rows))
         if space.dim > 2 and len(space.domain.periodic):
             moves.append(Move(self._images, rows))
-        if has_singular_sets(space.domain):
-            moves.append(Move(partial(round_the_corners, space.domain), rows))
         # A pair that did not converge is flagged already, and its parts would be as slow to fail.
         # Among creases every route is followed to its end, so none of the rivals goes uncounted.
         fewest = MANY_ROUTES if posed(problem).is_sliding else TWO_CHOICES
@@ -160,26 +151,17 @@ class Plan:
             has_moves
             or has_sharp_ridge(space)
             or self._landscape.is_rugged
-            or self._curvature is not None
+            or self._is_a_flat_torus
         )
 
-    @cached_property
-    def _curvature(self) -> float | None:
-        """Proved to be 0 if the metric is constant, and else a guess."""
-        space = self.space
-        if self.search.is_needless or space.domain.constrained:
-            return None
-        if space.program.outline.is_constant:
-            return 0.0
-        return (
-            None
-            if space.dim == 2 and space.domain.boundaries and len(space.domain.periodic)
-            else likely_curvature(space)
-        )
+    @property
+    def _is_a_flat_torus(self) -> bool:
+        is_free = self.space.program.outline.is_constant and not self.space.domain.constrained
+        return is_free and self._images.has_lattice
 
     @cached_property
     def _images(self) -> Images:
-        return Images(self.space, is_flat=self._curvature == 0)
+        return Images(self.space)
 
     @cached_property
     def _features(self) -> Features:

@@ -7,7 +7,7 @@ Legendre polynomials, which vanish at both ends and have orthonormal slopes.
 from functools import cache
 
 import numpy as np
-from numpy.polynomial import Polynomial, legendre
+from numpy.polynomial import legendre
 
 from symmfd._base.arrays import Floats
 
@@ -88,13 +88,3 @@ def sample_table(degree: int, count: int) -> Floats:
     table = np.array(basis(degree, np.sin(np.linspace(0, np.pi / 2, count)) ** 2))
     table[0, [0, -1]] = np.eye(degree + 1)[[0, -1]]
     return table
-
-
-@cache
-def monomials(degree: int) -> Floats:
-    """The matrix from an element's coefficients to those of the powers of s."""
-    shift = Polynomial([-1, 2])
-    columns = (
-        Polynomial(legendre.leg2poly(own))(shift).coef for own in _legendre_series(degree)[0].T
-    )
-    return np.stack([np.pad(own, (0, degree + 1 - len(own))) for own in columns], axis=1)

@@ -44,26 +44,3 @@ def scalar_curvature(space: Space, points: Floats) -> Floats:
         + np.einsum("nabc,nabc->n", raised, lowered)
         - np.einsum("nk,nkl,nl->n", traced, inverse, traced)
     )
-
-
-def sectional_curvature(space: Space, points: Floats, planes: Floats) -> Floats:
-    """Of the planes spanned by two vectors, (n, 2, dim), given in an orthonormal frame."""
-    dim, kernel = space.dim, space.program.kernel("energy")
-    in_x, mixed = (
-        [[layout.second(dim, k + i, j) for j in range(dim)] for i in range(dim)] for k in (0, dim)
-    )
-    sizes, axes = np.linalg.eigh(np.nan_to_num(space.metric(points), posinf=0, neginf=0))
-    frames = axes / np.sqrt(sizes)[:, None]
-    v, w = (frames @ np.linalg.qr(planes.transpose(0, 2, 1))[0]).transpose(2, 0, 1)
-
-    def along(u: Floats, first: Floats, second: Floats) -> tuple[Floats, Floats]:
-        """A second derivative of g(u, u), and the Christoffel symbols of (u, u) in the frame."""
-        record = kernel(points, u)
-        pull = record[:, layout.GRADIENT : layout.GRADIENT + dim]
-        lowered = (np.einsum("nij,nj->ni", record[:, mixed], u) - pull) / 2
-        bend = np.einsum("ni,nij,nj->n", first, record[:, in_x], second)
-        return bend, np.einsum("ni,nik->nk", lowered, frames)
-
-    of_v, of_w, plus, minus = along(v, w, w), along(w, v, v), along(v + w, v, w), along(v - w, v, w)
-    turning = ((plus[1] - minus[1]) / 4) ** 2 - of_v[1] * of_w[1]
-    return np.asarray((plus[0] - minus[0]) / 4 - (of_v[0] + of_w[0]) / 2 + turning.sum(axis=1))

@@ -202,3 +202,14 @@ def test_a_path_over_a_crease_is_straight_once_unfolded(beyond):
     found = Manifold(XY, [*XY, "abs(x) + y"]).geodesic([-1, 0], [beyond, 1], errors="nan")
     unfolded = np.hypot((1 + beyond) * np.sqrt(1.5), np.sqrt(2) + (beyond - 1) / np.sqrt(2))
     assert found.ok and found.length == pytest.approx(unfolded, rel=1e-8)
+
+
+def test_a_thin_flat_torus_in_a_wavy_chart_gives_its_nearest_image():
+    slope, skew = "0.8*cos(2*v) + 3.3", np.array([[1, 0], [3.3, 0.5]])
+    metric = [["1", slope], [slope, f"({slope})^2 + 0.25"]]
+    torus = Manifold(["u", "v"], metric=metric, periodic={"u": 1, "v": "pi"})
+    ends = np.random.default_rng(0).uniform(0, [1, np.pi], (2, 30, 2))
+    a, b = ends + 0.4 * np.sin(2 * ends[..., 1:]) * [1, 0]
+    turns = np.indices((81, 7)).reshape(2, -1).T - [40, 3]
+    truth = np.linalg.norm(((b - a)[:, None] + turns * [1, np.pi]) @ skew, axis=2).min(axis=1)
+    np.testing.assert_allclose(torus.distance(*ends, rtol=1e-6), truth, rtol=1e-6)

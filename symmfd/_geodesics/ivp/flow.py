@@ -43,23 +43,16 @@ class Flight:
 
 def flow(space: Space, given: Floats, tolerance: float = TOLERANCE, beside: float = 0.0) -> Flight:
     """The metric is read no nearer than `beside` to the axis of the first two coordinates."""
-    return integrated(space, given, tolerance=tolerance, beside=beside)
-
-
-def integrated(space: Space, given: Floats, most_steps: int = _MOST_STEPS, **job: Any) -> Flight:
-    """`job` has a `tolerance`, and any other settings of `loops.signatures.Flow`."""
-    job = {"beside": 0.0, "develops": 0, "curvature": 0.0} | job
-    job = {"log": np.empty((0, 2 + 6 * space.dim)), "logged": np.zeros(1, np.int64)} | job
     origins, states = given[:, 0].copy(), np.array(given, order="C")
     states[:, 0] = 0
     progress = np.zeros((len(given), loop.PROGRESS_COLUMNS))
     progress[:, [loop.OUTCOME, loop.STEP, loop.LIMIT]] = _AFRESH
     progress[:, [loop.SLACK, loop.CONDITION, loop.CUTS_LEFT]] = 1, 1, _MOST_CUTS
-    reserve = np.full(len(given), _MOST_ROUGH_STEPS if job["tolerance"] > _ROUGH else most_steps)
+    reserve = np.full(len(given), _MOST_ROUGH_STEPS if tolerance > _ROUGH else _MOST_STEPS)
     moves, time = given[:, 1].any(axis=1), progress[:, loop.TIME]
     time[~moves] = 1
     crossed = np.empty(states.shape)
-    job |= {"origins": origins, "states": states, "progress": progress, "crossed": crossed}
+    job = {"origins": origins, "states": states, "progress": progress, "crossed": crossed}
     rows = np.flatnonzero(moves & np.isfinite(given).all(axis=(1, 2)))
     with np.errstate(all="ignore"):
         while len(rows):
@@ -67,7 +60,7 @@ def integrated(space: Space, given: Floats, most_steps: int = _MOST_STEPS, **job
             progress[rows, loop.STEPS_LEFT] = steps
             for part in blocks(len(rows), max(8, _ENTRIES_AT_ONCE // space.dim**2)):
                 checkpoint()
-                _advance(space, rows[part], **job)
+                _advance(space, rows[part], tolerance=tolerance, beside=beside, **job)
             reserve[rows] -= steps - progress[rows, loop.STEPS_LEFT].astype(np.int64)
             if len(creased := rows[progress[rows, loop.OUTCOME] == loop.AT_A_CREASE]):
                 states[creased] = refracted(

@@ -1,9 +1,8 @@
 """Which way round its periods a path should go, where no roadmap tells.
 
-On a flat torus, developing the turns gives its lattice, and the nearest image exactly. Elsewhere
-the squared length is nearly a quadratic form in the number of turns. The form is measured on closed
-loops, once. Its centre is measured for each pair, on the images next to the best so far. Then every
-image that the form cannot exclude is tried.
+The squared length is nearly a quadratic form in the number of turns, and exactly so under a
+constant metric. The form is measured on closed loops, once. Its centre is measured for each pair,
+on the images next to the best so far. Then every image that the form cannot exclude is tried.
 """
 
 from __future__ import annotations
@@ -16,7 +15,6 @@ from symmfd._geodesics.refinement.incumbents import Incumbents
 from symmfd._geodesics.refinement.newton import Problem
 from symmfd._geodesics.refinement.refiner import refine
 from symmfd._geodesics.restarts.driver import Proposal
-from symmfd._geodesics.restarts.flat_torus import FlatTorus
 from symmfd._geodesics.search.lattice import Lattice
 from symmfd._geodesics.search.routes import Routes
 from symmfd._geodesics.search.shear import usual_metric
@@ -29,44 +27,28 @@ _MOST_IMAGES = 128
 # The share of the squared length by which the form may be off, and the share of the shortest loop
 # below which no other image can be nearer.
 _SLACK, _SHORT = 0.5, 0.2
-# With a single period, a chord that spans more than this share of it is tried both ways.
-_BOTH_WAYS = 1 / 16
 
 
 class Images:
-    def __init__(self, space: Space, is_flat: bool) -> None:
+    def __init__(self, space: Space) -> None:
         domain, self._space = space.domain, space
         self._axes = np.setdiff1d(domain.periodic, space.program.structure.conserved)
         #: A row for each period: the step that is one turn.
         self._turns = np.diag(domain.periods)[self._axes]
         self._is_constant = space.program.outline.is_constant
         # At a bound a loop may shrink to a point, and then its length tells nothing.
-        self._has_lattice = len(self._axes) > 0 and (self._is_constant or not domain.boundaries)
-        is_torus = is_flat and len(self._axes) > 0 and not self._is_constant
-        self._torus = FlatTorus.of(space, self._turns) if is_torus else None
+        self.has_lattice = len(self._axes) > 0 and (self._is_constant or not domain.boundaries)
 
     def chords(self, pairs: Pairs, rows: Ints) -> tuple[Routes, Mask]:
-        """Straight routes to the likeliest images, and the pairs for which all those are listed."""
-        a, sure = pairs.a[rows], np.ones(len(rows), bool)
-        steps = self._space.domain.difference(a, pairs.b[rows])
-        if self._torus is not None:
-            steps, sure = self._torus.nearest(a, steps)
-            return Routes.of(Paths.chords(a, steps), rows), sure
-        if self._has_lattice:
-            near = self._lattice.closest(self._in_turns(steps))
-            steps, sure = steps + self._as_steps(near.turns), near.complete
-        routes = [Routes.of(Paths.chords(a, steps), rows)]
-        for axis, turn in (
-            zip(self._axes, self._turns, strict=True) if not self._has_lattice else ()
-        ):
-            far = np.abs(steps[:, axis]) > _BOTH_WAYS * turn[axis]
-            other = steps[far] - np.sign(steps[far, axis, None]) * turn
-            routes.append(Routes.of(Paths.chords(a[far], other), rows[far]))
-        return Routes.joined(routes), sure
+        """Under a constant metric: the chord to each nearest image, and if it surely is that."""
+        steps = self._space.domain.difference(pairs.a[rows], pairs.b[rows])
+        near = self._lattice.closest(self._in_turns(steps))
+        chords = Paths.chords(pairs.a[rows], steps + self._as_steps(near.turns))
+        return Routes.of(chords, rows), near.complete
 
     def __call__(self, best: Incumbents, rows: Ints) -> Proposal:
         """Chords to the images that may be nearer than the best path's."""
-        if not self._has_lattice or self._is_constant:
+        if not self.has_lattice or self._is_constant:
             return Proposal()
         basis = self._lattice.basis
         gram = basis @ self._lattice.gram @ basis.T

@@ -23,35 +23,20 @@ def differentiate(job: Flow, rates: Registers) -> Lanes:
     run_kernel(job.momentum, dim, inputs, job.momentum_parameters, job.metric)
     _measure(job)
     _push(job, rates)
-    least = _raise_indices(job, rates)
-    if job.develops:
-        _develop(job, rates)
-    return least
+    return _raise_indices(job, rates)
 
 
 @compiled
 def _measure(job: Flow) -> None:
     dim = job.dim
     for part in range(1, job.parts):
-        vector, square, across = beyond(job.trial, part * dim), spread(0.0), spread(0.0)
+        vector, square = beyond(job.trial, part * dim), spread(0.0)
         for i in range(dim):
             momentum = spread(0.0)
             for j in range(dim):
                 momentum += job.metric[i * dim + j] * vector[j]
             square += momentum * vector[i]
-            across += momentum * job.trial[dim + i]
-        job.squares[part], job.squares[0] = abs(square), across
-
-
-@compiled
-def _develop(job: Flow, rates: Registers) -> None:
-    dim, bend = job.dim, job.curvature * job.squares[2]
-    ahead, along = root(1.0 - bend), spread(0.0)
-    if job.curvature > 0:
-        ahead, along = 1.0 - 0.25 * bend, 0.5 * job.curvature * job.squares[0]
-    for i in range(dim):
-        rates[dim + i] = spread(0.0)
-        rates[2 * dim + i] -= ahead * job.trial[dim + i] + along * job.trial[2 * dim + i]
+        job.squares[part] = abs(square)
 
 
 @compiled

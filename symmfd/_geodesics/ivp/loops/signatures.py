@@ -49,15 +49,6 @@ class Flow(NamedTuple):
     has_creases: int
     #: The metric is read no nearer than this to the axis of the first two coordinates.
     beside: float
-    #: If set, the velocity stays as it is, and the carried vector is developed in the model space
-    #: of this curvature: see `development`.
-    develops: int
-    curvature: float
-    #: Each step that is taken adds a row to the log while there is room, and 1 to the count. A row
-    #: holds the geodesic's number, the step's time, then x, x' and x'' at each of its ends.
-    log: Annotated[Float64s, Given("room, 2 + 6 * dim", written=True)]
-    logged: Annotated[Int64s, Given("1", written=True)]
-    room: int
     #: The weights of the earlier stages in each stage, then in the errors of order 5 and 3.
     tableau: Annotated[Float64s, Given(f"{STAGES + 2}, {STAGES}")]
 
@@ -76,7 +67,6 @@ class Flow(NamedTuple):
     box: Annotated[Registers, Made("6 * dim + 3")]
     enclosed: Annotated[Registers, Made("enclosure_outputs")]
     #: Of the last metric: its diagonal, the inverse of its pivots, and each vector's square in it.
-    #: In the point's place is the product of the velocity and the last vector.
     diagonal: Annotated[Registers, Made("dim")]
     inverse: Annotated[Registers, Made("dim")]
     squares: Annotated[Registers, Made("parts")]

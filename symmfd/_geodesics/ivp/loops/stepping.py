@@ -109,8 +109,6 @@ def _advance(job: Flow) -> None:
         standing[CUTS_LEFT] -= choose(cut, 1.0, 0.0)
         good = good & ~cut
 
-    if job.room:
-        _log(job, choose(good, step, 0.0))
     for k in range(job.size):
         job.state[k] = choose(good, job.trial[k], job.state[k])
     growth = greater(lesser(0.9 / root(root(root(ratio))), 10.0), 0.2)
@@ -129,24 +127,6 @@ def _advance(job: Flow) -> None:
 
 
 @compiled
-def _log(job: Flow, steps: Lanes) -> None:
-    dim, last = job.dim, beyond(job.rates, (STAGES - 1) * job.size)
-    job.inputs[0] = steps
-    for lane in range(LANES):
-        step = by_lane(job.inputs)[lane]
-        if step > 0 and job.row_in_lane[lane] >= 0:
-            row = beyond(job.log, min(job.logged[0], job.room - 1) * (2 + 6 * dim))
-            job.logged[0] += 1
-            row[0], row[1] = job.row_in_lane[lane], step
-            for k in range(dim):
-                row[2 + k] = by_lane(job.state)[k * LANES + lane]
-                row[2 + 3 * dim + k] = by_lane(job.trial)[k * LANES + lane]
-            for k in range(2 * dim):
-                row[2 + dim + k] = by_lane(job.rates)[k * LANES + lane]
-                row[2 + 4 * dim + k] = by_lane(last)[k * LANES + lane]
-
-
-@compiled
 def _try(job: Flow, step: Lanes) -> Lanes:
     """Leave the step's end in `trial`. Returns the metric's least relative pivot at its start."""
     condition = spread(1.0)
@@ -160,8 +140,6 @@ def _try(job: Flow, step: Lanes) -> Lanes:
             condition = least
             for part in range(job.parts):
                 job.sizes[part] = root(job.squares[max(part, 1)]) + 1e-300
-            if job.develops:
-                job.sizes[2] += step * job.sizes[0]
     return condition
 
 
