@@ -111,12 +111,15 @@ class Routine:
         """`constants` are the values of the fields that it is compiled for."""
         modules = self._module, self.record.__module__, "symmfd._compile.translation.entry"
         key = digest(*map(module_version, modules), str((self.record.__name__, checks, constants)))
-        return machine.address(self._name, key, partial(self.llvm_module, checks, **constants))
+        build = partial(self.llvm_module, checks, **constants)
+        return machine.address(self._name, key, build, optimise=not checks)
 
     def llvm_module(self, checks: bool = False, /, **constants: int) -> str:
         from symmfd._compile.translation.entry import module_of
 
-        return machine.optimised(module_of(self.function(), self.record, constants, checks))
+        module = module_of(self.function(), self.record, constants, checks)
+        # With checks, optimising takes far longer than a small case does to run.
+        return module if checks else machine.optimised(module)
 
     def function(self) -> Any:
         return getattr(import_module(self._module), self._name)

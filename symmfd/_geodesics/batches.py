@@ -72,27 +72,3 @@ def solve_all(
                 kept.append(part.curves)
             advance(len(part.length))
     return Solution(*numbers, JoinedCurves(dim, kept))
-
-
-class Tracker:
-    """Follows pairs that move a little between calls, starting each time from the last paths."""
-
-    def __init__(self, solver: Solver, rtol: float, n_jobs: int | None, effort: Effort) -> None:
-        self._solver, self._rtol, self._n_jobs, self._effort = solver, rtol, n_jobs, effort
-        self._last: Solution | None = None
-
-    def __call__(self, a: Floats, b: Floats) -> tuple[Floats, Floats, Floats]:
-        """Lengths, and their gradients in a and in b. All are NaN for a pair that fails."""
-        last, pairs = self._last, Pairs.of(np.asarray(a, float), np.asarray(b, float))
-        previous = last.curves if last is not None and len(last.length) == len(a) else None
-        new = solve_all(
-            self._solver,
-            pairs,
-            self._rtol,
-            self._n_jobs,
-            keep_curves=True,
-            previous=previous,
-            effort=self._effort,
-        )
-        self._last = new
-        return new.length, new.gradient[:, 0], new.gradient[:, 1]

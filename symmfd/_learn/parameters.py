@@ -12,6 +12,8 @@ import numpy as np
 from symmfd._base.arrays import Floats, Mask
 from symmfd._base.errors import InputError, SymmfdError, suggestion
 from symmfd._base.locks import cached_property
+from symmfd._geodesics.sensitivity.gradients import weighted_gradient
+from symmfd._geodesics.solution import Solution
 from symmfd._manifold.manifold import Manifold, internals
 
 _MOST_ENTRIES_TRIED_AT_ZERO = 64
@@ -60,8 +62,10 @@ class Parameters:
             self._last = key, self._sound(self._values(u))
         return self._last[1]
 
-    def chain(self, u: Floats, gradients: Mapping[str, Floats]) -> Floats:
-        """Take a gradient in the parameters to one in u."""
+    def gradient(self, u: Floats, solved: Solution, weights: Floats) -> Floats:
+        """In u, of Σ weight · length over pairs that were solved there."""
+        shaped = {name: self.manifold.parameters[name] for name in self.names}
+        gradients = weighted_gradient(solved, shaped, weights)
         return self._flat(gradients) * np.where(self._keeps_sign, self._values(u), self._units)
 
     def rescaled(self, manifold: Manifold, factor: float) -> Manifold | None:

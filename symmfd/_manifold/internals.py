@@ -13,7 +13,6 @@ from typing import Any
 import numpy as np
 
 from symmfd._base.arrays import Floats, Ints
-from symmfd._geodesics.batches import Tracker
 from symmfd._geodesics.dispatch import Geometry
 from symmfd._geodesics.solution import is_direct
 from symmfd._geometry.sampling import sample
@@ -121,10 +120,6 @@ class Internals:
         """The metric at each point, or one matrix (1, dim, dim) that serves for all of them."""
         return self.space.metric(points)
 
-    def following(self, request: Request) -> Tracker:
-        solver = request.solver(self.geometry)
-        return Tracker(solver, request.rtol, request.n_jobs, request.effort())
-
     def means(
         self,
         points: Floats,
@@ -141,7 +136,7 @@ class Internals:
         self, points: Floats, pairs: Ints, request: Request
     ) -> Callable[[Floats], Lengths]:
         """The map from a matrix L to ρ(La, Lb)² for `pairs` of rows, shape (n_pairs, 2)."""
-        return pair_lengths.by_tracking(self.following(request), points, pairs)
+        return pair_lengths.by_tracking(self.geometry, request, points, pairs)
 
     def close_pairs(
         self, points: Floats, codes: Ints, squared_radii: Floats, request: Request

@@ -7,7 +7,9 @@ import numpy as np
 
 from symmfd._base.arrays import Floats, Ints
 from symmfd._base.threads import blocks
-from symmfd._geodesics.batches import Tracker
+from symmfd._geodesics.dispatch import Geometry
+from symmfd._manifold.request import Request
+from symmfd._manifold.tracking import Tracker
 
 _NUMBERS_IN_CACHE = 2**15
 
@@ -27,13 +29,16 @@ class Lengths:
         return Lengths(roots, lambda weights: self.gradient(weights * slopes))
 
 
-def by_tracking(track: Tracker, points: Floats, pairs: Ints) -> Callable[[Floats], Lengths]:
+def by_tracking(
+    geometry: Geometry, request: Request, points: Floats, pairs: Ints
+) -> Callable[[Floats], Lengths]:
     """The first call searches for the shortest paths; later calls start from the last one's."""
-    first, second = points[pairs[:, 0]], points[pairs[:, 1]]
+    track, first, second = Tracker(request), points[pairs[:, 0]], points[pairs[:, 1]]
 
     def measure(matrix: Floats) -> Lengths:
         moved = points @ matrix.T
-        length, at_first, at_second = track(moved[pairs[:, 0]], moved[pairs[:, 1]])
+        found = track(geometry, moved[pairs[:, 0]], moved[pairs[:, 1]])
+        length, (at_first, at_second) = found.length, found.gradient.swapaxes(0, 1)
 
         def gradient(weights: Floats) -> Floats:
             slopes = (2 * weights * length)[:, None]

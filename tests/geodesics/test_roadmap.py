@@ -140,6 +140,6 @@ def test_long_paths_over_many_hills_agree_with_their_mirror_images():
 
 
 def test_a_path_with_too_many_rivals_says_so():
-    a, b = np.random.default_rng(0).uniform(20, 35, (2, 20, 2))
+    a, b = np.random.default_rng(0).uniform(20, 35, (2, 20, 2))[:, :3]
     found = Manifold(XY, [*XY, "2*sin(x)*sin(y)"]).geodesic(-a, b, rtol=1e-6)
     assert Status.UNSEARCHED in found.status

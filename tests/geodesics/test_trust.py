@@ -9,6 +9,7 @@ from scipy.optimize import brentq, least_squares
 from scipy.special import erf
 
 from symmfd import Manifold, Status
+from symmfd._geodesics.restarts import driver
 
 XY = ["x", "y"]
 BUMPS = "3*exp(-4*(x^2 + y^2)) + 2*exp(-4*((x - 1)^2 + (y - 0.7)^2))"
@@ -221,9 +222,11 @@ def waves():
     return Manifold({"x": 5}, metric=f"exp(0.4*({total}))")
 
 
-def test_a_search_among_too_many_valleys_says_so(waves):
-    found = waves.geodesic(np.full(5, -6.0), np.linspace(4, 6, 5), rtol=1e-2, errors="nan")
-    assert found.status == Status.UNSEARCHED
+def test_a_search_among_too_many_valleys_says_so(waves, monkeypatch, sweep):
+    monkeypatch.setattr(driver, "_MOST_ROUNDS", min(sweep, driver._MOST_ROUNDS))
+    starts = [np.full(5, -6.0), np.linspace(4.1, 6, 5)]
+    found = waves.geodesic(starts, np.linspace(4, 6, 5), rtol=1e-2, errors="nan")
+    assert found.status.tolist() == [Status.UNSEARCHED, Status.OK]
 
 
 def test_among_many_valleys_an_ok_length_is_the_same_from_either_end(waves):

@@ -10,6 +10,7 @@ import symmfd.testing
 from symmfd import InputError, Manifold
 from symmfd._definition.catalogue import builtins
 from symmfd._manifold.request import Request
+from symmfd._manifold.tracking import Tracker
 
 
 @pytest.mark.parametrize("name", ["torus", "hyperboloid", "swiss_roll"])
@@ -169,12 +170,10 @@ def test_means_respect_weights_seams_and_poles():
 def test_a_tracker_follows_moving_pairs():
     torus = symmfd.load("torus")
     a = torus.sample(50, 0)
-    b, follow = (
-        a + np.random.default_rng(0).normal(size=a.shape) / 3,
-        torus._internals.following(Request(rtol=1e-8)),
-    )
+    b, follow = a + np.random.default_rng(0).normal(size=a.shape) / 3, Tracker(Request(rtol=1e-8))
     for shift in 0, 0.02, 2 * np.pi:
-        assert follow(a, b + shift)[0] == pytest.approx(torus.distance(a, b + shift), rel=2e-8)
+        found = follow(torus._geometry, a, b + shift)
+        assert found.length == pytest.approx(torus.distance(a, b + shift), rel=2e-8)
 
 
 def test_a_bound_in_single_precision_is_the_bound():

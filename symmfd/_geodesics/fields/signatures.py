@@ -78,6 +78,7 @@ class Sweeping(NamedTuple):
     dim: int
     terms: int
     pairs: int
+    corners: Annotated[int, Size("3**dim")]
     blocks: Annotated[int, Size("nodes // WIDE_LANES + 1")]
 
     #: The field at each target, and the length of the path that leads down it from there.
@@ -108,7 +109,7 @@ class Sweeping(NamedTuple):
     matrix: Annotated[Float64s, Made("18")]
 
     def constants(self) -> tuple[str, ...]:
-        return "dim", "terms", "lanes"
+        return "dim", "terms", "lanes", "corners"
 
 
 class LoneSweeping(Sweeping):

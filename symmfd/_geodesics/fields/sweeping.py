@@ -51,7 +51,7 @@ def _start(job: Sweeping) -> None:
     for block in range(job.blocks):
         job.keys[block] = job.least_keys[block // WIDE_LANES] = math.inf
     for lane in range(job.lanes):
-        for number in range((2 * SEEDS) ** job.dim):
+        for number in range((2 * SEEDS) ** 2 * (2 * SEEDS if job.dim == 3 else 1)):
             _make_due(job, _seed(job, lane, number), 0.0)
 
 

@@ -62,7 +62,7 @@ def _to_the_source(job: Sweeping, lane: int, step: Float64s) -> float:
 def _time(job: Sweeping, lane: int) -> float:
     _locate_the_middle(job)
     time = 0.0
-    for corner in range(3**job.dim):
+    for corner in range(job.corners):
         time += _weight(job, corner, -1) * by_lane(job.times)[_node(job, corner) * job.lanes + lane]
     return time
 
@@ -76,7 +76,7 @@ def _turn_downhill(job: Sweeping, lane: int, front: float) -> bool:
     latest = _slope(job, lane, True) if is_near else _slope(job, lane, False)
     for k in range(9):
         matrix[9 + k] = float(k == 8 and dim == 2)
-    for corner in range(3**dim):
+    for corner in range(job.corners):
         metric, weight = beyond(job.metrics, _node(job, corner) * dim**2), _weight(job, corner, dim)
         for i in range(dim):
             for j in range(dim):
@@ -104,7 +104,7 @@ def _slope(job: Sweeping, lane: int, is_factored: bool) -> float:
     latest = mean = 0.0
     for axis in range(job.dim):
         job.slope[axis] = 0.0
-    for corner in range(3**job.dim):
+    for corner in range(job.corners):
         time = by_lane(job.times)[_node(job, corner) * job.lanes + lane]
         latest = max(latest, time)
         if is_factored:
@@ -139,7 +139,7 @@ def _advance(job: Sweeping) -> float:
     """Take `step`, and return its length. A parabola must not dip below the nodes beside a jump."""
     _locate_the_middle(job)
     square, least = 0.0, math.inf
-    for corner in range(3**job.dim):
+    for corner in range(job.corners):
         metric, own = beyond(job.metrics, _node(job, corner) * job.dim**2), 0.0
         for i in range(job.dim):
             for j in range(i + 1):

@@ -11,6 +11,7 @@ from symmfd._base.threads import blocks
 from symmfd._geodesics.solution import Pairs
 from symmfd._learn.cluster.hamerly import BoundedClusters
 from symmfd._manifold.measure import Measure
+from symmfd._manifold.tracking import Tracker
 
 _ENTRIES_AT_ONCE = 2**18
 _MOST_STEPS_TO_A_MEAN = 50
@@ -19,7 +20,7 @@ _MOST_STEPS_TO_A_MEAN = 50
 class SolvedClusters(BoundedClusters):
     def _start(self, labels: Ints | None) -> None:
         """Labels that are given are kept until `assign`. Else a guess is made, and corrected."""
-        self._tracker = self._inner.following(self._distances.descent_request(self._manifold))
+        self._tracker = Tracker(self._distances.descent_request(self._manifold))
         self._tracked = self._guessed() if labels is None else labels.copy()
         self._begin(self._tracked.copy(), np.zeros(len(self._points)))
         if labels is None:
@@ -44,10 +45,10 @@ class SolvedClusters(BoundedClusters):
         return labels
 
     def _measure_all(self, centres: Floats, *, is_trial: bool = False) -> tuple[Floats, Floats]:
-        lengths, gradients, _ = self._tracker(centres[self._tracked], self._points)
+        found = self._tracker(self._inner.geometry, centres[self._tracked], self._points)
+        lengths, gradients = found.length.copy(), found.gradient[:, 0]
         afresh = (self.labels != self._tracked) | np.isnan(lengths)
         kept, rows = np.flatnonzero(~afresh), np.flatnonzero(afresh)
-        lengths = lengths.copy()
         lengths[rows], pulls = self._measured(centres, rows, self.labels[rows], is_trial=is_trial)
         weights = self._weights[kept] * lengths[kept]
         return lengths, pulls + self._pulls_of(self.labels[kept], weights, gradients[kept])

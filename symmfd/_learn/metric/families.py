@@ -18,7 +18,7 @@ from symmfd._learn.metric.regions import search_region, shrunk_angles
 from symmfd._learn.parameters import Parameters
 from symmfd._manifold.manifold import Manifold, internals
 from symmfd._manifold.pair_lengths import Lengths
-from symmfd._manifold.parameter_lengths import ParameterTracker
+from symmfd._manifold.tracking import Tracker
 
 # No parameter's u goes farther: a weight of 1e-4 is as good as none, and still has a metric.
 _FARTHEST = 9.0
@@ -148,24 +148,17 @@ class ParameterValues:
         return manifold, self.points
 
     def squared_lengths(self, pairs: Ints) -> Callable[[Floats], Lengths]:
-        request = self.distances.descent_request(self.manifold)
-        track = ParameterTracker(
-            self.parameters.names,
-            request.rtol,
-            request.n_jobs,
-            method=request.method,
-            start=request.start,
-        )
+        track = Tracker(self.distances.descent_request(self.manifold))
         first, second = self.points[pairs[:, 0]], self.points[pairs[:, 1]]
 
         def measure(matrix: Floats) -> Lengths:
-            found = track(self.at(matrix)[0], first, second)
+            found = track(internals(self.at(matrix)[0]).geometry, first, second)
 
             def gradient(weights: Floats) -> Floats:
-                gradients = found.pullback(2 * weights * found.lengths)
-                return self.parameters.chain(matrix[:, 0], gradients)[:, None]
+                slopes = 2 * weights * found.length
+                return self.parameters.gradient(matrix[:, 0], found, slopes)[:, None]
 
-            return Lengths(found.lengths**2, gradient)
+            return Lengths(found.length**2, gradient)
 
         return measure
 

@@ -138,13 +138,13 @@ def test_a_graph_too_large_for_a_matrix_is_embedded_and_scored(monkeypatch, loss
 
 @pytest.mark.parametrize("loss", ["stress", "distortion"])
 def test_rtol_and_method_reach_every_descent(monkeypatch, loss):
-    asked, tracker = set(), budget.ParameterTracker
+    asked, tracker = set(), budget.Tracker
 
-    def noted(names, rtol, n_jobs, **options):
-        asked.add((rtol, options["method"]))
-        return tracker(names, rtol, n_jobs, **options)
+    def noted(request):
+        asked.add((request.rtol, request.method))
+        return tracker(request)
 
-    monkeypatch.setattr(budget, "ParameterTracker", noted)
+    monkeypatch.setattr(budget, "Tracker", noted)
     sphere = symmfd.load("sphere")
     matrix = sphere.pairwise(sphere.sample(12, random_state=0))
     model = symmfd.MDS(sphere, loss=loss, rtol=1e-4, method="closed_form", random_state=0)

@@ -1,12 +1,11 @@
 """How much a layout may ask of a manifold. A solved distance costs a thousand closed forms."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from symmfd._learn.distances import Distances
 from symmfd._manifold.internals import Cost
 from symmfd._manifold.manifold import Manifold, internals
-from symmfd._manifold.parameter_lengths import ParameterTracker
+from symmfd._manifold.tracking import Tracker
 
 
 @dataclass(frozen=True)
@@ -49,12 +48,9 @@ def budget_of(manifold: Manifold) -> Budget:
     return _BUDGETS[internals(manifold).cost]
 
 
-def tracker_for(
-    manifold: Manifold, distances: Distances, names: Sequence[str] = ()
-) -> ParameterTracker:
+def tracker_for(manifold: Manifold, distances: Distances) -> Tracker:
     rtol = budget_of(manifold).rtol if distances.rtol is None else distances.rtol
-    method = distances.descent_request(manifold).method
-    return ParameterTracker(names, rtol, distances.n_jobs, method=method, random_state=0)
+    return Tracker(replace(distances, rtol=rtol).descent_request(manifold))
 
 
 def affordable_partners(manifold: Manifold, n_points: int) -> int:

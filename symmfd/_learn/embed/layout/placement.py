@@ -128,8 +128,9 @@ def _measure(
 ) -> tuple[Floats, Floats]:
     """Return ρ − δ for each wish, and its gradient. A pair with no path counts as of length 0."""
     rows, _ = np.nonzero(wishes.counted)
-    found = tracker_for(manifold, measuring)(manifold, points[rows], wishes.anchors[wishes.counted])
-    lengths, gradients = found.lengths, found.gradients[0]
+    track = tracker_for(manifold, measuring)
+    found = track(internals(manifold).geometry, points[rows], wishes.anchors[wishes.counted])
+    lengths, gradients = found.length, found.gradient[:, 0]
     excess, slopes = np.zeros_like(wishes.distances), np.zeros_like(wishes.anchors)
     excess[wishes.counted] = np.nan_to_num(lengths, posinf=0) - wishes.distances[wishes.counted]
     slopes[wishes.counted] = np.nan_to_num(gradients, posinf=0, neginf=0)

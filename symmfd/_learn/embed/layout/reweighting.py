@@ -41,9 +41,9 @@ def reweighted(
     with progress("Embedding", steps * len(_FLOORS)) as advance:
         for floor in _FLOORS:
             manifold, points = layout.manifold, layout.points
-            track = tracker_for(manifold, effort.distances)
+            track, geometry = tracker_for(manifold, effort.distances), internals(manifold).geometry
             lengths = np.nan_to_num(
-                track(manifold, points[pairs.first], points[pairs.second]).lengths
+                track(geometry, points[pairs.first], points[pairs.second]).length
             )
             errors = np.abs(lengths / (layout.scale * unit) - pairs.values)
             weights = given / (pairs.values * np.maximum(errors, floor * pairs.values))

@@ -14,12 +14,13 @@ from scipy.spatial.distance import cdist
 
 from symmfd._base.arrays import Floats, Ints
 from symmfd._base.threads import blocks, in_threads
+from symmfd._geodesics.solution import Solution
 from symmfd._learn.distances import Distances
 from symmfd._learn.embed.layout.budget import has_quick_distances, tracker_for
 from symmfd._learn.embed.layout.targets import TargetPairs
 from symmfd._learn.parameters import Parameters
-from symmfd._manifold.manifold import Manifold
-from symmfd._manifold.parameter_lengths import Measured, ParameterTracker
+from symmfd._manifold.manifold import Manifold, internals
+from symmfd._manifold.tracking import Tracker
 
 _NUMBERS_AT_ONCE = 2**16
 _BLOCKS_WORTH_THREADS = 8
@@ -132,8 +133,7 @@ class PairStress:
     def search_afresh(self) -> bool:
         # A closed form's blocks go to our threads; the solver's blocks are few, and use its own.
         inner = replace(self._distances, n_jobs=1) if self._is_quick else self._distances
-        names = [] if self.parameters is None else self.parameters.names
-        self._tracks = [tracker_for(self._manifold, inner, names) for _ in self._blocks]
+        self._tracks = [tracker_for(self._manifold, inner) for _ in self._blocks]
         return not self._is_quick
 
     def __call__(self, points: Floats, u: Floats) -> Fit:
@@ -162,8 +162,8 @@ class PairStress:
         if self.parameters is not None:
             for (rho, d, w), (_, measured) in zip(rows, parts, strict=True):
                 slopes = 2 * w * (rho / scale - d) / scale
-                u_gradient += self.parameters.chain(u, measured.pullback(slopes))
-        n_unsolved = sum(np.count_nonzero(~np.isfinite(found.lengths)) for _, found in parts)
+                u_gradient += self.parameters.gradient(u, measured, slopes)
+        n_unsolved = sum(np.count_nonzero(~np.isfinite(found.length)) for _, found in parts)
         stress = float(np.sqrt(residual / self.total))
         return Fit(
             points, residual, gradient, scale, stress, int(n_unsolved), u, u_gradient, manifold
@@ -177,7 +177,7 @@ class _Sums:
     lengths: Floats
     by_length: Floats
     by_target: Floats
-    measured: Measured
+    measured: Solution
 
 
 class _Block:
@@ -191,10 +191,10 @@ class _Block:
             for end in (pairs.first, pairs.second)
         ]
 
-    def measure(self, track: ParameterTracker, manifold: Manifold, points: Floats) -> _Sums:
+    def measure(self, track: Tracker, manifold: Manifold, points: Floats) -> _Sums:
         first, second = (points.take(end, axis=0) for end in (self.pairs.first, self.pairs.second))
-        measured = track(manifold, first, second)
-        lengths, gradients = measured.lengths, list(measured.gradients)
+        measured = track(internals(manifold).geometry, first, second)
+        lengths, gradients = measured.length, list(measured.gradient.swapaxes(0, 1))
         if not np.isfinite(lengths.sum() + sum(gradient.sum() for gradient in gradients)):
             lengths, *gradients = (
                 np.nan_to_num(x, posinf=0, neginf=0) for x in (lengths, *gradients)

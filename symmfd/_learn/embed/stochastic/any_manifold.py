@@ -13,7 +13,7 @@ from symmfd._learn.embed.layout.starts import lengths_between
 from symmfd._learn.embed.stochastic.adam import MOMENTUM, Adam, Measured, RootMeanSquare
 from symmfd._learn.parameters import Parameters
 from symmfd._manifold.manifold import Manifold, internals
-from symmfd._manifold.parameter_lengths import ParameterTracker
+from symmfd._manifold.tracking import Tracker
 
 # New frames, and new parameters, each cost as much as a step's distances.
 _STEPS_IN_A_ROUND = 3
@@ -37,13 +37,13 @@ class AnyManifold:
         self.manifold, self.points, self.scale = manifold, points, scale
         self.is_quick = has_quick_distances(manifold)
         self.parameters = Parameters(manifold, names, points) if names else None
-        self._scales, self._names, self._distances, self._n_steps = scales, names, distances, 0
+        self._scales, self._distances, self._n_steps = scales, distances, 0
         self._u = np.zeros(len(self.parameters or ()))
         self._gradient, self._momentum = np.zeros_like(points), np.zeros_like(points)
         self._in_scale, self._in_u = 0.0, np.zeros_like(self._u)
         self._size, self._scale_adam, self._u_adam = RootMeanSquare(MOMENTUM), Adam(), Adam()
         self._frames = frames_at(manifold, points)
-        self._followed: tuple[Ints, ParameterTracker] | None = None
+        self._followed: tuple[Ints, Tracker] | None = None
 
     def across(self, sources: Ints, part: slice) -> Measured:
         own = self.points[part]
@@ -105,23 +105,23 @@ class AnyManifold:
                 self._u, self.manifold = u, manifold
                 self.points = internals(manifold).domain.project(self.points)
 
-    def _tracker(self) -> ParameterTracker:
+    def _tracker(self) -> Tracker:
         own = replace(self._distances, n_jobs=1) if self.is_quick else self._distances
-        return tracker_for(self.manifold, own, self._names)
+        return tracker_for(self.manifold, own)
 
     def _measure(
-        self, track: ParameterTracker, first: Floats, second: Floats
+        self, track: Tracker, first: Floats, second: Floats
     ) -> tuple[Floats, Callable[[np.ndarray], tuple[Floats, Floats]]]:
         """A pair with no path counts as of length 0, and pulls on nothing."""
-        found = track(self.manifold, first, second)
-        lengths = np.nan_to_num(found.lengths / self.scale, posinf=0)
+        found = track(internals(self.manifold).geometry, first, second)
+        lengths = np.nan_to_num(found.length / self.scale, posinf=0)
 
         def backward(slopes: np.ndarray) -> tuple[Floats, Floats]:
             self._in_scale -= float(slopes @ lengths)
             weights = slopes.astype(np.float64) / self.scale
             if self.parameters is not None and self._n_steps % _STEPS_IN_A_ROUND == 0:
-                self._in_u += np.nan_to_num(self.parameters.chain(self._u, found.pullback(weights)))
-            forces = found.solution.gradient * weights[:, None, None]
+                self._in_u += np.nan_to_num(self.parameters.gradient(self._u, found, weights))
+            forces = found.gradient * weights[:, None, None]
             if not np.isfinite(forces.sum()):
                 forces = np.nan_to_num(forces, posinf=0, neginf=0)
             return forces[:, 0], forces[:, 1]
