@@ -50,6 +50,21 @@ def test_a_model_has_the_geometry_of_its_formula(framework):
     assert (model.geodesic(a, b, start="chord").status == Status.UNSEARCHED).all()
 
 
+@pytest.mark.parametrize("dim", [2, 3])
+def test_a_models_table_has_the_metric_of_its_formula_up_to_a_bound(torch, dim):
+    def bowl(z):
+        """It has no value past the bound."""
+        return torch.column_stack([z, (z**2).sum(1) + 0 * z[:, 0].sqrt()])
+
+    codes = np.random.default_rng(0).uniform(0.1, 1, (20, dim))
+    space = symmfd.torch.pullback(bowl, codes, domain={"z0": [0, 1]})._space
+    axes = [np.linspace(0, 1, 101), *(0.5 + 0.02 * np.arange(3 + k) for k in range(dim - 1))]
+    found = space.metric_on_grid(axes, np.array([0.01, 0.02, 0.02][:dim]))
+    points = np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1)
+    gaps = np.abs(found - np.eye(dim) - 4 * points[..., None] * points[..., None, :])
+    assert gaps[1:-1].max() < 1e-3 and gaps.max() < 0.05
+
+
 def test_log_mean_estimators_and_plots_take_a_model(torch, tmp_path):
     from symmfd import plot
 
