@@ -15,8 +15,9 @@ from symmfd._geodesics.solution import Effort
 from symmfd._networks.space import NetworkSpace
 
 _MEMORY, _MOST_STEPS = 8, 100
-# A polyline is at rest once so many steps in a row have gained less than the tolerance together.
-_QUIET_STEPS = 3
+# A polyline is at rest once its last steps have gained less than the tolerance together: so many, or
+# this share of them all if that is more, since a descent that has been slow has far to go.
+_QUIET_STEPS, _QUIET_SHARE = 3, 0.25
 _FIRST_RATE, _BACKING_OFF = 0.5, 0.3
 # Of a path's usual stiffness: the least that a segment is taken to have.
 _SOFTEST = 0.1
@@ -41,7 +42,8 @@ def relaxed(
     lines, inverse = lines.copy(), np.linalg.inv(metric)
     squares, gradient = space.network.chords_and_gradient(lines)
     moves, changes = np.zeros((2, _MEMORY, count, lines.shape[1] - 2, space.dim))
-    energies = np.full((_QUIET_STEPS + 1, count), np.inf)
+    # The latest first.
+    energies, unfinished = np.full((_MOST_STEPS + 1, count), np.inf), np.full(count, np.inf)
     energies[0], rates, scales = squares.sum(axis=1), np.ones(count), np.full(count, _FIRST_RATE)
     rows = np.flatnonzero(np.isfinite(energies[0] + gradient.sum(axis=(1, 2))))
     for _ in range(_MOST_STEPS):
@@ -90,9 +92,11 @@ def relaxed(
         # A step that was too long says nothing of what is left, unless it was very short.
         counted = rows[is_better | (rates[rows] < _BACKING_OFF**3)]
         energies[1:, counted], energies[0, kept] = energies[:-1, counted], new[is_better]
-        rows = rows[energies[-1, rows] - energies[0, rows] > 2 * tolerance * energies[0, rows]]
-    with np.errstate(invalid="ignore"):
-        return Relaxed(lines, squares, gradient, (energies[-1] / energies[0] - 1) / 2)
+        back = (_QUIET_SHARE * np.isfinite(energies[:, rows]).sum(axis=0)).clip(_QUIET_STEPS)
+        with np.errstate(invalid="ignore"):
+            unfinished[rows] = (energies[back.astype(np.int64), rows] / energies[0, rows] - 1) / 2
+        rows = rows[unfinished[rows] > tolerance]
+    return Relaxed(lines, squares, gradient, unfinished)
 
 
 def _dot(first: Floats, second: Floats) -> Floats:
