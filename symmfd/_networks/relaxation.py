@@ -15,8 +15,8 @@ from symmfd._geodesics.solution import Effort
 from symmfd._networks.space import NetworkSpace
 
 _MEMORY, _MOST_STEPS = 8, 100
-# A polyline is at rest once its last steps have gained less than the tolerance together: so many, or
-# this share of them all if that is more, since a descent that has been slow has far to go.
+# A polyline is at rest once its last steps have gained less than the tolerance together: so many,
+# or this share of them all if that is more, since a descent that has been slow has far to go.
 _QUIET_STEPS, _QUIET_SHARE = 3, 0.25
 _FIRST_RATE, _BACKING_OFF = 0.5, 0.3
 # Of a path's usual stiffness: the least that a segment is taken to have.

@@ -150,3 +150,17 @@ def test_errors_cover_ridges_and_paths_that_the_window_holds_back():
         assert not (np.abs(lengths - truth[rows]) > errors).any()
         is_met[rows] = errors <= 1e-2 * lengths
     assert is_met.mean() > 0.5
+
+
+@pytest.mark.parametrize(("unit", "origin"), [(1e-5, 0), (1e4, 3e7)])
+def test_a_loose_matrix_on_a_torus_does_not_depend_on_units_or_origin(swept, unit, origin):
+    def torus(unit, origin):
+        u, v = (f"(({name} - {origin})/{unit})" for name in "uv")
+        ring = [f"(2 + cos({v}) + 0.3*sin(3*{u}))*{turn}({u})" for turn in ("cos", "sin")]
+        periods = dict.fromkeys("uv", f"2*pi*{unit}")
+        return Manifold(["u", "v"], [*ring, f"sin({v})"], periodic=periods)
+
+    points = np.random.default_rng(0).uniform(0, 2 * np.pi, (150, 2))
+    found = torus(unit, origin).pairwise(origin + unit * points, rtol=3e-2)
+    assert swept
+    np.testing.assert_allclose(found, torus(1, 0).pairwise(points, rtol=1e-5), rtol=3e-2)

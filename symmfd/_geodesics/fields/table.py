@@ -37,8 +37,7 @@ class Table:
     def __init__(
         self, space: Space, window: Floats, cells: Ints, rtol: float, inner: Floats | None = None
     ) -> None:
-        self._space, self.window, dim = space, window, space.dim
-        self._rtol = rtol
+        self._space, self._rtol, self.window, dim = space, rtol, window, space.dim
         self.is_smooth = space.has_formula and not space.program.structure.has_creased_arrays
         self.cell = (window[1] - window[0]) / cells
         is_periodic = space.domain.periods > 0
@@ -47,23 +46,12 @@ class Table:
         middle = space.metric(window.mean(axis=0)[None])[0].diagonal() * self.cell**2
         #: The length of a cell, which keeps the table within the range of single precision.
         self._unit = math.sqrt(middle.max()) if 0 < middle.max() < np.inf else 1.0
-        axes = [
-            np.linspace(window[0, k], window[1, k], cells[k] + 1)[: shape[k]] for k in range(dim)
-        ]
-        self._metrics = np.empty((*shape, dim, dim), np.float32)
-        side, scales = round(space.nodes_at_once ** (1 / dim)), self.cell / self._unit
-        for part in itertools.product(*(blocks(size, side) for size in shape)):
-            checkpoint()
-            own = [axis[along] for axis, along in zip(axes, part, strict=True)]
-            with np.errstate(all="ignore"):
-                self._metrics[part] = space.metric_on_grid(own, self.cell) * np.outer(
-                    scales, scales
-                )
+        lower, upper = window
+        axes = [np.linspace(lower[k], upper[k], cells[k] + 1)[: shape[k]] for k in range(dim)]
+        self._metrics = self._tabulated(axes)
         if inner is not None:
             is_inside = [(inner[0, k] <= axes[k]) & (axes[k] <= inner[1, k]) for k in range(dim)]
-            self._metrics[~reduce(np.logical_and.outer, is_inside)] *= (
-                1 - _DISCOUNT * self._rtol
-            ) ** 2
+            self._metrics[~reduce(np.logical_and.outer, is_inside)] *= (1 - _DISCOUNT * rtol) ** 2
         self._lattice = {
             "metrics": self._metrics.reshape(-1, dim, dim),
             "shape": np.array([*shape, 1][:3], np.int64),
@@ -118,6 +106,17 @@ class Table:
     def cells_apart(self, pairs: Pairs) -> Floats:
         steps = self._space.domain.difference(pairs.a, pairs.b)
         return np.asarray(np.abs(steps / self.cell).max(axis=1))
+
+    def _tabulated(self, axes: list[Floats]) -> np.ndarray:
+        space, scales = self._space, np.outer(self.cell / self._unit, self.cell / self._unit)
+        metrics = np.empty((*map(len, axes), *scales.shape), np.float32)
+        side = round(space.nodes_at_once ** (1 / space.dim))
+        for part in itertools.product(*(blocks(len(axis), side) for axis in axes)):
+            checkpoint()
+            own = [axis[along] for axis, along in zip(axes, part, strict=True)]
+            with np.errstate(all="ignore"):
+                metrics[part] = space.metric_on_grid(own, self.cell) * scales
+        return metrics
 
     def _places(self, points: Floats) -> Floats:
         return (self._space.domain.wrap(points) - self.window[0]) / self.cell

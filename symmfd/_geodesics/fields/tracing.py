@@ -18,6 +18,11 @@ _MOST_STEPS = 4
 _PIECES = 4
 # The cone is factored out within so many cells of the source. At its tip, the ratio is 1.
 _NEAR, _TINY = 8, 1e-4
+# Weights of the nodes round a point: in the parabolas through them, and in their B-spline.
+# Any other number is an axis, and stands for the spline's slope along it.
+_PARABOLAS, _SPLINE = -1, -2
+# In place of a node's number: the point that they lie round.
+_MIDDLE = -1
 
 
 @compiled
@@ -28,21 +33,22 @@ def trace(job: Sweeping, pair: int, front: float) -> bool:
         here[axis], step[axis] = job.targets[pair * job.dim + axis], 0.0
         sides += job.shape[axis]
     job.arrivals[pair], job.lengths[pair] = _time(job, lane), math.nan
-    is_passed, square = _turn_downhill(job, lane, front), math.inf
-    for _ in range(_MOST_STEPS * sides):
-        if not (is_passed and length < math.inf):
-            return is_passed
+    square = math.inf
+    for turn in range(_MOST_STEPS * sides):
         # Beside a jump in the metric, the bottom of the smoothed field lies off the source.
         before, square = square, _to_the_source(job, lane, job.rest)
-        if square < SEEDS**2 or before <= square < (2 * SEEDS) ** 2:
+        has_arrived = square < SEEDS**2 or before < square < (2 * SEEDS) ** 2
+        if has_arrived:
             for axis in range(job.dim):
                 step[axis] = job.rest[axis] / _PIECES
-            for _ in range(_PIECES):
-                length += _advance(job)
+        elif not _turn_downhill(job, lane, front):
+            return False
+        # The first turn only tells where the middle of the first step will be.
+        for _ in range(_PIECES if has_arrived else min(turn, 1)):
+            length += _advance(job)
+        if has_arrived:
             job.lengths[pair] = length
             break
-        is_passed = _turn_downhill(job, lane, front)
-        length += _advance(job)
     return True
 
 
@@ -63,7 +69,8 @@ def _time(job: Sweeping, lane: int) -> float:
     _locate_the_middle(job)
     time = 0.0
     for corner in range(job.corners):
-        time += _weight(job, corner, -1) * by_lane(job.times)[_node(job, corner) * job.lanes + lane]
+        own = by_lane(job.times)[_node(job, corner) * job.lanes + lane]
+        time += _weight(job, corner, _PARABOLAS) * own
     return time
 
 
@@ -77,7 +84,8 @@ def _turn_downhill(job: Sweeping, lane: int, front: float) -> bool:
     for k in range(9):
         matrix[9 + k] = float(k == 8 and dim == 2)
     for corner in range(job.corners):
-        metric, weight = beyond(job.metrics, _node(job, corner) * dim**2), _weight(job, corner, dim)
+        metric = beyond(job.metrics, _node(job, corner) * dim**2)
+        weight = _weight(job, corner, _SPLINE)
         for i in range(dim):
             for j in range(dim):
                 matrix[9 + 3 * i + j] += weight * metric[dim * min(i, j) + max(i, j)]
@@ -89,7 +97,8 @@ def _turn_downhill(job: Sweeping, lane: int, front: float) -> bool:
             job.step[i] -= matrix[3 * i + j] * job.slope[j]
         square += job.step[i] ** 2
     for axis in range(dim):
-        step, here = job.step[axis] / math.sqrt(square), job.here[axis]
+        step = job.step[axis] / math.sqrt(square) if 0.0 < square < math.inf else 0.0
+        here = job.here[axis]
         is_free = job.is_periodic[axis] or 0.0 <= here + step <= job.shape[axis] - 1
         job.step[axis] = step if is_free else (job.shape[axis] - 1) * (step > 0.0) - here
     return latest <= front
@@ -109,11 +118,11 @@ def _slope(job: Sweeping, lane: int, is_factored: bool) -> float:
         latest = max(latest, time)
         if is_factored:
             time = (time + _TINY) / (_cone(job, lane, corner) + _TINY)
-            mean += _weight(job, corner, job.dim) * time
+            mean += _weight(job, corner, _SPLINE) * time
         for axis in range(job.dim):
             job.slope[axis] += _weight(job, corner, axis) * time
     if is_factored:
-        height = _cone(job, lane, -1)
+        height = _cone(job, lane, _MIDDLE)
         for axis in range(job.dim):
             job.slope[axis] = height * job.slope[axis] + mean * job.covector[axis] / height
     return latest
@@ -121,10 +130,10 @@ def _slope(job: Sweeping, lane: int, is_factored: bool) -> float:
 
 @compiled
 def _cone(job: Sweeping, lane: int, corner: int) -> float:
-    """The distance from the source in the metric there: of a node, or with -1 of the middle."""
+    """The distance from the source in the metric there. It leaves its `covector`."""
     metric, square, digits = by_lane(job.source_metrics), 0.0, corner
     for axis in range(job.dim):
-        shift = 0.0 if corner < 0 else digits % 3 - 1 - job.shares[axis]
+        shift = 0.0 if corner == _MIDDLE else digits % 3 - 1 - job.shares[axis]
         job.offset[axis], digits = 0.5 * job.step[axis] - job.rest[axis] + shift, digits // 3
     for i in range(job.dim):
         job.covector[i] = 0.0
@@ -144,7 +153,7 @@ def _advance(job: Sweeping) -> float:
         for i in range(job.dim):
             for j in range(i + 1):
                 own += metric[job.dim * j + i] * ((1 + (i != j)) * job.step[i] * job.step[j])
-        square, least = square + _weight(job, corner, -1) * own, min(least, own)
+        square, least = square + _weight(job, corner, _PARABOLAS) * own, min(least, own)
     for axis in range(job.dim):
         job.here[axis] += job.step[axis]
     return math.sqrt(max(square, least))
@@ -175,16 +184,13 @@ def _node(job: Sweeping, corner: int) -> int:
 
 
 @compiled
-def _weight(job: Sweeping, corner: int, along: int) -> float:
-    """In the quadratic B-spline's slope along an axis; past the last axis, in its value; and with
-    -1, in the value of the parabolas through the nodes.
-    """
+def _weight(job: Sweeping, corner: int, kind: int) -> float:
     weight = 1.0
     for axis in range(job.dim):
         side, u = corner % 3 - 1, job.shares[axis]
-        if axis == along:
+        if kind == axis:
             weight *= u + 0.5 * side if side else -2.0 * u
-        elif along < 0:
+        elif kind == _PARABOLAS:
             weight *= 0.5 * u * (u + side) if side else 1.0 - u**2
         else:
             weight *= 0.5 * (u + 0.5 * side) ** 2 if side else 0.75 - u**2
