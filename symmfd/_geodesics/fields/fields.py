@@ -8,7 +8,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from types import EllipsisType
 
 import numpy as np
 
@@ -113,12 +112,13 @@ class Fields:
                 yield chosen, lengths, errors
                 excesses[chosen] = self._excesses(lengths, errors)
                 chosen = chosen[excesses[chosen] > 1]
-                growth = self._growth(space, pairs.take(chosen), cell, ..., excesses[chosen])
+                missed, every = pairs.take(chosen), np.arange(len(chosen))
+                growth = self._growth(space, missed, cell, every, excesses[chosen])
             growth = max(growth, _LEAST_GROWTH)
             rows, cell, excesses = np.sort(np.r_[chosen, rest]), cell / growth, excesses / growth**2
 
     def _growth(
-        self, space: Space, pairs: Pairs, cell: Floats, known: Ints | EllipsisType, excesses: Floats
+        self, space: Space, pairs: Pairs, cell: Floats, known: Ints, excesses: Floats
     ) -> float:
         """How many times finer a table costs least, with the solver for the pairs that it misses.
 

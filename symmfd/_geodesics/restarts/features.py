@@ -134,15 +134,8 @@ class Features:
 
     def _by_none(self, paths: Paths, lengths: Floats, rows: Ints) -> Routes:
         """The chords that could win, since a feature draws in the routes that pass near it."""
-        space, chords = self._space, Paths.chords(paths.origins, paths.steps)
-        lines = paths.rerouted(chords.at(_TIMES))
-        legs = element_lengths(space, lines, 1e-2)
-        chosen = np.flatnonzero(
-            (lines.total(legs) < _BOWED * lengths) & ~space.domain.leaves(lines)
-        )
-        return Routes.of(
-            lines.timed_by(np.nan_to_num(legs)).take(chosen), rows[chosen], len(_TIMES)
-        )
+        chords = paths.rerouted(Paths.chords(paths.origins, paths.steps).at(_TIMES))
+        return self._shorter_than(_BOWED * lengths, chords, rows)
 
     def _by_way_of(self, onto: Projection, paths: Paths, lengths: Floats, rows: Ints) -> Routes:
         space = self._space
@@ -163,11 +156,15 @@ class Features:
         vertices: Floats = (points[:, None] + shifts).clip(space.domain.lower, space.domain.upper)
 
         lines, kinds = paths.rerouted(vertices.reshape(-1, len(_TIMES), dim)), shifts.shape[1]
-        legs = element_lengths(space, lines, 1e-2)
-        useful = (lines.total(legs) < _CORNERS * lengths.repeat(kinds)).reshape(-1, kinds)
-        useful[~moves.any(axis=(1, 2))] = False
+        limits = _CORNERS * lengths.repeat(kinds).reshape(-1, kinds)
+        limits[~moves.any(axis=(1, 2))] = 0
         # A path that crosses the feature already goes through it.
-        useful[:, -2:] &= ((scaled[:, 1:] * scaled[:, :-1]).sum(axis=2) > 0).all(axis=1)[:, None]
-        chosen = np.flatnonzero(useful.ravel() & ~space.domain.leaves(lines))
+        limits[~((scaled[:, 1:] * scaled[:, :-1]).sum(axis=2) > 0).all(axis=1), -2:] = 0
+        return self._shorter_than(limits.ravel(), lines, rows.repeat(kinds))
+
+    def _shorter_than(self, limits: Floats, lines: Paths, pairs: Ints) -> Routes:
+        """The lines that are, and that stay in the domain."""
+        legs = element_lengths(self._space, lines, 1e-2)
+        chosen = np.flatnonzero((lines.total(legs) < limits) & ~self._space.domain.leaves(lines))
         lines = lines.timed_by(np.nan_to_num(legs)).take(chosen)
-        return Routes.of(lines, rows[chosen // kinds], len(_TIMES))
+        return Routes.of(lines, pairs[chosen], len(_TIMES))
