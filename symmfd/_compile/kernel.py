@@ -2,8 +2,6 @@
 
 import ctypes
 import threading
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -19,10 +17,14 @@ _COSTLY = 64
 _STEPS_PER_CALL = 25
 _MOST_OPTIMISED = 16_000
 
+#: Its `failures` are the exceptions that callbacks have raised in this thread's compiled call.
+callbacks = threading.local()
+
 
 class Kernel:
     """The reference back end: the source runs as it is, on NumPy arrays."""
 
+    is_native = False
     #: How many entries of arrays it computes at each point: a measure of its cost.
     entries = 0
     #: Whether a call may give one row for all, so that the work on it alone is done once.
@@ -59,28 +61,25 @@ class Kernel:
         """All the outputs at each of `points`, for one row of further parameters."""
         return self._evaluate(list(points.T), [*self.parameters, *row]).T
 
-    def lend(self, routine: Callable[..., int], *arguments: Any) -> None:
-        """Call `routine(address of this kernel, its parameters, *arguments)`."""
-        if threading.current_thread() is threading.main_thread():
-            # Ctrl-C would otherwise be raised inside the callback, where ctypes drops it.
-            with ThreadPoolExecutor(1) as pool:
-                return pool.submit(self.lend, routine, *arguments).result()
-        failures: list[BaseException] = []
+    @cached_property
+    def address(self) -> int:
+        """Of a function that compiled loops can call. It is valid while the kernel lives."""
+        return self._noted(ctypes.cast(self._callback, ctypes.c_void_p).value)
+
+    @cached_property
+    def _callback(self) -> Any:
+        """An exception cannot pass through machine code. After one, all outputs are NaN."""
 
         def callback(rows: int, count: int, source: int, settings: int, target: int) -> None:
             given, results = _view(source, count, self.inputs), _view(target, count, self.outputs)
+            results[:] = np.nan
             try:
-                results[:] = self._evaluate(list(given), self.parameters)
+                if not callbacks.failures:
+                    results[:] = self._evaluate(list(given), self.parameters)
             except BaseException as failure:
-                results[:] = np.nan
-                failures.append(failure)
+                callbacks.failures.append(failure)
 
-        pointer = KERNEL_TYPE(callback)
-        routine(
-            self._noted(ctypes.cast(pointer, ctypes.c_void_p).value), self.parameters, *arguments
-        )
-        if failures:
-            raise failures[0]
+        return KERNEL_TYPE(callback)
 
     def _noted(self, address: Any) -> int:
         """Let the checked modes know how much memory a call of this address touches."""
@@ -106,6 +105,8 @@ class Kernel:
 class NativeKernel(Kernel):
     """The default back end: the same source, traced into vector machine code."""
 
+    is_native = True
+
     def __call__(self, *columns: Floats) -> Floats:
         results = self._apply(self.parameters[None], columns)[0]
         return results.transpose(0, 2, 1).reshape(-1, self.outputs)[: len(columns[0])]
@@ -117,9 +118,6 @@ class NativeKernel(Kernel):
     def at_row(self, row: Floats, points: Floats) -> Floats:
         results = self._apply(np.concatenate([self.parameters, row])[None], (points,))[0]
         return results.transpose(0, 2, 1).reshape(-1, self.outputs)[: len(points)]
-
-    def lend(self, routine: Callable[..., int], *arguments: Any) -> None:
-        routine(self._address, self.parameters, *arguments)
 
     def llvm_module(self) -> str:
         from symmfd._compile import tracing, vector_math
@@ -142,7 +140,7 @@ class NativeKernel(Kernel):
         return self.source.count("\n") + _STEPS_PER_CALL * calls > _MOST_OPTIMISED
 
     @cached_property
-    def _address(self) -> int:
+    def address(self) -> int:
         key = digest(self.source, code_version("_compile", *["_derive", "_emit"] * self.has_arrays))
         return self._noted(machine.address("kernel", key, self.llvm_module, not self._is_long))
 
@@ -155,7 +153,7 @@ class NativeKernel(Kernel):
         settings = np.ascontiguousarray(settings)
         results = np.empty((len(settings), blocks, self.outputs, LANES))
         addresses = (array.ctypes.data for array in (given, settings, results))
-        KERNEL_TYPE(self._address)(len(settings), blocks, *addresses)
+        KERNEL_TYPE(self.address)(len(settings), blocks, *addresses)
         return results
 
 

@@ -1,71 +1,88 @@
 """Call a compiled loop from Python, with the interpreter's lock released."""
 
 import ctypes
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
 from functools import partial
 from importlib import import_module
 from typing import Any
 
 import numpy as np
 
+from symmfd._base.locks import building
 from symmfd._base.threads import checkpoint
 from symmfd._compile import checked, machine
 from symmfd._compile.cache import digest, module_version
-from symmfd._compile.kernel import Kernel
+from symmfd._compile.kernel import Kernel, callbacks
 from symmfd._compile.signature import Made, bind, fields_of
 
 _C_TYPES: dict[type, Any] = {int: ctypes.c_int64, float: ctypes.c_double}
 # In a checked call, working memory of whole numbers starts as this, which is no array's index.
 _FAR_OUTSIDE = -(2**31)
 
-
-def address_of(kernel: Kernel) -> int:
-    """A native kernel's address outlasts the loan."""
-    lent: list[int] = []
-
-    def note(address: int, parameters: Any) -> int:
-        lent.append(address)
-        return 0
-
-    kernel.lend(note)
-    return lent[0]
+#: The values of a record's `stop`, which a loop that may run for long reads at each step: go on;
+#: return what there is so far; return at once, since nothing will be read.
+RUN, FINISH, ABANDON = range(3)
+_POLLING_SECONDS = 0.02
 
 
 class Call:
     """A loop bound to its arguments. Between runs, the record's arrays may be filled anew."""
 
-    def __init__(self, function: Callable[..., None], record: Any) -> None:
+    def __init__(
+        self, function: Callable[..., None], record: Any, kernels: Sequence[Kernel] = ()
+    ) -> None:
         self._function, self.record = function, record
         self._values = list(map(self._passed, record))
+        self._numpy_kernels = [kernel for kernel in kernels if not kernel.is_native]
 
     def __call__(self) -> None:
+        if self._numpy_kernels:
+            # On the main thread, Ctrl-C would be raised inside a callback, where ctypes drops it.
+            self.interruptibly()
+        else:
+            self._run()
+
+    def interruptibly(self, deadline: float = math.inf) -> None:
+        """Run on another thread, while this one watches for Ctrl-C and for the deadline."""
+        failures: list[BaseException] = []
+        stop = getattr(self.record, "stop", [RUN])
+        with ThreadPoolExecutor(1, "symmfd", setattr, (callbacks, "failures", failures)) as helper:
+            running = helper.submit(self._run)
+            while not running.done():
+                try:
+                    if wait([running], _POLLING_SECONDS).not_done and not failures:
+                        checkpoint()
+                        stop[0] = FINISH if building.clock() > deadline else RUN
+                except BaseException as interruption:
+                    stop[0] = ABANDON
+                    failures.append(interruption)
+        stop[0] = RUN
+        if failures:
+            raise failures[0]
+        running.result()
+
+    def _run(self) -> None:
         self._function(*self._values)
 
     def _passed(self, value: Any) -> Any:
         return value.ctypes.data if isinstance(value, np.ndarray) else value
 
-    def set(self, name: str, value: int) -> None:
-        """Change a whole number that no array's shape depends on."""
-        self._values[self.record._fields.index(name)] = value
-
     def limit(self, size: str, count: int) -> None:
         """Run on fewer rows than there is room for."""
         if not 0 <= count <= getattr(self.record, size):
             raise TypeError(f"there is no room for {count} as {size}")
-        self.set(size, count)
-
-    def limit_to(self, array: str, size: str, first: int, count: int) -> None:
-        """Run on so many of an array's rows from `first` on."""
-        rows = getattr(self.record, array)[first:]
-        self._values[self.record._fields.index(array)] = self._passed(rows)
-        self.limit(size, min(count, len(rows)))
+        self._values[self.record._fields.index(size)] = count
 
 
 class _CheckedCall(Call):
     """Its function takes the arrays themselves, and so knows their lengths."""
 
-    def __init__(self, function: Callable[..., None], record: Any) -> None:
-        super().__init__(function, record)
+    def __init__(
+        self, function: Callable[..., None], record: Any, kernels: Sequence[Kernel]
+    ) -> None:
+        super().__init__(function, record, kernels)
         for field, array in zip(fields_of(record.__class__), record, strict=True):
             if isinstance(field.role, Made):
                 array.fill(np.nan if array.dtype.kind == "f" else _FAR_OUTSIDE)
@@ -82,8 +99,9 @@ class Routine:
     that it names, so that its inner loops unroll.
     """
 
-    def __init__(self, record: type, name: str) -> None:
+    def __init__(self, record: Any, name: str) -> None:
         self.record = record
+        self._kernel_fields = [name for name in record._fields if name.endswith("kernel")]
         module, self._name = name.split(".")
         self._module = f"{record.__module__.rpartition('.')[0]}.{module}"
         self._functions: dict[tuple[Any, ...], Callable[..., None]] = {}
@@ -95,17 +113,26 @@ class Routine:
         call()
         return call.record
 
-    def bound(self, **arguments: Any) -> "Call":
-        """The loop with its arguments checked once, to be run many times."""
+    def bound(self, **arguments: Any) -> Call:
+        """The loop with its arguments checked once, to be run many times.
+
+        A field named `*kernel` takes a `Kernel`, or None, which also fills `*parameters`.
+        """
+        kernels = [x for x in arguments.values() if isinstance(x, Kernel)]
+        for name in self._kernel_fields:
+            kernel = arguments.get(name)
+            arguments[name] = kernel.address if kernel else 0
+            parameters = kernel.parameters if kernel else np.empty(0)
+            arguments[name.replace("kernel", "parameters")] = parameters
         record = bind(self.record, arguments)
         if mode := checked.mode():
             run = self._interpreted if mode == checked.PYTHON else self._with_checks
-            return _CheckedCall(lambda *values: run(record._make(values)), record)
+            return _CheckedCall(lambda *values: run(record._make(values)), record, kernels)
         names = record.constants() if hasattr(record, "constants") else ()
         fixed = tuple((name, getattr(record, name)) for name in names)
         if fixed not in self._functions:
             self._functions[fixed] = self._prototype()(self.address(**dict(fixed)))
-        return Call(self._functions[fixed], record)
+        return Call(self._functions[fixed], record, kernels)
 
     def address(self, checks: bool = False, /, **constants: int) -> int:
         """`constants` are the values of the fields that it is compiled for."""

@@ -12,7 +12,7 @@ import numpy as np
 from symmfd._base.arrays import Floats
 from symmfd._compile import machine
 from symmfd._compile.cache import module_version
-from symmfd._compile.kernel import Kernel, NativeKernel
+from symmfd._compile.kernel import Kernel
 from symmfd._compile.machine import ENTRY, LANES
 
 _BUFFER = 1 << 11
@@ -22,7 +22,7 @@ _ARGUMENTS = 10
 def by_rows(kernel: Kernel, *columns: Floats) -> Floats:
     """As `kernel(*columns)`. An array with one row serves for all rows."""
     (count,) = {len(array) for array in columns} - {1} or {1}
-    if not isinstance(kernel, NativeKernel) or kernel.has_arrays:
+    if not kernel.is_native or kernel.has_arrays:
         return np.array(kernel(*(np.broadcast_to(x, (count, x.shape[1])) for x in columns)))
     widths = sum(array.shape[1] for array in columns)
     if widths != kernel.inputs or any(x.dtype != np.float64 or x.ndim != 2 for x in columns):
@@ -38,7 +38,7 @@ def by_rows(kernel: Kernel, *columns: Floats) -> Floats:
     given = buffer.ctypes.data
     found = given + 8 * blocks * LANES * kernel.inputs
     arrays = table.ctypes.data, given, found, results.ctypes.data
-    kernel.lend(lambda address, values: _entry()(address, values.ctypes.data, *sizes, *arrays))
+    _entry()(kernel.address, kernel.parameters.ctypes.data, *sizes, *arrays)
     return results[:count]
 
 

@@ -98,5 +98,5 @@ def test_code_does_not_grow_with_the_arrays_and_serves_new_values():
     small, large = (network(width).llvm_module().count("\n") for width in (48, 960))
     assert large == small
     first, second = network(48), network(48, seed=1)
-    assert first._address == second._address
+    assert first.address == second.address
     assert first(W[:1], W[:1]) != second(W[:1], W[:1])

@@ -9,7 +9,7 @@ import symmfd
 from symmfd._compile.kernel import NativeKernel
 from symmfd._compile.lanes import by_lane, run_kernel, spread
 from symmfd._compile.marks import beyond, compiled
-from symmfd._compile.routines import Routine, address_of
+from symmfd._compile.routines import Routine
 from symmfd._compile.signature import Float64s, Given, Int64s, Made, Registers, bind
 
 SOURCE = "INPUTS, PARAMETERS, OUTPUTS = 1, 0, 2\ndef kernel(i, p):\n x, = i\n return [x, x * x]"
@@ -18,6 +18,7 @@ SOURCE = "INPUTS, PARAMETERS, OUTPUTS = 1, 0, 2\ndef kernel(i, p):\n x, = i\n re
 class Probe(NamedTuple):
     given: Annotated[Float64s, Given("count")]
     kernel: int
+    parameters: Annotated[Float64s, Given("none")]
     action: int
     index: int
     work: Annotated[Registers, Made("5")]
@@ -58,7 +59,7 @@ def run(request, monkeypatch, tmp_path_factory):
     monkeypatch.setenv("SYMMFD_CHECKED", request.param)
     # The cache's key covers the package's loops only.
     monkeypatch.setenv("SYMMFD_CACHE", str(tmp_path_factory.getbasetemp() / "checked"))
-    fixed = {"given": np.arange(4.0), "kernel": address_of(NativeKernel(SOURCE, np.empty(0)))}
+    fixed = {"given": np.arange(4.0), "kernel": NativeKernel(SOURCE, np.empty(0))}
     return lambda action, index: PROBE(**fixed, action=action, index=index).found[0]
 
 

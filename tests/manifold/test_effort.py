@@ -1,6 +1,7 @@
 """`time_limit` and `start`, with a clock that the tests move."""
 
 import pickle
+import signal
 import time
 
 import numpy as np
@@ -9,7 +10,11 @@ import pytest
 import symmfd
 from symmfd import InputError, SolverError, Status
 from symmfd._base.locks import building
+from symmfd._compile import routines
+from symmfd._geodesics.refinement import newton
+from symmfd._geodesics.refinement.mesh import DEGREE, Mesh
 from symmfd._geodesics.solution import Effort
+from symmfd._geometry.paths import Paths
 
 
 @pytest.fixture
@@ -57,3 +62,32 @@ def test_a_limit_that_is_not_reached_changes_nothing():
 def test_a_bad_limit_is_refused(limit):
     with pytest.raises(InputError, match="time_limit"):
         symmfd.load("euclidean").distance([0, 0], [1, 1], time_limit=limit)
+
+
+@pytest.fixture(params=["numba", "numpy"])
+def endless_solve(request, monkeypatch):
+    """One compiled call on one path, with a tolerance that no number of steps can meet."""
+    monkeypatch.setattr(newton, "_MOST_STEPS", 10**15)
+    monkeypatch.setattr(newton, "_MOST_UNINTERRUPTED", 0)
+    space = symmfd.load("helicoid", backend=request.param)._space
+    chord = Paths.chords(np.zeros((1, 2)), np.ones((1, 2)), DEGREE)
+    call = newton.NewtonCall(newton.Problem(space, 1e-8), Mesh.plain(chord), 1)
+    call.job.order[:], call.job.tolerances[:] = 0, -1
+    return call
+
+
+def test_a_deadline_ends_a_compiled_call_with_its_path_so_far(endless_solve):
+    endless_solve.solve(1, 1, Effort.lasting(0.2))
+    expected = symmfd.load("helicoid").distance([0, 0], [1, 1])
+    assert endless_solve.job.per_element[0, newton.columns.LENGTH] == pytest.approx(expected, 1e-4)
+
+
+def test_ctrl_c_ends_a_compiled_call_and_leaves_it_fit_for_use(endless_solve, monkeypatch):
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(routines, "checkpoint", lambda: signal.raise_signal(signal.SIGINT))
+        endless_solve.solve(1, 1)
+    signal.signal(signal.SIGINT, handler)
+    endless_solve.job.tolerances[:], endless_solve.job.per_path[:] = 1e-9, np.inf
+    endless_solve.solve(1, 1)
+    assert endless_solve.job.per_path[0, newton.columns.REMAINING] < 1e-8

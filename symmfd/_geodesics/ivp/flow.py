@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from symmfd._base.arrays import Floats, Ints
-from symmfd._base.threads import blocks, checkpoint
+from symmfd._base.threads import blocks
 from symmfd._definition.limits import SOLVER_DIMENSION
 from symmfd._geodesics.ivp.loops import signatures as loop
 from symmfd._geodesics.ivp.refraction import refracted
@@ -59,7 +59,6 @@ def flow(space: Space, given: Floats, tolerance: float = TOLERANCE, beside: floa
             steps = np.minimum(reserve[rows], _STEPS_AT_ONCE)
             progress[rows, loop.STEPS_LEFT] = steps
             for part in blocks(len(rows), max(8, _ENTRIES_AT_ONCE // space.dim**2)):
-                checkpoint()
                 _advance(space, rows[part], tolerance=tolerance, beside=beside, **job)
             reserve[rows] -= steps - progress[rows, loop.STEPS_LEFT].astype(np.int64)
             if len(creased := rows[progress[rows, loop.OUTCOME] == loop.AT_A_CREASE]):
@@ -89,26 +88,20 @@ def _advance(space: Space, rows: Ints, **job: Any) -> None:
     program, domain = space.program, space.domain
     # Past the solver's limit there are no interval bounds.
     looks = job["tolerance"] <= _ROUGH and space.dim <= SOLVER_DIMENSION and not space.is_plain
-    # `force` stands in for a kernel that is never called.
-    kernels = {"momentum": "momentum", "force": "force"}
-    kernels["margins"] = "constraints" if domain.constrained else "force"
-    kernels["enclosure"] = "enclosure" if looks else "force"
-    job |= {"enclosure_outputs": program.kernel("enclosure").outputs if looks else 0}
-    job |= {"lower": domain.lower, "upper": domain.upper, "tableau": _tableau(), "order": rows}
-    job |= {"constraints": program.outline.constraints}
-    job |= {"has_creases": int(program.outline.has_creases)}
-
-    def borrow(waiting: list[str]) -> None:
-        def lent(address: int, parameters: Floats) -> Any:
-            job.update({waiting[0]: address, f"{waiting[0]}_parameters": parameters})
-            borrow(waiting[1:])
-
-        if waiting:
-            program.kernel(kernels[waiting[0]]).lend(lent)
-        else:
-            loop.FLOW(**job)
-
-    borrow(list(kernels))
+    loop.FLOW(
+        **job,
+        momentum_kernel=program.kernel("momentum"),
+        force_kernel=program.kernel("force"),
+        margins_kernel=program.kernel("constraints") if domain.constrained else None,
+        constraints=program.outline.constraints,
+        enclosure_kernel=program.kernel("enclosure") if looks else None,
+        enclosure_outputs=program.kernel("enclosure").outputs if looks else 0,
+        lower=domain.lower,
+        upper=domain.upper,
+        has_creases=int(program.outline.has_creases),
+        tableau=_tableau(),
+        order=rows,
+    )
 
 
 @cache

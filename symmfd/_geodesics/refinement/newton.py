@@ -3,18 +3,14 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass, replace
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from symmfd._base.arrays import Floats, Ints
-from symmfd._base.threads import checkpoint
-from symmfd._compile.kernel import Kernel, NativeKernel
 from symmfd._compile.machine import LANES
-from symmfd._compile.routines import Call, Routine, address_of
+from symmfd._compile.routines import RUN, Routine
 from symmfd._geodesics.refinement.loops import signatures as columns
 from symmfd._geodesics.refinement.loops.products import product_table
 from symmfd._geodesics.refinement.loops.signatures import NEWTON, SAMPLES
@@ -28,14 +24,8 @@ from symmfd._geometry.space import Space
 
 # In one solve. With walls there is a short descent for each update of the multipliers.
 _MOST_STEPS, _MOST_STEPS_WITH_WALLS = 40, 60
-# Multiply-adds in one Newton step over all the paths of one call, so that Ctrl-C gets through.
-_WORK_PER_CALL = 1e8
-# The fields of each kernel's address and parameters.
-_FIELDS = {
-    "walls": ("wall_kernel", "wall_parameters"),
-    "wall_curvature": ("curvature_kernel", "curvature_parameters"),
-    "level": ("level_kernel", "level_parameters"),
-}
+# Multiply-adds in one Newton step over all its paths, above which a solve is run interruptibly.
+_MOST_UNINTERRUPTED = 1e7
 
 
 @dataclass(frozen=True)
@@ -71,59 +61,29 @@ class Problem:
         return self.has_walls or self.is_sliding
 
 
-class KernelCall:
-    """A compiled loop bound to kernels of either back end, by their fields' names."""
+class NewtonCall:
+    """The compiled solve, bound to a space's kernels and to the arrays of a mesh."""
 
-    def __init__(
-        self, routine: Routine, kernels: dict[tuple[str, str], Kernel], **given: Any
-    ) -> None:
-        self._borrowed = [
-            (f, k) for (f, _), k in kernels.items() if not isinstance(k, NativeKernel)
-        ]
-        for (address, parameters), kernel in kernels.items():
-            given[address] = address_of(kernel) if isinstance(kernel, NativeKernel) else 1
-            given[parameters] = kernel.parameters
-        self.call: Call = routine.bound(**given)
-        self.job = self.call.record
-        self.run: Callable[[], None] = self._with_callbacks if self._borrowed else self.call
-
-    def _with_callbacks(self, done: int = 0) -> None:
-        """A NumPy kernel has an address only while it is lent."""
-        if done == len(self._borrowed):
-            return self.call()
-        field, kernel = self._borrowed[done]
-
-        def lent(address: int, parameters: Floats) -> int:
-            self.call.set(field, address)
-            self._with_callbacks(done + 1)
-            return 0
-
-        kernel.lend(lent)
-
-
-class NewtonCall(KernelCall):
     def __init__(
         self,
         problem: Problem,
         mesh: Mesh,
         most_elements: int,
         routine: Routine = NEWTON,
-        **given: Any,
+        holding: bool = False,
+        **fields: Any,
     ) -> None:
-        """It works on the arrays of `mesh`. `given` may have `holding`, or fields of the record."""
-        space, paths, program = problem.space, mesh.paths, problem.space.program
-        is_branched = problem.has_walls and program.outline.has_creases
-        energy = program.kernel(given.pop("energy", "branch_energy" if is_branched else "energy"))
-        names = ["walls", "wall_curvature"] * problem.has_walls + ["level"] * problem.is_sliding
-        kernels = {_FIELDS[name]: program.kernel(name) for name in names}
+        """`fields` replace the usual values in the record `Newton`."""
+        space, paths, kernel = problem.space, mesh.paths, problem.space.program.kernel
+        is_branched = problem.has_walls and space.program.outline.has_creases
+        energy = fields.get("kernel") or kernel("branch_energy" if is_branched else "energy")
         degree, nodes = paths.degree, max(paths.degree + 2, 5)
-        places = inner_places(degree, given.pop("holding", False) * (degree - 1))
-        unused = {
-            field: x
-            for pair in _FIELDS.values()
-            for field, x in zip(pair, (0, np.empty(0)), strict=True)
-        }
-        arguments = unused | {
+        place_values, place_fit = inner_places(degree, holding * (degree - 1))
+        usual = {
+            "kernel": energy,
+            "wall_kernel": kernel("walls") if problem.has_walls else None,
+            "curvature_kernel": kernel("wall_curvature") if problem.has_walls else None,
+            "level_kernel": kernel("level") if problem.is_sliding else None,
             "state_size": energy.inputs,
             "record_size": energy.outputs,
             "origins": paths.origins,
@@ -135,42 +95,34 @@ class NewtonCall(KernelCall):
             "order": np.empty(len(paths), np.int64),
             "most_elements": most_elements,
             "most_steps": _MOST_STEPS_WITH_WALLS if problem.has_walls else _MOST_STEPS,
+            "stop": np.array([RUN], np.int64),
             "find_modes": problem.find_modes and not problem.is_sliding,
             "rule": rule_table(degree, nodes),
             "products": product_table(degree, nodes),
             "fine_rule": rule_table(degree, max(2 * degree + 1, 8)),
-            "walls": problem.has_walls and program.kernel("walls").outputs // (1 + space.dim),
+            "walls": problem.has_walls and kernel("walls").outputs // (1 + space.dim),
             "first_crease": space.domain.boundaries,
             "samples": sample_table(degree, SAMPLES),
             "find_forces": 0,
-            "place_values": places[0],
-            "place_fit": places[1],
+            "place_values": place_values,
+            "place_fit": place_fit,
             "diagonals": np.empty((0, space.dim)),
         }
-        super().__init__(routine, kernels | {("kernel", "parameters"): energy}, **arguments | given)
+        self._call = routine.bound(**usual | fields)
+        self.job = self._call.record
         band = math.prod(paths.coefficients.shape[1:])
         cost = band**2 * (nodes + band / 6) / LANES + 30 * energy.entries * nodes
-        cost = cost * (1 + 9 * problem.has_marks) + (0 if isinstance(energy, NativeKernel) else 1e5)
-        self._elements_at_once = _WORK_PER_CALL / cost
+        cost *= 1 + 9 * problem.has_marks
+        self._most_uninterrupted = _MOST_UNINTERRUPTED / cost if energy.is_native else 0
 
     def solve(self, count: int, elements: int, effort: Effort = FULL_EFFORT) -> None:
-        """The first `count` paths of `order`, in parts. Late ones are only measured."""
-        call = self.call
-        if elements <= self._elements_at_once:
-            call.limit("listed", count)
-            return self.run()
-        sizes = np.diff(self.job.starts[: count + 1])[self.job.order[:count]]
-        parts = (sizes.cumsum() // self._elements_at_once)[::LANES]
-        cuts = [0, *(LANES * (np.flatnonzero(np.diff(parts)) + 1)).tolist(), count]
-        try:
-            for first, end in pairwise(cuts):
-                checkpoint()
-                call.set("most_steps", 0 if effort.is_late else self.job.most_steps)
-                call.limit_to("order", "listed", first, end - first)
-                self.run()
-        finally:
-            call.set("most_steps", self.job.most_steps)
-            call.limit_to("order", "listed", 0, 0)
+        """Solve the first `count` paths of `order`. Past the deadline they are only measured."""
+        self._call.limit("listed", count)
+        # A register with one path in it costs as much as a full one.
+        if elements * max(count, LANES) <= self._most_uninterrupted * count:
+            self._call()
+        else:
+            self._call.interruptibly(effort.deadline)
 
 
 @dataclass(frozen=True)

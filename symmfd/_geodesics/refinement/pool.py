@@ -21,9 +21,9 @@ from symmfd._geodesics.refinement.incumbents import Candidates, Incumbents, Stor
 from symmfd._geodesics.refinement.loops import pool_signature as at
 from symmfd._geodesics.refinement.loops import signatures as newton
 from symmfd._geodesics.refinement.mesh import DEGREE, Mesh
-from symmfd._geodesics.refinement.newton import KernelCall, NewtonCall, Problem
+from symmfd._geodesics.refinement.newton import NewtonCall, Problem
 from symmfd._geodesics.refinement.truncated import approached, is_worth_approaching
-from symmfd._geodesics.solution import FULL_EFFORT
+from symmfd._geodesics.solution import FULL_EFFORT, Effort
 from symmfd._geometry.basis import basis, restrictions
 from symmfd._geometry.features import has_grids
 from symmfd._geometry.measuring import missed_by_nodes
@@ -103,16 +103,10 @@ class Pool:
         self._newton = NewtonCall(problem, Mesh(room, marks), largest)
         shared = "origins starts coefficients spans marks tolerances order solved per_element"
         shared += " per_path end_gradients modes"
-        enclosure = (
-            {} if space.is_plain else {("kernel", "parameters"): space.program.kernel("enclosure")}
-        )
         most = _MOST_SLIDING_ELEMENTS if problem.is_sliding else _MOST_ELEMENTS
-        self._rounds = KernelCall(
-            at.ROUNDS,
-            enclosure,
+        self._rounds = at.ROUNDS.bound(
             **{name: getattr(self._newton.job, name) for name in shared.split()},
-            kernel=0,
-            parameters=np.empty(0),
+            kernel=None if space.is_plain else space.program.kernel("enclosure"),
             jumps=float(_jumps_hide(problem)),
             rtol=problem.rtol,
             quadrature_safety=_ACROSS_KNOTS if has_grids(space) else 1.0,
@@ -133,23 +127,21 @@ class Pool:
             pairs=pairs,
             routes=routes,
         )
-        self.job, self._room = (
-            self._rounds.job,
-            (paths // MOST_PIECES, elements // MOST_PIECES, largest),
-        )
+        self.job = self._rounds.record
+        self._room = paths // MOST_PIECES, elements // MOST_PIECES, largest
 
-    def run_round(self, effort: Any = FULL_EFFORT) -> int | None:
+    def run_round(self, effort: Effort = FULL_EFFORT) -> int | None:
         """Returns how many paths need inspection before `end_round`, or None if out of room."""
         paths, elements, largest, kept = self.job.counts.tolist()[: at.STORE]
         most_paths, most_elements, most_in_one = self._room
         if paths > most_paths or max(elements, kept // 3) > most_elements or largest > most_in_one:
             return None
         self._newton.solve(paths, elements, effort)
-        self._rounds.run()
+        self._rounds()
         return int(self.job.counts[at.INSPECTING])
 
     def end_round(self) -> None:
-        self._rounds.run()
+        self._rounds()
 
     def load(self, waiting: _Round) -> None:
         job, paths = self.job, waiting.mesh.paths

@@ -11,7 +11,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from symmfd._compile.kernel import NativeKernel
 from symmfd._geodesics.refinement.loops.signatures import TRUNCATED
 from symmfd._geodesics.refinement.mesh import Mesh
 from symmfd._geodesics.refinement.newton import Problem, run_once
@@ -25,7 +24,7 @@ def is_worth_approaching(problem: Problem) -> bool:
     if problem.space.dim < _LEAST_DIMENSIONS or problem.has_marks:
         return False
     energy = problem.space.program.kernel("energy")
-    return isinstance(energy, NativeKernel) and not energy.entries
+    return energy.is_native and not energy.entries
 
 
 def approached(problem: Problem, paths: Paths) -> Paths:
@@ -34,6 +33,10 @@ def approached(problem: Problem, paths: Paths) -> Paths:
     middles = paths.origins[paths.owners] + paths.coefficients[:, [0, -1]].mean(axis=1)
     diagonals = np.ascontiguousarray(problem.space.scales(middles) ** 2)
     job = run_once(
-        problem, Mesh.plain(paths), TRUNCATED, energy="hessian_product", diagonals=diagonals
+        problem,
+        Mesh.plain(paths),
+        TRUNCATED,
+        kernel=problem.space.program.kernel("hessian_product"),
+        diagonals=diagonals,
     )
     return replace(paths, coefficients=job.solved)

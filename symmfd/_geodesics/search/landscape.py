@@ -14,7 +14,7 @@ import numpy as np
 
 from symmfd._base.arrays import Floats, Ints, Mask
 from symmfd._base.locks import cached_property
-from symmfd._geodesics.search.loops.marching_signature import LENGTH, MARCH, STEEPEST, Marching
+from symmfd._geodesics.search.loops.marching_signature import LENGTH, MARCH, STEEPEST
 from symmfd._geodesics.search.near_ties import rivals
 from symmfd._geodesics.search.routes import Routes
 from symmfd._geodesics.solution import Pairs
@@ -112,28 +112,19 @@ class Landscape:
         ceiling: float,
         keeps_all: bool = False,
     ) -> Any:
-        found: list[Marching] = []
-
-        def run(address: int, parameters: Floats) -> int:
-            job = MARCH(
-                kernel=address,
-                parameters=parameters,
-                origin=np.ascontiguousarray(start),
-                along=step / columns,
-                across=_turned(step) / (columns * _NODES_PER_STEP),
-                lower=self._domain.lower,
-                upper=self._domain.upper,
-                columns=columns,
-                half=half,
-                reach=reach,
-                ceiling=ceiling,
-                keeps_all=keeps_all,
-            )
-            found.append(job)
-            return 0
-
-        self._space.program.kernel("embedding").lend(run)
-        return found[0]
+        return MARCH(
+            kernel=self._space.program.kernel("embedding"),
+            origin=np.ascontiguousarray(start),
+            along=step / columns,
+            across=_turned(step) / (columns * _NODES_PER_STEP),
+            lower=self._domain.lower,
+            upper=self._domain.upper,
+            columns=columns,
+            half=half,
+            reach=reach,
+            ceiling=ceiling,
+            keeps_all=keeps_all,
+        )
 
 
 def _turned(step: Floats) -> Floats:

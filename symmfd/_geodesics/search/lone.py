@@ -51,8 +51,6 @@ class LoneSearch:
         self._turns = [
             TURN.bound(
                 **turning(space, axis, 2 * roadmap.margin),
-                kernel=links.kernel,
-                parameters=links.parameters,
                 routes=found.routes,
                 origins=drawn.a,
                 pairs=found.route_pairs,

@@ -10,9 +10,7 @@ import numpy as np
 from symmfd._base.arrays import Floats, Ints, Mask
 from symmfd._base.locks import cached_property
 from symmfd._base.threads import blocks, checkpoint
-from symmfd._compile.kernel import NativeKernel
 from symmfd._compile.machine import WIDE_LANES
-from symmfd._compile.routines import address_of
 from symmfd._compile.signature import WideRegisters, allocate
 from symmfd._geodesics.search.cells import Cells, block, stencil
 from symmfd._geodesics.search.loops.signatures import DRAW, FIND, LINK, SPREAD
@@ -76,7 +74,7 @@ class Roadmap:
         self._sampled: Any = SampledMetric(space, cells) if is_costly else None
         #: Whether a compiled loop can link points to it.
         self.is_plain = not (space.domain.constrained or cells.has_detail)
-        self.is_plain &= isinstance(space.program.kernel("density"), NativeKernel)
+        self.is_plain &= space.program.kernel("density").is_native
         self._link_nodes = 2 if cells.spans.max() == 1 else 4
         is_among_obstacles = space.dim == 2 and space.domain.constrained
         self._most_routes = _MOST_AMONG_OBSTACLES if is_among_obstacles else _MOST_ROUTES[space.dim]
@@ -258,8 +256,7 @@ class Roadmap:
         cells, kernel = self._cells, self._space.program.kernel("density")
         most, side = max(cells.grid.shape) + 1, _LINKED[self._space.dim]
         return {
-            "kernel": address_of(kernel),
-            "parameters": kernel.parameters,
+            "kernel": kernel,
             "periods": self._space.domain.periods,
             "shape": np.array(cells.grid.shape, np.int64),
             "edges": np.array([np.pad(own, (0, most - len(own))) for own in cells.grid.edges]),

@@ -78,14 +78,16 @@ def _turned(space: Space, found: Routes, axis: int, margin: float) -> Routes:
     origins, pairs = with_room(lines.origins), with_room(found.pairs.astype(np.int64))
     ends, spans, needs = map(with_room, (lines.coefficients, lines.spans, found.needs))
     starts = with_room(lines.starts)[:-1]
-    arguments = turning(space, axis, margin) | {"routes": count, "pairs": pairs, "starts": starts}
-    arguments |= {"origins": origins, "ends": ends, "spans": spans, "needs": needs}
-
-    def run(address: int, parameters: Floats) -> int:
-        TURN(kernel=address, parameters=parameters, **arguments)
-        return 0
-
-    space.program.kernel("density").lend(run)
+    TURN(
+        **turning(space, axis, margin),
+        routes=count,
+        pairs=pairs,
+        starts=starts,
+        origins=origins,
+        ends=ends,
+        spans=spans,
+        needs=needs,
+    )
     total, segments = count[0], starts[count[0]]
     lines = Paths(origins[:total], np.diff(starts[: total + 1]), ends[:segments], spans[:segments])
     turned = Routes(lines, pairs[:total], needs[:segments])
@@ -96,8 +98,9 @@ def _turned(space: Space, found: Routes, axis: int, margin: float) -> Routes:
 
 
 def turning(space: Space, axis: int, margin: float) -> dict[str, Any]:
-    """The arguments of the compiled loop, but for the kernel and the routes."""
+    """The arguments of the compiled loop, but for the routes."""
     return {
+        "kernel": space.program.kernel("density"),
         "chart": chart_of(space),
         "axis": axis,
         "period": float(space.domain.periods[axis]),

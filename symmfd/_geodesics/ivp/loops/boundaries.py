@@ -24,7 +24,7 @@ def verdict(job: Flow, step: Lanes) -> Lanes:
         job.inputs[2 * dim + i], job.inputs[3 * dim + i] = last, trial[dim + i]
     count, values = job.constraints, job.margin_values
     if count:
-        run_kernel(job.margins, 2, job.inputs, job.margins_parameters, values)
+        run_kernel(job.margins_kernel, 2, job.inputs, job.margins_parameters, values)
     for k in range(1, count + 1):
         later = k + 2 * count + 1
         steepest = greater(abs(values[k + count]), greater(abs(values[later + count]), 0.0))

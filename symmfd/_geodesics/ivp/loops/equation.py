@@ -20,7 +20,7 @@ def differentiate(job: Flow, rates: Registers) -> Lanes:
         for i in range(dim):
             inputs[2 * dim * block + i] = inputs[i]
             inputs[2 * dim * block + dim + i] = spread(1.0 if i == block else 0.0)
-    run_kernel(job.momentum, dim, inputs, job.momentum_parameters, job.metric)
+    run_kernel(job.momentum_kernel, dim, inputs, job.momentum_parameters, job.metric)
     _measure(job)
     _push(job, rates)
     return _raise_indices(job, rates)
@@ -56,7 +56,7 @@ def _push(job: Flow, rates: Registers) -> None:
         if carries:
             blocks[3 * dim + i] = velocity + scale * job.trial[2 * dim + i]
             blocks[5 * dim + i] = velocity - scale * job.trial[2 * dim + i]
-    run_kernel(job.force, 3 if carries else 1, blocks, job.force_parameters, job.forces)
+    run_kernel(job.force_kernel, 3 if carries else 1, blocks, job.force_parameters, job.forces)
     for i in range(dim):
         rates[dim + i] = job.forces[i]
         if carries:

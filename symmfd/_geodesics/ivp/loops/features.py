@@ -23,7 +23,7 @@ def may_hide(job: Flow, step: Lanes, allowed: Lanes) -> Lanes:
         box[2 * dim + i] = box[4 * dim + i] = chord
         box[3 * dim + i] = box[5 * dim + i] = bend
     box[6 * dim], box[6 * dim + 1], box[6 * dim + 2] = spread(_SWEEP), spread(0.0), spread(0.0)
-    run_kernel(job.enclosure, 1, box, job.enclosure_parameters, found)
+    run_kernel(job.enclosure_kernel, 1, box, job.enclosure_parameters, found)
     hidden, creases, monotone = found[1], found[2], found[3]
     # One crease, crossed once, shows in the speeds at the step's ends.
     doubt = ~(hidden <= allowed * step * job.sizes[0] * job.sizes[0]) | (creases > 1.0)

@@ -19,14 +19,14 @@ STAGES = 13
 
 class Flow(NamedTuple):
     #: Kernels, by address, and their parameters. The last two are called only if they are needed.
-    momentum: int
+    momentum_kernel: int
     momentum_parameters: Annotated[Float64s, Given("for_momentum")]
-    force: int
+    force_kernel: int
     force_parameters: Annotated[Float64s, Given("for_force")]
-    margins: int
+    margins_kernel: int
     margins_parameters: Annotated[Float64s, Given("for_margins")]
     constraints: int
-    enclosure: int
+    enclosure_kernel: int
     enclosure_parameters: Annotated[Float64s, Given("for_enclosure")]
     enclosure_outputs: int
 

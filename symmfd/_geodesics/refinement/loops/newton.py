@@ -65,7 +65,7 @@ def minimise(job: Newton, group: Group, rule: Rule) -> tuple[Lanes, Lanes]:
     is_near = gain > 0.0
     least_damping = ALONG if job.level_kernel else 0.125
     for _ in range(job.most_steps):
-        if not any_of(active):
+        if job.stop[0] or not any_of(active):
             break
         tolerance = job.own_tolerances[0] * abs(value)
         merit = value + _gradient(job, group, rule, value, turning)

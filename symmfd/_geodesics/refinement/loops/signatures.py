@@ -43,6 +43,8 @@ class Newton(NamedTuple):
     mark_columns: int
     most_elements: int
     most_steps: int
+    #: Another thread may set it while the loop runs: see `Call.interruptibly`.
+    stop: Annotated[Int64s, Given("1")]
     find_modes: int
 
     #: The rule that is minimised, and the finer one that measures: see `basis.rule_table`.

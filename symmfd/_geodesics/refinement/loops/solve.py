@@ -3,6 +3,7 @@
 from symmfd._compile.lanes import Lanes, any_of, by_lane, choose, spread
 from symmfd._compile.machine import LANES
 from symmfd._compile.marks import beyond, compiled
+from symmfd._compile.routines import ABANDON
 from symmfd._geodesics.refinement.loops.assessment import (
     length_of,
     residual_of,
@@ -39,6 +40,8 @@ def newton_solve(job: Newton) -> None:
     rule = unpack_rule(job.rule, job.degree, job.nodes)
     fine = unpack_rule(job.fine_rule, job.degree, job.fine_nodes)
     for first in range(0, job.listed, LANES):
+        if job.stop[0] == ABANDON:
+            break
         group = loaded(job, first)
         remaining, damping = minimise(job, group, rule)
         stiffness = choose(damping > 0.02, 0.0, spread(1.0))

@@ -7,6 +7,7 @@ As in `newton`, a lane that has finished is frozen.
 from symmfd._compile.lanes import Lanes, any_of, by_lane, choose, lesser, root, run_kernel, spread
 from symmfd._compile.machine import LANES
 from symmfd._compile.marks import beyond, compiled
+from symmfd._compile.routines import ABANDON
 from symmfd._compile.signature import Registers
 from symmfd._geodesics.refinement.loops.energy import at_node, differentiate, evaluate
 from symmfd._geodesics.refinement.loops.group import Group, Rule, loaded, store, unpack_rule
@@ -23,6 +24,8 @@ _MOST_PRODUCTS = 60
 def truncated_newton(job: Newton) -> None:
     rule = unpack_rule(job.rule, job.degree, job.nodes)
     for first in range(0, job.listed, LANES):
+        if job.stop[0] == ABANDON:
+            break
         group = loaded(job, first)
         _load_compliances(job, group, first)
         _minimise(job, group, rule)
@@ -50,7 +53,7 @@ def _minimise(job: Newton, group: Group, rule: Rule) -> None:
     energy = evaluate(group, rule, group.path)
     active = abs(energy) < 1e300
     for _ in range(job.most_steps):
-        if not any_of(active):
+        if job.stop[0] or not any_of(active):
             break
         gain, unsolved = _conjugate_gradients(job, group, rule, energy, active)
         lowered, _, fraction = descend(
