@@ -28,7 +28,7 @@ def run(command: Callable[[], None]) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
-        with _collecting_warnings() as doubts, _stopping_on_termination(), showing_progress():
+        with _collecting_warnings() as warned, _stopping_on_termination(), showing_progress():
             status = _status_of(command)
             sys.stdout.flush()
     except BrokenPipeError:
@@ -41,10 +41,10 @@ def run(command: Callable[[], None]) -> int:
         if os.environ.get("SYMMFD_TRACEBACK"):
             raise
         return _report(error)
-    for doubt in list(doubts)[:_MOST_WARNINGS]:
-        _say("warning", doubt)
-    if len(doubts) > _MOST_WARNINGS:
-        _say("warning", f"and {len(doubts) - _MOST_WARNINGS} more.")
+    for warning in list(warned)[:_MOST_WARNINGS]:
+        _say("warning", warning)
+    if len(warned) > _MOST_WARNINGS:
+        _say("warning", f"and {len(warned) - _MOST_WARNINGS} more.")
     return status
 
 

@@ -44,7 +44,7 @@ def structure(formulas: Formulas) -> Structure:
         return Structure(
             has_unique_geodesics=is_unique,
             has_creased_arrays=has_creased_arrays(formulas.geometry),
-            is_landscape=_is_landscape(formulas),
+            is_terrain=_is_terrain(formulas),
         )
     model, consulted = closed_forms.constant_curvature(formulas), unit_parameters(formulas)
     facts: dict[str, Any] = closed_forms.facts_of(model) if model else {}
@@ -88,7 +88,7 @@ def structure(formulas: Formulas) -> Structure:
     return Structure(findings, conserved=[i for i in conserved if i not in coupled], **facts)
 
 
-def _is_landscape(formulas: Formulas) -> bool:
+def _is_terrain(formulas: Formulas) -> bool:
     plan, heights, facts = formulas.embedding[:2], formulas.embedding[2:], outline(formulas)
     calls = (part for part in parts(heights) if isinstance(part, Call))
     return (

@@ -92,15 +92,17 @@ def reduced_metric(formulas: Formulas) -> Entries:
             continue
         for x in formulas.coordinates:
             if x in symbols_in(entries[position]) and is_free_of(entries[position], x):
-                entries[position] = _pinned(entries[position], x)
+                entries[position] = _substituted(entries[position], x)
     return entries
 
 
-def _pinned(entry: Any, x: Any) -> Any:
+def _substituted(entry: Any, x: Any) -> Any:
     for value in (sp.S.Zero, sp.S.One):
-        pinned = entry.xreplace({x: value})
-        if not pinned.has(sp.nan, sp.zoo, sp.oo, -sp.oo, sp.I) and is_zero(pinned - entry):
-            return pinned
+        substituted = entry.xreplace({x: value})
+        if not substituted.has(sp.nan, sp.zoo, sp.oo, -sp.oo, sp.I) and is_zero(
+            substituted - entry
+        ):
+            return substituted
     return entry
 
 

@@ -243,7 +243,7 @@ class ClosedForm:
         is_square, rows, columns = rows is columns, self._as_read(rows), self._as_read(columns)
         prepared, by_row = kernel("distance_column")(columns), kernel("distance_row")
         if is_square and by_row.broadcasts:
-            # Here a pair is dear, so little more than the upper triangle is computed.
+            # Here a pair is expensive, so little more than the upper triangle is computed.
             values = np.zeros((len(rows), len(rows)))
             for strip in blocks(len(rows), _STRIP):
                 values[strip, strip.start :] = by_row.sweep(rows[strip], prepared[strip.start :])

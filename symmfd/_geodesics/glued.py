@@ -104,7 +104,7 @@ class Glued:
         others, unsure = self._gluings.around(starts, bound, limits)
         others = others.take(np.arange(len(pairs), len(others.rows)))
         # The least length that an image which could not be solved might have.
-        doubt = np.where(best.status == Status.FAILED, starts.values, np.inf)
+        lower_bound = np.where(best.status == Status.FAILED, starts.values, np.inf)
         order = np.lexsort((others.values, others.rows))
         ranks = np.arange(len(order)) - np.searchsorted(others.rows[order], others.rows[order])
         for rank in range(_MOST_SOLVES + 1):
@@ -117,13 +117,15 @@ class Glued:
             floor = np.where(new.status == Status.IMPRECISE, new.length - new.error, tried.values)
             shorter = new.length < lengths[rows]
             open_question = (new.status > Status.OK) & (new.status < Status.NO_PATH) & ~shorter
-            doubt[rows] = np.minimum(doubt[rows], np.where(open_question, floor, np.inf))
+            lower_bound[rows] = np.minimum(
+                lower_bound[rows], np.where(open_question, floor, np.inf)
+            )
             rows = rows[shorter]
             for name in Solution.NUMBERS:
                 getattr(best, name)[rows] = getattr(new, name)[shorter]
             lengths[rows] = new.length[shorter]
             chosen.points[rows], chosen.slopes[rows] = tried.points[shorter], tried.slopes[shorter]
-        return np.asarray(unsure | (doubt < lengths * (1 - 2 * rtol)))
+        return np.asarray(unsure | (lower_bound < lengths * (1 - 2 * rtol)))
 
     def _lower_bound(self, a: Floats) -> Gauge:
         """A path is at least as long as any one coordinate's change, over its greatest rate."""

@@ -7,13 +7,14 @@ from functools import partial
 
 import numpy as np
 
-from symmfd._base.arrays import Floats, Ints, Mask
+from symmfd._base.arrays import Ints
 from symmfd._base.locks import cached_property
 from symmfd._base.threads import until
 from symmfd._geodesics.refinement.incumbents import Incumbents
 from symmfd._geodesics.refinement.newton import Problem
 from symmfd._geodesics.refinement.pool import Outcome
-from symmfd._geodesics.refinement.refiner import posed, refine
+from symmfd._geodesics.refinement.refiner import refine
+from symmfd._geodesics.refinement.truncated import uses_truncated_newton
 from symmfd._geodesics.restarts.bends import Bends
 from symmfd._geodesics.restarts.driver import Move, restarted
 from symmfd._geodesics.restarts.features import Features
@@ -24,83 +25,84 @@ from symmfd._geodesics.restarts.minima import Minima
 from symmfd._geodesics.restarts.screening import is_worth_screening, screened
 from symmfd._geodesics.restarts.subpaths import (
     MANY_ROUTES,
-    TOO_MANY_RIVALS,
-    TWO_CHOICES,
+    SEVERAL_MINIMA,
+    TOO_MANY_MINIMA,
     by_parts,
     has_many_routes,
 )
-from symmfd._geodesics.search.landscape import TIGHT, Landscape
+from symmfd._geodesics.search.regions import Regions
 from symmfd._geodesics.search.routes import Routes
 from symmfd._geodesics.search.search import COMPLETE, PARTIAL, UNRESOLVED, Search
+from symmfd._geodesics.search.terrain import TIGHT, TerrainSearch
 from symmfd._geodesics.solution import Pairs
+from symmfd._geodesics.status import Searched
 from symmfd._geometry.features import has_sharp_ridge
 from symmfd._geometry.space import Space
 
 
 class Plan:
-    """The space's sample box is the region. Each part is made when it is first needed."""
+    """The region is the space's sample box. Each part is made when it is first needed."""
 
     def __init__(self, space: Space) -> None:
-        self.space, self.search, self._landscape = space, Search(space), Landscape(space)
+        self.space, self.search, self._terrain = space, Search(space), TerrainSearch(space)
 
-    def solve(
-        self, problem: Problem, best: Incumbents, pairs: Pairs, rows: Ints
-    ) -> tuple[Incumbents, Mask, Mask]:
-        """Search for these pairs' shortest paths.
+    def solve(self, problem: Problem, best: Incumbents, pairs: Pairs, rows: Ints) -> Searched:
+        """Find routes for these rows of the pairs, refine them, and restart from each move.
 
-        Also returns, for all the pairs, which searches were not finished and which found no route.
         Raises `OutOfTime` if the deadline passes before there are routes.
         """
-        space, searches = self.space, not self.search.is_needless or self.space.domain.constrained
+        space = self.space
+        searches = not self.search.is_needless or space.domain.constrained
         problem = replace(problem, space=space, find_modes=searches and space.dim == 2)
-        coverage, has_route = np.full(len(best), COMPLETE), np.ones(len(best), bool)
-        best, rows = self._without_a_roadmap(problem, best, pairs, rows, coverage)
-        if not len(rows):
-            return best, coverage > COMPLETE, ~has_route
+        if self._is_a_flat_torus:
+            return self._by_nearest_images(problem, best, pairs, rows)
+        if self._terrain.is_rugged:
+            best, rows = self._over_terrain(problem, best, pairs, rows)
+            if not len(rows):
+                return Searched.complete(best)
+
+        coverage = np.full(len(best), COMPLETE)
         with until(problem.effort.deadline):
-            routes, covered = self.search.routes(pairs.take(rows))
-        coverage[rows] = np.maximum(
-            coverage[rows], covered if space.dim < 3 else np.maximum(covered, PARTIAL)
-        )
+            routes, coverage[rows] = self.search.routes(pairs.take(rows))
         routes = replace(routes, pairs=rows[routes.pairs])
-        has_route[rows], has_route[routes.pairs] = not self.search.uses_grid, True
+        has_no_route = np.full(len(best), self.search.uses_grid)
+        has_no_route[routes.pairs] = False
         outcome, owners = self._refined(problem, best, routes)
         if not searches or space.dim == 1:
-            return outcome.best, np.zeros(len(best), bool), ~has_route
-        first, rivals = outcome.best, np.zeros(len(best), np.int64)
+            return Searched(outcome.best, np.zeros(len(best), bool), has_no_route)
+
+        first, minima = outcome.best, np.zeros(len(best), np.int64)
         if space.dim == 2 and (has_many := has_many_routes(routes, len(best))).any():
-            is_rival = Minima(len(best)).add(best, outcome, owners)
-            rivals = np.bincount(owners[is_rival], minlength=len(best))
-            rivals *= has_many & ~first.on_boundary
-        moves = self._moves(problem, first, pairs, rows, coverage, rivals)
+            is_new = Minima(len(best)).add(best, outcome, owners)
+            minima = np.bincount(owners[is_new], minlength=len(best))
+            minima *= has_many & ~first.on_boundary
+        moves = self._moves(problem, first, pairs, rows, coverage, minima)
         best, is_unfinished = restarted(problem, first, moves)
-        # Where the best of very many local minima was not the best path, more may have been missed.
+        # If a restart beat the best of very many local minima, others may have been missed too.
         is_beaten = best.length + best.error < first.length - first.error
-        is_unfinished |= is_beaten & (rivals > TOO_MANY_RIVALS)
-        return best, is_unfinished | (coverage == UNRESOLVED), ~has_route
+        is_unfinished |= is_beaten & (minima > TOO_MANY_MINIMA)
+        return Searched(best, is_unfinished | (coverage == UNRESOLVED), has_no_route)
 
-    def lone_routes(self, a: Floats, b: Floats) -> Routes | None:
-        """One pair's routes, if refining them is all that `solve` would do."""
-        routes = self.search.lone(a, b) if self._needs_routes_alone else None
-        return None if routes is None or has_many_routes(routes, 1)[0] else routes
+    def _by_nearest_images(
+        self, problem: Problem, best: Incumbents, pairs: Pairs, rows: Ints
+    ) -> Searched:
+        """On a flat torus the shortest path is the chord to the nearest point of a lattice."""
+        chords, is_certain = self._images.chords(pairs, rows)
+        found = Searched.complete(refine(replace(problem, find_modes=False), best, chords).best)
+        found.is_unsearched[rows] = ~is_certain
+        return found
 
-    def _without_a_roadmap(
-        self, problem: Problem, best: Incumbents, pairs: Pairs, rows: Ints, coverage: Ints
+    def _over_terrain(
+        self, problem: Problem, best: Incumbents, pairs: Pairs, rows: Ints
     ) -> tuple[Incumbents, Ints]:
-        """Where the kind of space has a surer way than a roadmap. Returns the other pairs too."""
-        if self._landscape.is_rugged:
-            with until(problem.effort.deadline):
-                routes, is_sure = self._landscape.routes(pairs, rows, problem.rtol)
-            problem = replace(problem, find_modes=problem.rtol < TIGHT, are_distinct=True)
-            return refine(problem, best, routes).best, rows[~is_sure]
-        if not self._is_a_flat_torus:
-            return best, rows
-        chords, is_listed = self._images.chords(pairs, rows)
-        coverage[rows[~is_listed]] = UNRESOLVED
-        return refine(replace(problem, find_modes=False), best, chords).best, rows[:0]
+        """Refine the routes of `TerrainSearch`. Also returns the rows that it could not settle."""
+        with until(problem.effort.deadline):
+            routes, is_certain = self._terrain.routes(pairs, rows, problem.rtol)
+        problem = replace(problem, find_modes=problem.rtol < TIGHT, are_distinct=True)
+        return refine(problem, best, routes).best, rows[~is_certain]
 
     def _refined(self, problem: Problem, best: Incumbents, routes: Routes) -> tuple[Outcome, Ints]:
-        """Also returns the pair of each route that was refined."""
+        """Refine the routes that pass screening. Also returns the pair of each of those."""
         starts = None
         if len(routes.pairs) and is_worth_screening(self.space):
             routes, starts = screened(self.space, routes)
@@ -113,9 +115,9 @@ class Plan:
         pairs: Pairs,
         rows: Ints,
         coverage: Ints,
-        rivals: Ints,
+        minima: Ints,
     ) -> list[Move]:
-        """`rivals` counts each pair's other local minima, if it is long and on a surface."""
+        """The moves that apply. `minima` counts the other local minima of each long 2-d pair."""
         space, moves = self.space, []
         if self._landmarks is not None:
             moves.append(Move(partial(self._landmarks.propose, pairs), rows, uses_the_path=False))
@@ -125,16 +127,16 @@ class Plan:
             moves.append(Move(partial(head_waves, space), rows))
         if space.dim > 2 and len(space.domain.periodic):
             moves.append(Move(self._images, rows))
+        # Among creases no route is dropped early, so more minima are counted for the same choices.
+        fewest = MANY_ROUTES if problem.constrained().is_sliding else SEVERAL_MINIMA
         # A pair that did not converge is flagged already, and its parts would be as slow to fail.
-        # Among creases every route is followed to its end, so none of the rivals goes uncounted.
-        fewest = MANY_ROUTES if posed(problem).is_sliding else TWO_CHOICES
-        has_many = (rivals >= fewest) & (best.error <= problem.rtol * best.length)
+        has_many = (minima >= fewest) & (best.error <= problem.rtol * best.length)
         if has_many.any():
             solve = partial(self._of_parts, problem)
             moves.append(Move(partial(by_parts, space, solve), np.flatnonzero(has_many)))
-        if len(partly_seen := rows[(coverage[rows] == PARTIAL) | (space.dim > 2)]):
+        if len(partly_covered := rows[(coverage[rows] == PARTIAL) | (space.dim > 2)]):
             bends = Bends(space, best, self.search.uses_grid)
-            moves.append(Move(bends, partly_seen, is_random=True))
+            moves.append(Move(bends, partly_covered, is_random=True))
         return moves
 
     def _of_parts(self, problem: Problem, pairs: Pairs) -> Incumbents:
@@ -142,17 +144,24 @@ class Plan:
         return self._refined(problem, nothing, self.search.thorough.routes(pairs)[0])[0].best
 
     @cached_property
-    def _needs_routes_alone(self) -> bool:
-        space = self.space
-        if space.dim > 2 or posed(Problem(space, 1.0)).has_marks or is_worth_screening(space):
+    def regions(self) -> Regions:
+        return Regions(self.space)
+
+    @cached_property
+    def is_smooth(self) -> bool:
+        """Whether plain Newton steps from a smooth start are all that refinement needs."""
+        problem = Problem(self.space, 1.0).constrained()
+        return not (
+            problem.has_marks or has_sharp_ridge(self.space) or uses_truncated_newton(problem)
+        )
+
+    @cached_property
+    def needs_only_a_roadmap(self) -> bool:
+        """Whether, on a smooth space, `solve` would refine a roadmap's routes and do no more."""
+        if self.space.dim > 2 or is_worth_screening(self.space):
             return False
         has_moves = self._features.projections or self._landmarks is not None
-        return not (
-            has_moves
-            or has_sharp_ridge(space)
-            or self._landscape.is_rugged
-            or self._is_a_flat_torus
-        )
+        return not (has_moves or self._terrain.is_rugged or self._is_a_flat_torus)
 
     @property
     def _is_a_flat_torus(self) -> bool:

@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-import threading
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
-from typing import Any
 
 import numpy as np
 
@@ -17,23 +15,21 @@ from symmfd._base.locks import cached_property
 from symmfd._base.threads import OutOfTime
 from symmfd._definition.limits import SOLVER_DIMENSION
 from symmfd._geodesics.plan import Plan
+from symmfd._geodesics.refinement.attempts import attempt
 from symmfd._geodesics.refinement.curves import SpectralCurves
 from symmfd._geodesics.refinement.incumbents import Incumbents
-from symmfd._geodesics.refinement.lone import LonePair
 from symmfd._geodesics.refinement.newton import Problem
 from symmfd._geodesics.refinement.polar_paths import finished_at_poles
 from symmfd._geodesics.refinement.poles import Poles
-from symmfd._geodesics.refinement.refiner import attempt, posed, refine
-from symmfd._geodesics.refinement.truncated import is_worth_approaching
-from symmfd._geodesics.search.regions import Regions
+from symmfd._geodesics.refinement.refiner import refine
 from symmfd._geodesics.search.routes import Routes
+from symmfd._geodesics.single_pair import SinglePairSolver
 from symmfd._geodesics.solution import FULL_EFFORT, Curves, Effort, Pairs, Solution, Status
-from symmfd._geodesics.status import verdict
-from symmfd._geometry.features import has_sharp_ridge
+from symmfd._geodesics.status import Searched, verdict
 from symmfd._geometry.paths import Paths
 from symmfd._geometry.space import Space
 
-# The error estimate needs a resolved path.
+# The error estimate holds only on a path that is resolved at least this well.
 _LOOSEST_RTOL = 1e-2
 _PLANS_KEPT = 32
 
@@ -49,11 +45,9 @@ class Spectral:
         self._plan_in = lru_cache(_PLANS_KEPT)(
             lambda box: Plan(space.with_box(*np.reshape(box, (2, -1))))
         )
-        self._per_thread = threading.local()
         self.needs_no_search = self._plan.search.is_needless
-        self.batch = max(
-            16, (16384 if self.needs_no_search or space.dim < 3 else 8192) // space.dim**2
-        )
+        entries = 16384 if self.needs_no_search or space.dim < 3 else 8192
+        self.batch = max(16, entries // space.dim**2)
 
     def solve(
         self,
@@ -62,45 +56,15 @@ class Spectral:
         previous: Curves | None = None,
         effort: Effort = FULL_EFFORT,
     ) -> Solution:
-        space, problem = (
-            self._space,
-            Problem(self._space, min(rtol, _LOOSEST_RTOL), effort, self._poles),
-        )
-        best, in_reserve = self._coincident(pairs), None
+        problem = Problem(self._space, min(rtol, _LOOSEST_RTOL), effort, self._poles)
+        best = self._coincident(pairs)
         with np.errstate(invalid="ignore", over="ignore", divide="ignore"):
             if isinstance(previous, SpectralCurves):
-                best = attempt(posed(problem), best, previous.moved_to(pairs, best.length > 0)).best
-            is_unsearched, has_no_route = np.isinf(best.length), np.zeros(len(pairs), bool)
-            if not effort.search or effort.deadline < np.inf:
-                quick = self._from_chords(problem, best, pairs, np.flatnonzero(is_unsearched))
-                if effort.search and not effort.is_late:
-                    # Kept aside, so that a limit which is not reached changes no answer.
-                    best, in_reserve = (
-                        replace(best, stores=quick.stores),
-                        quick.without_lower_bounds(),
-                    )
-                else:
-                    best = quick
-                    is_unsearched &= ~(self.needs_no_search & best.has_path & ~best.on_boundary)
-            rows = np.flatnonzero(is_unsearched & (effort.search | ~best.has_path))
-            with suppress(OutOfTime):
-                rows = rows[:0] if effort.is_late else rows
-                for plan, own in self._by_region(pairs, rows):
-                    if plan is None:
-                        best, is_unsearched[own] = (
-                            self._from_chords(problem, best, pairs, own),
-                            False,
-                        )
-                        continue
-                    best, is_unfinished, is_cut_off = plan.solve(problem, best, pairs, own)
-                    is_unsearched[own], has_no_route[own] = (
-                        is_unfinished[own] | effort.is_late,
-                        is_cut_off[own],
-                    )
-            if in_reserve is not None and effort.is_late:
-                best = in_reserve.merged(best, np.arange(len(best)))
-            best, at_poles = finished_at_poles(problem, best, pairs)
-            error, status = verdict(space, pairs, best, rtol, is_unsearched, has_no_route)
+                warm_starts = previous.moved_to(pairs, best.length > 0)
+                best = attempt(problem.constrained(), best, warm_starts).best
+            found = self._within_effort(problem, best, pairs)
+            best, at_poles = finished_at_poles(problem, found.best, pairs)
+            error, status = verdict(self._space, pairs, replace(found, best=best), rtol)
 
         failed = status >= Status.FAILED
         gradient = np.where((best.length == 0)[:, None, None], 0, best.gradient)
@@ -109,48 +73,55 @@ class Spectral:
             error=np.where(failed, np.nan, error),
             status=status,
             gradient=np.where(failed[:, None, None], np.nan, gradient),
-            curves=SpectralCurves(pairs, best, space, at_poles),
+            curves=SpectralCurves(pairs, best, self._space, at_poles),
         )
 
-    def lone(self, a: Floats, b: Floats, rtol: float) -> float | None:
-        """The length that `solve` gives one pair, if it is `OK` and can be had at once."""
-        domain, rtol = self._space.domain, min(rtol, _LOOSEST_RTOL)
-        is_usual = self.needs_no_search or self._regions.holds(a, b)
-        is_direct = self.needs_no_search if is_usual else self._regions.sort(a[None], b[None])[1][0]
-        if is_direct and self._needs_one_attempt:
-            step = domain.difference(a, b) if len(domain.periodic) else b - a
-            return self._lone_pair(rtol).from_chord(a, step)
-        if not is_usual or (routes := self._plan.lone_routes(a, b)) is None:
-            return None
-        return self._lone_pair(rtol).from_routes(routes)
-
-    def _lone_pair(self, rtol: float) -> LonePair:
-        kept: dict[Any, LonePair] = vars(self._per_thread)
-        if rtol not in kept:
-            kept.clear()
-            find_modes = not self.needs_no_search and self._space.dim == 2
-            kept[rtol] = LonePair(
-                Problem(self._space, rtol, poles=self._poles, find_modes=find_modes)
-            )
-        return kept[rtol]
+    def single(self, a: Floats, b: Floats, rtol: float) -> float | None:
+        """The length that `solve` would give one pair, or None if the pair needs `solve` itself."""
+        return self._single.length(a, b, min(rtol, _LOOSEST_RTOL))
 
     @cached_property
-    def _needs_one_attempt(self) -> bool:
-        problem = posed(Problem(self._space, 1.0))
-        return not (
-            problem.has_marks or has_sharp_ridge(self._space) or is_worth_approaching(problem)
-        )
-
-    @cached_property
-    def _regions(self) -> Regions:
-        return Regions(self._space)
+    def _single(self) -> SinglePairSolver:
+        return SinglePairSolver(self._plan, self._poles)
 
     def _coincident(self, pairs: Pairs) -> Incumbents:
-        """The length 0 for two names of one point, and nothing yet for the rest."""
+        """The length 0 where both ends are the same point, and no path yet for the other pairs."""
         same = ~self._space.domain.difference(pairs.a, pairs.b).any(axis=1)
         if self._poles is not None:
             same |= self._poles.share_a_pole(pairs.a, pairs.b)
         return Incumbents.none(np.where(same, 0, np.inf), self._space.dim)
+
+    def _within_effort(self, problem: Problem, best: Incumbents, pairs: Pairs) -> Searched:
+        """Solve the pairs that have no length yet, with as much search as the effort allows."""
+        effort, is_open = problem.effort, np.isinf(best.length)
+        if effort == FULL_EFFORT:
+            return self._search(problem, Searched.before(best, is_open), pairs, is_open)
+        local = self._from_chords(problem, best, pairs, np.flatnonzero(is_open))
+        if effort.is_late or not effort.search:
+            is_open &= ~(self.needs_no_search & local.has_path & ~local.on_boundary)
+            is_blocked = is_open & ~local.has_path
+            return self._search(problem, Searched.before(local, is_open), pairs, is_blocked)
+        # The chords' geodesics count only if time runs out, so a generous limit changes no answer.
+        best = replace(best, stores=local.stores)
+        found = self._search(problem, Searched.before(best, is_open), pairs, is_open)
+        if effort.is_late:
+            merged = local.without_lower_bounds().merged(found.best, np.arange(len(pairs)))
+            return replace(found, best=merged)
+        return found
+
+    def _search(self, problem: Problem, found: Searched, pairs: Pairs, chosen: Mask) -> Searched:
+        """Search for the chosen pairs, one region at a time, until the deadline."""
+        if problem.effort.is_late or not chosen.any():
+            return found
+        with suppress(OutOfTime):
+            for plan, rows in self._by_region(pairs, np.flatnonzero(chosen)):
+                if plan is None:
+                    own = Searched.complete(self._from_chords(problem, found.best, pairs, rows))
+                else:
+                    own = plan.solve(problem, found.best, pairs, rows)
+                    own.is_unsearched[rows] |= problem.effort.is_late
+                found = found.updated(rows, own)
+        return found
 
     def _from_chords(
         self, problem: Problem, best: Incumbents, pairs: Pairs, rows: Ints
@@ -160,13 +131,11 @@ class Spectral:
         return refine(problem, best, Routes.of(chords, rows)).best
 
     def _by_region(self, pairs: Pairs, rows: Ints) -> Iterator[tuple[Plan | None, Ints]]:
-        """Each plan with its pairs. None stands for the chord, which serves a short pair."""
-        if not len(rows):
-            return
-        if self.needs_no_search and self._needs_one_attempt:
+        """Each region's plan with its pairs. The plan is None for pairs with only one geodesic."""
+        if self.needs_no_search and self._plan.is_smooth:
             yield None, rows
             return
-        is_usual, is_short, boxes = self._regions.sort(pairs.a[rows], pairs.b[rows])
+        is_usual, is_short, boxes = self._plan.regions.sort(pairs.a[rows], pairs.b[rows])
         groups: list[tuple[Plan | None, Mask]] = [(self._plan, is_usual), (None, is_short)]
         yield from ((plan, rows[own]) for plan, own in groups if own.any())
         if len(rest := rows[~is_usual & ~is_short]):

@@ -21,7 +21,7 @@ _NARROW = 0.01, 0.03
 # Off a surface, an entry of an array is narrow too if it is under the first share of the usual
 # entry's width, and under the second share of the box.
 _STANDS_OUT, _WIDEST = 0.25, 0.1
-# And so narrow that joints must slide with it.
+# And so narrow that breakpoints must slide with it.
 _SHARP = 0.01
 _MOST_LISTED, _SPACES_KEPT = 12, 32
 #: The levels that are examined one by one, and the features that restarts visit.
@@ -39,7 +39,7 @@ _VANISHED = 1e-9
 
 
 @dataclass(frozen=True)
-class Sightings:
+class FeaturePoints:
     """Points on features. Each has its level, and its width in the units given: 0 at a pole."""
 
     points: Floats
@@ -47,24 +47,24 @@ class Sightings:
     widths: Floats
 
 
-def kinds(space: Space) -> Floats:
+def level_kinds(space: Space) -> Floats:
     """For each level: 1 for a step's, 0 for a pole's, and -1 for a crease's."""
     # The steps in the terms of a quadrature rule are no features of the integral.
-    if space.is_plain or space.program.outline.integrand:
+    if space.is_polynomial or space.program.outline.integrand:
         return np.empty(0)
     return space.program.kernel("level_widths")(np.zeros((1, space.dim)))[0, 1:]
 
 
 def has_sharp_ridge(space: Space) -> bool:
-    """Whether some feature is so narrow that a path crosses it only with joints that slide."""
+    """Whether some feature is so narrow that a path crosses it only with breakpoints that slide."""
     widths = narrow_levels(space)[1]
     return bool(((widths > 0) & (widths < _SHARP)).any())
 
 
 @lru_cache(_SPACES_KEPT)
 def ridges(space: Space) -> list[tuple[int, float]]:
-    """The levels that joints may keep to, with their widths: none is a singular point's."""
-    widths, (narrow, sizes) = kinds(space), narrow_levels(space)
+    """The levels that breakpoints may keep to, with their widths: none is a singular point's."""
+    widths, (narrow, sizes) = level_kinds(space), narrow_levels(space)
     steps = np.flatnonzero(widths > 0)
     levels = np.union1d(narrow[sizes > 0], steps if len(steps) <= _MOST_LISTED else steps[:0])
     return [(int(level), float(widths[level])) for level in levels]
@@ -77,10 +77,10 @@ def narrow_levels(space: Space) -> tuple[Ints, Floats]:
 
     Of those that mark the same place, as the steps of one ridge do, only the first is listed.
     """
-    smooth, (lower, upper) = np.flatnonzero(kinds(space) >= 0), space.domain.box
+    smooth, (lower, upper) = np.flatnonzero(level_kinds(space) >= 0), space.domain.box
     if not len(smooth) or not len(space.probes):
         return smooth[:0], np.empty(0)
-    found = sightings(space, space.probes[:8], upper - lower, smooth)
+    found = feature_points(space, space.probes[:8], upper - lower, smooth)
     listed: list[int] = []
     narrow = (found.widths < _NARROW[space.dim > 2]) & is_inside(space, found.points)
     for level in np.unique(found.levels[narrow]):
@@ -106,7 +106,7 @@ def is_inside(space: Space, points: Floats) -> Mask:
     return np.asarray(((points > domain.lower + inset) & (points < domain.upper - inset)).all(1))
 
 
-def sightings(space: Space, starts: Floats, units: Floats, wanted: Ints) -> Sightings:
+def feature_points(space: Space, starts: Floats, units: Floats, wanted: Ints) -> FeaturePoints:
     """From each start, the nearest point of each of the wanted levels' features, if it has one."""
     levels, points = wanted.repeat(len(starts)), np.tile(starts, (len(wanted), 1))
     usual = np.nanmedian(
@@ -114,14 +114,14 @@ def sightings(space: Space, starts: Floats, units: Floats, wanted: Ints) -> Sigh
     )
     points = onto_levels(space, points, levels, np.broadcast_to(units, points.shape))
     value, slope, bend = level_at(space, points, levels)
-    kind, value = kinds(space)[levels], np.abs(value)
+    kind, value = level_kinds(space)[levels], np.abs(value)
     size = np.where(kind > 0, 1, value * (value > _VANISHED * usual.repeat(len(starts))))
     with np.errstate(all="ignore"):
         across = size / np.linalg.norm(slope * units, axis=1)
         around = np.sqrt(size / np.linalg.norm(bend * np.outer(units, units), axis=(1, 2)))
     widths = np.where(size > 0, np.fmin(across, around), 0)
     seen = np.where(kind == 0, np.isfinite(value), value < _ACTIVE) & space.domain.contains(points)
-    return Sightings(points[seen], levels[seen], widths[seen])
+    return FeaturePoints(points[seen], levels[seen], widths[seen])
 
 
 def onto_levels(space: Space, points: Floats, levels: Ints, units: Floats) -> Floats:

@@ -29,17 +29,17 @@ def resolved_pieces(
 ) -> tuple[Pieces, Floats]:
     """Pieces that each hide a length within their element's tolerance, and those lengths."""
 
-    def doubt_of(pieces: Pieces) -> Floats:
+    def bound_of(pieces: Pieces) -> Floats:
         curves = space.in_own_chart(pieces.curves)
-        doubt = hidden_length(space.program.kernel("enclosure"), curves, INTEGRATED, jumps)
-        if len(rows := np.flatnonzero(np.isinf(doubt))):
+        bound = hidden_length(space.program.kernel("enclosure"), curves, INTEGRATED, jumps)
+        if len(rows := np.flatnonzero(np.isinf(bound))):
             # Where the metric has no value there is nothing to resolve: the length will be NaN.
             ends = pieces.take(rows).curves
             middles = ends.origins + ends.coefficients[:, [0, -1]].mean(axis=1)
-            doubt[rows[~np.isfinite(space.speed(middles, np.ones_like(middles)))]] = 0
-        return doubt
+            bound[rows[~np.isfinite(space.speed(middles, np.ones_like(middles)))]] = 0
+        return bound
 
-    return resolved(paths, chosen, doubt_of, tolerance, ways)
+    return resolved(paths, chosen, bound_of, tolerance, ways)
 
 
 def in_groups(paths: Paths, elements: Ints) -> list[Ints]:
@@ -52,23 +52,23 @@ def missed_by_nodes(space: Space, paths: Paths, tolerance: Floats, jumps: bool =
     """`tolerance` is the length, for each element, that is too small to look for."""
     count = len(paths.spans)
     missed = Missed(np.zeros(count), np.zeros(count), np.ones(count, np.int64))
-    if space.is_plain:
+    if space.is_polynomial:
         return missed
     kernel = space.program.kernel("enclosure")
     missed.error[:] = hidden_length(kernel, space.in_own_chart(paths), SEEN, jumps)
     missed.error[np.isnan(tolerance)] = 0
     for rows in in_groups(paths, np.flatnonzero(missed.error > tolerance)):
         whole = Pieces.whole(paths).take(rows)
-        pieces, doubts = resolved_pieces(space, paths, rows, tolerance, jumps=jumps)
+        pieces, bounds = resolved_pieces(space, paths, rows, tolerance, jumps=jumps)
         lengths, energies = integrals(space.speed, pieces.curves)
-        length, energy, doubt, counts = (
+        length, energy, bound, counts = (
             np.bincount(pieces.elements, values, count)[rows]
-            for values in (lengths, energies / pieces.width, doubts, None)
+            for values in (lengths, energies / pieces.width, bounds, None)
         )
         own_length, own_energy = integrals(space.speed, whole.curves)
         gaps = np.abs(length - own_length) + np.abs(np.sqrt(energy) - np.sqrt(own_energy))
         missed.length[rows], missed.pieces[rows] = length - own_length, counts
-        missed.error[rows] = np.where(gaps >= 0, gaps + doubt, np.inf)
+        missed.error[rows] = np.where(gaps >= 0, gaps + bound, np.inf)
     return missed
 
 

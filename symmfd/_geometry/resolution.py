@@ -100,11 +100,11 @@ def hidden_length(kernel: Kernel, paths: Paths, sweep: float, jumps: bool) -> Fl
 
 
 def resolved(
-    paths: Paths, chosen: Ints, doubt_of: Callable[[Pieces], Floats], tolerance: Floats, ways: int
+    paths: Paths, chosen: Ints, bound_of: Callable[[Pieces], Floats], tolerance: Floats, ways: int
 ) -> tuple[Pieces, Floats]:
-    """Split the chosen elements until the doubt of each piece is within its element's tolerance.
+    """Split the chosen elements until the bound of each piece is within its element's tolerance.
 
-    Returns the pieces and their doubts. A path that needs too many keeps its doubt. Round a
+    Returns the pieces and their bounds. A path that needs too many keeps its bound. Round a
     singular point, where there is no bound however small the piece, the last and smallest is taken
     to hide nothing.
     """
@@ -112,21 +112,21 @@ def resolved(
         Pieces.whole(paths).take(chosen),
         _MOST_PIECES[0] + _MOST_PIECES[1] * paths.counts,
     )
-    done, doubts = [pieces.take(np.arange(0))], [np.empty(0)]
+    done, bounds = [pieces.take(np.arange(0))], [np.empty(0)]
     while len(pieces):
         checkpoint()
-        doubt, is_least = doubt_of(pieces), pieces.width < _NARROWEST
-        doubt[is_least & np.isinf(doubt)] = 0
-        stays = (doubt <= tolerance[pieces.elements]) | is_least
+        bound, is_least = bound_of(pieces), pieces.width < _NARROWEST
+        bound[is_least & np.isinf(bound)] = 0
+        stays = (bound <= tolerance[pieces.elements]) | is_least
         owners = paths.owners[pieces.elements]
         budget -= ways * np.bincount(owners[~stays], minlength=len(paths))
         stays |= budget[owners] < 0
         done.append(pieces.take(stays))
-        doubts.append(doubt[stays])
+        bounds.append(bound[stays])
         if stays.all():
             break
         pieces = pieces.take(~stays).split(ways)
-    return Pieces.joined(done), np.concatenate(doubts)
+    return Pieces.joined(done), np.concatenate(bounds)
 
 
 def integrals(speed: Callable[[Floats, Floats], Floats], curves: Paths) -> tuple[Floats, Floats]:

@@ -69,7 +69,7 @@ class Space:
         return over_boxes(function, *own, sweep=sweep, along_a_curve=False, jumps=jumps)
 
     @cached_property
-    def is_plain(self) -> bool:
+    def is_polynomial(self) -> bool:
         """Whether the metric is a polynomial of low degree, which has no narrow feature."""
         # With no sweep allowed every nonlinear step hides its range, which here is NaN.
         wide = np.full((1, self.dim), np.nan), np.full((1, self.dim), np.nan)

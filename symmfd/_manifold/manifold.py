@@ -239,7 +239,7 @@ class Manifold:
         """
         request = Request.of(method, self._rtol(rtol), n_jobs, errors, time_limit, method_options)
         given, (a, b) = (a, b), as_ends(self._space, a, b)
-        if a.ndim == b.ndim == 1 and (length := request.lone(self._geometry, a, b)) is not None:
+        if a.ndim == b.ndim == 1 and (length := request.single(self._geometry, a, b)) is not None:
             return length
         batch, solution, counts = self._solve(a, b, request, keep_curves=False, given=given)
         warn_of(counts)

@@ -92,7 +92,9 @@ class Measure:
 
     def checked(self, pairs: Pairs, status: Ints) -> Ints:
         """Raise for a failed pair unless NaN was asked for. Returns the statuses to warn of."""
-        return self.request.doubts(self.geometry.space, pairs, status, self.effort.is_late)
+        return self.request.checked_statuses(
+            self.geometry.space, pairs, status, self.effort.is_late
+        )
 
     def _numbers(self, pairs: Pairs) -> list[np.ndarray]:
         solved = solve_all(

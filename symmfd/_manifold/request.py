@@ -142,7 +142,7 @@ class Request:
             )
         return geometry.best
 
-    def lone(self, geometry: Geometry, a: Floats, b: Floats) -> float | None:
+    def single(self, geometry: Geometry, a: Floats, b: Floats) -> float | None:
         """One pair's length, if the solver has a quick way to it and is sure of it."""
         if (
             self.method not in ("auto", "spectral")
@@ -151,10 +151,12 @@ class Request:
             or "distance" in geometry.program.definition.keys
         ):
             return None
-        quick = getattr(self.solver(geometry), "lone", None)
+        quick = getattr(self.solver(geometry), "single", None)
         return quick(a, b, self.rtol) if quick else None
 
-    def doubts(self, space: Space, pairs: Pairs, status: Ints, is_late: bool = False) -> Ints:
+    def checked_statuses(
+        self, space: Space, pairs: Pairs, status: Ints, is_late: bool = False
+    ) -> Ints:
         """Raise for a failed pair unless NaN was asked for. Returns the statuses to warn of."""
         counts = np.bincount(status, minlength=len(Status))
         if counts[Status.FAILED :].any() and self.errors == "raise":

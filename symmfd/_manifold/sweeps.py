@@ -164,11 +164,14 @@ class FieldSweep(Sweep):
         lengths, errors = np.full(len(pairs), np.nan), np.full(len(pairs), np.inf)
         status, rtol = np.full(len(pairs), int(Status.OK)), measure.request.rtol
         with until(measure.effort.deadline), suppress(OutOfTime):
-            for rows, found, doubts in self._fields.improved(measure.geometry.space, pairs):
-                is_known = doubts < np.inf
-                lengths[rows[is_known]], errors[rows[is_known]] = found[is_known], doubts[is_known]
+            for rows, found, estimates in self._fields.improved(measure.geometry.space, pairs):
+                is_known = estimates < np.inf
+                lengths[rows[is_known]], errors[rows[is_known]] = (
+                    found[is_known],
+                    estimates[is_known],
+                )
         status[~(errors <= self._fields.rtol * lengths)] = Status.IMPRECISE
-        is_open = (status != Status.OK) & (not self._fields.has_the_last_word)
+        is_open = (status != Status.OK) & (not self._fields.exceeds_solver_budget)
         rows = np.flatnonzero(is_open | np.isinf(errors))
         solved = solve_all(measure.solver, pairs.take(rows), rtol, 1, effort=measure.effort)
         lengths[rows], errors[rows], status[rows] = solved.length, solved.error, solved.status

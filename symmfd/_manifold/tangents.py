@@ -19,7 +19,7 @@ from symmfd._geodesics.dispatch import Geometry
 from symmfd._geodesics.ivp.flow import flow
 from symmfd._geodesics.maps import starts as starting
 from symmfd._geodesics.maps import tangent
-from symmfd._geodesics.maps.formulas import astray, factors, formula, without_value
+from symmfd._geodesics.maps.formulas import factors, formula, outside_domain, without_value
 from symmfd._geodesics.maps.mean import Cost, frechet_means, moved
 from symmfd._geodesics.maps.shooting import ACCURATE, shoot
 from symmfd._geodesics.solution import Pairs, Solution, Status
@@ -60,7 +60,9 @@ def _mapped(
         return general(geometry, a, *others)
     # A first point that was broadcast has the work on it done once.
     found = closed(a[:1] if a.strides[0] == 0 else a, *others)
-    if len(rows := astray(geometry.space, found) if name == "exp" else without_value(found)):
+    if len(
+        rows := outside_domain(geometry.space, found) if name == "exp" else without_value(found)
+    ):
         found[rows] = general(geometry, a[rows], *(array[rows] for array in others))
     return found
 
@@ -99,7 +101,11 @@ def _solved(geometry: Geometry, pairs: Pairs, rtol: float, n_jobs: int | None) -
     with np.errstate(invalid="ignore"):
         close_enough = solved.error <= space.default_rtol * solved.length
     close_enough &= solved.status == Status.IMPRECISE
-    warn_of(_FINE.doubts(geometry.space, pairs, np.where(close_enough, Status.OK, solved.status)))
+    warn_of(
+        _FINE.checked_statuses(
+            geometry.space, pairs, np.where(close_enough, Status.OK, solved.status)
+        )
+    )
     return solved
 
 
@@ -143,7 +149,7 @@ def weighted_mean(
     points, weights = points[weights > 0], weights[weights > 0]
     cost = Cost(geometry, points, np.zeros(len(points), np.int64), weights, n_jobs)
     found = [frechet_means(cost, starting.quick_start(geometry, points, weights), 1e-9)]
-    # Through a model each step is dear, so one descent has to do.
+    # Through a model each step is expensive, so one descent has to do.
     is_enough = not geometry.space.has_formula or starting.seems_global(
         geometry, points, found[0].points[0]
     )

@@ -50,9 +50,9 @@ def share_out(
 
 
 def _relayed(outcomes: Iterator[tuple[Any, list[Warning]]]) -> Iterator[Any]:
-    for result, doubts in outcomes:
-        for doubt in doubts:
-            warnings.warn(doubt, stacklevel=2)
+    for result, warned in outcomes:
+        for warning in warned:
+            warnings.warn(warning, stacklevel=2)
         yield result
 
 
@@ -116,21 +116,21 @@ def _on_a_worker(job: bytes, task: bytes) -> tuple[Any, list[Warning]]:
     """The result, and our warnings, which the user would not see in the worker's log."""
     work, shared = _opened(job)
     with _listening:
-        _task.doubts = []
+        _task.warned = []
         try:
-            return work(shared, pickle.loads(task)), _task.doubts
+            return work(shared, pickle.loads(task)), _task.warned
         finally:
-            del _task.doubts
+            del _task.warned
 
 
 @contextmanager
-def _doubts_to_their_tasks() -> Iterator[None]:
+def _warnings_to_their_tasks() -> Iterator[None]:
     with warnings.catch_warnings():
         show = warnings.showwarning
 
         def keep(message: Any, *place: Any, **options: Any) -> None:
-            if isinstance(message, SymmfdWarning) and hasattr(_task, "doubts"):
-                _task.doubts.append(message)
+            if isinstance(message, SymmfdWarning) and hasattr(_task, "warned"):
+                _task.warned.append(message)
             else:
                 show(message, *place, **options)
 
@@ -139,7 +139,7 @@ def _doubts_to_their_tasks() -> Iterator[None]:
         yield
 
 
-_task, _listening = threading.local(), SharedContext(_doubts_to_their_tasks)
+_task, _listening = threading.local(), SharedContext(_warnings_to_their_tasks)
 
 
 @lru_cache(maxsize=1)

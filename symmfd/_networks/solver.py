@@ -70,11 +70,13 @@ class PolylineSolver:
             now = [own for own in waiting if len(own[0]) == fewest]
             lines, owners, before = map(np.array, zip(*now, strict=True))
             found = relaxed(space, self._metric, lines, _DESCENT * rtol, effort)
-            lengths, doubts, chords = self._measured(found.lines, found.squares, _MEASURING * rtol)
+            lengths, estimates, chords = self._measured(
+                found.lines, found.squares, _MEASURING * rtol
+            )
             segments, is_first = lines.shape[1] - 1, np.isinf(before)
             gains = (
                 np.abs(before - lengths)
-                + doubts
+                + estimates
                 + np.nan_to_num(found.unfinished * lengths, posinf=0)
             )
             for row in np.argsort(lengths)[::-1]:

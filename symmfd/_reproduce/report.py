@@ -89,12 +89,12 @@ def _perform(experiment: Experiment, step: Callable[[], None]) -> Section:
         section = experiment.work(step)
     for warning in caught:
         warnings.warn(f"{section.title}: {warning.message}", warning.category, stacklevel=1)
-    doubts = list(
+    warned = list(
         dict.fromkeys(str(w.message) for w in caught if issubclass(w.category, SymmfdWarning))
     )
-    notes = [f"Warning: {doubt}" for doubt in doubts[:_MOST_WARNINGS]]
-    if len(doubts) > _MOST_WARNINGS:
-        notes.append(f"There were {len(doubts) - _MOST_WARNINGS} more warnings.")
+    notes = [f"Warning: {warning}" for warning in warned[:_MOST_WARNINGS]]
+    if len(warned) > _MOST_WARNINGS:
+        notes.append(f"There were {len(warned) - _MOST_WARNINGS} more warnings.")
     return replace(section, text=[*section.text, *notes])
 
 

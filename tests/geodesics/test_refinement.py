@@ -8,6 +8,8 @@ import pytest
 from symmfd import Manifold
 from symmfd._compile.program import Program
 from symmfd._definition.catalogue import find
+from symmfd._geodesics.refinement.attempts import attempt
+from symmfd._geodesics.refinement.continuation import polyline_start
 from symmfd._geodesics.refinement.incumbents import Candidates, Incumbents
 from symmfd._geodesics.refinement.loops.pool_signature import (
     BEATEN,
@@ -21,8 +23,6 @@ from symmfd._geodesics.refinement.mesh import Mesh
 from symmfd._geodesics.refinement.newton import Problem, newton_solve
 from symmfd._geodesics.refinement.poles import Poles
 from symmfd._geodesics.refinement.pool import Outcome
-from symmfd._geodesics.refinement.refiner import attempt, posed
-from symmfd._geodesics.refinement.starts import polyline_start
 from symmfd._geodesics.restarts.minima import Minima
 from symmfd._geodesics.solution import FULL_EFFORT
 from symmfd._geometry.paths import Paths
@@ -41,11 +41,13 @@ def chords(a, b, pieces=1):
 def refined(problem, paths, best=None):
     """All the paths are candidates of one pair."""
     candidates = Candidates(paths, np.zeros(len(paths), np.int64), np.arange(len(paths)))
-    return attempt(posed(problem), best or Incumbents.none(np.array([np.inf]), 2), candidates)
+    return attempt(
+        problem.constrained(), best or Incumbents.none(np.array([np.inf]), 2), candidates
+    )
 
 
 def solve(space, paths, **options):
-    return newton_solve(Problem(space, 1e-12, **options), Mesh.plain(paths))
+    return newton_solve(Problem(space, 1e-12, **options), Mesh.unmarked(paths))
 
 
 @pytest.mark.parametrize("rtol", [1e-2, 1e-4, 1e-7])

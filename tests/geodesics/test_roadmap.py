@@ -4,11 +4,12 @@ import numpy as np
 import pytest
 
 from symmfd import Manifold, Status
-from symmfd._geodesics.search import atlas, roadmap
+from symmfd._geodesics.search import cache as roadmap_cache
 from symmfd._geodesics.search import grid as grids
+from symmfd._geodesics.search import roadmap
+from symmfd._geodesics.search.boxes import widened
 from symmfd._geodesics.search.cells import Cells, stencil
 from symmfd._geodesics.search.lattice import Lattice
-from symmfd._geodesics.search.windows import widened
 
 XY = ["x", "y"]
 
@@ -100,7 +101,7 @@ def test_tables_that_are_dropped_for_room_change_no_answer(monkeypatch):
         np.random.default_rng(0).uniform(-4, 4, (2, 50, 2)),
     )
     kept, crowded = Manifold(*keys).distance(a, b), Manifold(*keys)
-    monkeypatch.setattr(atlas, "_TABLE_BYTES_KEPT", 0)
+    monkeypatch.setattr(roadmap_cache, "_TABLE_BYTES_KEPT", 0)
     assert crowded.distance(a, b).tolist() == crowded.distance(a, b).tolist() == kept.tolist()
 
 
@@ -115,7 +116,7 @@ def test_tables_that_are_dropped_for_room_change_no_answer(monkeypatch):
 def test_a_lone_pair_takes_the_short_way_to_the_length_that_a_batch_has(keys):
     manifold, (a, b) = Manifold(XY, **keys), np.random.default_rng(0).uniform(-2, 2, (2, 60, 2))
     b[:5] = a[:5] + 1e-3
-    alone = [manifold._geometry.spectral.lone(*ends, 1e-8) for ends in zip(a, b, strict=True)]
+    alone = [manifold._geometry.spectral.single(*ends, 1e-8) for ends in zip(a, b, strict=True)]
     answered = np.array([length is not None for length in alone])
     assert answered[:5].all() and answered.mean() > 0.8
     found = np.array(alone, float)[answered]

@@ -6,7 +6,7 @@ import pytest
 from symmfd import Manifold
 from symmfd._geodesics.refinement.mesh import Mesh
 from symmfd._geodesics.refinement.newton import Problem, newton_solve
-from symmfd._geodesics.refinement.truncated import approached
+from symmfd._geodesics.refinement.truncated import truncated_newton
 from symmfd._geometry.paths import Paths
 
 DIM = 16
@@ -36,17 +36,18 @@ def chords(space, degree):
 @pytest.mark.parametrize("degree", [2, 6])
 def test_they_end_where_the_exact_steps_do(space, degree):
     paths = chords(space, degree)
-    exact = newton_solve(Problem(space, 1e-12), Mesh.plain(paths)).paths.coefficients
-    gap = approached(Problem(space, 1e-12), paths).coefficients - exact
+    exact = newton_solve(Problem(space, 1e-12), Mesh.unmarked(paths)).paths.coefficients
+    gap = truncated_newton(Problem(space, 1e-12), paths).coefficients - exact
     assert np.abs(gap).max() < 1e-5 * np.abs(paths.coefficients - exact).max()
 
 
 def test_a_path_does_not_depend_on_those_that_share_its_register(space):
     paths = chords(space, 6)
     alone = [
-        approached(Problem(space, 1e-6), paths.take(np.array([row]))) for row in range(len(paths))
+        truncated_newton(Problem(space, 1e-6), paths.take(np.array([row])))
+        for row in range(len(paths))
     ]
-    together = approached(Problem(space, 1e-6), paths).coefficients
+    together = truncated_newton(Problem(space, 1e-6), paths).coefficients
     assert np.array_equal(together, np.concatenate([own.coefficients for own in alone]))
 
 

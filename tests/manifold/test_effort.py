@@ -71,7 +71,7 @@ def endless_solve(request, monkeypatch):
     monkeypatch.setattr(newton, "_MOST_UNINTERRUPTED", 0)
     space = symmfd.load("helicoid", backend=request.param)._space
     chord = Paths.chords(np.zeros((1, 2)), np.ones((1, 2)), DEGREE)
-    call = newton.NewtonCall(newton.Problem(space, 1e-8), Mesh.plain(chord), 1)
+    call = newton.NewtonCall(newton.Problem(space, 1e-8), Mesh.unmarked(chord), 1)
     call.job.order[:], call.job.tolerances[:] = 0, -1
     return call
 

@@ -42,10 +42,10 @@ def test_sweeping_converges_at_second_order_under_oblique_anisotropy(dim):
     plain = points @ np.array([[1, 0, 0], [1, 1, 0], [0, 2, 1]])[-dim:, -dim:]
     chords = np.linalg.norm(plain[1:] - plain[0], axis=1)
     truth = 2 * np.arcsinh(chords / (2 * np.sqrt(plain[1:, -1] * plain[0, -1])))
-    window = np.array([[-1.5] * (dim - 1) + [0.7], [2.5] * (dim - 1) + [2.7]])
+    box = np.array([[-1.5] * (dim - 1) + [0.7], [2.5] * (dim - 1) + [2.7]])
     coarse, fine = (
         np.abs(
-            Table(space, window, np.full(dim, cells), 1e-4).measured(from_the_first(points)) - truth
+            Table(space, box, np.full(dim, cells), 1e-4).measured(from_the_first(points)) - truth
         ).mean(axis=1)
         for cells in (16, 64)
     )

@@ -53,16 +53,16 @@ class Eigenvalues(OnSymmetric):
 
     def refined(self, values: Any, first: Any, whitening: Any) -> Any:
         """Where they span many decades, from singular values, which each keep their digits."""
-        doubtful = numpy.abs(values[0]) < _SMALLEST_SHARE * values[-1]
-        if doubtful.any():
+        is_small = numpy.abs(values[0]) < _SMALLEST_SHARE * values[-1]
+        if is_small.any():
             first, whitening = (
-                numpy.broadcast_to(matrices, doubtful.shape + self.square)[doubtful]
+                numpy.broadcast_to(matrices, is_small.shape + self.square)[is_small]
                 for matrices in (first, whitening)
             )
             own, rows = decomposed(symmetric_parts(first)[0])
             product = whitening @ (numpy.sqrt(own)[..., None] * rows).swapaxes(-1, -2)
-            doubtful[doubtful] = definite = numpy.isfinite(product).all(axis=(1, 2))
-            values[:, doubtful] = singular_values(product[definite]).T ** 2
+            is_small[is_small] = definite = numpy.isfinite(product).all(axis=(1, 2))
+            values[:, is_small] = singular_values(product[definite]).T ** 2
         return values
 
     def rounding_scales(self, values: Any) -> Any:

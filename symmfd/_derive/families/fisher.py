@@ -62,11 +62,11 @@ def _check_total(definition: Definition, family: Family, placement: Placement | 
         with np.errstate(all="ignore"):
             terms = np.nan_to_num(weights * np.exp(logarithm(family.probes, at)), posinf=1e300)
         totals.append(terms.sum(axis=1))
-    doubt = 3 * np.ptp(totals, axis=0)
+    error = 3 * np.ptp(totals, axis=0)
     if math.isinf(support.upper - support.lower) or placement:
         # A tail so heavy that the rule ends before it does.
-        doubt += 1e4 * (terms[:, -1] + terms[:, 0] * bool(placement))
-    excess = np.abs(totals[0] - 1) - np.minimum(doubt, 0.05)
+        error += 1e4 * (terms[:, -1] + terms[:, 0] * bool(placement))
+    excess = np.abs(totals[0] - 1) - np.minimum(error, 0.05)
     if excess[row := int(excess.argmax())] > _NORMALISED:
         named = zip(definition.coordinates, family.probes[row], strict=True)
         place = ", ".join(f"{name} = {value:.4g}" for name, value in named)

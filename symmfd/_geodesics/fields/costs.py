@@ -39,7 +39,7 @@ class Costs:
         return cls(pair * (100 if is_creased else 1), 4 + density.entries / 50)
 
     def by_the_solver(self, spans: Floats) -> Floats:
-        """Of each pair, from the share of the window that it spans."""
+        """Of each pair, from the share of the box that it spans."""
         return self.pair * (2 * spans).clip(_SHORT_PAIR, 1)
 
     def of_a_node(self, sources: int) -> float:
@@ -49,7 +49,7 @@ class Costs:
     def by_tables(self, sources: Ints, apart: Floats, sides: Floats, growths: Floats) -> Floats:
         """Of all the pairs, on tables so many times finer than one. Infinite past the largest.
 
-        On that one, the pairs are `apart` by so many cells, and the window has these `sides`.
+        On that one, the pairs are `apart` by so many cells, and the box has these `sides`.
         """
         reaches, dim = np.maximum.reduceat(apart, by_source(sources)[1][:-1]), len(sides)
         nodes, fields = sides.prod(), _fields(len(reaches))

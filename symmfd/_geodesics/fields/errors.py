@@ -1,8 +1,8 @@
 """Give each length from a table its error.
 
 A traced path is no shorter than the geodesic, and the field, less its own error, is no longer. The
-paths measure that error. A second table, with cells twice as wide and a wider window, shows the
-error of the table itself, and any way round the outside of the first window.
+paths measure that error. A second table, with cells twice as wide and a wider box, shows the
+error of the table itself, and any way round the outside of the first box.
 """
 
 from __future__ import annotations
@@ -62,7 +62,7 @@ def _with_others_around(pairs: Pairs, copies: int, table: Table) -> Pairs:
     """Each pair, and after it copies whose targets are moved at random."""
     moves = np.random.default_rng(0).uniform(-1, 1, (len(pairs), copies, pairs.a.shape[1]))
     moves *= _AROUND * table.cells_apart(pairs)[:, None, None] * table.cell
-    targets = (pairs.b[:, None] + moves).clip(*table.window)
+    targets = (pairs.b[:, None] + moves).clip(*table.box)
     targets[:, 0] = pairs.b
     points = np.vstack([pairs.points, *targets])
     return Pairs(points, pairs.first.repeat(copies), np.arange(len(pairs.points), len(points)))

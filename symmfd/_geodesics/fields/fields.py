@@ -29,7 +29,7 @@ _RESOLVED = 1e-2
 
 # By dimension: the fewest cells along an axis.
 _FEWEST_CELLS = {2: 64, 3: 24}
-# How far each window reaches past the points, as a share of their box.
+# How far each box reaches past the points, as a share of their box.
 _FINE_MARGIN, _COARSE_MARGIN = 0.2, 0.4
 # The features of the formula are looked for in blocks, so many to an axis.
 _BLOCKS = {2: 16, 3: 6}
@@ -41,7 +41,7 @@ _GRID_SWEEP = 0.6
 _BUDGET = 1e7
 # The longest ratio of a table's sides.
 _MOST_OBLONG = 16
-# No cell is narrower than one in so many of the first window.
+# No cell is narrower than one in so many of the first box.
 _FINEST = 2**16
 # How many times finer the next table might be. One step goes so far at most, since errors are hard
 # to foresee; and a table is not remade for less than the least.
@@ -55,7 +55,7 @@ class Fields:
     """What the tasks of one call share. Each makes its own tables."""
 
     rtol: float
-    #: The usual length of a unit step along each axis; the sides of the call's window, and of a
+    #: The usual length of a unit step along each axis; the sides of the call's box, and of a
     #: cell that hides no feature.
     scales: Floats
     sides: Floats
@@ -73,12 +73,12 @@ class Fields:
         scales = np.median(space.scales(points[:: len(points) // 64 + 1]), axis=0)
         if not ((scales > 0) & (scales < np.inf)).all():
             return None
-        window = _window(space, points, scales, _FINE_MARGIN)
-        if not ((widths := window[1] - window[0]) > 0).all():
+        box = _bounding_box(space, points, scales, _FINE_MARGIN)
+        if not ((widths := box[1] - box[0]) > 0).all():
             return None
         sides = np.maximum(widths * scales, (widths * scales).max() / _MOST_OBLONG)
         cells = fewest * sides / np.exp(np.log(sides).mean())
-        while cells.prod() <= MOST_NODES and _hides_features(space, window, cells):
+        while cells.prod() <= MOST_NODES and _hides_features(space, box, cells):
             # The solver's work grows with the features along a path, and the rivals round them.
             cells, costs = 2**0.25 * cells, replace(costs, pair=2**0.75 * costs.pair)
         if cells.prod() > min(MOST_NODES, pairs * costs.pair / costs.of_a_node(sources)):
@@ -91,7 +91,7 @@ class Fields:
         return 1 + int(max(_NODES_AT_ONCE / nodes / 2, _TABLES_AT_ONCE * self.costs.metric))
 
     @property
-    def has_the_last_word(self) -> bool:
+    def exceeds_solver_budget(self) -> bool:
         """Whether a pair is past the solver's budget, so an imprecise length stands."""
         return self.costs.pair > _BUDGET
 
@@ -102,7 +102,7 @@ class Fields:
         while len(chosen := self._worth_a_table(space, pairs, rows, excesses <= 1, cell)):
             own, rest = pairs.take(chosen), np.setdiff1d(rows, chosen, assume_unique=True)
             fine = self._table(space, own, _FINE_MARGIN, cell)
-            coarse = self._table(space, own, _COARSE_MARGIN, 2 * cell, fine.window)
+            coarse = self._table(space, own, _COARSE_MARGIN, 2 * cell, fine.box)
             growth = 1.0
             if not excesses.any() and len(pilots := _pilots(own)):
                 foreseen = self._excesses(*lengths_and_errors(fine, coarse, own.take(pilots)))
@@ -134,9 +134,9 @@ class Fields:
     def _table(
         self, space: Space, pairs: Pairs, margin: float, cell: Floats, inner: Floats | None = None
     ) -> Table:
-        window = _window(space, _ends(pairs), self.scales, margin)
-        cells = np.ceil(np.ptp(window, axis=0) / cell).clip(4)
-        return Table(space, window, cells.astype(np.int64), self.rtol, inner)
+        box = _bounding_box(space, _ends(pairs), self.scales, margin)
+        cells = np.ceil(np.ptp(box, axis=0) / cell).clip(4)
+        return Table(space, box, cells.astype(np.int64), self.rtol, inner)
 
     def _excesses(self, lengths: Floats, errors: Floats) -> Floats:
         with np.errstate(invalid="ignore"):
@@ -157,14 +157,14 @@ class Fields:
         return best
 
     def _spans(self, space: Space, pairs: Pairs) -> Floats:
-        """The share of the call's window that each pair spans."""
+        """The share of the call's box that each pair spans."""
         return np.asarray(
             np.abs(space.domain.difference(pairs.a, pairs.b) / self.sides).max(axis=1)
         )
 
     def _table_costs(self, space: Space, pairs: Pairs, cell: Floats, growths: Floats) -> Floats:
         apart = np.abs(space.domain.difference(pairs.a, pairs.b) / cell).max(axis=1)
-        sides = np.ptp(_window(space, _ends(pairs), self.scales, _FINE_MARGIN), axis=0) / cell
+        sides = np.ptp(_bounding_box(space, _ends(pairs), self.scales, _FINE_MARGIN), axis=0) / cell
         return self.costs.by_tables(pairs.first, apart, sides, growths)
 
 
@@ -179,14 +179,14 @@ def _ends(pairs: Pairs) -> Floats:
     return pairs.points[np.flatnonzero(np.bincount(np.r_[pairs.first, pairs.second]))]
 
 
-def _window(space: Space, points: Floats, scales: Floats, share: float) -> Floats:
+def _bounding_box(space: Space, points: Floats, scales: Floats, share: float) -> Floats:
     domain, lower, upper = space.domain, points.min(axis=0), points.max(axis=0)
     reach = share * ((upper - lower) * scales).max() / scales
-    window = np.array([lower - reach, upper + reach]).clip(domain.lower, domain.upper)
-    return np.where(domain.periods > 0, [domain.box[0], domain.box[0] + domain.periods], window)
+    box = np.array([lower - reach, upper + reach]).clip(domain.lower, domain.upper)
+    return np.where(domain.periods > 0, [domain.box[0], domain.box[0] + domain.periods], box)
 
 
-def _hides_features(space: Space, window: Floats, cells: Floats) -> bool:
+def _hides_features(space: Space, box: Floats, cells: Floats) -> bool:
     """By interval bounds over blocks of cells, since a step's sweep grows with the width.
 
     Those bounds are too loose for a spline, whose grid says itself how fine its features are.
@@ -194,9 +194,9 @@ def _hides_features(space: Space, window: Floats, cells: Floats) -> bool:
     if not space.has_formula:
         return False
     counts = np.maximum(cells * _BLOCKS[space.dim] // cells.max(), 1).astype(np.int64)
-    widths = (window[1] - window[0]) / counts
-    centres = window[0] + widths * (np.indices(tuple(counts)).reshape(space.dim, -1).T + 0.5)
-    cell = (window[1] - window[0]) / cells
+    widths = (box[1] - box[0]) / counts
+    centres = box[0] + widths * (np.indices(tuple(counts)).reshape(space.dim, -1).T + 0.5)
+    cell = (box[1] - box[0]) / cells
     if (most := grid_features(space, centres, cell).max()) > 0:
         narrow, share = narrow_levels(space)[1], (cell / np.ptp(space.domain.box, axis=0)).min()
         return bool(most > _GRID_SWEEP or (_SWEEP * narrow[narrow > 0] < share).any())

@@ -112,7 +112,7 @@ class Sweeping(NamedTuple):
         return "dim", "terms", "lanes", "corners"
 
 
-class LoneSweeping(Sweeping):
+class SingleSweeping(Sweeping):
     """From one source, in a third of the time that a register would take."""
 
     kinds: ClassVar = {BySource: Float64s}
@@ -120,4 +120,4 @@ class LoneSweeping(Sweeping):
 
 STENCILS = Routine(Stencils, "stencils.build")
 SWEEP = Routine(Sweeping, "sweeping.sweep")
-SWEEP_ALONE = Routine(LoneSweeping, "sweeping.sweep")
+SWEEP_ALONE = Routine(SingleSweeping, "sweeping.sweep")

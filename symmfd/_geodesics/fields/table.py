@@ -16,7 +16,7 @@ from symmfd._geodesics.fields.signatures import STENCILS, SWEEP, SWEEP_ALONE, By
 from symmfd._geodesics.solution import Pairs, by_source
 from symmfd._geometry.space import Space
 
-# Outside the inner window a step is cheaper by so many times the tolerance.
+# Outside the inner box a step is cheaper by so many times the tolerance.
 _DISCOUNT = 3
 #: A node takes 150 to 350 bytes.
 MOST_NODES = 3_000_000
@@ -28,25 +28,25 @@ _SHARE_IN_THE_CONE, _NODES_IN_THE_CONE = 0.06, 500
 
 
 class Table:
-    """A periodic axis spans its period. Any other has a node on each face of the window.
+    """A periodic axis spans its period. Any other has a node on each face of the box.
 
-    Outside an `inner` window travel is made cheaper, so that a way round there shows up even if it
+    Outside an `inner` box travel is made cheaper, so that a way round there shows up even if it
     gains less than the table's own error.
     """
 
     def __init__(
-        self, space: Space, window: Floats, cells: Ints, rtol: float, inner: Floats | None = None
+        self, space: Space, box: Floats, cells: Ints, rtol: float, inner: Floats | None = None
     ) -> None:
-        self._space, self._rtol, self.window, dim = space, rtol, window, space.dim
+        self._space, self._rtol, self.box, dim = space, rtol, box, space.dim
         self.is_smooth = space.has_formula and not space.program.structure.has_creased_arrays
-        self.cell = (window[1] - window[0]) / cells
+        self.cell = (box[1] - box[0]) / cells
         is_periodic = space.domain.periods > 0
         shape = tuple(cells + ~is_periodic)
         self.nodes = math.prod(shape)
-        middle = space.metric(window.mean(axis=0)[None])[0].diagonal() * self.cell**2
+        middle = space.metric(box.mean(axis=0)[None])[0].diagonal() * self.cell**2
         #: The length of a cell, which keeps the table within the range of single precision.
         self._unit = math.sqrt(middle.max()) if 0 < middle.max() < np.inf else 1.0
-        lower, upper = window
+        lower, upper = box
         axes = [np.linspace(lower[k], upper[k], cells[k] + 1)[: shape[k]] for k in range(dim)]
         self._metrics = self._tabulated(axes)
         if inner is not None:
@@ -119,7 +119,7 @@ class Table:
         return metrics
 
     def _places(self, points: Floats) -> Floats:
-        return (self._space.domain.wrap(points) - self.window[0]) / self.cell
+        return (self._space.domain.wrap(points) - self.box[0]) / self.cell
 
     def _metrics_at(self, places: Floats) -> Floats:
         from scipy.ndimage import map_coordinates

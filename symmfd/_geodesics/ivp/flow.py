@@ -87,7 +87,7 @@ def flow(space: Space, given: Floats, tolerance: float = TOLERANCE, beside: floa
 def _advance(space: Space, rows: Ints, **job: Any) -> None:
     program, domain = space.program, space.domain
     # Past the solver's limit there are no interval bounds.
-    looks = job["tolerance"] <= _ROUGH and space.dim <= SOLVER_DIMENSION and not space.is_plain
+    looks = job["tolerance"] <= _ROUGH and space.dim <= SOLVER_DIMENSION and not space.is_polynomial
     loop.FLOW(
         **job,
         momentum_kernel=program.kernel("momentum"),

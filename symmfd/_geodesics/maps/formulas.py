@@ -41,7 +41,7 @@ def without_value(vectors: Floats) -> Ints:
     return np.arange(0) if finite.all() else np.flatnonzero(~finite.all(axis=1))
 
 
-def astray(space: Space, ends: Floats) -> Ints:
+def outside_domain(space: Space, ends: Floats) -> Ints:
     """The rows that a formula for exp has not left inside the domain."""
     rows = without_value(ends)
     if space.domain.boundaries and (len(rows) or not all_clear(space, ends)):

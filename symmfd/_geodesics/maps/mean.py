@@ -10,7 +10,7 @@ from symmfd._base.arrays import Floats, Ints, Mask
 from symmfd._base.threads import blocks
 from symmfd._geodesics.batches import solve_all
 from symmfd._geodesics.dispatch import Geometry
-from symmfd._geodesics.maps.formulas import astray, formula, recognised, without_value
+from symmfd._geodesics.maps.formulas import formula, outside_domain, recognised, without_value
 from symmfd._geodesics.maps.shooting import ROUGH, off_singular_sets, shoot
 from symmfd._geodesics.solution import Pairs
 from symmfd._geometry.space import Space
@@ -134,7 +134,7 @@ def moved(geometry: Geometry, points: Floats, steps: Floats) -> tuple[Floats, Fl
         found = np.stack([ends, steps + bend], axis=1)
         if (bent := ~(np.abs(bend).max(axis=1) <= _GENTLE * np.abs(steps).max(axis=1))).any():
             found[bent, 1] = -log(ends[bent], points[bent])
-        found[astray(space, ends)] = np.nan
+        found[outside_domain(space, ends)] = np.nan
     elif not space.has_formula:
         found = np.full(states.shape, np.nan)
     else:

@@ -138,8 +138,8 @@ def carried(geometry: Geometry, a: Floats, b: Floats, velocity: Floats, vectors:
     ends = _in_the_copy_of(geometry, shoot(geometry, states[rows], _CARRYING).states, b[rows])
     result[rows] = ends[:, 2]
     # A shortest path that follows a boundary is no geodesic, so shooting does not retrace it.
-    astray = ~(misses(space, ends[:, 0], b[rows]) <= _ARRIVED * lengths[rows])
-    for row in rows[astray]:
+    has_missed = ~(misses(space, ends[:, 0], b[rows]) <= _ARRIVED * lengths[rows])
+    for row in rows[has_missed]:
         curves = geometry.best.solve(Pairs.of(a[row, None], b[row, None]), 1e-9).curves
         end = np.stack([curves.at(np.ones(1))[0, 0], carry_along(space, curves, vectors[row])])
         carried_there = _in_the_copy_of(geometry, end[None], b[row, None])[0, 1]

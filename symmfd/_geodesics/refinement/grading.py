@@ -1,6 +1,6 @@
 """Grade the mesh across the narrow features that a path crosses.
 
-Each joint there keeps to its own level of the feature, so that the fine elements travel with it. It
+Each breakpoint there keeps to its own level of the feature, so that the fine elements travel with it. It
 does so only where the path crosses the level: one that it merely touches would hold the path back.
 """
 
@@ -9,16 +9,16 @@ from __future__ import annotations
 import numpy as np
 
 from symmfd._base.arrays import Floats, Ints, Mask
-from symmfd._geodesics.refinement.joints import evened
-from symmfd._geodesics.refinement.loops.signatures import HELD, LEVEL, VALUE
+from symmfd._geodesics.refinement.junctions import evened
+from symmfd._geodesics.refinement.loops.signatures import INNER_LEVEL, LEVEL, VALUE
 from symmfd._geodesics.refinement.mesh import Mesh
-from symmfd._geometry.features import kinds, level_at, ridges
+from symmfd._geometry.features import level_at, level_kinds, ridges
 from symmfd._geometry.measuring import resolved_pieces
 from symmfd._geometry.paths import Paths
 from symmfd._geometry.resolution import SEEN, hidden_length, integrals
 from symmfd._geometry.space import Space
 
-# A feature takes the joints that are within this share of the path's time from it.
+# A feature takes the breakpoints that are within this share of the path's time from it.
 _NEAR = 0.1
 # So it does those within half the chord, if that crosses more than so many of its widths.
 _WIDE = 6.0
@@ -40,7 +40,7 @@ def graded(space: Space, mesh: Mesh, rtol: float, even: bool = True) -> Mesh:
     mesh = evened(space, mesh) if even else evened(space, mesh, halvings=0)
 
     paths, marks = mesh.paths, mesh.marks
-    rows, points, before, after = _at_joints(paths)
+    rows, points, before, after = _at_breakpoints(paths)
     levels, values, normals = _nearest_features(space, paths, rows, points, (before + after) / 2)
     sines = _sines(space, points, normals, before, after)
     is_free = (marks[rows, LEVEL] < 0) & ~mesh.normals[rows].any(axis=1)
@@ -54,13 +54,13 @@ def graded(space: Space, mesh: Mesh, rtol: float, even: bool = True) -> Mesh:
     last = np.roll(first, -1)
     first[paths.starts[:-1]] = last[paths.starts[:-1]]
     last[paths.starts[1:] - 1] = first[paths.starts[1:] - 1]
-    marks[:, HELD] = np.where(last >= 0, first, -1)
+    marks[:, INNER_LEVEL] = np.where(last >= 0, first, -1)
     return mesh
 
 
 def turned_back(space: Space, mesh: Mesh) -> Mask:
     """The elements that start at a junction where the path turns back from its feature's level."""
-    rows, points, before, after = _at_joints(mesh.paths)
+    rows, points, before, after = _at_breakpoints(mesh.paths)
     normals = level_at(space, points, mesh.marks[rows, LEVEL])[1]
     sines, turned = _sines(space, points, normals, before, after), _is_on_a_feature(space, mesh)
     turned[rows] &= ~(sines[0] * sines[1] > 0)
@@ -68,13 +68,13 @@ def turned_back(space: Space, mesh: Mesh) -> Mask:
 
 
 def _is_on_a_feature(space: Space, mesh: Mesh) -> Mask:
-    return np.asarray(mesh.marks[:, LEVEL] >= np.count_nonzero(kinds(space) < 0))
+    return np.asarray(mesh.marks[:, LEVEL] >= np.count_nonzero(level_kinds(space) < 0))
 
 
 def _nearest_features(
     space: Space, paths: Paths, rows: Ints, points: Floats, velocities: Floats
 ) -> tuple[Ints, Floats, Floats]:
-    """For each joint: the level of the nearest feature, or -1 if none is near; its value and slope.
+    """For each breakpoint: the level of the nearest feature, or -1 if none is near; its value and slope.
 
     A feature may be near in time, or along the chord: inside one, a poor path may dawdle.
     """
@@ -94,8 +94,8 @@ def _nearest_features(
     return levels, values, normals
 
 
-def _at_joints(paths: Paths) -> tuple[Ints, Floats, Floats, Floats]:
-    """The elements that start at a joint; the joints; the velocities before them and after."""
+def _at_breakpoints(paths: Paths) -> tuple[Ints, Floats, Floats, Floats]:
+    """The elements that start at a breakpoint; the breakpoints; the velocities before them and after."""
     rows = np.delete(np.arange(len(paths.spans)), paths.starts[:-1])
     before = paths.motion(rows - 1, np.ones(1))[1][:, 0] / paths.spans[rows - 1, None]
     points, after = (values[:, 0] for values in paths.motion(rows, np.zeros(1)))

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from symmfd._base.arrays import Floats, Ints, Mask
-from symmfd._geodesics.refinement.loops.signatures import HELD, LEVEL, NORMAL, VALUE
+from symmfd._geodesics.refinement.loops.signatures import INNER_LEVEL, LEVEL, NORMAL, VALUE
 from symmfd._geometry.paths import Paths
 
 #: Of the elements that paths are made of.
@@ -24,14 +24,14 @@ class Mesh:
     marks: Floats
 
     @classmethod
-    def plain(cls, paths: Paths) -> Mesh:
+    def unmarked(cls, paths: Paths) -> Mesh:
         return cls(paths, np.empty((len(paths.spans), 0)))
 
     @classmethod
     def marked(cls, paths: Paths) -> Mesh:
         """With no junctions, and each element's middle for its reference point."""
         marks = np.zeros((len(paths.spans), NORMAL + 2 * paths.origins.shape[1]))
-        marks[:, [LEVEL, HELD]] = -1
+        marks[:, [LEVEL, INNER_LEVEL]] = -1
         return cls(paths, marks).recentred()
 
     @classmethod
@@ -70,7 +70,7 @@ class Mesh:
         return self._divided(self.paths.split(pieces), np.arange(len(pieces)).repeat(pieces))
 
     def release(self, elements: Mask) -> None:
-        """Make the starts of these elements free joints."""
+        """Make the starts of these elements free breakpoints."""
         self.marks[elements, LEVEL], self.marks[elements, VALUE], self.normals[elements] = -1, 0, 0
 
     def _divided(self, paths: Paths, parents: Ints) -> Mesh:

@@ -41,7 +41,7 @@ class Problem:
     #: A Newton step's promised gain is taken to be this share of the true one.
     strictness: float = 1.0
     has_walls: bool = False
-    #: Whether the length is minimised and not the energy, so that joints slide along the path.
+    #: Whether the length is minimised and not the energy, so that breakpoints slide along the path.
     is_sliding: bool = False
     #: Whether the mesh is graded anew in each round. It needs `is_sliding`.
     is_graded: bool = False
@@ -55,6 +55,13 @@ class Problem:
         """For Newton's steps, and for the clearance from walls."""
         least, most = WALL_TOLERANCES
         return max(self.strictness * self.rtol / 4, ROUNDING), min(max(self.rtol, least), most)
+
+    def constrained(self) -> Problem:
+        """With the walls and sliding breakpoints that the space's constraints and creases need."""
+        outline = self.space.program.outline
+        has_walls = self.has_walls or self.space.domain.constrained or outline.has_creases
+        is_sliding = self.is_sliding or outline.has_creases or outline.has_corners
+        return replace(self, has_walls=has_walls, is_sliding=is_sliding)
 
     @property
     def has_marks(self) -> bool:
@@ -70,7 +77,7 @@ class NewtonCall:
         mesh: Mesh,
         most_elements: int,
         routine: Routine = NEWTON,
-        holding: bool = False,
+        on_level_sets: bool = False,
         **fields: Any,
     ) -> None:
         """`fields` replace the usual values in the record `Newton`."""
@@ -78,7 +85,7 @@ class NewtonCall:
         is_branched = problem.has_walls and space.program.outline.has_creases
         energy = fields.get("kernel") or kernel("branch_energy" if is_branched else "energy")
         degree, nodes = paths.degree, max(paths.degree + 2, 5)
-        place_values, place_fit = inner_places(degree, holding * (degree - 1))
+        place_values, place_fit = inner_places(degree, on_level_sets * (degree - 1))
         usual = {
             "kernel": energy,
             "wall_kernel": kernel("walls") if problem.has_walls else None,

@@ -6,11 +6,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from symmfd._geodesics.refinement.attempts import attempt
 from symmfd._geodesics.refinement.curves import PolarPaths
 from symmfd._geodesics.refinement.incumbents import Candidates, Incumbents
 from symmfd._geodesics.refinement.loops.pool_signature import STALLED
 from symmfd._geodesics.refinement.newton import Problem
-from symmfd._geodesics.refinement.refiner import attempt
 from symmfd._geodesics.refinement.tolerances import STRICTNESS
 from symmfd._geodesics.solution import Pairs
 from symmfd._geometry.features import has_sharp_ridge

@@ -22,7 +22,7 @@ from symmfd._geodesics.refinement.loops import pool_signature as at
 from symmfd._geodesics.refinement.loops import signatures as newton
 from symmfd._geodesics.refinement.mesh import DEGREE, Mesh
 from symmfd._geodesics.refinement.newton import NewtonCall, Problem
-from symmfd._geodesics.refinement.truncated import approached, is_worth_approaching
+from symmfd._geodesics.refinement.truncated import truncated_newton, uses_truncated_newton
 from symmfd._geodesics.solution import FULL_EFFORT, Effort
 from symmfd._geometry.basis import basis, restrictions
 from symmfd._geometry.features import has_grids
@@ -106,7 +106,7 @@ class Pool:
         most = _MOST_SLIDING_ELEMENTS if problem.is_sliding else _MOST_ELEMENTS
         self._rounds = at.ROUNDS.bound(
             **{name: getattr(self._newton.job, name) for name in shared.split()},
-            kernel=None if space.is_plain else space.program.kernel("enclosure"),
+            kernel=None if space.is_polynomial else space.program.kernel("enclosure"),
             jumps=float(_jumps_hide(problem)),
             rtol=problem.rtol,
             quadrature_safety=_ACROSS_KNOTS if has_grids(space) else 1.0,
@@ -176,7 +176,7 @@ def refine_candidates(
     count = len(candidates)
     states, endings = np.tile(FIRST_STATE, (count, 1)), np.zeros((count, 3))
     states[:, at.PAIR], states[:, at.ROUTE] = candidates.pairs, np.arange(count)
-    mesh = Mesh.plain(candidates.paths) if marks is None else Mesh(candidates.paths, marks)
+    mesh = Mesh.unmarked(candidates.paths) if marks is None else Mesh(candidates.paths, marks)
     waiting = [_Round(mesh, states, np.tile(problem.tolerances, (count, 1)))] * (count > 0)
     while waiting:
         own = waiting.pop()
@@ -203,13 +203,13 @@ def refine_candidates(
 
 def _run(problem: Problem, pool: Pool, routes: Ints) -> list[Candidates]:
     """Rounds, for as long as the pool serves as it is. Returns the paths that came near a pole."""
-    job, polar, approaches = pool.job, [], is_worth_approaching(problem)
+    job, polar, approaches = pool.job, [], uses_truncated_newton(problem)
     while job.counts[at.PATHS]:
         checkpoint()
         job.counts[at.IS_LAST] = problem.effort.is_late
         if approaches:
             paths = pool.mesh(job.coefficients).paths
-            paths.coefficients[:] = approached(problem, paths).coefficients
+            paths.coefficients[:] = truncated_newton(problem, paths).coefficients
         if (to_inspect := pool.run_round(problem.effort)) is None:
             break
         if to_inspect:

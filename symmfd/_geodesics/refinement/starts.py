@@ -1,57 +1,39 @@
-"""Starts for the routes that smoothing would spoil, or whose smoothed copies led to no geodesic.
-
-Where the metric changes by orders of magnitude along one element, a polynomial swings between its
-nodes and Newton's method follows the swing. A polyline cannot swing. It is minimised, then spaced
-evenly by length again, which moves its vertices to where the metric changes, until it settles.
-"""
+"""Turn a route into the path that Newton's method first starts from."""
 
 import numpy as np
 
 from symmfd._base.arrays import Floats
-from symmfd._geodesics.refinement.grading import graded
-from symmfd._geodesics.refinement.loops import signatures as columns
-from symmfd._geodesics.refinement.mesh import DEGREE, Mesh
-from symmfd._geodesics.refinement.newton import Problem, newton_solve
-from symmfd._geodesics.solution import Effort
+from symmfd._geodesics.refinement.mesh import DEGREE
+from symmfd._geodesics.search.routes import Routes
 from symmfd._geometry.features import crease_sides
 from symmfd._geometry.measuring import element_lengths
-from symmfd._geometry.paths import MOST_PIECES, Paths, ranks
+from symmfd._geometry.paths import Paths, ranks
 from symmfd._geometry.space import Space
 
-_SEGMENTS = 48
-_MOST_ROUNDS, _MOST_HELD_ROUNDS = 40, 6
-_MOST_HELD_ELEMENTS = 80
-_SETTLED = 1e-3
-_MOST_SPLITS = 20
+# The relative accuracy to which segments are measured while a route is pulled taut.
+_RTOL = 1e-3
+_MOST_PASSES = 20
 
 
-def polyline_start(space: Space, routes: Paths, effort: Effort) -> Paths:
-    problem, lengths = Problem(space, _SETTLED / 10, effort), np.full(len(routes), np.inf)
-    rows, finished, order = np.arange(len(routes)), [], []
-    for remaining in reversed(range(_MOST_ROUNDS)):
-        even = Paths.polylines(_by_length(space, routes).at(np.linspace(0, 1, _SEGMENTS + 1)))
-        even.coefficients[even.starts[1:] - 1, 1] = routes.steps
-        new = newton_solve(problem, Mesh.plain(even))
-        # A vertex may go only part of the way to a bound, beyond which the metric may be anything.
-        origins = even.origins[even.owners, None]
-        lower, upper = space.domain.lower - origins, space.domain.upper - origins
-        room = (even.coefficients + 3 * bound for bound in (lower, upper))
-        np.clip(new.paths.coefficients, *(limit / 4 for limit in room), out=new.paths.coefficients)
-        going = ~(np.abs(new.length - lengths) <= _SETTLED * new.length) & (remaining > 0)
-        going &= np.isfinite(new.length) & (not effort.is_late)
-        finished.append(new.paths.take(~going))
-        order.append(rows[~going])
-        routes, rows, lengths = new.paths.take(going), rows[going], new.length[going]
-        if not len(rows):
-            break
-    return Paths.joined(finished).take(np.argsort(np.concatenate(order))).raised(DEGREE)
+def first_start(space: Space, routes: Routes) -> Paths:
+    if must_be_taut(space):
+        return taut(space, routes.lines)[0].raised(DEGREE)
+    if space.program.outline.has_creases:
+        return _simplified(space, routes.lines).raised(DEGREE)
+    return routes.smoothed(DEGREE)
+
+
+def must_be_taut(space: Space) -> bool:
+    """Whether smoothing a route could take it through an obstacle's corner or out of a layer."""
+    outline = space.program.outline
+    return outline.has_corners or (outline.has_creases and space.domain.constrained)
 
 
 def taut(space: Space, lines: Paths) -> tuple[Paths, Floats]:
     """The routes without the corners that a segment cuts at no cost; and their lengths."""
-    lengths = element_lengths(space, lines, _SETTLED)
+    lengths = element_lengths(space, lines, _RTOL)
     is_tried = np.zeros(len(lengths), bool)
-    for attempt in range(_MOST_SPLITS):
+    for attempt in range(_MOST_PASSES):
         rank = ranks(lines.counts)
         is_open = ~is_tried & (rank + 1 < lines.counts[lines.owners])
         if not is_open.any():
@@ -60,7 +42,7 @@ def taut(space: Space, lines: Paths) -> tuple[Paths, Floats]:
             continue
         starts, ends = lines.coefficients[first, 0], lines.coefficients[first + 1, 1]
         chords = Paths.chords(lines.origins[lines.owners[first]] + starts, ends - starts)
-        direct = element_lengths(space, chords, _SETTLED)
+        direct = element_lengths(space, chords, _RTOL)
         cuts = (
             direct <= (lengths[first] + lengths[first + 1]) * (1 + 1e-9)
         ) & ~space.domain.leaves(chords)
@@ -74,7 +56,7 @@ def taut(space: Space, lines: Paths) -> tuple[Paths, Floats]:
     return lines.timed_by(np.nan_to_num(lengths)), lines.total(lengths)
 
 
-def simplified(space: Space, lines: Paths) -> Paths:
+def _simplified(space: Space, lines: Paths) -> Paths:
     """Routes with a vertex on each crease that they cross, and few others: Douglas and Peucker's.
 
     No vertex ends further from the result than one of the route's own steps.
@@ -129,50 +111,3 @@ def simplified(space: Space, lines: Paths) -> Paths:
         np.stack([firsts, vertices[kept]], axis=1),
         spans,
     )
-
-
-def _by_length(space: Space, lines: Paths) -> Paths:
-    """The same polylines, cut until each segment's speed is roughly even, and timed by length."""
-    for _ in range(_MOST_SPLITS):
-        starts = lines.origins[lines.owners] + lines.coefficients[:, 0]
-        steps = lines.coefficients[:, 1] - lines.coefficients[:, 0]
-        speeds = np.nan_to_num(
-            [space.speed(starts + s * steps, steps) for s in (0, 0.5, 1)], posinf=0
-        )
-        lengths = speeds.T @ [1 / 6, 4 / 6, 1 / 6]
-        counts = speeds.max(axis=0) > 1e-3 * lines.total(speeds[1])[lines.owners]
-        uneven = counts & (speeds.max(axis=0) > 1.5 * speeds.min(axis=0))
-        timed = lines.timed_by(lengths)
-        if not uneven.any() or lines.counts.max() > 100 * _SEGMENTS:
-            break
-        lines = lines.split(np.where(uneven, MOST_PIECES, 1))
-    return timed
-
-
-def held_start(space: Space, routes: Paths, effort: Effort) -> Paths:
-    """Paths that cross narrow features as their geodesics do: see `loops.holding`."""
-    problem, paths = Problem(space, _SETTLED / 10, effort, is_sliding=True), routes.raised(DEGREE)
-    rows, lengths, finished, order = np.arange(len(routes)), np.full(len(routes), np.inf), [], []
-    for remaining in reversed(range(_MOST_HELD_ROUNDS)):
-        mesh = graded(space, Mesh.marked(paths), _SETTLED / 100, even=False)
-        new = newton_solve(problem, mesh, holding=True)
-        paths, own = new.paths, new.job.per_element
-        found = paths.total(element_lengths(space, paths, _SETTLED))
-        errors = own[:, columns.RESIDUAL] / own[:, columns.LENGTH]
-        errors += np.abs(own[:, columns.LENGTH] - own[:, columns.MINIMISED])
-        # A path that hid length between its nodes has found a crossing, which the next mesh holds.
-        going = ~(np.abs(found - lengths) < _SETTLED * found) & ~(
-            paths.total(errors) < _SETTLED * found
-        )
-        going |= np.abs(found - new.length) > _SETTLED * found
-        going &= np.isfinite(found) & (paths.counts < _MOST_HELD_ELEMENTS)
-        going &= remaining > 0 and not effort.is_late
-        finished.append(paths.take(~going))
-        order.append(rows[~going])
-        paths = paths.split(1 + (errors > (_SETTLED * found / paths.counts)[paths.owners])).take(
-            going
-        )
-        rows, lengths = rows[going], found[going]
-        if not len(rows):
-            break
-    return Paths.joined(finished).take(np.argsort(np.concatenate(order)))

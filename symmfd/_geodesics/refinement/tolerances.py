@@ -7,7 +7,7 @@ BOUNDARY_TOLERANCE = 1e-6
 WALL_TOLERANCES = BOUNDARY_TOLERANCE / 10, 1e-4
 #: The multipliers tell about the most that the clearance adds to a length. It may add far less. So
 #: the first share of that is taken off the length, and the second is added to the error.
-CLEARANCE_TAKEN, CLEARANCE_DOUBTED = 0.6, 0.5
+CLEARANCE_TAKEN, CLEARANCE_IN_ERROR = 0.6, 0.5
 #: The residual leaves out the curvature terms of the Hessian, which can make the true gap larger.
 RESIDUAL_SAFETY = 3.0
 #: A candidate is dropped once it is longer than the best by this many of its own errors.
@@ -25,3 +25,5 @@ PUSHES = 0.06, -0.06, 0.2, -0.2
 #: Below this second variation the valley's floor is nearly level. A Newton step then promises only
 #: the share `STRICTNESS` of what is still to gain.
 LEVEL_FLOOR, STRICTNESS = 0.01, 1e-4
+#: A route that could not be refined is assumed to shrink to no less than this share of itself.
+UNREFINED = 0.95

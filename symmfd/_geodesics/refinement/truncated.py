@@ -19,7 +19,7 @@ from symmfd._geometry.paths import Paths
 _LEAST_DIMENSIONS = 16
 
 
-def is_worth_approaching(problem: Problem) -> bool:
+def uses_truncated_newton(problem: Problem) -> bool:
     """False where the exact solve alone is faster."""
     if problem.space.dim < _LEAST_DIMENSIONS or problem.has_marks:
         return False
@@ -27,14 +27,14 @@ def is_worth_approaching(problem: Problem) -> bool:
     return energy.is_native and not energy.entries
 
 
-def approached(problem: Problem, paths: Paths) -> Paths:
-    if not is_worth_approaching(problem) or not len(paths):
+def truncated_newton(problem: Problem, paths: Paths) -> Paths:
+    if not uses_truncated_newton(problem) or not len(paths):
         return paths
     middles = paths.origins[paths.owners] + paths.coefficients[:, [0, -1]].mean(axis=1)
     diagonals = np.ascontiguousarray(problem.space.scales(middles) ** 2)
     job = run_once(
         problem,
-        Mesh.plain(paths),
+        Mesh.unmarked(paths),
         TRUNCATED,
         kernel=problem.space.program.kernel("hessian_product"),
         diagonals=diagonals,

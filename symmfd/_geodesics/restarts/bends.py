@@ -13,7 +13,7 @@ from symmfd._geodesics.refinement.incumbents import Incumbents
 from symmfd._geodesics.refinement.loops.signatures import REMAINING
 from symmfd._geodesics.refinement.mesh import DEGREE, Mesh
 from symmfd._geodesics.refinement.newton import Problem, newton_solve
-from symmfd._geodesics.refinement.truncated import approached
+from symmfd._geodesics.refinement.truncated import truncated_newton
 from symmfd._geodesics.restarts.driver import Proposal
 from symmfd._geodesics.restarts.screening import is_worth_screening, rested_copies
 from symmfd._geodesics.search.routes import Routes
@@ -27,21 +27,21 @@ _WITHOUT_A_GRID = 2.0
 # A valley may hold every bend of a path that runs along it. So in the first round, these copies are
 # bends of the chord.
 _OF_THE_CHORD = np.arange(1 + len(_BENDS)) % 8 == 2
-# The best few sketches of a round are refined.
+# The best few coarse of a round are refined.
 _MOST_REFINED = 5
 # A sketch that is longer than the best by this share is not worth refining.
-_HOPELESS = 0.15
-_SKETCH_DEGREE, _SKETCH_ELEMENTS, _SKETCH_RTOL = 2, (2, 12), 1e-6
+_TOO_LONG = 0.15
+_COARSE_DEGREE, _COARSE_ELEMENTS, _COARSE_RTOL = 2, (2, 12), 1e-6
 # A sketch whose length is off by this share is blind to something that shapes its path.
-_BLIND = 0.02
-# How far apart two unit directions may be: for two sketches, and for a sketch and its path.
+_UNRESOLVED = 0.02
+# How far apart two unit directions may be: for two coarse, and for a sketch and its path.
 _SAME_REST, _NEAR_ITS_ORIGINAL = 3e-3, 0.05
 _TIMES = np.linspace(0, 1, 25)
 _WAVES = np.sin(np.pi * np.outer(_TIMES, [1, 2, 3])) / [1, 1.5, 2.5]
 
 
 class Bends:
-    """For one solve. It remembers the lengths of the sketches that each pair has had."""
+    """For one solve. It remembers the lengths of the coarse that each pair has had."""
 
     def __init__(self, space: Space, best: Incumbents, has_grid: bool) -> None:
         self._space, self._generator = space, np.random.default_rng(0)
@@ -52,35 +52,37 @@ class Bends:
         space, paths, copies = self._space, best.paths(rows), 1 + len(_BENDS)
         of_the_chord = _OF_THE_CHORD & (self._met.shape[1] == 0)
         lines = _bent(space, paths, self._reach * best.length[rows], of_the_chord, self._generator)
-        counts = paths.counts.clip(*_SKETCH_ELEMENTS).repeat(copies)
+        counts = paths.counts.clip(*_COARSE_ELEMENTS).repeat(copies)
         if is_worth_screening(space):
             rested, lengths, is_apart = rested_copies(space, lines, copies)
-            rested = rested.fitted(counts, _SKETCH_DEGREE)
+            rested = rested.fitted(counts, _COARSE_DEGREE)
         else:
-            rested, lengths, is_apart = _sketched(
-                space, best.gradient[rows], lines.fitted(counts, _SKETCH_DEGREE)
+            rested, lengths, is_apart = _coarse_solve(
+                space, best.gradient[rows], lines.fitted(counts, _COARSE_DEGREE)
             )
         # Sketches ignore the boundary. Roadmaps and detours find the ways round an obstacle.
-        is_blind = ~(np.abs(lengths[:, 0] / best.length[rows] - 1) < _BLIND)
-        is_blind &= ~best.on_boundary[rows]
+        is_unresolved = ~(np.abs(lengths[:, 0] / best.length[rows] - 1) < _UNRESOLVED)
+        is_unresolved &= ~best.on_boundary[rows]
         self._met = np.pad(self._met, [(0, 0), (0, copies)], constant_values=np.nan)
         self._met[rows, -copies:] = np.where(is_apart, lengths, np.nan)
         is_apart &= _is_first(self._met[rows])
-        is_refined = is_apart & ~is_blind[:, None] & ~(lengths > (1 + _HOPELESS) * lengths[:, :1])
+        is_refined = (
+            is_apart & ~is_unresolved[:, None] & ~(lengths > (1 + _TOO_LONG) * lengths[:, :1])
+        )
         is_refined &= np.argsort(np.argsort(np.where(is_refined, lengths, np.inf))) < _MOST_REFINED
         passed_over = rows.repeat((is_apart & ~is_refined).sum(axis=1))
 
-        # Where sketches are blind, a few of the bends are refined in their place.
-        whole = np.flatnonzero(is_blind[:, None] & (np.arange(copies) % 4 == 2))
-        sketches, parts = np.flatnonzero(is_refined), []
-        if len(sketches):
-            parts.append(rested.take(sketches).raised(DEGREE))
+        # Where coarse are blind, a few of the bends are refined in their place.
+        whole = np.flatnonzero(is_unresolved[:, None] & (np.arange(copies) % 4 == 2))
+        coarse, parts = np.flatnonzero(is_refined), []
+        if len(coarse):
+            parts.append(rested.take(coarse).raised(DEGREE))
         if len(whole):
             parts.append(lines.take(whole).fitted(np.maximum(counts[whole] // 2, 2), DEGREE))
         if not parts:
             return Proposal(passed_over=passed_over)
         starts = Paths.joined(parts)
-        routes = Routes.of(starts.as_polylines(_TIMES), rows[np.r_[sketches, whole] // copies], 4)
+        routes = Routes.of(starts.as_polylines(_TIMES), rows[np.r_[coarse, whole] // copies], 4)
         return Proposal(routes, starts, passed_over=passed_over)
 
 
@@ -115,12 +117,12 @@ def _bent(
     return best.rerouted(bent.reshape(-1, len(_TIMES), dim))
 
 
-def _sketched(space: Space, gradient: Floats, bent: Paths) -> tuple[Paths, Floats, Mask]:
-    """Let sketches come to rest. Returns them, and by pair their lengths and which of them did not
+def _coarse_solve(space: Space, gradient: Floats, bent: Paths) -> tuple[Paths, Floats, Mask]:
+    """Let coarse come to rest. Returns them, and by pair their lengths and which of them did not
     fall back onto their original.
     """
-    problem = Problem(space, _SKETCH_RTOL)
-    rested = newton_solve(problem, Mesh.plain(approached(problem, bent)))
+    problem = Problem(space, _COARSE_RTOL)
+    rested = newton_solve(problem, Mesh.unmarked(truncated_newton(problem, bent)))
     copies = 1 + len(_BENDS)
     gradients = rested.gradient.reshape(len(gradient), copies, 2, -1)
     expected = gradients[:, :1].repeat(copies, axis=1)
@@ -131,7 +133,7 @@ def _sketched(space: Space, gradient: Floats, bent: Paths) -> tuple[Paths, Float
     with np.errstate(divide="ignore"):
         gaps = (np.abs(gradients - expected) / scales[:, None]).max(axis=(2, 3))
     is_apart = gaps > [_NEAR_ITS_ORIGINAL, *[_SAME_REST] * len(_BENDS)]
-    is_at_rest = rested.job.per_path[:, REMAINING] <= 10 * _SKETCH_RTOL * rested.length**2
+    is_at_rest = rested.job.per_path[:, REMAINING] <= 10 * _COARSE_RTOL * rested.length**2
     lengths = rested.length.reshape(is_apart.shape)
     # One that is still on its way down may yet fall back.
     is_apart &= is_at_rest.reshape(lengths.shape) | (lengths <= lengths[:, :1])

@@ -74,8 +74,8 @@ class Features:
     def _valleys(self, narrow: list[int]) -> list[tuple[int, ...]]:
         """The levels, or the sets of them that multiply, on which travel is cheap."""
         space, (lower, upper) = self._space, self._space.domain.box
-        levels = np.flatnonzero(features.kinds(space) >= 0)[: features.MOST_LEVELS].tolist()
-        steps = [level for level in levels if features.kinds(space)[level] > 0]
+        levels = np.flatnonzero(features.level_kinds(space) >= 0)[: features.MOST_LEVELS].tolist()
+        steps = [level for level in levels if features.level_kinds(space)[level] > 0]
         sets = [(level,) for level in levels] + list(combinations(steps, 2)) * (
             len(steps) <= _MOST_PAIRED
         )

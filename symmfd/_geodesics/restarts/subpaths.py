@@ -20,7 +20,7 @@ from symmfd._geometry.space import Space
 MANY_ROUTES = 7
 #: So it has with fewer other local minima than the first. With more than the second, even the parts
 #: miss some combinations of choices.
-TWO_CHOICES, TOO_MANY_RIVALS = 2, 12
+SEVERAL_MINIMA, TOO_MANY_MINIMA = 2, 12
 # A route of fewer elements passes few hills, however many ways lead round each.
 _LONG = 7
 # Where each part begins and ends, in steps of the whole path.

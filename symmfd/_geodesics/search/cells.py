@@ -19,7 +19,7 @@ from symmfd._geometry.space import Space
 _RADIUS = {1: 1, 2: 3, 3: 2, 4: 1}
 _UNIT, _LEAST = 1 << 20, 1 << 4
 # How many of its own widths a nonlinear step may sweep in a cell, and the cells that this may take.
-# The second pair serves where the first is too dear.
+# The second pair serves where the first is too expensive.
 _SWEEPS, _MOST_CELLS = (1.5, 3.0), (30_000, 100_000)
 _SINGULAR_BAND = 3
 

@@ -24,7 +24,7 @@ def hides_metric(space: Space, centres: Floats, widths: Floats, sweep: float) ->
     """The boxes over which a nonlinear step sweeps too far, or that hold more than one plain
     crease; and those on which the metric has no bound.
     """
-    if space.is_plain:
+    if space.is_polynomial:
         return np.zeros(len(centres), bool), np.zeros(len(centres), bool)
     domain = space.domain
     lower = np.maximum(centres - _MARGIN * widths / 2, domain.lower)
@@ -64,7 +64,10 @@ def holds_one_ridge(space: Space, centres: Floats, widths: Floats, sweep: float)
     that turns within the box may close, as a ring does, and then there are ways round it.
     """
     own, (centres, radii) = space.own, space.own_box((centres, _MARGIN * widths / 2))
-    kinds, visited = features.kinds(own), features.narrow_levels(own)[0][: features.MOST_VISITED]
+    kinds, visited = (
+        features.level_kinds(own),
+        features.narrow_levels(own)[0][: features.MOST_VISITED],
+    )
     found, alone = np.zeros(len(centres), bool), np.ones(len(centres), bool)
     if not len(visited) or not len(centres) or len(kinds) > features.MOST_LEVELS:
         return found

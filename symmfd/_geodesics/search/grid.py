@@ -1,4 +1,4 @@
-"""Choose the nodes of a roadmap: a grid over a window, as fine as the metric's detail asks."""
+"""Choose the nodes of a roadmap: a grid over a box, as fine as the metric's detail asks."""
 
 from __future__ import annotations
 
@@ -8,8 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from symmfd._base.arrays import Floats, Ints, Mask
-from symmfd._geodesics.search import table
-from symmfd._geodesics.search.windows import Window
+from symmfd._geodesics.search import all_pairs
+from symmfd._geodesics.search.boxes import BoundingBox
 from symmfd._geometry.features import crease_sides
 from symmfd._geometry.space import Space
 
@@ -43,7 +43,7 @@ class Grid:
     upper: Floats
     #: Along each axis, where the cells begin and end.
     edges: list[Floats]
-    #: The least length of a unit step along each axis, anywhere in the window.
+    #: The least length of a unit step along each axis, anywhere in the box.
     cheapest: Floats
     #: Its usual length.
     scales: Floats
@@ -65,9 +65,9 @@ def nodes_of(axes: list[Floats]) -> Floats:
     return np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1).reshape(-1, len(axes))
 
 
-def grid_over(space: Space, window: Window, growth: float, finest: bool) -> Grid:
-    """A grid over the window and a margin round it, `growth` times the usual one."""
-    lower, upper = _padded(space, window, growth * _PADDING)
+def grid_over(space: Space, box: BoundingBox, growth: float, finest: bool) -> Grid:
+    """A grid over the box and a margin round it, `growth` times the usual one."""
+    lower, upper = _padded(space, box, growth * _PADDING)
     dim, count = space.dim, _PROBES[space.dim]
     # Unevenly spaced, so that no ripple can look level by keeping step with the probes.
     fractions = (np.arange(count) + 0.5 + 0.2 * np.sin(np.arange(count) ** 2.0)) / count
@@ -104,7 +104,7 @@ def grid_over(space: Space, window: Window, growth: float, finest: bool) -> Grid
     most = _ROUGH_NODES if is_rough else _MOST_NODES[dim]
     across = min(max(wanted, min(cells_across(fewest), fewest / 4)), cells_across(most))
     counts = np.maximum(np.ceil(across * lengths / lengths.max()), _FEWEST_PER_AXIS[dim])
-    while counts.prod() > (table.MOST_NODES if is_rough else 1.5 * most):
+    while counts.prod() > (all_pairs.MOST_NODES if is_rough else 1.5 * most):
         counts[counts.argmax()] = counts.max() - 1 if is_rough else np.ceil(counts.max() * 0.8)
     edges = []
     for density, cells, low, high in zip(densities, counts, lower, upper, strict=True):
@@ -147,9 +147,9 @@ def _stretches(metric: Floats, valid: Mask, cell: Floats) -> Floats:
     return ratios
 
 
-def _padded(space: Space, window: Window, share: float) -> tuple[Floats, Floats]:
-    """The window with the same length added on each open side."""
-    domain, (lower, upper) = space.domain, np.array(window)
+def _padded(space: Space, box: BoundingBox, share: float) -> tuple[Floats, Floats]:
+    """The box with the same length added on each open side."""
+    domain, (lower, upper) = space.domain, np.array(box)
     scales = space.scales(nodes_of(list(np.linspace(lower, upper, 9)[1::2].T)))
     known = scales[np.isfinite(scales).all(axis=1)]
     typical = np.median(known, axis=0) if len(known) else np.ones(space.dim)

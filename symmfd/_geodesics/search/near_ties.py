@@ -17,10 +17,10 @@ from symmfd._geodesics.search.loops.marching_signature import TRACE
 _MISJUDGED = 5e-5
 # A route stands for the others within so many nodes of it.
 _COVER = 1.5
-_MOST_RIVALS = 8
+_MOST_TIES = 8
 
 
-def rivals(forth: Any, back: Any) -> list[Floats]:
+def near_ties(forth: Any, back: Any) -> list[Floats]:
     """From the marches each way: how many nodes aside of the chord each is, in each column."""
     through, half, last = forth.reached + back.reached[::-1, ::-1], forth.half, forth.columns
     left, middle, right = through[:, :-2], through[:, 1:-1], through[:, 2:]
@@ -33,7 +33,7 @@ def rivals(forth: Any, back: Any) -> list[Floats]:
     least = np.full(last + 1, np.inf)
     np.minimum.at(least, columns, lengths)
     gaps, found = lengths / least[columns] - 1, [forth.offsets]
-    while len(found) <= _MOST_RIVALS:
+    while len(found) <= _MOST_TIES:
         gaps[np.abs(places - half - found[-1][columns]) < _COVER] = np.inf
         if not gaps.min(initial=np.inf) < _MISJUDGED:
             break

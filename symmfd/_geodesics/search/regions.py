@@ -76,7 +76,7 @@ class Regions:
         middles, sides = np.tile(self._middle, (len(rows), 1)), scale[:, None] * even
         if is_small.any():
             centres, extents = self._neighbourhoods(a[is_small], steps[is_small])
-            is_short[rows[is_small]] = self._are_plain(centres, extents)
+            is_short[rows[is_small]] = self._are_featureless(centres, extents)
             extents = np.where(extents.any(axis=1, keepdims=True), extents, 1)
             longest = extents.max(axis=1, keepdims=True)
             shapes = _power(extents / longest, _SHAPES, np.rint)
@@ -98,27 +98,27 @@ class Regions:
         scales = np.maximum(scales, 1e-12 * scales.max(axis=1, keepdims=True) + 1e-300)
         return a + steps / 2, (np.abs(steps) * scales).max(axis=1, keepdims=True) / scales
 
-    def _are_plain(self, centres: Floats, extents: Floats) -> Mask:
+    def _are_featureless(self, centres: Floats, extents: Floats) -> Mask:
         """Whether these boxes hold no feature, crease or boundary, so that each has one geodesic.
 
         Interval bounds speak for the nonlinear steps. What is left is a polynomial of low degree,
         which its values on the faces bound.
         """
         space, dim = self._space, centres.shape[1]
-        is_plain = ~hides_metric(space, centres, extents, _SWEEP)[0]
+        is_featureless = ~hides_metric(space, centres, extents, _SWEEP)[0]
         if space.program.outline.has_creases:
-            is_plain &= ~meets_a_crease(space, centres, 2 * extents)
+            is_featureless &= ~meets_a_crease(space, centres, 2 * extents)
         if space.domain.constrained:
             steps = np.zeros_like(extents), extents
             room, _, crossed, _ = space.enclosed(
                 "constraint_enclosure", (centres, extents), steps, steps, sweep=np.inf, jumps=False
             )
-            is_plain &= (room > 0) & (crossed == 0)
+            is_featureless &= (room > 0) & (crossed == 0)
         usual = space.speed(centres, extents)
         for direction in np.vstack([np.eye(dim), -np.eye(dim)]):
             beside = (centres + direction * extents).clip(space.domain.lower, space.domain.upper)
-            is_plain &= np.abs(space.speed(beside, extents) - usual) <= _CHANGE / 2 * usual
-        return is_plain
+            is_featureless &= np.abs(space.speed(beside, extents) - usual) <= _CHANGE / 2 * usual
+        return is_featureless
 
 
 def _power(values: Floats, base: float, rounded: np.ufunc) -> Floats:

@@ -12,11 +12,11 @@ from symmfd._base.locks import cached_property
 from symmfd._base.threads import blocks, checkpoint
 from symmfd._compile.machine import WIDE_LANES
 from symmfd._compile.signature import WideRegisters, allocate
+from symmfd._geodesics.search.all_pairs import MOST_NODES, DistanceTable
 from symmfd._geodesics.search.cells import Cells, block, stencil
 from symmfd._geodesics.search.loops.signatures import DRAW, FIND, LINK, SPREAD
 from symmfd._geodesics.search.routes import CELLS_PER_ELEMENT, chart_of
 from symmfd._geodesics.search.sampled import SampledMetric
-from symmfd._geodesics.search.table import MOST_NODES, DistanceTable
 from symmfd._geodesics.solution import Pairs
 from symmfd._geometry.basis import gauss
 from symmfd._geometry.measuring import element_lengths
@@ -52,7 +52,7 @@ class GraphRoutes:
     paths: Paths
     pairs: Ints
     needs: Floats
-    #: Per pair: whether a path that leaves the window could be shorter.
+    #: Per pair: whether a path that leaves the box could be shorter.
     may_leave: Mask
     #: Per pair: whether a path through an unresolved cell could be shorter.
     may_miss: Mask
@@ -73,8 +73,8 @@ class Roadmap:
         is_costly = space.program.kernel("density").is_costly
         self._sampled: Any = SampledMetric(space, cells) if is_costly else None
         #: Whether a compiled loop can link points to it.
-        self.is_plain = not (space.domain.constrained or cells.has_detail)
-        self.is_plain &= space.program.kernel("density").is_native
+        self.has_compiled_links = not (space.domain.constrained or cells.has_detail)
+        self.has_compiled_links &= space.program.kernel("density").is_native
         self._link_nodes = 2 if cells.spans.max() == 1 else 4
         is_among_obstacles = space.dim == 2 and space.domain.constrained
         self._most_routes = _MOST_AMONG_OBSTACLES if is_among_obstacles else _MOST_ROUTES[space.dim]
@@ -87,7 +87,7 @@ class Roadmap:
         self.unit = float(np.median(usable)) if len(usable) and usable.any() else 1.0
 
         self._nodes = -(-len(cells) // WIDE_LANES) * WIDE_LANES
-        self.has_table = self.is_plain and self._nodes <= MOST_NODES
+        self.has_table = self.has_compiled_links and self._nodes <= MOST_NODES
         self._neighbours = np.arange(self._nodes, dtype=np.int32)[:, None].repeat(len(steps), 1)
         np.copyto(self._neighbours[: len(cells)], neighbours, where=exists)
         self._weights = np.full(self._neighbours.shape, np.inf, np.float32)
@@ -151,8 +151,10 @@ class Roadmap:
         )
         fields = fields.reshape(len(used), -1)
         may_leave = self.may_leave(pairs, fields, sources, targets, found.best)
-        to_doubt = fields[:, np.flatnonzero(self._cells.unresolved)].min(axis=1, initial=np.inf)
-        may_miss = to_doubt[sources] + to_doubt[targets] < found.best * (1 + self.margin)
+        to_unresolved = fields[:, np.flatnonzero(self._cells.unresolved)].min(
+            axis=1, initial=np.inf
+        )
+        may_miss = to_unresolved[sources] + to_unresolved[targets] < found.best * (1 + self.margin)
         may_miss |= np.bincount(owners, minlength=len(pairs)) == _MOST_AMONG_OBSTACLES
         return GraphRoutes(paths, owners, needs, may_leave, may_miss)
 
@@ -194,7 +196,7 @@ class Roadmap:
         if (
             self._cells.has_detail
             and self._space.dim <= 2
-            and not (self._space.is_plain or is_sampled)
+            and not (self._space.is_polynomial or is_sampled)
         ):
             kernel, chords = self._space.program.kernel("enclosure"), Paths.chords(starts, steps)
             hidden = hidden_length(kernel, self._space.in_own_chart(chords), nodes + 1, jumps=True)
@@ -207,7 +209,7 @@ class Roadmap:
 
     def _fields(self, points: Floats) -> np.ndarray:
         """For each point, its distance to every node."""
-        if self.is_plain:
+        if self.has_compiled_links:
             linked = LINK(**self.linking(points))
             spread = self.table.fields if self.has_table else self._spread
             return spread(linked.seeds, linked.seed_lengths)
@@ -297,10 +299,10 @@ class Roadmap:
     def may_leave(
         self, pairs: Pairs, fields: Floats, sources: Ints, targets: Ints, best: Floats
     ) -> Mask:
-        """Whether a path that leaves the window could be shorter than `best`.
+        """Whether a path that leaves the box could be shorter than `best`.
 
         It must reach an open face from both ends, and also cover the way along that face, which
-        is charged at the cheapest rate that the metric has anywhere in the window.
+        is charged at the cheapest rate that the metric has anywhere in the box.
         """
         cheapest, best = self.cheapest / self.unit, best * (1 - self.margin)
         squares = (self._space.domain.difference(pairs.a, pairs.b) * cheapest) ** 2

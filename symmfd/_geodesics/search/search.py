@@ -12,15 +12,15 @@ import numpy as np
 
 from symmfd._base.arrays import Floats, Ints, Mask
 from symmfd._base.locks import cached_property
-from symmfd._geodesics.search import windows
-from symmfd._geodesics.search.atlas import Atlas, Sheet
+from symmfd._geodesics.search import boxes
+from symmfd._geodesics.search.boxes import BoundingBox
+from symmfd._geodesics.search.cache import Discretisation, RoadmapCache
 from symmfd._geodesics.search.detail import meets_a_crease
 from symmfd._geodesics.search.grid import MOST_GRID_DIMENSIONS, USUAL_SHARE
-from symmfd._geodesics.search.lone import LoneSearch
 from symmfd._geodesics.search.roadmap import GraphRoutes
 from symmfd._geodesics.search.routes import Routes, detours, with_images
 from symmfd._geodesics.search.shear import Shear
-from symmfd._geodesics.search.windows import Window
+from symmfd._geodesics.search.single_pair import SingleSearch
 from symmfd._geodesics.solution import Pairs
 from symmfd._geometry.paths import Paths
 from symmfd._geometry.space import Space
@@ -43,7 +43,7 @@ _FEW_CELLS = 20
 
 class Search:
     def __init__(self, space: Space) -> None:
-        structure, self._plain = space.program.structure, space
+        structure, self._original = space.program.structure, space
         # A conserved momentum never changes sign, so such a coordinate goes the short way round.
         goes_one_way = set(structure.conserved).issuperset(space.domain.periodic)
         self._per_thread, self._is_thorough = threading.local(), False
@@ -61,22 +61,22 @@ class Search:
 
     @cached_property
     def shear(self) -> Shear | None:
-        return Shear.of(self._plain) if self.uses_grid else None
+        return Shear.of(self._original) if self.uses_grid else None
 
     @cached_property
-    def atlas(self) -> Atlas:
-        return Atlas(self._plain, self.shear)
+    def cache(self) -> RoadmapCache:
+        return RoadmapCache(self._original, self.shear)
 
     @cached_property
     def thorough(self) -> Search:
         """On the same roadmaps, with routes that lie closer together."""
         twin = copy.copy(self)
-        twin.atlas, twin._is_thorough = self.atlas, True
+        twin.cache, twin._is_thorough = self.cache, True
         return twin
 
     @property
     def _space(self) -> Space:
-        return self.shear.space if self.shear else self._plain
+        return self.shear.space if self.shear else self._original
 
     def routes(self, pairs: Pairs) -> tuple[Routes, Ints]:
         """The routes, and for each pair how well they cover its ways."""
@@ -84,42 +84,45 @@ class Search:
             return self._find(pairs)
         found, coverage = self._find(replace(pairs, points=self.shear.into(pairs.points)))
         ends = pairs.take(found.pairs)
-        routes = self.shear.back(found.lines, ends.a, ends.b, self._plain.domain.periods)
+        routes = self.shear.back(found.lines, ends.a, ends.b, self._original.domain.periods)
         return replace(found, lines=routes), coverage
 
-    def lone(self, a: Floats, b: Floats) -> Routes | None:
+    def single(self, a: Floats, b: Floats) -> Routes | None:
         """One pair's routes, if its first roadmap is plain and vouches for them."""
         if not self.uses_grid:
             return None
         shear, domain = self.shear, self._space.domain
         ends = (a, b) if shear is None else shear.into(np.array([a, b]))
-        level = windows.level_of(domain, *ends)
+        level = boxes.level_of(domain, *ends)
         known: dict[Any, Any] = vars(self._per_thread)
         if level not in known:
-            sheet = self.atlas.sheet(windows.widened(domain, level))
-            serves = not (self.is_coarse(sheet) or self.is_blind(sheet)) and sheet.roadmap.is_plain
-            known[level] = LoneSearch(self._space, sheet) if serves else None
+            discrete = self.cache.over(boxes.widened(domain, level))
+            serves = (
+                not (self.is_coarse(discrete) or self.misses_valleys(discrete))
+                and discrete.roadmap.has_compiled_links
+            )
+            known[level] = SingleSearch(self._space, discrete) if serves else None
         found: Routes | None = known[level] and known[level].routes(*ends)
         if found is None or shear is None:
             return found
         a, b = (end[None].repeat(len(found.pairs), axis=0) for end in (a, b))
-        return replace(found, lines=shear.back(found.lines, a, b, self._plain.domain.periods))
+        return replace(found, lines=shear.back(found.lines, a, b, self._original.domain.periods))
 
-    def is_blind(self, sheet: Sheet) -> bool:
-        grid = sheet.grid
+    def misses_valleys(self, discrete: Discretisation) -> bool:
+        grid = discrete.grid
         is_poor = grid.usual_coarseness > _TOO_COARSE or grid.anisotropy > _TOO_OBLIQUE
-        return self._plain.dim <= 2 and is_poor
+        return self._original.dim <= 2 and is_poor
 
-    def is_coarse(self, sheet: Sheet) -> bool:
-        """Whether short pairs should have a smaller window."""
-        grid = sheet.grid
-        if self._plain.dim > 2:
+    def is_coarse(self, discrete: Discretisation) -> bool:
+        """Whether short pairs should have a smaller box."""
+        grid = discrete.grid
+        if self._original.dim > 2:
             return False
-        if grid.usual_coarseness > (_COARSE if self._plain.dim == 1 else 1.01 * USUAL_SHARE):
+        if grid.usual_coarseness > (_COARSE if self._original.dim == 1 else 1.01 * USUAL_SHARE):
             return True
         if grid.worst_coarseness <= _COARSE:
             return grid.anisotropy > _TOO_OBLIQUE
-        return not sheet.cells.has_detail
+        return not discrete.cells.has_detail
 
     def _find(self, pairs: Pairs) -> tuple[Routes, Ints]:
         space, domain = self._space, self._space.domain
@@ -133,81 +136,81 @@ class Search:
             return with_images(space, Routes.joined(parts), margin=0.5), coverage
         # With a constant metric a clear chord is shortest; else it may curve into an obstacle.
         done = clear & (self.is_needless and space.program.outline.is_constant)
-        parts, of_points = [straight.take(rows[done])], windows.levels(domain, pairs.points)
+        parts, of_points = [straight.take(rows[done])], boxes.levels(domain, pairs.points)
         levels = np.maximum(of_points[pairs.first], of_points[pairs.second])
         for level in np.unique(levels[~done]):
-            window, group = windows.widened(domain, level), rows[~done & (levels == level)]
-            parts += self._in_window(pairs, straight, clear, group, window, coverage)
+            box, group = boxes.widened(domain, level), rows[~done & (levels == level)]
+            parts += self._in_box(pairs, straight, clear, group, box, coverage)
         return Routes.joined(parts), coverage
 
-    def _in_window(
+    def _in_box(
         self,
         pairs: Pairs,
         straight: Routes,
         clear: Mask,
         rows: Ints,
-        window: Window,
+        box: BoundingBox,
         coverage: Ints,
     ) -> Iterator[Routes]:
-        """A pair goes on to a smaller window, if it fits one, while this one cannot serve it."""
-        sheet = self.atlas.sheet(window)
+        """A pair goes on to a smaller box, if it fits one, while this one cannot serve it."""
+        discrete = self.cache.over(box)
 
         def smaller(chosen: Ints) -> tuple[list[Routes], Ints]:
             """The routes of those that fit, and the rest."""
             found: list[Routes] = []
             stays, ends = np.ones(len(chosen), bool), pairs.take(chosen)
-            domain, scales = self._space.domain, sheet.grid.scales
-            for half, fits in windows.halves(domain, window, scales, ends.a, ends.b):
+            domain, scales = self._space.domain, discrete.grid.scales
+            for half, fits in boxes.halves(domain, box, scales, ends.a, ends.b):
                 coverage[chosen[fits]], stays = COMPLETE, stays & ~fits
-                found += self._in_window(pairs, straight, clear, chosen[fits], half, coverage)
+                found += self._in_box(pairs, straight, clear, chosen[fits], half, coverage)
             return found, chosen[stays]
 
-        if self.is_coarse(sheet):
+        if self.is_coarse(discrete):
             found, rows = smaller(rows)
             yield from found
-        elif (is_short := self._is_short_by_a_crease(sheet, straight.lines, rows)).any():
+        elif (is_short := self._is_short_by_a_crease(discrete, straight.lines, rows)).any():
             found, stayed = smaller(rows[is_short])
             rows = np.union1d(rows[~is_short], stayed)
             yield from found
         if not len(rows):
             return
-        near = clear[rows] & sheet.cells.holds(straight.lines.take(rows))
+        near = clear[rows] & discrete.cells.holds(straight.lines.take(rows))
         yield straight.take(rows[near])
         routes = Routes.joined(
-            [straight.take(rows[:0]), *self._on_grids(pairs, rows[~near], window, coverage)]
+            [straight.take(rows[:0]), *self._on_grids(pairs, rows[~near], box, coverage)]
         )
-        doubted = rows[(coverage[rows] > COMPLETE) | ~(near | np.isin(rows, routes.pairs))]
-        if len(doubted):
-            found, stayed = smaller(doubted)
+        unsettled = rows[(coverage[rows] > COMPLETE) | ~(near | np.isin(rows, routes.pairs))]
+        if len(unsettled):
+            found, stayed = smaller(unsettled)
             yield from found
             routes = routes.take(
-                np.flatnonzero(~np.isin(routes.pairs, np.setdiff1d(doubted, stayed)))
+                np.flatnonzero(~np.isin(routes.pairs, np.setdiff1d(unsettled, stayed)))
             )
         yield routes
 
-    def _is_short_by_a_crease(self, sheet: Sheet, chords: Paths, rows: Ints) -> Mask:
+    def _is_short_by_a_crease(self, discrete: Discretisation, chords: Paths, rows: Ints) -> Mask:
         """A crease has no width, so however short a pair is, a way along one may be shorter."""
-        if self._plain.dim != 2 or not self._plain.program.outline.has_creases:
+        if self._original.dim != 2 or not self._original.program.outline.has_creases:
             return np.zeros(len(rows), bool)
-        grid, chords = sheet.grid, chords.take(rows)
+        grid, chords = discrete.grid, chords.take(rows)
         cell = (grid.upper - grid.lower) / grid.shape
         cells = np.abs(chords.steps / cell).max(axis=1)
         middles, widths = chords.origins + chords.steps / 2, 4 * cells[:, None] * cell
         return (cells < _FEW_CELLS) & meets_a_crease(self._space, middles, widths)
 
     def _on_grids(
-        self, pairs: Pairs, rows: Ints, window: Window, coverage: Ints
+        self, pairs: Pairs, rows: Ints, box: BoundingBox, coverage: Ints
     ) -> Iterator[Routes]:
         """Routes on ever wider roadmaps, until no way outside could be shorter."""
         for growth in _GROWTHS:
             if not len(rows):
                 return
-            sheet = self.atlas.sheet(window, growth)
-            routes = sheet.roadmap.routes(pairs.take(rows), self._is_thorough)
-            yield self._as_routes(sheet, routes, rows)
+            discrete = self.cache.over(box, growth)
+            routes = discrete.roadmap.routes(pairs.take(rows), self._is_thorough)
+            yield self._as_routes(discrete, routes, rows)
             if growth == 1:
                 coverage[rows] = np.where(
-                    routes.may_miss, UNRESOLVED, PARTIAL * self.is_blind(sheet)
+                    routes.may_miss, UNRESOLVED, PARTIAL * self.misses_valleys(discrete)
                 )
             if (
                 growth == 1
@@ -215,7 +218,7 @@ class Search:
                 and len(cut_off := np.delete(rows, routes.pairs))
             ):
                 # A passage may be too narrow for this grid. Look closer before looking further.
-                finest = self.atlas.sheet(window, growth, finest=True)
+                finest = self.cache.over(box, growth, finest=True)
                 yield (
                     found := self._as_routes(
                         finest, finest.roadmap.routes(pairs.take(cut_off)), cut_off
@@ -225,6 +228,6 @@ class Search:
             rows = rows[routes.may_leave]
         coverage[rows] = np.maximum(coverage[rows], PARTIAL)
 
-    def _as_routes(self, sheet: Sheet, routes: GraphRoutes, rows: Ints) -> Routes:
+    def _as_routes(self, discrete: Discretisation, routes: GraphRoutes, rows: Ints) -> Routes:
         found = Routes(routes.paths, rows[routes.pairs], routes.needs)
-        return with_images(self._space, found, 2 * sheet.roadmap.margin)
+        return with_images(self._space, found, 2 * discrete.roadmap.margin)

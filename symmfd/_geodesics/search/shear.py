@@ -22,14 +22,16 @@ class _ShearedSpace(Space):
 
     def __init__(self, space: Space, matrix: Floats) -> None:
         super().__init__(space.program)
-        self._plain, self._matrix = space, matrix
+        self._original, self._matrix = space, matrix
         self.domain = _ShearedDomain(space, matrix)
 
     def speed(self, points: Floats, velocities: Floats) -> Floats:
-        return self._plain.speed(points @ self._matrix, velocities @ self._matrix)
+        return self._original.speed(points @ self._matrix, velocities @ self._matrix)
 
     def metric(self, points: Floats) -> Floats:
-        return np.asarray(self._matrix @ self._plain.metric(points @ self._matrix) @ self._matrix.T)
+        return np.asarray(
+            self._matrix @ self._original.metric(points @ self._matrix) @ self._matrix.T
+        )
 
     def in_own_chart(self, paths: Paths) -> Paths:
         origins, coefficients = paths.origins @ self._matrix, paths.coefficients @ self._matrix
@@ -40,7 +42,7 @@ class _ShearedSpace(Space):
 
     @property
     def own(self) -> Space:
-        return self._plain
+        return self._original
 
     def scales(self, points: Floats) -> Floats:
         return np.sqrt(np.einsum("nii->ni", self.metric(points)))

@@ -12,11 +12,10 @@ from collections.abc import Iterator
 import numpy as np
 
 from symmfd._base.arrays import Floats
-from symmfd._geodesics.refinement.joints import walls_at
+from symmfd._geodesics.refinement.junctions import walls_at
 from symmfd._geodesics.refinement.loops.signatures import CONTACTS, LEVEL
 from symmfd._geodesics.refinement.mesh import Mesh
 from symmfd._geodesics.refinement.newton import Problem, newton_solve
-from symmfd._geodesics.refinement.refiner import posed
 from symmfd._geodesics.sensitivity.sums import Summands
 from symmfd._geometry.basis import gauss
 from symmfd._geometry.features import level_at
@@ -45,7 +44,7 @@ def with_multipliers(space: Space, mesh: Mesh, lengths: Floats) -> Iterator[Summ
         np.where(paths.counts < _ENOUGH_ELEMENTS, _PIECES, 1)[paths.owners]
     )
     has_junctions = bool((mesh.marks[:, LEVEL] >= 0).any() or mesh.normals.any())
-    problem = posed(Problem(space, _RTOL, has_walls=True, is_sliding=has_junctions))
+    problem = Problem(space, _RTOL, has_walls=True, is_sliding=has_junctions).constrained()
     solved = newton_solve(problem, mesh, find_forces=1)
     paths, job = solved.paths, solved.job
     yield through_the_metric(space, paths, lengths)

@@ -117,7 +117,7 @@ class BoundedClusters(Clusters):
             pairs = Pairs(ends, labels[part], len(centres) + np.arange(count, dtype=np.int64))
             solved = self._measure.solve(pairs)
             if not is_trial:
-                self._measure.request.doubts(self._inner.space, pairs, solved.status)
+                self._measure.request.checked_statuses(self._inner.space, pairs, solved.status)
             lengths[part] = solved.length
             pulls += self._pulls_of(
                 labels[part], weights[part] * solved.length, solved.gradient[:, 0]

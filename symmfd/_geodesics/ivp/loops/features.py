@@ -8,7 +8,7 @@ from symmfd._geodesics.ivp.loops.signatures import Flow
 _SWEEP = 5.0
 # No step is cut below the first. Nor below the second if that may never help, as at a singular
 # point or along a crease.
-_SHORTEST, _SHORTEST_IN_DOUBT = 1e-9, 1e-4
+_SHORTEST, _SHORTEST_UNBOUNDED = 1e-9, 1e-4
 
 
 @compiled
@@ -26,6 +26,6 @@ def may_hide(job: Flow, step: Lanes, allowed: Lanes) -> Lanes:
     run_kernel(job.enclosure_kernel, 1, box, job.enclosure_parameters, found)
     hidden, creases, monotone = found[1], found[2], found[3]
     # One crease, crossed once, shows in the speeds at the step's ends.
-    doubt = ~(hidden <= allowed * step * job.sizes[0] * job.sizes[0]) | (creases > 1.0)
+    may_hide = ~(hidden <= allowed * step * job.sizes[0] * job.sizes[0]) | (creases > 1.0)
     is_bounded = (hidden < 1e300) & (monotone >= creases)
-    return (doubt | ~is_bounded) & (step > choose(is_bounded, _SHORTEST, _SHORTEST_IN_DOUBT))
+    return (may_hide | ~is_bounded) & (step > choose(is_bounded, _SHORTEST, _SHORTEST_UNBOUNDED))

@@ -96,8 +96,8 @@ def needs_inspection(job: Rounds, path: int) -> bool:
         )
         length, depth = length + own[newton.LENGTH], depth + own[newton.DEPTH]
         hidden, leaves = hidden + found[at.HIDDEN], leaves + found[at.LEAVES]
-    is_late = state[at.ROUND] >= job.measure_from or hidden == math.inf
-    needs = leaves > 0.0 or (is_late and hidden > 0.1 * job.rtol * length)
+    measures = state[at.ROUND] >= job.measure_from or hidden == math.inf
+    needs = leaves > 0.0 or (measures and hidden > 0.1 * job.rtol * length)
     needs = needs or (job.has_walls > 0 and depth == 0.0) or state[at.ROUND] >= job.inspect_from
     state[at.INSPECTED], state[at.IS_POLAR] = float(needs), 0.0
     return needs
@@ -216,7 +216,7 @@ def _measure(job: Rounds, path: int, state: Float64s) -> tuple[float, float, flo
     uneven_speed = abs(math.sqrt(energy) - length)
     error = (
         hidden
-        + limits.CLEARANCE_DOUBTED * wall_cost
+        + limits.CLEARANCE_IN_ERROR * wall_cost
         + unfinished
         + uneven_speed
         + ROUNDING * length

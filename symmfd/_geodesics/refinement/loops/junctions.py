@@ -1,8 +1,8 @@
-"""Let the joints of a path slide along it, and keep its junctions on their level sets.
+"""Let the breakpoints of a path slide along it, and keep its junctions on their level sets.
 
 With its span in proportion to its length, an element adds sqrt(E) to the length, where E is its
 energy in its own parameter. The Hessian of that is the energy's, less g g^T / 2E for the gradient
-g of E. Nothing then pulls a joint along the path, so one finds a corner or a crease by itself.
+g of E. Nothing then pulls a breakpoint along the path, so one finds a corner or a crease by itself.
 A junction is an equality constraint. It is met by projection, and a stiff spring keeps the Newton
 step along it.
 """
@@ -16,12 +16,16 @@ from symmfd._emit.layout import GRADIENT
 from symmfd._geodesics.refinement.loops.assessment import length_of
 from symmfd._geodesics.refinement.loops.banded import row_of
 from symmfd._geodesics.refinement.loops.group import Group, Rule
-from symmfd._geodesics.refinement.loops.holding import add_springs, find_inner_levels, hold
+from symmfd._geodesics.refinement.loops.level_sets import (
+    add_springs,
+    find_inner_levels,
+    project_inner_points,
+)
 from symmfd._geodesics.refinement.loops.signatures import LEVEL, NORMAL, VALUE, Newton
 
-#: The least share of the energy's stiffness along the path that is kept, to hold the free joints.
+#: The least share of the energy's stiffness along the path that is kept, to hold the free breakpoints.
 ALONG = 3e-3
-# A junction's stiffness across its level, over that of its joint without it.
+# A junction's stiffness across its level, over that of its breakpoint without it.
 _STIFFNESS = 1e5
 _SHORTEST = 1e-12
 _PROJECTIONS = 3
@@ -33,7 +37,7 @@ _MOST_SHRINKING = 0.9
 def start_junctions(job: Newton, group: Group) -> None:
     for element in range(group.elements):
         job.retained[element] = spread(ALONG)
-    _aim(job, group)
+    _choose_projections(job, group)
     for k in range(group.elements * job.places):
         job.place_targets[k] = job.on_places[k * job.level_size]
     project(job, group, group.path)
@@ -63,14 +67,16 @@ def retime(job: Newton, group: Group) -> None:
 
 @compiled
 def _find_levels(job: Newton, group: Group, path: Registers) -> None:
-    """How far each joint is off its level, with two derivatives. All are 0 if it has none."""
+    """How far each breakpoint is off its level, with two derivatives. All are 0 if it has none."""
     dim = group.dim
     for element in range(group.elements):
-        joint = beyond(job.at_joints, element * (dim + 1))
+        point = beyond(job.at_breakpoints, element * (dim + 1))
         for i in range(dim):
-            joint[i] = group.origin[i] + path[element * group.stride + i]
-        joint[dim] = group.marks[element * group.mark_columns + LEVEL]
-    run_kernel(job.level_kernel, group.elements, job.at_joints, job.level_parameters, job.on_levels)
+            point[i] = group.origin[i] + path[element * group.stride + i]
+        point[dim] = group.marks[element * group.mark_columns + LEVEL]
+    run_kernel(
+        job.level_kernel, group.elements, job.at_breakpoints, job.level_parameters, job.on_levels
+    )
     for element in range(group.elements):
         marks = beyond(group.marks, element * group.mark_columns)
         level = beyond(job.on_levels, element * job.level_size)
@@ -81,17 +87,17 @@ def _find_levels(job: Newton, group: Group, path: Registers) -> None:
 
 
 @compiled
-def _aim(job: Newton, group: Group) -> None:
-    """Choose the move by which each junction raises its level by 1; none for a free joint."""
+def _choose_projections(job: Newton, group: Group) -> None:
+    """Choose the move by which each junction raises its level by 1; none for a free breakpoint."""
     dim = group.dim
     _find_levels(job, group, group.path)
     if job.places:
         find_inner_levels(job, group, group.path)
     for element in range(group.elements):
         normal = beyond(job.on_levels, element * job.level_size + 1)
-        way, slope = beyond(job.ways, element * dim), spread(0.0)
+        way, slope = beyond(job.projections, element * dim), spread(0.0)
         for i in range(dim):
-            way[i] = normal[i] * job.ease[element * dim + i]
+            way[i] = normal[i] * job.inverse_diagonals[element * dim + i]
             slope += way[i] * normal[i]
         for i in range(dim):
             way[i] = choose((slope > 0.0) & (slope < math.inf), way[i] / slope, 0.0)
@@ -105,28 +111,28 @@ def project(job: Newton, group: Group, path: Registers) -> None:
         _find_levels(job, group, path)
         for element in range(1, group.elements):
             level = beyond(job.on_levels, element * job.level_size)
-            way, slope = beyond(job.ways, element * dim), spread(0.0)
+            way, slope = beyond(job.projections, element * dim), spread(0.0)
             for i in range(dim):
                 slope += way[i] * level[1 + i]
             move = choose(slope > 0.0, level[0] / slope, 0.0)
             for i in range(dim):
                 path[element * group.stride + i] -= move * way[i]
         if job.places:
-            hold(job, group, path)
+            project_inner_points(job, group, path)
 
 
 @compiled
 def remove_junction_forces(job: Newton, group: Group, rule: Rule) -> None:
     """Take from the gradient at each junction the part that its level bears: the multiplier."""
     dim = group.dim
-    _aim(job, group)
+    _choose_projections(job, group)
     for element in range(group.elements):
         _differentiate_energy(job, group, rule, element)
     for element in range(1, group.elements):
         normal = beyond(job.on_levels, element * job.level_size + 1)
         force, multiplier = beyond(group.trial, element * group.stride), spread(0.0)
         for i in range(dim):
-            multiplier += job.ways[element * dim + i] * force[i]
+            multiplier += job.projections[element * dim + i] * force[i]
         for i in range(dim):
             force[i] -= choose(abs(multiplier) > 0.0, multiplier * normal[i], 0.0)
         job.multipliers[element] = multiplier
@@ -169,7 +175,7 @@ def _stiffen(job: Newton, group: Group, element: int) -> None:
     dim, base, stiffness = group.dim, element * group.stride, spread(0.0)
     normal, way = (
         beyond(job.on_levels, element * job.level_size + 1),
-        beyond(job.ways, element * dim),
+        beyond(job.projections, element * dim),
     )
     for i in range(dim):
         diagonal = row_of(group.matrix, group.band, base + i)[base + i]

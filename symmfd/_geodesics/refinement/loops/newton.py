@@ -54,7 +54,7 @@ def minimise(job: Newton, group: Group, rule: Rule) -> tuple[Lanes, Lanes]:
     """
     if job.level_kernel:
         evaluate(group, rule, group.path)
-        _find_ease(job, group, rule)
+        _find_inverse_diagonals(job, group, rule)
         start_junctions(job, group)
     if job.walls:
         start_walls(job, group)
@@ -109,13 +109,13 @@ def minimise(job: Newton, group: Group, rule: Rule) -> tuple[Lanes, Lanes]:
     if job.level_kernel:
         retime(job, group)
     if job.walls:
-        _find_ease(job, group, rule)
+        _find_inverse_diagonals(job, group, rule)
     return remaining, last_damping
 
 
 @compiled
 def _objective(job: Newton, group: Group, rule: Rule, path: Registers) -> Lanes:
-    """The energy, or the square of the length where joints slide. Also evaluates the walls."""
+    """The energy, or the square of the length where breakpoints slide. Also evaluates the walls."""
     value = evaluate(group, rule, path)
     if job.level_kernel:
         value = 0.0 * value + squared_length(job, group, rule)
@@ -130,7 +130,7 @@ def _gradient(job: Newton, group: Group, rule: Rule, value: Lanes, turning: Lane
     if job.level_kernel:
         retime(job, group)
     if job.mark_columns:
-        _find_ease(job, group, rule)
+        _find_inverse_diagonals(job, group, rule)
     differentiate(group, rule, group.trial)
     total = add_wall_forces(job, group, value, turning) if job.walls else spread(0.0)
     if job.level_kernel:
@@ -139,12 +139,14 @@ def _gradient(job: Newton, group: Group, rule: Rule, value: Lanes, turning: Lane
 
 
 @compiled
-def _find_ease(job: Newton, group: Group, rule: Rule) -> None:
+def _find_inverse_diagonals(job: Newton, group: Group, rule: Rule) -> None:
     dim = group.dim
     for element in range(group.elements):
         record = beyond(group.records, (element * rule.nodes + (rule.nodes >> 1)) * group.size)
         for i in range(dim):
-            job.ease[element * dim + i] = 2.0 / (record[second(dim, dim + i, dim + i)] + 1e-200)
+            job.inverse_diagonals[element * dim + i] = 2.0 / (
+                record[second(dim, dim + i, dim + i)] + 1e-200
+            )
 
 
 @compiled
@@ -160,7 +162,7 @@ def factor_hessian(
 ) -> tuple[Lanes, Lanes]:
     """Raise each lane's damping until its Hessian is positive definite.
 
-    Where joints slide, damping first gives back the stiffness along the path.
+    Where breakpoints slide, damping first gives back the stiffness along the path.
     """
     positive, least = active, ALONG if job.level_kernel else 0.125
     for _ in range(_MOST_DAMPINGS):

@@ -14,7 +14,7 @@ REMAINING, SECOND_VARIATION, PATH_COLUMNS = range(3)
 #: An element's marks. Its start may be a junction, which stays where `level + normal . x` has a
 #: value, and its inside may be held to a level; -1 is no level. The normal starts at `NORMAL`, and
 #: the reference point of `_emit.walls` follows it.
-LEVEL, VALUE, HELD, NORMAL = range(4)
+LEVEL, VALUE, INNER_LEVEL, NORMAL = range(4)
 #: The places in an element at which the walls are checked. Every other one is a contact point, at
 #: which they push.
 SAMPLES, CONTACTS = 13, 7
@@ -91,7 +91,7 @@ class Newton(NamedTuple):
     element_results: Annotated[Registers, Made(f"most_elements, {ELEMENT_COLUMNS}")]
     path_results: Annotated[Registers, Made(f"{PATH_COLUMNS}")]
     #: For each element, one over the metric's diagonal.
-    ease: Annotated[Registers, Made("most_elements, dim")]
+    inverse_diagonals: Annotated[Registers, Made("most_elements, dim")]
 
     #: For `walls`: how many there are, or 0, and the first that is a crease's; two kernels; and
     #: each basis function's values and slopes at the samples.
@@ -118,21 +118,21 @@ class Newton(NamedTuple):
     forces: Annotated[Float64s, Made(f"all_elements * find_forces, {CONTACTS}, walls")]
     junction_forces: Annotated[Float64s, Made("all_elements * find_forces")]
 
-    #: For `junctions`: the address of the kernel `level`, or 0 if no joint slides.
+    #: For `junctions`: the address of the kernel `level`, or 0 if no breakpoint slides.
     level_kernel: int
     level_parameters: Annotated[Float64s, Given("of_level")]
     level_size: Annotated[int, Size("1 + dim + dim * dim")]
-    joints: Annotated[int, Size("most_elements * (mark_columns != 0)")]
+    breakpoints: Annotated[int, Size("most_elements * (mark_columns != 0)")]
     #: At the start of each element: the kernel's inputs and outputs, the move that raises the
     #: level by 1, and the multiplier.
-    at_joints: Annotated[Registers, Made("joints, dim + 1")]
-    on_levels: Annotated[Registers, Made("joints, level_size")]
-    ways: Annotated[Registers, Made("joints, dim")]
-    multipliers: Annotated[Registers, Made("joints")]
+    at_breakpoints: Annotated[Registers, Made("breakpoints, dim + 1")]
+    on_levels: Annotated[Registers, Made("breakpoints, level_size")]
+    projections: Annotated[Registers, Made("breakpoints, dim")]
+    multipliers: Annotated[Registers, Made("breakpoints")]
     #: For each element: its energy, the gradient of that, and its stiffness along the path.
-    energies: Annotated[Registers, Made("joints")]
-    energy_gradients: Annotated[Registers, Made("joints, band")]
-    retained: Annotated[Registers, Made("joints")]
+    energies: Annotated[Registers, Made("breakpoints")]
+    energy_gradients: Annotated[Registers, Made("breakpoints, band")]
+    retained: Annotated[Registers, Made("breakpoints")]
 
     #: For `holding`: the basis at the places that are held, if any, and the matrix from moves
     #: there to the inner coefficients.
@@ -140,9 +140,9 @@ class Newton(NamedTuple):
     place_fit: Annotated[Float64s, Given("places, places")]
     places: int
     pull: Annotated[Registers, Made("band")]
-    at_places: Annotated[Registers, Made("joints, places, dim + 1")]
-    on_places: Annotated[Registers, Made("joints, places, level_size")]
-    place_targets: Annotated[Registers, Made("joints, places")]
+    at_places: Annotated[Registers, Made("breakpoints, places, dim + 1")]
+    on_places: Annotated[Registers, Made("breakpoints, places, level_size")]
+    place_targets: Annotated[Registers, Made("breakpoints, places")]
 
     #: For `truncated_newton` alone: the metric's diagonal on each element, how far each element
     #: yields to a force along each coordinate, and the vectors of conjugate gradients.

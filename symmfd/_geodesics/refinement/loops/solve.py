@@ -61,10 +61,10 @@ def _stiffness(job: Newton, group: Group, rule: Rule, damping: Lanes, solved: La
     stiffness = damping
     for is_fresh in range(2):
         stiffness = choose(damping > 0.02, 0.0, second_variation_of(group, rule, group.trial))
-        doubted = solved & ~(stiffness > _NEARLY_SOFT)
-        if is_fresh or not any_of(doubted):
+        is_borderline = solved & ~(stiffness > _NEARLY_SOFT)
+        if is_fresh or not any_of(is_borderline):
             break
-        damping = factor_hessian(job, group, rule, damping, doubted)[0]
+        damping = factor_hessian(job, group, rule, damping, is_borderline)[0]
     return stiffness
 
 

@@ -15,7 +15,7 @@ from symmfd._geometry.loops.splitting import restrict
 # Where one element holds nearly all the error, the rest may only reflect it, and they wait.
 _NEGLIGIBLE = 1e-4
 # A slowly converging path is extrapolated by this share of its size, or by so many of its moves.
-_LEAP, _MOST_MOVES = 0.1, 100.0
+_EXTRAPOLATION, _MOST_MOVES = 0.1, 100.0
 
 
 @compiled
@@ -104,10 +104,10 @@ def _extrapolate(job: Rounds, path: int, state: Float64s) -> None:
         for k in range(first, last):
             moved = max(moved, abs(job.solved[k] - job.coefficients[k]))
             size = max(size, abs(job.solved[k]))
-        times = min(_LEAP * size / moved, _MOST_MOVES)
+        times = min(_EXTRAPOLATION * size / moved, _MOST_MOVES)
     for k in range(first, last):
-        leap = times * (job.solved[k] - job.coefficients[k]) if times > 1.0 else 0.0
-        job.coefficients[k] = job.solved[k] + leap
+        ahead = times * (job.solved[k] - job.coefficients[k]) if times > 1.0 else 0.0
+        job.coefficients[k] = job.solved[k] + ahead
 
 
 @compiled

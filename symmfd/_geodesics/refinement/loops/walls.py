@@ -115,7 +115,7 @@ def _stiffness(contact: Registers, force: Lanes) -> Lanes:
 def _slope(job: Newton, element: int, wall: Registers) -> Lanes:
     square = spread(0.0)
     for i in range(job.dim):
-        square += job.ease[element * job.dim + i] * wall[1 + i] * wall[1 + i]
+        square += job.inverse_diagonals[element * job.dim + i] * wall[1 + i] * wall[1 + i]
     return root(square)
 
 

@@ -28,7 +28,7 @@ class Known:
     weights: np.ndarray | None
     #: Each point with its nearest, in rising order of the point and then of the dissimilarity.
     near: TargetPairs
-    #: A list of pairs that stands for the rows, where those are too dear or mostly unknown.
+    #: A list of pairs that stands for the rows, where those are too expensive or mostly unknown.
     pairs: TargetPairs
     dim: int
     #: Classical MDS, with `SPARE_AXES` more than `dim`.

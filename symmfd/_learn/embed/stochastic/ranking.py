@@ -1,7 +1,7 @@
 """The ranking loss: each point's nearest should come first, and in their order.
 
 For a point i and one of its nearest, j, it is -log of j's share of exp(-ρ(i, ·)/τ) among j and
-the points that should come after j. Of those only the rivals count: the few now closest to i.
+the points that should come after j. Of those only the negatives count: the few now closest to i.
 """
 
 import numpy as np
@@ -12,7 +12,7 @@ from symmfd._learn.embed.layout.targets import N_RANKED
 from symmfd._learn.embed.stochastic.adam import Placement
 from symmfd._learn.embed.stochastic.known import Known
 
-_RIVALS = 8
+_NEGATIVES = 8
 _STEPS_BETWEEN_SEARCHES = 20
 # A search looks at this many points, and the next at as many others.
 _SEARCHED, _PAIRS_SEARCHED_BY_SOLVER = 1280, 40_000
@@ -41,7 +41,7 @@ class RankingLoss:
         ties = np.bincount(near.first, is_first, n)[near.first]
         self._weights = np.where(is_first, 1 / np.sqrt(ties), 1 / (1 + ranks) ** 2)
         self._weights *= 1.0 if near.weights is None else near.weights
-        self._rivals = np.repeat(np.arange(n)[:, None], _RIVALS, axis=1)
+        self._negatives = np.repeat(np.arange(n)[:, None], _NEGATIVES, axis=1)
         self._pairs = near.first, near.second
 
     def pull(self, placement: Placement, progress: float) -> None:
@@ -57,7 +57,7 @@ class RankingLoss:
         backward(slopes)
 
     def value(self, placement: Placement) -> float:
-        """About 1 less the mean precision, counting only rivals as wrong."""
+        """About 1 less the mean precision, counting only negatives as wrong."""
         self._search(placement)
         wrong = np.sum(self._odds(placement.between(*self._pairs).lengths)[1] >= 1, axis=1)
         return float(self._weights @ (wrong / (1 + wrong)) / max(self._weights.sum(), 1e-30))
@@ -65,25 +65,27 @@ class RankingLoss:
     def _odds(self, lengths: np.ndarray) -> tuple[Ints, Floats]:
         """For each near pair: the pairs that should be longer, and how far each outweighs it."""
         near = self._known.near
-        rivals = len(near) + _RIVALS * near.first[:, None] + np.arange(_RIVALS)
-        others = np.hstack([self._later, rivals])
-        counted = np.hstack([self._is_later, self._rivals[near.first] != near.first[:, None]])
+        negatives = len(near) + _NEGATIVES * near.first[:, None] + np.arange(_NEGATIVES)
+        others = np.hstack([self._later, negatives])
+        counted = np.hstack([self._is_later, self._negatives[near.first] != near.first[:, None]])
         logits = (lengths[: len(near), None] - lengths[others]) / self._temperatures[:, None]
         # Shifted where they would overflow, which leaves the shares as they are.
         logits = np.where(counted, logits, -np.inf)
         return others, np.exp(logits - np.maximum(logits.max(axis=1, keepdims=True) - 30, 0))
 
     def _search(self, placement: Placement) -> None:
-        """Keep as rivals the closest of the old ones and of the next points in turn."""
+        """Keep as negatives the closest of the old ones and of the next points in turn."""
         known, near, n = self._known, self._known.near, self._known.n_points
-        count = _SEARCHED if placement.is_quick else max(_RIVALS, _PAIRS_SEARCHED_BY_SOLVER // n)
+        count = _SEARCHED if placement.is_quick else max(_NEGATIVES, _PAIRS_SEARCHED_BY_SOLVER // n)
         if len(self._waiting) == 0:
             self._waiting = self._rng.permutation(n)
         searched, self._waiting = np.split(self._waiting, [count])
-        own = np.repeat(np.arange(n), _RIVALS)
-        rivals = self._rivals
-        closest = placement.between(own, rivals.ravel()).lengths.reshape(n, -1).astype(np.float32)
-        closest[np.isin(rivals, searched) | (rivals == own.reshape(n, -1))] = np.inf
+        own = np.repeat(np.arange(n), _NEGATIVES)
+        negatives = self._negatives
+        closest = (
+            placement.between(own, negatives.ravel()).lengths.reshape(n, -1).astype(np.float32)
+        )
+        closest[np.isin(negatives, searched) | (negatives == own.reshape(n, -1))] = np.inf
         for part in blocks(len(searched), max(1, _PAIRS_AT_ONCE // n)):
             sources = searched[part]
             lengths = np.array(placement.lengths(sources).T, np.float32, order="C")
@@ -95,9 +97,9 @@ class RankingLoss:
             if known.weights is not None:  # Only a whole matrix has weights.
                 lengths[known.weights[sources].T == 0] = np.inf
             lengths = np.hstack([closest, lengths])
-            best = np.argpartition(lengths, _RIVALS - 1, axis=1)[:, :_RIVALS]
-            old = np.take_along_axis(rivals, np.minimum(best, _RIVALS - 1), axis=1)
-            rivals = np.where(best < _RIVALS, old, sources[np.maximum(best - _RIVALS, 0)])
+            best = np.argpartition(lengths, _NEGATIVES - 1, axis=1)[:, :_NEGATIVES]
+            old = np.take_along_axis(negatives, np.minimum(best, _NEGATIVES - 1), axis=1)
+            negatives = np.where(best < _NEGATIVES, old, sources[np.maximum(best - _NEGATIVES, 0)])
             closest = np.take_along_axis(lengths, best, axis=1)
-        self._rivals = np.where(closest < np.inf, rivals, own.reshape(n, -1))
-        self._pairs = np.append(near.first, own), np.append(near.second, self._rivals)
+        self._negatives = np.where(closest < np.inf, negatives, own.reshape(n, -1))
+        self._pairs = np.append(near.first, own), np.append(near.second, self._negatives)

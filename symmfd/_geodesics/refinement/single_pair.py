@@ -19,7 +19,7 @@ from symmfd._geometry.loops.signatures import FIT
 _ROUTES, _ELEMENTS, _LARGEST = 64, 512, 64
 
 
-class LonePair:
+class SingleRefinement:
     """For one thread, and a problem with no marks. Each method gives the length that a batch would,
     or None if the pair needs more than the compiled rounds.
     """

@@ -1,7 +1,7 @@
-"""Put the joints of paths where they will have kinks: on creases, at corners and at sharp tips.
+"""Put the breakpoints of paths where they will have kinks: on creases, at corners and at sharp tips.
 
 An element ends on each crease, and that junction slides along it, so Snell's law follows from the
-minimum. At a corner two elements meet that each keep to one face, so their joint finds the corner.
+minimum. At a corner two elements meet that each keep to one face, so their breakpoint finds the corner.
 """
 
 from __future__ import annotations
@@ -30,9 +30,6 @@ _SHARP = 0.02
 # length and of the path's.
 _UNEVEN, _SLIGHT = 0.005, 1e-5
 _MOST_HALVINGS = 6
-# Of a path: an element that has collapsed, an arc between junctions that is short, and a step
-# through a crease.
-_COLLAPSED, _SHORT, _ESCAPE = 1e-6, 1e-3, 0.01
 
 
 def walls_at(space: Space, points: Floats, references: Floats) -> tuple[Floats, Floats]:
@@ -45,7 +42,7 @@ def walls_at(space: Space, points: Floats, references: Floats) -> tuple[Floats, 
     return found[..., 0], found[..., 1:]
 
 
-def jointed(space: Space, paths: Paths, rtol: float | None = None) -> Mesh:
+def with_junctions(space: Space, paths: Paths, rtol: float | None = None) -> Mesh:
     """The same curves, cut so that each element lies on one side of every crease and corner.
 
     Creases are looked for at samples or, with `rtol`, by interval bounds that miss none.
@@ -120,7 +117,7 @@ def _sampled_crossings(space: Space, paths: Paths) -> tuple[Ints, Floats]:
 
 
 def _mark_creases(space: Space, mesh: Mesh) -> None:
-    """A joint between elements on two sides of a crease becomes a junction on it."""
+    """A breakpoint between elements on two sides of a crease becomes a junction on it."""
     sides, _, is_floor = crease_sides(space, mesh.references)
     rows = np.delete(np.arange(len(sides)), mesh.paths.starts[:-1])
     crosses = np.abs(sides[rows] - sides[rows - 1]) > 0
@@ -213,54 +210,3 @@ def _cut_at_tips(space: Space, mesh: Mesh) -> Mesh:
             nearest = inner[np.abs(cut.paths.coefficients[inner, 0] - place).sum(axis=1).argmin()]
             cut.normals[nearest], cut.marks[nearest, VALUE] = normals[row], normals[row] @ place
     return cut
-
-
-def escapes(space: Space, mesh: Mesh, lengths: Floats, tolerance: float) -> tuple[Paths, Ints]:
-    """New starts for the paths that a wall holds which is no boundary, and which those are.
-
-    Such a wall is the continuation of an obstacle's face, or a crease whose far side is no slower.
-    Held elements move a little way through the creases, and collapsed ones are dropped.
-    """
-    paths, count, s = mesh.paths, space.domain.boundaries, np.linspace(0, 1, 9)
-    points, velocities = paths.motion(np.arange(len(paths.spans)), s)
-    (margins, slopes), true = (
-        walls_at(space, points, r) for r in (mesh.references[:, None], points)
-    )
-    units = np.nan_to_num(lengths[paths.owners, None] / space.scales(mesh.references), posinf=0)
-    sizes = np.linalg.norm(slopes * units[:, None, None], axis=-1)
-    is_held = margins < tolerance * sizes
-    is_held[..., :count] &= true[0][..., :count] > 3 * tolerance * sizes[..., :count]
-    on_own_level = mesh.marks[:, LEVEL, None] + count == np.arange(margins.shape[2])
-    is_held[:, 0, count:] &= ~on_own_level[:, count:]
-    is_held[:, -1, count:] &= ~np.roll(on_own_level, -1, axis=0)[:, count:]
-    is_held[paths.starts[:-1], 0] = is_held[paths.starts[1:] - 1, -1] = False
-
-    element, k, wall = np.nonzero(is_held[..., count:])
-    at = element, k, wall + count
-    outwards = -slopes[at] / sizes[at][:, None] * units[element] ** 2
-    here, there = (
-        space.speed(points[element, k] + side * tolerance * outwards, velocities[element, k])
-        for side in (-2, 2)
-    )
-    arcs = np.cumsum((mesh.marks[:, LEVEL] >= 0) | (np.diff(paths.owners, prepend=-1) > 0))
-    is_long = np.bincount(arcs, paths.spans)[arcs[element]] > _SHORT
-    is_slower = (there > (1 + 100 * tolerance) * here) & is_long
-    is_held[at] = ~is_slower
-    moves = np.zeros_like(units)
-    np.add.at(moves, element[~is_slower], outwards[~is_slower])
-    moves *= _ESCAPE / np.fmax(np.linalg.norm(moves / units, axis=1, keepdims=True), 1e-9)
-    rows = np.flatnonzero(paths.total(is_held.any(axis=(1, 2)).astype(float)))
-    return _displaced(paths, moves).take(rows), rows
-
-
-def _displaced(paths: Paths, moves: Floats) -> Paths:
-    """With each element moved, as far as the fixed ends allow, and without the collapsed ones."""
-    is_first = np.diff(paths.owners, prepend=-1) > 0
-    kept = (paths.spans > _COLLAPSED) | is_first
-    gathered = np.add.reduceat(moves, np.flatnonzero(kept))
-    terms, is_first = paths.coefficients[kept], is_first[kept]
-    terms[~is_first, 0] += (gathered + np.roll(gathered, 1, axis=0))[~is_first] / 2
-    terms[:, 1] -= gathered
-    terms[:, -1] = np.roll(terms[:, 0], -1, axis=0)
-    terms[np.roll(is_first, -1), -1] = paths.steps
-    return Paths(paths.origins, np.bincount(paths.owners[kept]), terms, paths.spans[kept])

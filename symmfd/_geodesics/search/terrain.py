@@ -15,7 +15,7 @@ import numpy as np
 from symmfd._base.arrays import Floats, Ints, Mask
 from symmfd._base.locks import cached_property
 from symmfd._geodesics.search.loops.marching_signature import LENGTH, MARCH, STEEPEST
-from symmfd._geodesics.search.near_ties import rivals
+from symmfd._geodesics.search.near_ties import near_ties
 from symmfd._geodesics.search.routes import Routes
 from symmfd._geodesics.solution import Pairs
 from symmfd._geometry.features import grid_features
@@ -36,13 +36,13 @@ _FEATURES_PER_ELEMENT = 4
 _SLACK = 1.002
 
 
-class Landscape:
+class TerrainSearch:
     def __init__(self, space: Space) -> None:
         self._space, self._domain = space, space.domain
 
     @cached_property
     def is_rugged(self) -> bool:
-        if not self._space.program.structure.is_landscape:
+        if not self._space.program.structure.is_terrain:
             return False
         lower, upper = self._domain.box
         return bool(self._features(lower, upper - lower) >= _RUGGED)
@@ -72,7 +72,7 @@ class Landscape:
         return float(grid_features(self._space, points, np.full(2, np.hypot(*step))).max())
 
     def _ways(
-        self, start: Floats, step: Floats, columns: float, with_rivals: bool
+        self, start: Floats, step: Floats, columns: float, with_ties: bool
     ) -> tuple[list[Floats], bool]:
         """Their vertices, as offsets from the start. Steeper ground gets a finer, wider lattice."""
         shares, is_sure, ceiling = [np.zeros(_FEWEST_COLUMNS + 1)], False, math.inf
@@ -85,14 +85,14 @@ class Landscape:
             width = min(math.sqrt((ceiling / np.hypot(*step)) ** 2 - 1), obliqueness) / 2
             reach = int(obliqueness * _NODES_PER_STEP)
             half = int(width * count * _NODES_PER_STEP) + reach
-            found = self._march(start, step, count, half, reach, ceiling, with_rivals)
+            found = self._march(start, step, count, half, reach, ceiling, with_ties)
             if math.isfinite(found.results[LENGTH]):
                 ways, ceiling = [found.offsets], found.results[LENGTH] * _SLACK
                 is_free = np.abs(np.diff(found.offsets)).max() < reach - 0.5
                 is_sure = bool(is_free and found.results[STEEPEST] < 1.25 * obliqueness)
-                if is_sure and with_rivals:
+                if is_sure and with_ties:
                     back = self._march(start + step, -step, count, half, reach, ceiling, True)
-                    ways += rivals(found, back)
+                    ways += near_ties(found, back)
                 shares = [way / (count * _NODES_PER_STEP) for way in ways]
                 if is_sure:
                     break

@@ -1,4 +1,4 @@
-"""Hold the inside of elements to their levels too, and not only their joints.
+"""Hold the inside of elements to their levels too, and not only their breakpoints.
 
 Within a narrow feature the metric changes with the level and hardly otherwise. While each point of
 an element keeps its level, the length is nearly quadratic in what is left, however steep the
@@ -12,7 +12,7 @@ from symmfd._compile.marks import beyond, compiled
 from symmfd._compile.signature import Registers
 from symmfd._geodesics.refinement.loops.banded import row_of
 from symmfd._geodesics.refinement.loops.group import Group
-from symmfd._geodesics.refinement.loops.signatures import HELD, Newton
+from symmfd._geodesics.refinement.loops.signatures import INNER_LEVEL, Newton
 
 # A spring's stiffness, over that of its element without it.
 _SPRING = 1e5
@@ -30,18 +30,18 @@ def find_inner_levels(job: Newton, group: Group, path: Registers) -> None:
                 for k in range(group.degree + 1):
                     own = path[element * group.stride + k * dim + i]
                     point[i] += job.place_values[j * (group.degree + 1) + k] * own
-            point[dim] = group.marks[element * group.mark_columns + HELD]
+            point[dim] = group.marks[element * group.mark_columns + INNER_LEVEL]
     count = group.elements * places
     run_kernel(job.level_kernel, count, job.at_places, job.level_parameters, job.on_places)
 
 
 @compiled
-def hold(job: Newton, group: Group, path: Registers) -> None:
+def project_inner_points(job: Newton, group: Group, path: Registers) -> None:
     """One step of each held place back to its level."""
     dim, places = group.dim, job.places
     find_inner_levels(job, group, path)
     for element in range(group.elements):
-        weights = beyond(job.ease, element * dim)
+        weights = beyond(job.inverse_diagonals, element * dim)
         for j in range(places):
             level, slope = (
                 beyond(job.on_places, (element * places + j) * job.level_size),
@@ -61,7 +61,7 @@ def hold(job: Newton, group: Group, path: Registers) -> None:
 @compiled
 def add_springs(job: Newton, group: Group, element: int) -> None:
     dim, base, pull = group.dim, element * group.stride, job.pull
-    weights = beyond(job.ease, element * dim)
+    weights = beyond(job.inverse_diagonals, element * dim)
     for j in range(job.places):
         normal = beyond(job.on_places, (element * job.places + j) * job.level_size + 1)
         slope = spread(0.0)

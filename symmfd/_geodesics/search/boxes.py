@@ -1,4 +1,4 @@
-"""Windows: boxes of base space that are searched as one. A pair's window depends on it alone."""
+"""Bounding boxes: boxes of base space that are searched as one. A pair's box depends on it alone."""
 
 from __future__ import annotations
 
@@ -11,19 +11,19 @@ from symmfd._base.arrays import Floats, Ints, Mask
 from symmfd._geometry.domain import Domain
 
 #: As (lower, upper). A tuple, so that it can key a cache.
-Window = tuple[tuple[float, ...], tuple[float, ...]]
+BoundingBox = tuple[tuple[float, ...], tuple[float, ...]]
 
-#: From one window to the next wider one.
+#: From one box to the next wider one.
 GROWTH = 2**0.5
 # Never so narrow, beside its coordinates, that rounding could merge a grid's nodes.
 _NARROWEST = 1e-7
 
 
-def widened(domain: Domain, level: int) -> Window:
+def widened(domain: Domain, level: int) -> BoundingBox:
     """The sample box, `level` times wider by `GROWTH`. It spans each period once."""
     lower, upper = domain.box
     added = (upper - lower) * (GROWTH**level - 1) / 2
-    return _window(domain, lower - added, upper + added)
+    return _bounding_box(domain, lower - added, upper + added)
 
 
 def levels(domain: Domain, points: Floats) -> Ints:
@@ -47,15 +47,15 @@ def level_of(domain: Domain, a: Floats, b: Floats) -> int:
 
 
 def halves(
-    domain: Domain, window: Window, scales: Floats, a: Floats, b: Floats
-) -> Iterator[tuple[Window, Mask]]:
-    """The windows of half the size that hold some of these pairs with room to spare.
+    domain: Domain, box: BoundingBox, scales: Floats, a: Floats, b: Floats
+) -> Iterator[tuple[BoundingBox, Mask]]:
+    """The boxes of half the size that hold some of these pairs with room to spare.
 
     Only the axes are halved that are nearly the longest, by `scales`, of those that a pair fits.
     """
-    lower, upper = np.array(window)
+    lower, upper = np.array(box)
     width = upper - lower
-    can_halve = (domain.periods == 0) & (width > _NARROWEST * np.abs(window).max(axis=0))
+    can_halve = (domain.periods == 0) & (width > _NARROWEST * np.abs(box).max(axis=0))
     lengths = np.where(can_halve & (np.abs(b - a) <= width / 4), width * scales, 0)
     travelled = (np.abs(b - a) * scales)[:, domain.periods == 0].max(axis=1, initial=0)
     halved = lengths > np.maximum(lengths.max(axis=1) / 2, 3 * travelled)[:, None]
@@ -63,10 +63,10 @@ def halves(
     for kind in np.unique(quarter[halved.any(axis=1)], axis=0):
         middle = lower + kind * width / 4
         ends = np.where(kind > 0, [middle - width / 4, middle + width / 4], [lower, upper])
-        yield _window(domain, *ends), (quarter == kind).all(axis=1)
+        yield _bounding_box(domain, *ends), (quarter == kind).all(axis=1)
 
 
-def _window(domain: Domain, lower: Floats, upper: Floats) -> Window:
+def _bounding_box(domain: Domain, lower: Floats, upper: Floats) -> BoundingBox:
     is_periodic, first = domain.periods > 0, domain.box[0]
     lower = np.where(is_periodic, first, np.maximum(lower, domain.lower))
     upper = np.where(is_periodic, first + domain.periods, np.minimum(upper, domain.upper))

@@ -7,7 +7,7 @@ import math
 import numpy as np
 
 from symmfd._base.arrays import Floats
-from symmfd._geodesics.search.atlas import Sheet
+from symmfd._geodesics.search.cache import Discretisation
 from symmfd._geodesics.search.loops.signatures import COMBINE, DRAW, FIND, LINK, SPREAD, TURN
 from symmfd._geodesics.search.routes import CELLS_PER_ELEMENT, Routes, turning
 from symmfd._geodesics.solution import Pairs
@@ -17,11 +17,11 @@ from symmfd._geometry.space import Space
 _FIRST, _SECOND, _BOTH = (np.array(rows, np.int64) for rows in ([0], [1], [0, 1]))
 
 
-class LoneSearch:
+class SingleSearch:
     """For one thread, on a roadmap that `is_plain`."""
 
-    def __init__(self, space: Space, sheet: Sheet) -> None:
-        self._space, self._roadmap, self._cells = space, sheet.roadmap, sheet.cells
+    def __init__(self, space: Space, discrete: Discretisation) -> None:
+        self._space, self._roadmap, self._cells = space, discrete.roadmap, discrete.cells
         roadmap, cells, self._ends = self._roadmap, self._cells, np.empty((2, space.dim))
         self._link = LINK.bound(**roadmap.linking(self._ends))
         links = self._link.record

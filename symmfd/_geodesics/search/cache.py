@@ -1,6 +1,6 @@
-"""A manifold's own cells and roadmaps, one for each window, made on first use and kept.
+"""A manifold's own cells and roadmaps, one for each box, made on first use and kept.
 
-Each depends on its window alone, so no result depends on earlier calls.
+Each depends on its box alone, so no result depends on earlier calls.
 """
 
 from __future__ import annotations
@@ -11,24 +11,24 @@ from typing import Any
 import numpy as np
 
 from symmfd._base.locks import Lock, cached_property
+from symmfd._geodesics.search.boxes import BoundingBox
 from symmfd._geodesics.search.cells import Cells
 from symmfd._geodesics.search.grid import Grid, grid_over, nodes_of
 from symmfd._geodesics.search.roadmap import Roadmap
 from symmfd._geodesics.search.shear import Shear
-from symmfd._geodesics.search.windows import Window
 from symmfd._geometry import features
 from symmfd._geometry.space import Space
 
-# Of all the sheets that are kept. A cell takes about 400 bytes.
+# Of all the discretisations that are kept. A cell takes about 400 bytes.
 _CELLS_KEPT = 600_000
 _TABLE_BYTES_KEPT = 200_000_000
 
 
-class Sheet:
-    """What the search knows of one window. Each part is made when it is first needed."""
+class Discretisation:
+    """What the search knows of one box. Each part is made when it is first needed."""
 
     def __init__(self, space: Space, shear: Shear | None, grid: Grid) -> None:
-        self._plain, self._shear, self.grid = space, shear, grid
+        self._original, self._shear, self.grid = space, shear, grid
         self._space = shear.space if shear else space
 
     @cached_property
@@ -53,34 +53,36 @@ class Sheet:
 
     def _on_features(self) -> np.ndarray | float:
         """The least length of a unit step along each axis, on the steps in and round the grid."""
-        steps = np.flatnonzero(features.kinds(self._plain) > 0)
+        steps = np.flatnonzero(features.level_kinds(self._original) > 0)
         if not 0 < len(steps) <= features.MOST_LEVELS:
             return np.inf
         lower, upper, shear = self.grid.lower, self.grid.upper, self._shear
         starts = nodes_of(list(np.linspace(lower, upper, 3).T))
         starts = shear.out_of(starts) if shear else starts
-        points = features.sightings(self._plain, starts, upper - lower, steps).points
+        points = features.feature_points(self._original, starts, upper - lower, steps).points
         points = shear.into(points) if shear else points
         near = (np.abs(2 * points - lower - upper) <= 3 * (upper - lower)).all(axis=1)
         return np.asarray(np.fmin.reduce(self._space.scales(points[near]), initial=np.inf))
 
 
-class Atlas:
+class RoadmapCache:
     def __init__(self, space: Space, shear: Shear | None) -> None:
         self._space, self._shear = space, shear
-        self._sheets: OrderedDict[tuple[Window, float, bool], Sheet] = OrderedDict()
-        self._recalling = Lock()
+        self._kept: OrderedDict[tuple[BoundingBox, float, bool], Discretisation] = OrderedDict()
+        self._lock = Lock()
 
-    def sheet(self, window: Window, growth: float = 1, finest: bool = False) -> Sheet:
-        key, space, shear = (window, growth, finest), self._space, self._shear
-        known = self._sheets.get(key)
-        sheet = known or Sheet(space, shear, grid_over(shear.space if shear else space, *key))
-        with self._recalling:
-            sheet = self._sheets.setdefault(key, sheet)
-            self._sheets.move_to_end(key)
-            while not known and sum(kept.size for kept in self._sheets.values()) > _CELLS_KEPT:
-                self._sheets.popitem(last=False)
+    def over(self, box: BoundingBox, growth: float = 1, finest: bool = False) -> Discretisation:
+        key, space, shear = (box, growth, finest), self._space, self._shear
+        known = self._kept.get(key)
+        discrete = known or Discretisation(
+            space, shear, grid_over(shear.space if shear else space, *key)
+        )
+        with self._lock:
+            discrete = self._kept.setdefault(key, discrete)
+            self._kept.move_to_end(key)
+            while not known and sum(kept.size for kept in self._kept.values()) > _CELLS_KEPT:
+                self._kept.popitem(last=False)
             room = _TABLE_BYTES_KEPT
-            for kept in reversed(self._sheets.values()):
+            for kept in reversed(self._kept.values()):
                 room -= kept.keep_table_within(room)
-        return sheet
+        return discrete
