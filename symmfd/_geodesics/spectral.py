@@ -66,15 +66,12 @@ class Spectral:
             best, at_poles = finished_at_poles(problem, found.best, pairs)
             error, status = verdict(self._space, pairs, replace(found, best=best), rtol)
 
-        failed = status >= Status.FAILED
-        gradient = np.where((best.length == 0)[:, None, None], 0, best.gradient)
-        return Solution(
-            length=np.where(failed, np.nan, best.length),
-            error=np.where(failed, np.nan, error),
-            status=status,
-            gradient=np.where(failed[:, None, None], np.nan, gradient),
-            curves=SpectralCurves(pairs, best, self._space, at_poles),
-        )
+        length, gradient = best.length.copy(), best.gradient.copy()
+        gradient[length == 0] = 0
+        failed = np.flatnonzero(status >= Status.FAILED)
+        length[failed] = error[failed] = gradient[failed] = np.nan
+        curves = SpectralCurves(pairs, best, self._space, at_poles)
+        return Solution(length, error, status, gradient, curves)
 
     def single(self, a: Floats, b: Floats, rtol: float) -> float | None:
         """The length that `solve` would give one pair, or None if the pair needs `solve` itself."""

@@ -44,7 +44,7 @@ class Searched:
 def verdict(space: Space, pairs: Pairs, found: Searched, rtol: float) -> tuple[Floats, Ints]:
     """The errors and statuses. An error also covers the pair's unconverged candidates."""
     best = found.best
-    error = np.maximum(best.error, np.nan_to_num(best.length - best.lower_bound, neginf=0))
+    error = np.fmax(best.error, best.length - best.lower_bound)
     allowed = np.where(best.on_boundary, max(rtol, BOUNDARY_TOLERANCE), rtol) * best.length
     status = np.where(error <= allowed, Status.OK, Status.IMPRECISE)
     is_usable = (best.error <= max(_USELESS, rtol) * best.length) & np.isfinite(best.length)

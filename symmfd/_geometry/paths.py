@@ -23,10 +23,10 @@ def offsets(counts: Ints) -> Ints:
     return starts
 
 
-def ranks(counts: Ints) -> Ints:
-    """0, 1, ..., count - 1 for each count, end to end."""
+def ranks(counts: Ints, firsts: Ints | int = 0) -> Ints:
+    """`range(first, first + count)` for each count, end to end."""
     starts = offsets(counts)
-    return np.arange(starts[-1]) - np.repeat(starts[:-1], counts)
+    return np.arange(starts[-1]) + (firsts - starts[:-1]).repeat(counts)
 
 
 @dataclass(frozen=True)
@@ -93,8 +93,7 @@ class Paths:
         return np.asarray(np.bincount(self.owners, per_element, len(self)), dtype=np.float64)
 
     def elements_of(self, chosen: Ints) -> Ints:
-        counts = self.counts[chosen]
-        return np.repeat(self.starts[chosen], counts) + ranks(counts)
+        return ranks(self.counts[chosen], self.starts[chosen])
 
     def take(self, which: Ints | Mask) -> Paths:
         chosen = np.arange(len(self))[which]

@@ -146,7 +146,7 @@ class JoinedGraph:
         asking, vertices, lengths = map(np.concatenate, zip(*parts, strict=True))
         # Several rows may share a vertex.
         counts = copies[vertices]
-        places = (copies.cumsum() - copies)[vertices].repeat(counts) + ranks(counts)
+        places = ranks(counts, (copies.cumsum() - copies)[vertices])
         return asking.repeat(counts), np.argsort(own, kind="stable")[places], lengths.repeat(counts)
 
     def _nearest_to_each(self, rows: Ints, queries: Ints, k: int) -> tuple[Floats, Ints]:

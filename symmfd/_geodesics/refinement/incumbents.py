@@ -114,7 +114,7 @@ class Incumbents:
         origins, parts = self._vectors[pairs, at.ORIGIN], []
         for index in np.unique(sources):
             store, own = self.stores[index], sources == index
-            elements = firsts[own].repeat(counts[own]) + ranks(counts[own])
+            elements = ranks(counts[own], firsts[own])
             paths = Paths(
                 origins[own], counts[own], store.coefficients[elements], store.spans[elements]
             )

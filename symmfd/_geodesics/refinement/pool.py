@@ -254,19 +254,14 @@ def _inspect(problem: Problem, pool: Pool, routes: Ints) -> list[Candidates]:
 
 
 def _taken_out(pool: Pool, best: Incumbents, routes: Ints, polar: list[Candidates]) -> Incumbents:
+    """The incumbents, with the paths that the pool has accepted copied into a new store."""
     job, table = pool.job, pool.job.best[: len(best)].copy()
     rows = np.flatnonzero(table[:, at.SOURCE] == len(best.stores))
-    firsts, counts, own = table[
-        rows[:, None], [at.FIRST_ELEMENT, at.ELEMENT_COUNT, at.BEST_ROUTE]
-    ].T.astype(np.int64)
-    elements = firsts.repeat(counts) + ranks(counts)
-    table[rows, at.FIRST_ELEMENT], table[rows, at.BEST_ROUTE] = (
-        counts.cumsum() - counts,
-        routes[own],
-    )
-    store = Store(
-        *(kept.take(elements, axis=0) for kept in (job.kept, job.kept_spans, job.kept_marks))
-    )
+    firsts, counts, own = (table[:, k] for k in (at.FIRST_ELEMENT, at.ELEMENT_COUNT, at.BEST_ROUTE))
+    sizes = counts[rows].astype(np.int64)
+    elements = ranks(sizes, firsts[rows].astype(np.int64))
+    firsts[rows], own[rows] = sizes.cumsum() - sizes, routes[own[rows].astype(np.int64)]
+    store = Store(*(x.take(elements, axis=0) for x in (job.kept, job.kept_spans, job.kept_marks)))
     return replace(best, table=table, stores=(*best.stores, store), polar=(*best.polar, *polar))
 
 

@@ -78,7 +78,7 @@ def refine(
         else:
             smooth = first_start(space, routes) if starts is None else starts
             found = attempt(problem, found.best, replace(lines, paths=smooth))
-    if (found.ending == CONVERGED).all():
+    if ((found.ending == CONVERGED) | (found.ending == BEATEN)).all():
         return found
     for retry in _retries(problem, required):
         found = _retried(retry, found, lines)

@@ -59,6 +59,8 @@ class Move:
 def restarted(problem: Problem, best: Incumbents, moves: Sequence[Move]) -> tuple[Incumbents, Mask]:
     """The improved incumbents, and the pairs whose search did not meet the stopping rule."""
     count, minima = len(best), Minima(len(best))
+    if not moves:
+        return best, np.zeros(count, bool)
     quiet, needed = np.zeros(count), np.ones(count)
     is_new, is_open = np.ones((2, count), bool)
     given_up = np.zeros((len(moves), count), bool)

@@ -29,9 +29,11 @@ def widened(domain: Domain, level: int) -> BoundingBox:
 def levels(domain: Domain, points: Floats) -> Ints:
     """Of the first of the widened sample boxes that holds each point."""
     lower, upper = domain.box
-    reach = (np.abs(2 * points - lower - upper) / (upper - lower))[:, domain.periods == 0]
-    exact = np.log(reach.max(axis=1, initial=1)) / np.log(GROWTH)
-    return np.ceil(exact - 1e-9).astype(np.int64)
+    reach = np.ones(len(points))
+    for i in np.flatnonzero(domain.periods == 0):
+        own = np.abs(2 * points[:, i] - lower[i] - upper[i]) / (upper[i] - lower[i])
+        reach = np.maximum(reach, own)
+    return np.ceil(np.log(reach) / np.log(GROWTH) - 1e-9).astype(np.int64)
 
 
 def level_of(domain: Domain, a: Floats, b: Floats) -> int:

@@ -59,13 +59,16 @@ class Regions:
     def sort(self, a: Floats, b: Floats) -> tuple[Mask, Mask, Floats]:
         """Which pairs the sample box serves, which are short, and a box (2, dim) for each other."""
         steps = self._space.domain.difference(a, b)
-        reach = 2 * np.maximum(np.abs(a - self._middle), np.abs(b - self._middle)) / self._sides
-        reach = np.where(self._is_open, reach, 1).max(axis=1)
+        reach, span = np.zeros((2, len(a)))
+        for x, y, step, (middle, side, weight, period) in zip(
+            a.T, b.T, steps.T, self._axes, strict=True
+        ):
+            span = np.maximum(span, weight * np.abs(step))
+            own = 1 if period else 2 * np.maximum(np.abs(x - middle), np.abs(y - middle)) / side
+            reach = np.maximum(reach, own)
         # A box that is far larger than the points' spread does not serve them either.
         is_near = (reach >= REACH**-2) & (reach <= REACH)
-        scale = np.where(is_near, 1, _power(reach, REACH, np.ceil))
-        is_small = (np.abs(steps) * self._weights).max(axis=1) < _LEAST_SPAN * scale
-        is_usual, is_short = is_near & ~is_small, np.zeros(len(a), bool)
+        is_usual, is_short = is_near & (span >= _LEAST_SPAN), np.zeros(len(a), bool)
         if not len(rows := np.flatnonzero(~is_usual)):
             return is_usual, is_short, np.empty((0, 2, a.shape[1]))
         # The other boxes about the centre have sides of equal length in the metric.

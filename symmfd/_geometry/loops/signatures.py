@@ -40,6 +40,9 @@ class Fitting(NamedTuple):
     element_spans: Annotated[Float64s, Made("elements")]
     points: Annotated[Float64s, Made("2 * degree + 1, dim")]
 
+    def constants(self) -> tuple[str, ...]:
+        return ("dim", "degree") if self.dim == 2 else ()
+
 
 SPLIT = Routine(Splitting, "splitting.split_elements")
 FIT = Routine(Fitting, "fitting.fit_polylines")

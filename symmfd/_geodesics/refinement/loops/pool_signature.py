@@ -113,5 +113,10 @@ class Rounds(NamedTuple):
     boxes: Annotated[Registers, Made("6 * dim + 3")]
     enclosed: Annotated[Registers, Made("4")]
 
+    def constants(self) -> tuple[str, ...]:
+        """Only on a smooth surface does this loop take long beside the Newton solve."""
+        sizes = ("dim", "terms", "degree", "band", "state_size", "pair_size", "mark_columns")
+        return sizes if self.dim == 2 and not self.mark_columns else ()
+
 
 ROUNDS = Routine(Rounds, "rounds.end_round")

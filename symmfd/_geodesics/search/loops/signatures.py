@@ -122,6 +122,9 @@ class Routing(NamedTuple):
     covered: Annotated[Int64s, Made("nodes")]
     band: Annotated[Int64s, Made("nodes + 1")]
 
+    def constants(self) -> tuple[str, ...]:
+        return ("reach",)
+
 
 class Drawing(NamedTuple):
     centres: Annotated[Float64s, Given("all_cells, dim")]
