@@ -43,7 +43,7 @@ class Kernel:
 
     @property
     def is_costly(self) -> bool:
-        """Whether a point takes so long that searches should go by fewer evaluations."""
+        """Whether one evaluation takes so long that the search should economise on them."""
         return self.entries > _COSTLY
 
     def __call__(self, *columns: Floats) -> Floats:

@@ -81,10 +81,8 @@ def _llvm_module() -> str:
         inputs, records = (x.write("bitcast", x, Address(DOUBLES)) for x in (given, found))
         kernel.write("call", kernel, LONG(1), now, inputs, parameters, records)
         with loop(builder, now) as block:
-            source, target = (
-                found.moved(block * outputs * LANES),
-                results.moved((first + block) * outputs * LANES),
-            )
+            source = found.moved(block * outputs * LANES)
+            target = results.moved((first + block) * outputs * LANES)
             with loop(builder, outputs) as column:
                 for k in range(LANES):
                     target[k * outputs + column] = source[column * LANES + k]

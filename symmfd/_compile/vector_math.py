@@ -54,10 +54,8 @@ def _sine_and_cosine(x: Traced) -> tuple[Traced, Traced]:
         sine = r * _polynomial(square, [(-1) ** k / math.factorial(2 * k + 1) for k in range(9)])
         cosine = _polynomial(square, [(-1) ** k / math.factorial(2 * k) for k in range(9)])
         quadrant = quarters - 4 * floor(quarters * 0.25)
-        sine, cosine = (
-            (quadrant > 1.5).choose(-sine, sine),
-            (quadrant > 1.5).choose(-cosine, cosine),
-        )
+        sine = (quadrant > 1.5).choose(-sine, sine)
+        cosine = (quadrant > 1.5).choose(-cosine, cosine)
         odd = abs(abs(quadrant - 2) - 1) < 0.5
         x.shared["circular"] = (abs(x) > _LARGEST_ANGLE).rarely(
             lambda: [x.library("sin"), x.library("cos")],

@@ -128,10 +128,8 @@ class Symbolic:
     @cached_property
     def _metric_entries(self) -> Entries:
         """As array formulas."""
-        formulas, rates = (
-            self._formulas,
-            {x: sp.Dummy(real=True) for x in self._formulas.coordinates},
-        )
+        formulas = self._formulas
+        rates = {x: sp.Dummy(real=True) for x in self._formulas.coordinates}
         velocity = {
             x: whole(v, formulas.shapes[x]) if x in formulas.shapes else v for x, v in rates.items()
         }

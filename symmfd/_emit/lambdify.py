@@ -108,14 +108,10 @@ class Lambdifier:
             for c in calls
             if isinstance(c.operation, SplineFit) and symbols_in(c) <= set(parameters)
         ]
-        self._fitting, fits = (
-            Steps(dict(zip(parameters, self._p, strict=True))),
-            sorted(fits, key=str),
-        )
-        self._constants, self._tables = (
-            self._p + list(map(self._fitting.add, fits)),
-            _symbols("c", len(fits)),
-        )
+        self._fitting = Steps(dict(zip(parameters, self._p, strict=True)))
+        fits = sorted(fits, key=str)
+        self._constants = self._p + list(map(self._fitting.add, fits))
+        self._tables = _symbols("c", len(fits))
         inputs |= dict(zip(fits, self._tables, strict=True))
         self._steps = Steps(inputs, dict(zip(self._x, self._v, strict=True)))
 

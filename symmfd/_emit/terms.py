@@ -61,10 +61,8 @@ class Terms:
         """A last layer W enters as its triangular factor, however many outputs it has."""
         if isinstance(w.operation, Contract) and not self.in_parameters:
             matrix, u = w.operands
-            indices, is_constant = (
-                w.operation.indices,
-                not set(in_order([matrix])) & {*self.x, *self.v},
-            )
+            indices = w.operation.indices
+            is_constant = not set(in_order([matrix])) & {*self.x, *self.v}
             if indices == "ij,j->i" and is_constant and matrix.shape[0] >= matrix.shape[1]:
                 factor = Triangle(matrix.shape)
                 w = Contract(indices, factor.shape, u.shape)(factor(matrix), u)

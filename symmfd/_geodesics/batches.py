@@ -20,7 +20,7 @@ from symmfd._geodesics.solution import (
     is_direct,
 )
 
-# A task ends its round after the deadline, so with one the tasks are small.
+# A task finishes its current round after the deadline, so timed calls use small tasks.
 _TIMED_BATCH = 128
 
 
@@ -46,9 +46,10 @@ def solve_all(
     previous: Curves | None = None,
     effort: Effort = FULL_EFFORT,
 ) -> Solution:
-    """`whole` makes one task of all. Curves are large, so they are dropped unless asked for.
+    """Solve all the pairs, on `n_jobs` threads.
 
-    A task that would start after the deadline fails at once.
+    With `whole`, they form a single task. Curves take much memory, so they are dropped unless
+    `keep_curves` is set. A task that would start after the deadline fails at once.
     """
     count, dim = len(pairs), pairs.points.shape[1]
     is_timed = effort.deadline < np.inf and not is_direct(solver)

@@ -1,4 +1,4 @@
-"""What every way of solving takes and gives."""
+"""The types that all solvers share: pairs going in, and solutions coming out."""
 
 from __future__ import annotations
 
@@ -58,7 +58,7 @@ class Effort:
 
     @property
     def untimed(self) -> Effort:
-        """For work that is put off until its result is asked for."""
+        """The same effort with no deadline, for results that are computed lazily."""
         return Effort(self.search)
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -113,7 +113,7 @@ class Pairs:
 
 
 def by_source(first: Ints) -> tuple[Ints, Ints]:
-    """The row of each run of equal rows; and where each run starts, with the end of the last."""
+    """Group pairs by their first point: each group's point, and the groups' offsets."""
     starts = np.flatnonzero(np.diff(first, prepend=-1))
     return first[starts], np.append(starts, len(first))
 
@@ -125,7 +125,7 @@ class Curves(Protocol):
 
 @dataclass(frozen=True)
 class CheckedCurves:
-    """A method's own curves, with the general solver's that they were held against."""
+    """A method's own curves, and those of the general solver that it was checked against."""
 
     own: Curves
     reference: Curves
@@ -152,7 +152,7 @@ class Solution:
     length: Floats
     error: Floats
     status: Ints
-    #: Of the length, in a and in b: (pairs, 2, dim).
+    #: The gradient of the length in a and in b: (pairs, 2, dim).
     gradient: Floats
     curves: Curves
 

@@ -17,10 +17,8 @@ def scalar_curvature(space: Space, points: Floats) -> Floats:
         return record[:, layout.GRADIENT : layout.GRADIENT + dim], record[:, in_x]
 
     # slope[n, i, j, k] is the derivative of g_ij in x_k, and bend[n, i, j, k, l] that in x_l too.
-    slope, bend = (
-        np.empty((len(points), dim, dim, dim)),
-        np.empty((len(points), dim, dim, dim, dim)),
-    )
+    slope = np.empty((len(points), dim, dim, dim))
+    bend = np.empty((len(points), dim, dim, dim, dim))
     axes = np.eye(dim)
     for i, j in zip(*np.triu_indices(dim), strict=True):
         both = zip(

@@ -16,12 +16,13 @@ from symmfd._base.arrays import Floats, Ints, Mask
 from symmfd._base.threads import blocks
 from symmfd._geometry.space import Space
 
-# As a share of the sample box: on a surface, which has a roadmap besides, and in more dimensions.
+# A feature is narrow if its width is under this share of the sample box: in two dimensions, and in
+# more.
 _NARROW = 0.01, 0.03
-# Off a surface, an entry of an array is narrow too if it is under the first share of the usual
-# entry's width, and under the second share of the box.
+# Past two dimensions, an array's entry is also narrow if its width is under `_STANDS_OUT` of the
+# usual entry's, and under `_WIDEST` of the box.
 _STANDS_OUT, _WIDEST = 0.25, 0.1
-# And so narrow that breakpoints must slide with it.
+# A feature is sharp if it is under this share of the box. Breakpoints must then move with it.
 _SHARP = 0.01
 _MOST_LISTED, _SPACES_KEPT = 12, 32
 #: The levels that are examined one by one, and the features that restarts visit.
@@ -32,7 +33,7 @@ REACH = 4.0
 CHEAP = 0.85
 _STEPS = 12
 _SHARES = np.array([1, 0.3, 0.05])
-# A step is spent once its argument is this far from 0.
+# A step has no effect once its argument is this far from 0.
 _ACTIVE = 4.0
 # A pole is reached where its argument has fallen to this share of its usual size.
 _VANISHED = 1e-9
@@ -56,14 +57,14 @@ def level_kinds(space: Space) -> Floats:
 
 
 def has_sharp_ridge(space: Space) -> bool:
-    """Whether some feature is so narrow that a path crosses it only with breakpoints that slide."""
+    """Whether some feature is so narrow that crossing it needs sliding breakpoints."""
     widths = narrow_levels(space)[1]
     return bool(((widths > 0) & (widths < _SHARP)).any())
 
 
 @lru_cache(_SPACES_KEPT)
 def ridges(space: Space) -> list[tuple[int, float]]:
-    """The levels that breakpoints may keep to, with their widths: none is a singular point's."""
+    """The levels that junctions may be constrained to, with their widths."""
     widths, (narrow, sizes) = level_kinds(space), narrow_levels(space)
     steps = np.flatnonzero(widths > 0)
     levels = np.union1d(narrow[sizes > 0], steps if len(steps) <= _MOST_LISTED else steps[:0])
@@ -145,7 +146,11 @@ def onto_levels(space: Space, points: Floats, levels: Ints, units: Floats) -> Fl
 
 
 def _steps(value: Floats, slope: Floats, bend: Floats) -> Floats:
-    """To the root or the vertex of the parabola along the gradient, and to the stationary point."""
+    """Two steps from each point towards its level's zero.
+
+    One goes along the gradient, to the root or the vertex of the parabola there. The other goes to
+    the stationary point of the quadratic model.
+    """
     slope, bend = (np.where(np.abs(x) < 1e150, x, 0) for x in (slope, bend))
     rate, curve = (slope**2).sum(axis=1), np.einsum("ni,nij,nj->n", slope, bend, slope)
     square = rate**2 - 2 * value * curve
@@ -184,17 +189,19 @@ class Entries(NamedTuple):
 def towards_entries(
     space: Space, points: Floats, units: Floats, chosen: Ints | slice = slice(None)
 ) -> Entries:
-    """By a model of each entry that is quadratic along the axes: exact for a kernel or a unit."""
+    """The nearest point of each entry's feature.
+
+    Each entry is modelled as quadratic along the axes, which is exact for a kernel or a unit of a
+    layer.
+    """
     kernel, dim = space.program.kernel("array_levels"), space.dim
     parts = (kernel(points[part]) for part in blocks(len(points), 1 + 2**20 // kernel.outputs))
     found = np.concatenate(
         [part.reshape(len(part), 1 + 2 * dim, -1)[:, :, chosen] for part in parts]
     )
     value, units = found[:, 0, :, None], np.broadcast_to(units, points.shape)[:, None]
-    slope, bend = (
-        found[:, 1 : 1 + dim].swapaxes(1, 2) * units,
-        found[:, 1 + dim :].swapaxes(1, 2) * units**2,
-    )
+    slope = found[:, 1 : 1 + dim].swapaxes(1, 2) * units
+    bend = found[:, 1 + dim :].swapaxes(1, 2) * units**2
     with np.errstate(all="ignore"):
         steepness = np.linalg.norm(slope, axis=2, keepdims=True)
         to_vertex = np.where(slope != 0, -slope / bend, 0)
@@ -221,7 +228,7 @@ def _entries_from_probes(space: Space) -> tuple[Floats, Entries]:
 
 
 def centres(space: Space) -> Floats:
-    """Of the features in arrays that are single points."""
+    """The features in arrays that are single points, such as the centres of kernels."""
     probes, found = _entries_from_probes(space)
     return np.asarray((probes[:1] + found.moves[0])[found.is_point.all(axis=0)])
 

@@ -49,7 +49,7 @@ def in_groups(paths: Paths, elements: Ints) -> list[Ints]:
 
 
 def missed_by_nodes(space: Space, paths: Paths, tolerance: Floats, jumps: bool = True) -> Missed:
-    """`tolerance` is the length, for each element, that is too small to look for."""
+    """What each element's nodes miss of its length. Less than `tolerance` is not looked for."""
     count = len(paths.spans)
     missed = Missed(np.zeros(count), np.zeros(count), np.ones(count, np.int64))
     if space.is_polynomial:

@@ -124,7 +124,7 @@ class Paths:
         return Paths(self.origins, counts, coefficients, np.repeat(self.spans / pieces, pieces))
 
     def cut(self, elements: Ints, s: Floats, apart: float) -> tuple[Paths, Ints]:
-        """The same curves, with these elements cut at s, unless a joint is within `apart`.
+        """The same curves, with these elements cut at s, unless an end is within `apart`.
 
         Also returns the element that each new one is a part of.
         """

@@ -61,10 +61,8 @@ class Pieces:
 
     def split(self, ways: int) -> Pieces:
         counts = np.full(len(self), ways)
-        curves, width = (
-            Pieces.whole(self.curves.split(counts)).curves,
-            self.width.repeat(ways) / ways,
-        )
+        curves = Pieces.whole(self.curves.split(counts)).curves
+        width = self.width.repeat(ways) / ways
         start = self.start.repeat(ways) + ranks(counts) * width
         return Pieces(curves, self.elements.repeat(ways), start, width)
 
@@ -79,7 +77,10 @@ def over_boxes(
 
 
 def over_elements(kernel: Kernel, paths: Paths, sweep: float, jumps: bool) -> Floats:
-    """The slope of basis function k is a Legendre polynomial, at most sqrt(2k + 1) in size."""
+    """Run a kernel of `_emit.enclosure` over each element's bounding box.
+
+    The slope of basis function k is a Legendre polynomial, at most sqrt(2k + 1) in size.
+    """
     terms, degree = np.moveaxis(paths.coefficients, 1, 0), paths.degree
     slope = terms[-1] - terms[0]
     bend, middle = np.zeros_like(slope), paths.origins.repeat(paths.counts, axis=0)
@@ -102,16 +103,14 @@ def hidden_length(kernel: Kernel, paths: Paths, sweep: float, jumps: bool) -> Fl
 def resolved(
     paths: Paths, chosen: Ints, bound_of: Callable[[Pieces], Floats], tolerance: Floats, ways: int
 ) -> tuple[Pieces, Floats]:
-    """Split the chosen elements until the bound of each piece is within its element's tolerance.
+    """Split the chosen elements until each piece's hidden length is within its tolerance.
 
-    Returns the pieces and their bounds. A path that needs too many keeps its bound. Round a
-    singular point, where there is no bound however small the piece, the last and smallest is taken
-    to hide nothing.
+    `bound_of` bounds that length. Returns the pieces and their bounds, which stay larger for a path
+    that needs too many pieces. At a singular point no piece has a finite bound, so the smallest
+    piece is taken to hide nothing.
     """
-    pieces, budget = (
-        Pieces.whole(paths).take(chosen),
-        _MOST_PIECES[0] + _MOST_PIECES[1] * paths.counts,
-    )
+    pieces = Pieces.whole(paths).take(chosen)
+    budget = _MOST_PIECES[0] + _MOST_PIECES[1] * paths.counts
     done, bounds = [pieces.take(np.arange(0))], [np.empty(0)]
     while len(pieces):
         checkpoint()

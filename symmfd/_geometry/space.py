@@ -156,9 +156,7 @@ class Space:
         return bool((least > _DEGENERATE).any() or np.isnan(least).any() or not len(least))
 
     def _along_axes(self, kernel: str, points: Floats) -> Floats:
-        repeated, axes = (
-            np.repeat(points, self.dim, axis=0),
-            np.tile(np.eye(self.dim), (len(points), 1)),
-        )
+        repeated = np.repeat(points, self.dim, axis=0)
+        axes = np.tile(np.eye(self.dim), (len(points), 1))
         function = self.program.kernel(kernel)
         return function(repeated, axes).reshape(len(points), self.dim, function.outputs)

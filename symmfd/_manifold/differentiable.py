@@ -152,10 +152,8 @@ class _Solved:
             given, read = rows.reshape(-1, *end.point), located if end.is_matrix else as_base_points
             self._points.append(read(self._space, given, end.name))
             errors.append(conversion_errors(self._space, given, self._points[-1]))
-        measure, (_, pairs) = (
-            Measure(internals(manifold).geometry, Request(rtol=self._space.default_rtol)),
-            paired(*self._points),
-        )
+        measure = Measure(internals(manifold).geometry, Request(rtol=self._space.default_rtol))
+        (_, pairs) = paired(*self._points)
         solution = measure.solve(pairs, keep_curves=True)
         self.solution = with_conversion(solution, errors[0], errors[1], measure.request.rtol)
         warn_of(measure.checked(pairs, self.solution.status))

@@ -293,10 +293,8 @@ class Manifold:
                [2.]])
         """
         request = Request.of(method, self._rtol(rtol), n_jobs, errors, time_limit, method_options)
-        rows, columns = (
-            as_table(self._space, X, "X"),
-            None if Y is None else as_table(self._space, Y, "Y"),
-        )
+        rows = as_table(self._space, X, "X")
+        columns = None if Y is None else as_table(self._space, Y, "Y")
         matrix = distance_matrix(Measure(self._geometry, request), rows, columns, out)
         first = conversion_errors(self._space, X, rows)
         second = first if columns is None else conversion_errors(self._space, Y, columns)

@@ -77,10 +77,8 @@ class Index:
             distances[:], rows[:] = np.inf, 0
             for tile, values in _tiles_of(swept, counts):
                 columns = np.broadcast_to(np.arange(len(self._points))[tile.columns], values.shape)
-                values, columns = (
-                    np.c_[distances[tile.rows], values],
-                    np.c_[rows[tile.rows], columns],
-                )
+                values = np.c_[distances[tile.rows], values]
+                columns = np.c_[rows[tile.rows], columns]
                 least = np.argsort(values, axis=1, kind="stable")[:, :k]
                 distances[tile.rows] = np.take_along_axis(values, least, axis=1)
                 rows[tile.rows] = np.take_along_axis(columns, least, axis=1)
@@ -139,10 +137,8 @@ class Index:
     def _joined(self, queries: Floats, request: Request) -> tuple[JoinedGraph, Ints, Ints]:
         """The graph with the points and the queries joined to it, and the rows of each."""
         both, count = np.vstack([self._points, queries]), len(self._points)
-        sweep, rows = (
-            GraphSweep(Measure(self._geometry, request), both, self._graph),
-            np.arange(len(both)),
-        )
+        sweep = GraphSweep(Measure(self._geometry, request), both, self._graph)
+        rows = np.arange(len(both))
         return sweep.graph, rows[:count], rows[count:]
 
     def _search(

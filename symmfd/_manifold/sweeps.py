@@ -166,10 +166,8 @@ class FieldSweep(Sweep):
         with until(measure.effort.deadline), suppress(OutOfTime):
             for rows, found, estimates in self._fields.improved(measure.geometry.space, pairs):
                 is_known = estimates < np.inf
-                lengths[rows[is_known]], errors[rows[is_known]] = (
-                    found[is_known],
-                    estimates[is_known],
-                )
+                lengths[rows[is_known]] = found[is_known]
+                errors[rows[is_known]] = estimates[is_known]
         status[~(errors <= self._fields.rtol * lengths)] = Status.IMPRECISE
         is_open = (status != Status.OK) & (not self._fields.exceeds_solver_budget)
         rows = np.flatnonzero(is_open | np.isinf(errors))

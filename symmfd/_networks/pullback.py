@@ -46,12 +46,10 @@ def pullback(calls: Callable[[Floats], Calls], points: Any, keys: dict[str, Any]
 class NetworkGeometry(Geometry):
     def __init__(self, keys: dict[str, Any], network: Network) -> None:
         self.space = self._own = NetworkSpace(Definition(keys), network)
-        self.program, self.gluings, self.poles, self.network = (
-            self.space.program,
-            None,
-            None,
-            network,
-        )
+        self.program = self.space.program
+        self.gluings = None
+        self.poles = None
+        self.network = network
         self.suits_a_table = self.space.dim in (2, 3)
 
     @cached_property

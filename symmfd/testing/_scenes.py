@@ -97,17 +97,13 @@ def valley(rng: Generator, dim: int) -> Scene:
 
 def layer(rng: Generator, dim: int) -> Scene:
     """Two units of a layer make a road."""
-    weights, biases, outputs = (
-        rng.normal(size=(20, dim)) * 0.3,
-        rng.normal(size=20),
-        rng.normal(size=20) * 0.02,
-    )
+    weights = rng.normal(size=(20, dim)) * 0.3
+    biases = rng.normal(size=20)
+    outputs = rng.normal(size=20) * 0.02
     normal, offset, width = _frame(rng, dim)[1], rng.uniform(-1, 1), 10 ** rng.uniform(-2.3, -0.7)
-    weights[:2], biases[:2], outputs[:2] = (
-        normal / width,
-        np.array([1, -1]) - offset / width,
-        (-1, 1),
-    )
+    weights[:2] = normal / width
+    biases[:2] = np.array([1, -1]) - offset / width
+    outputs[:2] = (-1, 1)
 
     def slowness(y: Floats) -> Floats:
         return np.exp(np.tanh(y @ weights.T + biases) @ outputs)
@@ -123,10 +119,8 @@ def layer(rng: Generator, dim: int) -> Scene:
 
 def kernels(rng: Generator, dim: int) -> Scene:
     """Travel is cheap round each of a few centres."""
-    centres, width = (
-        rng.uniform(-1.5, 1.5, (rng.integers(3, 9), dim)),
-        rng.uniform(0.15, 0.4) * dim**0.4,
-    )
+    centres = rng.uniform(-1.5, 1.5, (rng.integers(3, 9), dim))
+    width = rng.uniform(0.15, 0.4) * dim**0.4
 
     def slowness(y: Floats) -> Floats:
         return 1 / (1 + 8 * np.exp(-((y[:, None] - centres) ** 2).sum(axis=2) / width**2).sum(1))
@@ -146,10 +140,8 @@ def grid(rng: Generator, dim: int) -> Scene:
     """A level cost grid with a few small lakes and one road, in the first two coordinates."""
     side = int(rng.integers(60, 160))
     axis, logs = np.linspace(-4, 4, side), np.zeros((side, side))
-    lakes, road = (
-        rng.integers(side // 4, 3 * side // 4, (4, 2)),
-        int(rng.integers(side // 4, 3 * side // 4)),
-    )
+    lakes = rng.integers(side // 4, 3 * side // 4, (4, 2))
+    road = int(rng.integers(side // 4, 3 * side // 4))
     for i, j in lakes:
         logs[i - 1 : i + 2, j - 1 : j + 2] = np.log(10)
     logs[:, road : road + 2] = np.log(0.3)

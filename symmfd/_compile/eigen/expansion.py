@@ -63,10 +63,8 @@ class _Expansion:
     def _spectrum(self, matrix: Term, is_logarithm: bool = False) -> Spectrum:
         if matrix not in self._spectra:
             eigen = Eigen(n := matrix.shape[0], is_logarithm)
-            rows, values = (
-                Gather(eigen.table, (n, n), (n, 1)),
-                Gather(eigen.table, (n,), (1,), n * n),
-            )
+            rows = Gather(eigen.table, (n, n), (n, 1))
+            values = Gather(eigen.table, (n,), (1,), n * n)
             self._spectra[matrix] = rows(eigen(matrix)), values(eigen(matrix))
         return self._spectra[matrix]
 

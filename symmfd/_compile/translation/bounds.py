@@ -71,9 +71,7 @@ def _text(builder: Any, text: str) -> Value:
     if text not in module.globals:
         kind = ir.ArrayType(ir.IntType(8), len(data))
         constant = ir.GlobalVariable(module, kind, text)
-        constant.initializer, constant.linkage, constant.global_constant = (
-            kind(data),
-            "private",
-            True,
-        )
+        constant.initializer = kind(data)
+        constant.linkage = "private"
+        constant.global_constant = True
     return Value(builder, module.globals[text])

@@ -81,10 +81,8 @@ def _by_rotations(matrices: Any, is_logarithm: bool) -> tuple[Any, Any]:
             sine = tangent[..., None] * cosine
             for rows in work, work[:, :, :n].swapaxes(1, 2):
                 upper, lower = rows[:, p], rows[:, q]
-                rows[:, p], rows[:, q] = (
-                    cosine * upper - sine * lower,
-                    sine * upper + cosine * lower,
-                )
+                rows[:, p] = cosine * upper - sine * lower
+                rows[:, q] = sine * upper + cosine * lower
             work[:, p, p], work[:, q, q] = first - tangent * entry, second + tangent * entry
             work[:, p, q] = work[:, q, p] = 0
         if is_settled:

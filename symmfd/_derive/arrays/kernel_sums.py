@@ -85,10 +85,8 @@ class KernelSum(OverKernels):
         return (self.dim,) * self.order
 
     def evaluate(self, *arrays: Any) -> Any:
-        points, (centres, radii, heights) = (
-            arrays[0].reshape(self.dim, -1),
-            finite_rows(*arrays[1:]),
-        )
+        points = arrays[0].reshape(self.dim, -1)
+        (centres, radii, heights) = finite_rows(*arrays[1:])
         sums = numpy.zeros((*self.shape, 1)) * points.sum(axis=0)
         for i, j in _near_pairs(points, centres, radii, math.prod(self.shape)):
             terms = _terms(self.order, points[:, j] - centres[i].T, radii[i])

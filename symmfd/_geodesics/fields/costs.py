@@ -25,7 +25,7 @@ _BOTH_TABLES = 1.5
 
 @dataclass(frozen=True)
 class Costs:
-    #: Of one pair by the solver, and of the metric at one node.
+    #: The cost of one pair by the solver, and of the metric at one node.
     pair: float
     metric: float
 
@@ -39,17 +39,18 @@ class Costs:
         return cls(pair * (100 if is_creased else 1), 4 + density.entries / 50)
 
     def by_the_solver(self, spans: Floats) -> Floats:
-        """Of each pair, from the share of the box that it spans."""
+        """The cost of each pair, from the share of the bounding box that it spans."""
         return self.pair * (2 * spans).clip(_SHORT_PAIR, 1)
 
     def of_a_node(self, sources: int) -> float:
-        """If the fields from all these sources reach it."""
+        """The cost of one node of a table, if the fields from all these sources reach it."""
         return _BOTH_TABLES * (_fields(sources) + self.metric)
 
     def by_tables(self, sources: Ints, apart: Floats, sides: Floats, growths: Floats) -> Floats:
-        """Of all the pairs, on tables so many times finer than one. Infinite past the largest.
+        """The cost of all the pairs, on tables `growths` times finer than a given one.
 
-        On that one, the pairs are `apart` by so many cells, and the box has these `sides`.
+        On the given table, the pairs are `apart` by so many cells and the box has these `sides`.
+        The cost is infinite for a table that is too large.
         """
         reaches, dim = np.maximum.reduceat(apart, by_source(sources)[1][:-1]), len(sides)
         nodes, fields = sides.prod(), _fields(len(reaches))

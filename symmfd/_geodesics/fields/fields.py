@@ -23,8 +23,8 @@ from symmfd._geometry.space import Space
 
 #: From this tolerance up, the pairs of a call may share work.
 LEAST_RTOL = 1e-3
-# A table that errs by more than this hardly resolves the metric, and its estimate is less sure. So
-# it is held to the geometric mean of this and a looser tolerance.
+# A table that errs by more than this hardly resolves the metric, so its error estimate is less
+# sure. A looser tolerance is therefore replaced by its geometric mean with this.
 _RESOLVED = 1e-2
 
 # By dimension: the fewest cells along an axis.
@@ -37,16 +37,18 @@ _BLOCKS = {2: 16, 3: 6}
 _SWEEP = 2.5
 # One cell may span this share of the narrowest feature of a grid.
 _GRID_SWEEP = 0.6
-# A pair that costs the solver more than this, some seconds, keeps any length that a table gives it.
+# If a pair would cost the solver more than this, which is some seconds, a table's length stands
+# even where it misses the tolerance.
 _BUDGET = 1e7
 # The longest ratio of a table's sides.
 _MOST_OBLONG = 16
 # No cell is narrower than one in so many of the first box.
 _FINEST = 2**16
-# How many times finer the next table might be. One step goes so far at most, since errors are hard
-# to foresee; and a table is not remade for less than the least.
+# The candidates for how many times finer the next table is. Errors are hard to foresee, so one step
+# is at most `_MOST_GROWTH`. A table is not remade for less than `_LEAST_GROWTH`.
 _GROWTHS, _LEAST_GROWTH, _MOST_GROWTH = np.geomspace(1, 16, 33), 1.25, 4.0
-# A task settles about so many nodes on its first table, and so many times what that table costs.
+# A task is large enough to settle about this many nodes, and to cost this many times its first
+# table.
 _NODES_AT_ONCE, _TABLES_AT_ONCE = 2**21, 16
 
 
@@ -79,7 +81,8 @@ class Fields:
         sides = np.maximum(widths * scales, (widths * scales).max() / _MOST_OBLONG)
         cells = fewest * sides / np.exp(np.log(sides).mean())
         while cells.prod() <= MOST_NODES and _hides_features(space, box, cells):
-            # The solver's work grows with the features along a path, and the rivals round them.
+            # The solver's work grows with the features along a path, and with the local minima
+            # round them.
             cells, costs = 2**0.25 * cells, replace(costs, pair=2**0.75 * costs.pair)
         if cells.prod() > min(MOST_NODES, pairs * costs.pair / costs.of_a_node(sources)):
             return None
@@ -92,7 +95,7 @@ class Fields:
 
     @property
     def exceeds_solver_budget(self) -> bool:
-        """Whether a pair is past the solver's budget, so an imprecise length stands."""
+        """Whether the solver is too slow to use for the pairs that miss the tolerance."""
         return self.costs.pair > _BUDGET
 
     def improved(self, space: Space, pairs: Pairs) -> Iterator[tuple[Ints, Floats, Floats]]:
@@ -169,7 +172,7 @@ class Fields:
 
 
 def _pilots(pairs: Pairs) -> Ints:
-    """The rows of a few sources, or none if there are few in all."""
+    """The rows of a few sources that try a table first, or none if there are few sources."""
     sources = by_source(pairs.first)[0]
     chosen = sources[:: -(-len(sources) // WIDE_LANES)]
     return np.flatnonzero(np.isin(pairs.first, chosen) & (len(sources) > 2 * WIDE_LANES))

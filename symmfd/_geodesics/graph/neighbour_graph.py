@@ -85,7 +85,7 @@ class JoinedGraph:
     #: The vertices from this one on are queries, which no path passes through.
     nodes: int
     positions: Floats
-    #: Of each point.
+    #: The vertex of each point.
     vertices: Ints
 
     @property

@@ -31,7 +31,9 @@ class GraphCurves:
         self._routes = routes
 
     def gradient(self) -> Floats:
-        """With the rest of each route held: (pairs, 2, dim)."""
+        """The gradient of each length in its ends, with the rest of the route fixed: (pairs, 2,
+        dim).
+        """
         ends = np.array([[r[0], r[1], r[-1], r[-2]] for r in self._routes], np.int64).reshape(-1, 2)
         edges, segments = Pairs(self._graph.positions, *ends.T), self._segments
         steps = segments.steps(edges.a, edges.b)
@@ -68,7 +70,7 @@ class GraphCurves:
 
 
 def _slopes(segments: Segments, starts: Floats, steps: Floats) -> Floats:
-    """Of each segment's length in its start, by differences: a model has no other derivative."""
+    """The gradient of each segment's length in its start, by differences, which suit any model."""
     space, slopes = segments.space, np.empty_like(starts)
     scales = space.scales(starts + steps / 2)
     widths = _STEP * np.linalg.norm(scales * steps, axis=1, keepdims=True) / scales

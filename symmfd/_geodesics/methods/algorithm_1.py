@@ -113,10 +113,8 @@ class Sampling(Alternative):
     def _costs(self, neighbours: Floats, samples: Floats, nodes: int) -> Floats:
         """The length from one neighbour through each sample to the other; inf if it leaves."""
         costs = self._checked_lengths(neighbours, samples[:, None] - neighbours, nodes).sum(axis=0)
-        lower, upper = (
-            self.space.domain.lower[:, None, None],
-            self.space.domain.upper[:, None, None],
-        )
+        lower = self.space.domain.lower[:, None, None]
+        upper = self.space.domain.upper[:, None, None]
         allowed = ((samples >= lower) & (samples <= upper)).all(axis=0) & ~np.isnan(costs)
         return np.where(allowed, costs, np.inf)
 

@@ -53,16 +53,17 @@ class SpectralCurves:
         points = self.paths.at(t)
         if self.polar is not None:
             # These rows hold chords so far, which say what period each point belongs in.
-            chords, folded = (
-                points[self.polar.rows],
-                self.polar.poles.folded(self.polar.paths.at(t)),
-            )
+            chords = points[self.polar.rows]
+            folded = self.polar.poles.folded(self.polar.paths.at(t))
             inner = ((t > 0) & (t < 1))[:, None]
             points[self.polar.rows] += inner * self.space.domain.difference(chords, folded)
         return points
 
     def moved_to(self, pairs: Pairs, wanted: Mask) -> Candidates:
-        """These paths with their ends moved, except where a shorter way round a period opened."""
+        """Warm starts: these paths, stretched to the new ends of the `wanted` pairs.
+
+        A pair gets none if its nearest periodic image has changed.
+        """
         domain, old = self.space.domain, self.paths
         steps = domain.difference(pairs.a, pairs.b)
         change = domain.difference(old.steps, steps)

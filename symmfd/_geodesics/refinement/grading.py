@@ -1,7 +1,8 @@
 """Grade the mesh across the narrow features that a path crosses.
 
-Each breakpoint there keeps to its own level of the feature, so that the fine elements travel with it. It
-does so only where the path crosses the level: one that it merely touches would hold the path back.
+Each breakpoint near a feature is constrained to its own level set, so the fine elements move with
+the feature. That is done only where the path crosses the level set. Where it merely touches one,
+the constraint would keep the path from moving.
 """
 
 from __future__ import annotations
@@ -18,13 +19,13 @@ from symmfd._geometry.paths import Paths
 from symmfd._geometry.resolution import SEEN, hidden_length, integrals
 from symmfd._geometry.space import Space
 
-# A feature takes the breakpoints that are within this share of the path's time from it.
+# A breakpoint is constrained to a feature if it is within this share of the path's time from it.
 _NEAR = 0.1
-# So it does those within half the chord, if that crosses more than so many of its widths.
+# It is also constrained if it is within half a chord, less this many widths of the feature.
 _WIDE = 6.0
-# A step takes none beyond so many of its widths.
+# It is never constrained further than this many widths from a step's centre.
 _FLANK = 30.0
-# The sine of the angle at which a path that turns back from a level shows that it was held.
+# A path that turns back from a level set at a sine above this was kept there by its junction.
 _CORNER = 0.01
 
 
@@ -46,7 +47,8 @@ def graded(space: Space, mesh: Mesh, rtol: float, even: bool = True) -> Mesh:
     is_free = (marks[rows, LEVEL] < 0) & ~mesh.normals[rows].any(axis=1)
     chosen = is_free & (levels >= 0) & (sines[0] * sines[1] > 0)
     if even:
-        # A path that its junctions held back loses them all, or it would shed one in each round.
+        # If one junction obstructs a path, release them all. Otherwise it would lose only one in
+        # each round.
         turns = is_free & (levels >= 0) & (sines[0] * sines[1] < -(_CORNER**2))
         chosen &= ~np.isin(paths.owners[rows], paths.owners[rows[turns]])
     marks[rows[chosen], LEVEL], marks[rows[chosen], VALUE] = levels[chosen], values[chosen]
@@ -74,9 +76,10 @@ def _is_on_a_feature(space: Space, mesh: Mesh) -> Mask:
 def _nearest_features(
     space: Space, paths: Paths, rows: Ints, points: Floats, velocities: Floats
 ) -> tuple[Ints, Floats, Floats]:
-    """For each breakpoint: the level of the nearest feature, or -1 if none is near; its value and slope.
+    """The nearest feature to each breakpoint: its level, that level's value, and its gradient.
 
-    A feature may be near in time, or along the chord: inside one, a poor path may dawdle.
+    The level is -1 if no feature is near. Nearness is judged both in time and along the chord,
+    since a poor path may spend most of its time inside a feature.
     """
     levels, best = np.full(len(rows), -1), np.ones(len(rows))
     values, normals = np.zeros(len(rows)), np.zeros_like(points)
@@ -95,7 +98,7 @@ def _nearest_features(
 
 
 def _at_breakpoints(paths: Paths) -> tuple[Ints, Floats, Floats, Floats]:
-    """The elements that start at a breakpoint; the breakpoints; the velocities before them and after."""
+    """For each inner breakpoint: the element after it, its point, and both velocities there."""
     rows = np.delete(np.arange(len(paths.spans)), paths.starts[:-1])
     before = paths.motion(rows - 1, np.ones(1))[1][:, 0] / paths.spans[rows - 1, None]
     points, after = (values[:, 0] for values in paths.motion(rows, np.zeros(1)))
@@ -103,7 +106,7 @@ def _at_breakpoints(paths: Paths) -> tuple[Ints, Floats, Floats, Floats]:
 
 
 def _sines(space: Space, points: Floats, normals: Floats, *velocities: Floats) -> Floats:
-    """Of the angle between each velocity and the level with this normal covector."""
+    """The sine of the angle between each velocity and the level set with this normal."""
     with np.errstate(all="ignore"):
         size = np.sqrt((normals * space.raise_index(points, np.nan_to_num(normals))).sum(axis=1))
         return np.array(

@@ -46,12 +46,12 @@ class Store:
 
 @dataclass(frozen=True)
 class Incumbents:
-    """No method changes anything."""
+    """For each pair, the shortest path so far. Methods return new objects."""
 
     #: A row for each pair, with the columns of `loops.pool_signature`.
     table: Floats
     stores: tuple[Store, ...] = ()
-    #: The routes that `route` numbers, end to end.
+    #: All the routes that were refined. `route` indexes their concatenation.
     lines: tuple[Paths, ...] = ()
     #: The candidates that came near a pole, to be finished in another chart.
     polar: tuple[Candidates, ...] = ()
@@ -97,7 +97,7 @@ class Incumbents:
 
     @property
     def gradient(self) -> Floats:
-        """Of the length in the two ends: (pairs, 2, dim)."""
+        """The gradient of the length in the two ends: (pairs, 2, dim)."""
         return self._vectors[:, at.GRADIENTS :]
 
     @property
@@ -105,7 +105,7 @@ class Incumbents:
         return self.table[:, at.VECTORS :].reshape(len(self), 5, -1)
 
     def paths(self, pairs: Ints) -> Paths:
-        """Of these pairs, which must all have one."""
+        """The best paths of these pairs, which must all have one."""
         return self.mesh(pairs).paths
 
     def mesh(self, pairs: Ints) -> Mesh:
@@ -123,7 +123,7 @@ class Incumbents:
         return parts[0] if len(parts) == 1 else Mesh.joined(parts).take(back)
 
     def with_lower_bounds(self, pairs: Ints, least: Floats) -> Incumbents:
-        """Note candidates that were given up unbeaten, and the least that each might come to."""
+        """Record the least length that some unconverged candidates of these pairs might reach."""
         if not len(pairs):
             return self
         new = replace(self, table=self.table.copy())
@@ -136,7 +136,10 @@ class Incumbents:
         return new
 
     def without_paths(self, rows: Ints, like: Incumbents, gradient: Floats) -> Incumbents:
-        """With another chart's lengths and lower bounds. These rows have their paths there."""
+        """Take the lengths and lower bounds of `like`, which were found in another chart.
+
+        The paths of `rows` lie in that chart, so only their gradients are kept here.
+        """
         new = replace(self, table=self.table.copy())
         new.length[:], new.error[:], new.lower_bound[:] = like.length, like.error, like.lower_bound
         new.table[rows, at.SOURCE], new.table[rows, at.ON_BOUNDARY] = -1, 0
@@ -146,7 +149,10 @@ class Incumbents:
         return new
 
     def merged(self, own: Incumbents, pairs: Ints) -> Incumbents:
-        """With the best of `own`, whose rows are for these pairs and whose stores extend ours."""
+        """Keep the shorter of our paths and those of `own`.
+
+        Row k of `own` belongs to pair `pairs[k]`. Its stores must begin with ours.
+        """
         ceilings, table = np.where(own.has_path, own.length + own.error, np.inf), self.table.copy()
         order = np.lexsort((ceilings, pairs))
         rows = order[np.diff(pairs[order], prepend=-1) > 0]

@@ -1,7 +1,8 @@
-"""Put the breakpoints of paths where they will have kinks: on creases, at corners and at sharp tips.
+"""Put breakpoints where a path will have kinks: on creases, at corners and at sharp tips.
 
-An element ends on each crease, and that junction slides along it, so Snell's law follows from the
-minimum. At a corner two elements meet that each keep to one face, so their breakpoint finds the corner.
+An element ends on each crease. That junction slides along the crease, so Snell's law follows from
+the minimum. At a corner two elements meet that each keep clear of one face, so their breakpoint
+finds the corner.
 """
 
 from __future__ import annotations
@@ -22,12 +23,12 @@ from symmfd._geometry.space import Space
 
 _SAMPLES = np.linspace(0, 1, SAMPLES)
 _BISECTIONS, _FALSE_POSITIONS, _MOST_CUTTINGS, _MOST_STEPS = 30, 5, 8, 64
-# A face misfits an element where its margin is short of the true one by this share.
+# An element has left its face where that face's margin is below the true one by this share.
 _MISFIT = 0.9
 # A tip is sharp if the margin doubles within this share of the path from its closest approach.
 _SHARP = 0.02
-# An element is halved while the root of its energy exceeds its length by these shares of its own
-# length and of the path's.
+# An element is halved while the root of its energy exceeds its length by `_UNEVEN` of that length,
+# and by `_SLIGHT` of the path's.
 _UNEVEN, _SLIGHT = 0.005, 1e-5
 _MOST_HALVINGS = 6
 
@@ -66,7 +67,7 @@ def with_junctions(space: Space, paths: Paths, rtol: float | None = None) -> Mes
 
 
 def evened(space: Space, mesh: Mesh, halvings: int = _MOST_HALVINGS) -> Mesh:
-    """Halve the elements whose speed varies: to make it even, Newton's method would fold them."""
+    """Halve the elements whose speed varies, since Newton's method would fold them to even it out."""
     for remaining in reversed(range(halvings + 1)):
         paths = mesh.paths
         lengths, energies = integrals(space.speed, paths)
@@ -135,7 +136,7 @@ def _bisected(holds: Callable[[Floats], Mask], true_at: Floats, false_at: Floats
 
 
 def _changes_of_face(space: Space, mesh: Mesh) -> tuple[Ints, Floats]:
-    """Where an element passes on to another face of an obstacle, if its own would hold it back."""
+    """The places where an element passes from one face of an obstacle to another."""
     paths, count = mesh.paths, space.domain.boundaries
 
     def margins(elements: Ints, s: Floats) -> tuple[Floats, ...]:
@@ -185,8 +186,10 @@ def _closest_approaches(
 
 
 def _cut_at_tips(space: Space, mesh: Mesh) -> Mesh:
-    """A thin obstacle would pass between two contact points. So at each sharp closest approach a
-    junction stays on the plane that holds the closest approaches of all parallel paths.
+    """Put a junction at each sharp closest approach to an obstacle.
+
+    Otherwise a thin obstacle could pass between two contact points. The junction is constrained to
+    the plane in which the closest approaches of all parallel paths lie.
     """
     paths, (elements, wall, s) = mesh.paths, _closest_approaches(space, mesh.paths)
     if not len(rows := np.arange(len(elements))):

@@ -1,4 +1,8 @@
-"""Paths with marks on their elements: reference points, and junctions that keep to a level."""
+"""Paths whose elements carry marks: a reference point, and perhaps a junction at the start.
+
+A breakpoint is where two elements meet. A junction is a breakpoint that is constrained to a level
+set. The reference point says on which side of each crease an element lies.
+"""
 
 from __future__ import annotations
 
@@ -11,7 +15,7 @@ from symmfd._base.arrays import Floats, Ints, Mask
 from symmfd._geodesics.refinement.loops.signatures import INNER_LEVEL, LEVEL, NORMAL, VALUE
 from symmfd._geometry.paths import Paths
 
-#: Of the elements that paths are made of.
+#: The polynomial degree of an element.
 DEGREE = 6
 #: A cut within this share of an element's end is at that end.
 AT_THE_END = 1e-7
@@ -70,7 +74,7 @@ class Mesh:
         return self._divided(self.paths.split(pieces), np.arange(len(pieces)).repeat(pieces))
 
     def release(self, elements: Mask) -> None:
-        """Make the starts of these elements free breakpoints."""
+        """Remove any junction from the starts of these elements."""
         self.marks[elements, LEVEL], self.marks[elements, VALUE], self.normals[elements] = -1, 0, 0
 
     def _divided(self, paths: Paths, parents: Ints) -> Mesh:

@@ -22,7 +22,7 @@ from symmfd._geometry.basis import inner_places, rule_table, sample_table
 from symmfd._geometry.paths import Paths
 from symmfd._geometry.space import Space
 
-# In one solve. With walls there is a short descent for each update of the multipliers.
+# The most Newton steps in one solve. With walls, each update of the multipliers takes a few.
 _MOST_STEPS, _MOST_STEPS_WITH_WALLS = 40, 60
 # Multiply-adds in one Newton step over all its paths, above which a solve is run interruptibly.
 _MOST_UNINTERRUPTED = 1e7
@@ -36,23 +36,23 @@ class Problem:
     rtol: float
     effort: Effort = FULL_EFFORT
     poles: Poles | None = None
-    #: Whether a soft path on a surface is tried again from both sides.
+    #: Whether a path near a conjugate point is retried on both sides. For surfaces only.
     find_modes: bool = False
-    #: A Newton step's promised gain is taken to be this share of the true one.
+    #: The gain that a Newton step predicts is assumed to be this share of the true one.
     strictness: float = 1.0
     has_walls: bool = False
-    #: Whether the length is minimised and not the energy, so that breakpoints slide along the path.
+    #: Whether to minimise the length in place of the energy, which lets breakpoints slide.
     is_sliding: bool = False
     #: Whether the mesh is graded anew in each round. It needs `is_sliding`.
     is_graded: bool = False
     #: Whether the candidates are guesses, which get less work unless they lead.
     is_optional: bool = False
-    #: Whether they are known to differ, though they may leave and arrive alike.
+    #: Whether the candidates are known to differ, so that none is dropped as a duplicate.
     are_distinct: bool = False
 
     @property
     def tolerances(self) -> tuple[float, float]:
-        """For Newton's steps, and for the clearance from walls."""
+        """The relative tolerances for Newton's steps, and for the clearance from walls."""
         least, most = WALL_TOLERANCES
         return max(self.strictness * self.rtol / 4, ROUNDING), min(max(self.rtol, least), most)
 
@@ -65,6 +65,7 @@ class Problem:
 
     @property
     def has_marks(self) -> bool:
+        """Whether elements carry `Mesh.marks`, which walls and junctions need."""
         return self.has_walls or self.is_sliding
 
 
@@ -138,20 +139,18 @@ class Solved:
 
     paths: Paths
     length: Floats
-    #: Of the length, in the two ends.
+    #: The gradient of the length in the two ends.
     gradient: Floats
     #: The record of the compiled loop.
     job: Any
 
 
 def run_once(problem: Problem, mesh: Mesh, routine: Routine = NEWTON, **given: Any) -> Any:
-    """Run a loop with the Newton solve's record on all these paths, and return the record."""
+    """Run `routine` once on all the paths of the mesh, and return its record."""
     counts: Ints = mesh.paths.counts
     call = NewtonCall(problem, mesh, int(counts.max(initial=1)), routine, **given)
-    call.job.order[:], call.job.tolerances[:] = (
-        np.argsort(counts, kind="stable"),
-        problem.tolerances,
-    )
+    call.job.order[:] = np.argsort(counts, kind="stable")
+    call.job.tolerances[:] = problem.tolerances
     call.solve(len(counts), len(mesh.marks), problem.effort)
     return call.job
 

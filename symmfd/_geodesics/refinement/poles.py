@@ -18,9 +18,9 @@ _COLLAPSED = 1e-9
 _BESIDE = 1e-5
 # A path is too close to a pole when its least distance is this share of its greatest.
 _TOO_CLOSE = 0.04
-# The samples of a path in which a corner is looked for, and of a ring round a pole.
+# How many samples are taken of a path, to find a corner; and of a ring round a pole.
 _SAMPLES, _ROUND_A_RING = 4001, 257
-# In radians: a ring is even, and a path straight, within this.
+# The angle in radians within which a ring counts as uniform, and a path as straight.
 _EVEN = 2e-3
 
 

@@ -35,19 +35,20 @@ FIRST_STATE = np.where(np.arange(at.INSPECTED) < at.LAST_LENGTH, 0, np.inf)
 _HALFWAY = np.ascontiguousarray(basis(DEGREE, np.array([0.5]))[0][0])
 _GAINS = np.arange(MOST_PIECES) ** (2.0 * DEGREE)
 _PUSHES = np.array(tolerances.PUSHES)
-# A path is split no further once it has so many elements, or entries in its banded Hessian. Sliding
-# is expensive, and a path that is still rough on so few is held back by its junctions.
+# A path is split no further once it has this many elements, or entries in its banded Hessian. With
+# sliding breakpoints the limit is lower: steps cost more, and the junctions cause any error left.
 _MOST_ELEMENTS, _MOST_ENTRIES, _MOST_SLIDING_ELEMENTS = 1500, 2e6, 400
-# Coefficients in one round, beyond which its pairs go on in two halves; and in the kept pools.
+# Limits on memory, in coefficients: of one round, beyond which its pairs are halved; and of the
+# pools that a thread keeps.
 _MOST_AT_ONCE, _MOST_KEPT, _POOLS_KEPT = 1 << 21, 1 << 23, 4
-# Two rounds of splitting cost less than measuring what an element hides. By the fourth, a path that
-# passes no pole has converged.
+# The rounds from which Python inspects a path for hidden length, and for nearby poles. Two rounds
+# of splitting cost less than the first test, and a path far from any pole converges in four.
 _MEASURE_FROM, _POLES_FROM, _NEVER = 2, 4, 1 << 30
 # The share of the tolerance that one element may hide unexamined.
 _NEGLIGIBLE = 2e-3
-# The error of a path that a junction holds back, as a share of its length.
+# The relative error that is charged to a path which a junction keeps from moving.
 _HELD_BACK = 0.1
-# Across the knots of a spline a finer quadrature gains little, so the two may err alike.
+# The safety factor on the gap between two quadratures of a spline. At its knots they may err alike.
 _ACROSS_KNOTS = 5.0
 
 _per_thread = threading.local()
@@ -55,6 +56,8 @@ _per_thread = threading.local()
 
 @dataclass(frozen=True)
 class Outcome:
+    """The incumbents after some candidates were refined, and how each candidate ended."""
+
     best: Incumbents
     #: A row for each candidate, with the three properties below.
     table: Floats
@@ -87,10 +90,10 @@ class _Round:
 
 
 class Pool:
-    """Room for one round's paths and their successors, with the two loops bound to it."""
+    """Working memory for one round's paths and their successors, bound to the two compiled loops."""
 
     def __init__(self, problem: Problem, sizes: Ints) -> None:
-        """`sizes` are the pairs, the routes, the paths, the elements, and the most in one path."""
+        """`sizes` gives room for pairs, routes, paths, elements, and the elements of one path."""
         space, dim, self.sizes = problem.space, problem.space.dim, sizes
         pairs, routes, paths, elements, largest = sizes.tolist()
         room = Paths(
@@ -131,7 +134,10 @@ class Pool:
         self._room = paths // MOST_PIECES, elements // MOST_PIECES, largest
 
     def run_round(self, effort: Effort = FULL_EFFORT) -> int | None:
-        """Returns how many paths need inspection before `end_round`, or None if out of room."""
+        """Solve and judge each path.
+
+        Returns how many paths need inspection before `end_round`, or None if the pool is too small.
+        """
         paths, elements, largest, kept = self.job.counts.tolist()[: at.STORE]
         most_paths, most_elements, most_in_one = self._room
         if paths > most_paths or max(elements, kept // 3) > most_elements or largest > most_in_one:
@@ -192,17 +198,18 @@ def refine_candidates(
         pool.job.best[: len(best)], pool.job.endings[:count] = best.table, endings
         pool.job.counts[at.STORE] = len(best.stores)
         polar = _run(problem, pool, candidates.routes)
-        best, endings = (
-            _taken_out(pool, best, candidates.routes, polar),
-            pool.job.endings[:count].copy(),
-        )
+        best = _taken_out(pool, best, candidates.routes, polar)
+        endings = pool.job.endings[:count].copy()
         if pool.job.counts[at.PATHS]:
             waiting.append(pool.unloaded())
     return Outcome(best, endings)
 
 
 def _run(problem: Problem, pool: Pool, routes: Ints) -> list[Candidates]:
-    """Rounds, for as long as the pool serves as it is. Returns the paths that came near a pole."""
+    """Run rounds until no path is left, or the paths need a new mesh or a larger pool.
+
+    Returns the candidates that came near a pole.
+    """
     job, polar, approaches = pool.job, [], uses_truncated_newton(problem)
     while job.counts[at.PATHS]:
         checkpoint()
@@ -221,7 +228,7 @@ def _run(problem: Problem, pool: Pool, routes: Ints) -> list[Candidates]:
 
 
 def _jumps_hide(problem: Problem) -> bool:
-    """Walls keep elements off the creases, but for those of whole arrays."""
+    """Whether an element may cross a crease. Walls prevent that, except for creases in arrays."""
     return not problem.has_walls or problem.space.program.structure.has_creased_arrays
 
 

@@ -18,10 +18,11 @@ _STEP = 0.01
 
 
 def released(space: Space, mesh: Mesh, lengths: Floats, tolerance: float) -> tuple[Paths, Ints]:
-    """New starts for the paths that a wall holds which is no boundary, and which those are.
+    """New starts for the paths that press on a false wall, and the rows of those paths.
 
-    Such a wall is the continuation of an obstacle's face, or a crease whose far side is no slower.
-    Held elements move a little way through the creases, and collapsed ones are dropped.
+    A false wall is the continuation of an obstacle's face, or a crease whose far side is no slower.
+    The elements that press on a crease move a little way through it. Collapsed elements are
+    dropped.
     """
     paths, count, s = mesh.paths, space.domain.boundaries, np.linspace(0, 1, 9)
     points, velocities = paths.motion(np.arange(len(paths.spans)), s)

@@ -1,4 +1,4 @@
-"""One pair through the refinement loop, with as little Python as may be."""
+"""One pair through the refinement loop, with arrays that are bound once and filled in place."""
 
 from __future__ import annotations
 
@@ -20,8 +20,10 @@ _ROUTES, _ELEMENTS, _LARGEST = 64, 512, 64
 
 
 class SingleRefinement:
-    """For one thread, and a problem with no marks. Each method gives the length that a batch would,
-    or None if the pair needs more than the compiled rounds.
+    """For one thread, and for a problem with no walls or junctions.
+
+    Each method returns the length that a batch would, or None if the pair needs Python's
+    inspection.
     """
 
     def __init__(self, problem: Problem) -> None:
@@ -48,7 +50,7 @@ class SingleRefinement:
         return self._length(1, 1, 1)
 
     def from_routes(self, routes: Routes) -> float | None:
-        """It starts from `routes.smoothed`."""
+        """Refine the routes from the same starts as `routes.smoothed` gives."""
         lines, fit, job = routes.lines, self._fit.record, self._pool.job
         count, segments = len(routes.pairs), len(lines.spans)
         starts = [0, *accumulate(lines.counts.tolist())]
@@ -59,10 +61,8 @@ class SingleRefinement:
         job.order[:count] = sorted(range(count), key=counts.__getitem__)
         if segments == count:
             job.starts[1 : count + 1], job.order[:count] = starts[1:], starts[:-1]
-            job.coefficients[:count], job.spans[:count] = (
-                lines.raised(DEGREE).coefficients,
-                lines.spans,
-            )
+            job.coefficients[:count] = lines.raised(DEGREE).coefficients
+            job.spans[:count] = lines.spans
             return self._length(count, count, 1)
         fit.ends[:segments], fit.spans[:segments] = lines.coefficients, lines.spans
         fit.weights[:segments], fit.starts[: count + 1] = routes.needs, starts

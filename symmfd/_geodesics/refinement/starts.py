@@ -30,7 +30,7 @@ def must_be_taut(space: Space) -> bool:
 
 
 def taut(space: Space, lines: Paths) -> tuple[Paths, Floats]:
-    """The routes without the corners that a segment cuts at no cost; and their lengths."""
+    """Remove each vertex that a straight segment can bypass at no cost. Also returns the lengths."""
     lengths = element_lengths(space, lines, _RTOL)
     is_tried = np.zeros(len(lengths), bool)
     for attempt in range(_MOST_PASSES):
@@ -57,9 +57,9 @@ def taut(space: Space, lines: Paths) -> tuple[Paths, Floats]:
 
 
 def _simplified(space: Space, lines: Paths) -> Paths:
-    """Routes with a vertex on each crease that they cross, and few others: Douglas and Peucker's.
+    """Reduce routes to a vertex on each crease that they cross, and few others.
 
-    No vertex ends further from the result than one of the route's own steps.
+    The others are chosen by Douglas and Peucker's method, to within one step of the route.
     """
     origins, (starts, ends) = lines.origins[lines.owners], lines.coefficients.swapaxes(0, 1)
     sides, tests, is_floor = crease_sides(space, origins + ends)
@@ -76,7 +76,7 @@ def _simplified(space: Space, lines: Paths) -> Paths:
     zero = np.maximum(sides[at], before[0][at]) * is_floor[at]
     shares = np.nan_to_num((zero - before[1][at]) / (tests[at] - before[1][at])).clip(0, 1)
     vertices[rows] = starts[rows] + shares[:, None] * (ends - starts)[rows]
-    # One that comes back over the same crease keeps a vertex between, which tells on which side.
+    # A route that crosses one crease twice keeps a vertex in between, to show on which side it ran.
     entries = np.flatnonzero(crosses.any(axis=1))
     comes_back = (crosses[entries[:-1]] & crosses[entries[1:]]).any(axis=1)
     comes_back &= np.diff(lines.owners[entries]) == 0
@@ -85,10 +85,8 @@ def _simplified(space: Space, lines: Paths) -> Paths:
     units = 1 / np.maximum(
         np.abs(np.maximum.reduceat(np.abs(ends - starts), lines.starts[:-1])), 1e-300
     )
-    scaled, rows = (
-        vertices * units[lines.owners],
-        np.flatnonzero(~is_kept & (ranks(lines.counts) % 2 == 1)),
-    )
+    scaled = vertices * units[lines.owners]
+    rows = np.flatnonzero(~is_kept & (ranks(lines.counts) % 2 == 1))
     allowed = (((ends - starts) * units[lines.owners]) ** 2).sum(axis=1)
     while len(rows):
         kept = np.flatnonzero(is_kept)

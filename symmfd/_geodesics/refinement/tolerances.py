@@ -2,11 +2,11 @@
 
 #: A path that presses on a wall counts as `OK` at this error, whatever `rtol` asks.
 BOUNDARY_TOLERANCE = 1e-6
-#: The least and the most tolerance that sets its clearance from the wall. With more, a narrow
-#: passage would close.
+#: The range of the tolerance that sets a path's clearance from a wall. A larger clearance would
+#: close narrow passages.
 WALL_TOLERANCES = BOUNDARY_TOLERANCE / 10, 1e-4
-#: The multipliers tell about the most that the clearance adds to a length. It may add far less. So
-#: the first share of that is taken off the length, and the second is added to the error.
+#: The multipliers give an upper estimate of what the clearance adds to a length. Of that estimate,
+#: `CLEARANCE_TAKEN` is subtracted from the length, and `CLEARANCE_IN_ERROR` is added to the error.
 CLEARANCE_TAKEN, CLEARANCE_IN_ERROR = 0.6, 0.5
 #: The residual leaves out the curvature terms of the Hessian, which can make the true gap larger.
 RESIDUAL_SAFETY = 3.0
@@ -18,12 +18,13 @@ ROUGH = 0.02
 SAME_LENGTH = 1e-7
 #: Two paths are one if their directions at both ends, and their centroids, are this close.
 SAME_PATH = 3e-3
-#: Near a conjugate point a valley forks into two, closer together than a grid can see. A path whose
-#: second variation is below this is pushed each way, by these shares of its length.
+#: Near a conjugate point one local minimum splits into two, too close together for a roadmap to
+#: tell apart. So a path whose second variation is below `SOFT` is displaced along its softest mode,
+#: by each of these shares of its length, and refined again.
 SOFT = 0.3
 PUSHES = 0.06, -0.06, 0.2, -0.2
-#: Below this second variation the valley's floor is nearly level. A Newton step then promises only
-#: the share `STRICTNESS` of what is still to gain.
+#: Below the second variation `LEVEL_FLOOR` the energy is nearly flat, and a Newton step predicts
+#: only the share `STRICTNESS` of what is still to gain.
 LEVEL_FLOOR, STRICTNESS = 0.01, 1e-4
 #: A route that could not be refined is assumed to shrink to no less than this share of itself.
 UNREFINED = 0.95

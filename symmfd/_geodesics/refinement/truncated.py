@@ -20,7 +20,7 @@ _LEAST_DIMENSIONS = 16
 
 
 def uses_truncated_newton(problem: Problem) -> bool:
-    """False where the exact solve alone is faster."""
+    """Whether conjugate gradients save time here, as against exact Newton steps alone."""
     if problem.space.dim < _LEAST_DIMENSIONS or problem.has_marks:
         return False
     energy = problem.space.program.kernel("energy")

@@ -1,7 +1,7 @@
 """Basin hopping: restart from random bends of the best path, where no roadmap sees every valley.
 
-Most bends fall back onto the path that they came from. A sketch, which is a rough copy on a few
-quadratic elements, finds that out at a fraction of the cost.
+Most bends fall back onto the path that they came from. A coarse solve, on a few quadratic elements,
+finds that out at a fraction of the cost.
 """
 
 from __future__ import annotations
@@ -22,26 +22,28 @@ from symmfd._geometry.space import Space
 
 # Each round bends a path once by each of these shares of its length.
 _BENDS = np.geomspace(0.08, 0.6, 15)
-# And by this much more where no grid has looked into the farther valleys.
+# The bends are this many times larger where no roadmap has covered the farther valleys.
 _WITHOUT_A_GRID = 2.0
-# A valley may hold every bend of a path that runs along it. So in the first round, these copies are
+# Every bend of a path along a valley may fall back into it. So in the first round, these copies are
 # bends of the chord.
 _OF_THE_CHORD = np.arange(1 + len(_BENDS)) % 8 == 2
-# The best few coarse of a round are refined.
+# Only this many of a round's coarse paths are refined.
 _MOST_REFINED = 5
-# A sketch that is longer than the best by this share is not worth refining.
+# A coarse path that is longer than the best by this share is not worth refining.
 _TOO_LONG = 0.15
 _COARSE_DEGREE, _COARSE_ELEMENTS, _COARSE_RTOL = 2, (2, 12), 1e-6
-# A sketch whose length is off by this share is blind to something that shapes its path.
+# If the coarse copy of the best path is off by this share, the coarse mesh does not resolve the
+# metric.
 _UNRESOLVED = 0.02
-# How far apart two unit directions may be: for two coarse, and for a sketch and its path.
+# How far the end directions of the same geodesic may differ: between two coarse paths, and between
+# a coarse path and the refined one.
 _SAME_REST, _NEAR_ITS_ORIGINAL = 3e-3, 0.05
 _TIMES = np.linspace(0, 1, 25)
 _WAVES = np.sin(np.pi * np.outer(_TIMES, [1, 2, 3])) / [1, 1.5, 2.5]
 
 
 class Bends:
-    """For one solve. It remembers the lengths of the coarse that each pair has had."""
+    """The move for one solve. It remembers the lengths of each pair's coarse paths."""
 
     def __init__(self, space: Space, best: Incumbents, has_grid: bool) -> None:
         self._space, self._generator = space, np.random.default_rng(0)
@@ -60,7 +62,7 @@ class Bends:
             rested, lengths, is_apart = _coarse_solve(
                 space, best.gradient[rows], lines.fitted(counts, _COARSE_DEGREE)
             )
-        # Sketches ignore the boundary. Roadmaps and detours find the ways round an obstacle.
+        # Coarse paths ignore the boundary. Roadmaps and detours find the ways round an obstacle.
         is_unresolved = ~(np.abs(lengths[:, 0] / best.length[rows] - 1) < _UNRESOLVED)
         is_unresolved &= ~best.on_boundary[rows]
         self._met = np.pad(self._met, [(0, 0), (0, copies)], constant_values=np.nan)
@@ -72,7 +74,7 @@ class Bends:
         is_refined &= np.argsort(np.argsort(np.where(is_refined, lengths, np.inf))) < _MOST_REFINED
         passed_over = rows.repeat((is_apart & ~is_refined).sum(axis=1))
 
-        # Where coarse are blind, a few of the bends are refined in their place.
+        # Where the coarse mesh fails, a few of the bends are refined in full.
         whole = np.flatnonzero(is_unresolved[:, None] & (np.arange(copies) % 4 == 2))
         coarse, parts = np.flatnonzero(is_refined), []
         if len(coarse):
@@ -87,7 +89,7 @@ class Bends:
 
 
 def _is_first(lengths: Floats) -> Mask:
-    """In each row, those of the last round's lengths that no earlier one nearly equals."""
+    """Which of the last round's lengths differ from all the earlier ones in their row."""
     same = (
         np.abs(lengths[:, :, None] - lengths[:, None, -1 - len(_BENDS) :])
         < 1e-5 * lengths[:, :, None]
@@ -118,8 +120,9 @@ def _bent(
 
 
 def _coarse_solve(space: Space, gradient: Floats, bent: Paths) -> tuple[Paths, Floats, Mask]:
-    """Let coarse come to rest. Returns them, and by pair their lengths and which of them did not
-    fall back onto their original.
+    """Minimise the coarse paths.
+
+    Returns them, their lengths by pair, and which did not fall back onto the best path.
     """
     problem = Problem(space, _COARSE_RTOL)
     rested = newton_solve(problem, Mesh.unmarked(truncated_newton(problem, bent)))

@@ -1,9 +1,9 @@
 """Restart from each move's proposals, round after round, until the stopping rule is met.
 
 A round is quiet if it finds no shorter path, and no new local minimum that is nearly as short. A
-pair's search ends after so many quiet rounds in a row: one more than the most new local minima, of
-any length, that one round has met. Once a random move has had a round that was not quiet, it takes
-`_QUIET_ROUNDS` at least. So the more rugged the metric, the longer the search.
+pair's search ends after n + 1 quiet rounds in a row, where n is the most new local minima that any
+one round has met. If a random move has ever found something, it takes at least `_QUIET_ROUNDS`. So
+the more rugged the metric, the longer the search.
 """
 
 from __future__ import annotations
@@ -39,19 +39,21 @@ class Proposal:
     routes: Routes | None = None
     starts: Paths | None = None
     required: bool = False
-    #: The pair of each further start that seems to lead to a new local minimum, but a long one.
+    #: For each start that was not proposed because its local minimum, though new, is long: its
+    #: pair.
     passed_over: Ints = field(default_factory=_no_rows)
-    #: The pairs for which it cannot try all that it should.
+    #: The pairs for which the move could not try everything that it should.
     given_up: Ints = field(default_factory=_no_rows)
 
 
 @dataclass(frozen=True)
 class Move:
-    #: From the incumbents and some pairs' rows.
+    #: Takes the incumbents, and the rows of the pairs to propose for.
     propose: Callable[[Incumbents, Ints], Proposal]
     #: The pairs that it serves.
     rows: Ints
-    #: A random move runs in every round. Any other runs again only for a new path, if it uses that.
+    #: A random move runs in every round. Any other runs once, and again for each new best path if
+    #: it `uses_the_path`.
     is_random: bool = False
     uses_the_path: bool = True
 
@@ -98,6 +100,10 @@ def restarted(problem: Problem, best: Incumbents, moves: Sequence[Move]) -> tupl
 
 
 def _new_minima(count: int, *pairs: Ints) -> Floats:
-    """Starts that were passed over are taken to lead to new ones as often as those tried did."""
+    """For each pair, the new local minima that a round met.
+
+    The starts that were passed over are assumed to lead to new ones as often as those that were
+    tried.
+    """
     tried, new, passed_over = (np.bincount(own, minlength=count) for own in pairs)
     return np.asarray(new + np.floor(passed_over * np.where(tried, new / tried.clip(1), 1)))

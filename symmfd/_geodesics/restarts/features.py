@@ -22,8 +22,8 @@ from symmfd._geometry.paths import Paths
 from symmfd._geometry.space import Space
 
 _TIMES = np.linspace(0, 1, 11)
-# The share of the way to a feature that each vertex goes: along it all, along a half of it,
-# through it, and past it.
+# For three routes, the share of the way to a feature that each vertex moves: to run along all of
+# it, along its first half, and along its second.
 _PULLS = np.array(
     [
         [0, 1, 1, 1, 1, 1, 1, 1, 1, 1, 0],
@@ -31,21 +31,22 @@ _PULLS = np.array(
         [0, 0.2, 0.4, 0.6, 0.8, 1, 1, 1, 1, 1, 0],
     ]
 )
-# A route with corners is this much longer than its geodesic at most, and a chord usually this much.
+# A route with corners is at most `_CORNERS` times as long as its geodesic. A chord is usually
+# within `_BOWED` times.
 _CORNERS, _BOWED = 1.45, 1.05
 # Random bends find a feature that is as wide as this share of a chord.
 _FOUND_BY_BENDS = 0.06
-# Places on one line through a grid.
+# The most points at which one line through a grid is scanned.
 _MOST_SCANNED = 4096
-# Two levels are followed together if there are no more than this.
+# Pairs of levels are tried only if there are at most this many levels.
 _MOST_PAIRED = 6
 
-#: From points and each one's units to the nearest points of one feature.
+#: Maps points, with the units of each, to the nearest points of one feature.
 Projection = Callable[[Floats, Floats], Floats]
 
 
 class Features:
-    """Those of one region that deserve a visit: the narrow ones and, off a surface, the valleys."""
+    """The move for one region. It visits narrow features, and valleys in three dimensions and more."""
 
     def __init__(self, space: Space) -> None:
         self._space, narrow = space, features.narrow_levels(space)[0].tolist()
@@ -72,7 +73,7 @@ class Features:
         return Proposal(routes, given_up=rows[is_missed])
 
     def _valleys(self, narrow: list[int]) -> list[tuple[int, ...]]:
-        """The levels, or the sets of them that multiply, on which travel is cheap."""
+        """The levels, or the intersections of levels, along which travel is cheap."""
         space, (lower, upper) = self._space, self._space.domain.box
         levels = np.flatnonzero(features.level_kinds(space) >= 0)[: features.MOST_LEVELS].tolist()
         steps = [level for level in levels if features.level_kinds(space)[level] > 0]
@@ -99,7 +100,7 @@ class Features:
         return points
 
     def _scans(self) -> list[tuple[int, Floats]]:
-        """The axes along which a grid changes, each with steps that miss none of its features."""
+        """The axes along which a grid varies, each with offsets fine enough to miss no feature."""
         space, sides = self._space, np.ptp(self._space.domain.box, axis=0)
         if not features.has_grids(space):
             return []
@@ -111,7 +112,7 @@ class Features:
         ]
 
     def _onto_grid(self, axis: int, steps: Floats, points: Floats, units: Floats) -> Floats:
-        """Along one axis, by the least of the steps that lead to about the cheapest place."""
+        """Move each point along one axis, to the nearest place that is about the cheapest."""
         space, moved = self._space, points.copy()
         here = features.slowness(space, points)
         for part in blocks(len(points), 1 + 2**16 // len(steps)):
@@ -133,7 +134,7 @@ class Features:
         )
 
     def _by_none(self, paths: Paths, lengths: Floats, rows: Ints) -> Routes:
-        """The chords that could win, since a feature draws in the routes that pass near it."""
+        """The chords that could win. A roadmap misses them if a feature draws in all its routes."""
         chords = paths.rerouted(Paths.chords(paths.origins, paths.steps).at(_TIMES))
         return self._shorter_than(_BOWED * lengths, chords, rows)
 
@@ -163,7 +164,7 @@ class Features:
         return self._shorter_than(limits.ravel(), lines, rows.repeat(kinds))
 
     def _shorter_than(self, limits: Floats, lines: Paths, pairs: Ints) -> Routes:
-        """The lines that are, and that stay in the domain."""
+        """The lines that are shorter than their limits, and stay in the domain."""
         legs = element_lengths(self._space, lines, 1e-2)
         chosen = np.flatnonzero((lines.total(legs) < limits) & ~self._space.domain.leaves(lines))
         lines = lines.timed_by(np.nan_to_num(legs)).take(chosen)

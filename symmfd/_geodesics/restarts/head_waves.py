@@ -17,9 +17,10 @@ from symmfd._geometry.space import Space
 
 _TIMES = np.linspace(0, 1, 11)
 _SAMPLES = (np.arange(24) + 0.5) / 24
-# As shares of the path's length: the step of a difference, and how far off a crease a start lies.
+# As shares of the path's length: the step of a finite difference, and a start's distance from its
+# crease.
 _STEP, _BESIDE = 1e-5, 2e-3
-# So many halvings take the second down to the first.
+# This many halvings take `_BESIDE` down to `_STEP`.
 _HALVINGS = 7
 # Straight legs are this much longer than refracted ones at most.
 _UNREFRACTED = 1.12
@@ -58,9 +59,10 @@ def _routes(space: Space, best: Incumbents, rows: Ints) -> Routes | None:
 
 
 def _along_creases(space: Space, points: Floats, lengths: Floats) -> tuple[Ints, Floats]:
-    """Paths (pairs, times, dim) moved onto the faster side of their nearest creases, with owners.
+    """Project paths (pairs, times, dim) onto the faster side of each nearby crease.
 
-    Left out are the creases that a path already follows, and those with no faster side.
+    Returns the pair of each projection, and its points. A crease is left out if the path already
+    follows it, or if it has no faster side.
     """
     count, times, dim = points.shape
     scales = np.median(space.scales(points.reshape(-1, dim)).reshape(points.shape), axis=1)
@@ -100,7 +102,7 @@ def _along_creases(space: Space, points: Floats, lengths: Floats) -> tuple[Ints,
 
 
 def _lengths(space: Space, starts: Floats, ends: Floats, samples: Floats) -> Floats:
-    """Of segments (..., dim), by the mean of their speeds at some shares of the way."""
+    """The lengths of segments (..., dim), as the mean of their speeds at `samples` of the way."""
     steps = (ends - starts)[..., None, :]
     points, steps = np.broadcast_arrays(starts[..., None, :] + samples[:, None] * steps, steps)
     speeds = space.speed(points.reshape(-1, space.dim), steps.reshape(-1, space.dim))

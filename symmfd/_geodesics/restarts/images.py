@@ -24,8 +24,8 @@ from symmfd._geometry.space import Space
 
 _ROUGH = 1e-4
 _MOST_IMAGES = 128
-# The share of the squared length by which the form may be off, and the share of the shortest loop
-# below which no other image can be nearer.
+# The quadratic form may be off by `_SLACK` of the squared length. A path that is under `_SHORT` of
+# the shortest loop has no nearer image.
 _SLACK, _SHORT = 0.5, 0.2
 
 
@@ -40,7 +40,7 @@ class Images:
         self.has_lattice = len(self._axes) > 0 and (self._is_constant or not domain.boundaries)
 
     def chords(self, pairs: Pairs, rows: Ints) -> tuple[Routes, Mask]:
-        """Under a constant metric: the chord to each nearest image, and if it surely is that."""
+        """For a constant metric: the chord to each nearest image, and whether that is certain."""
         steps = self._space.domain.difference(pairs.a[rows], pairs.b[rows])
         near = self._lattice.closest(self._in_turns(steps))
         chords = Paths.chords(pairs.a[rows], steps + self._as_steps(near.turns))
@@ -109,7 +109,7 @@ class Images:
         return turns @ self._turns
 
     def _lengths(self, origins: Floats, steps: Floats) -> Floats:
-        """Of the geodesics near these chords, each on its own; NaN where none was found."""
+        """The length of the geodesic near each chord, or NaN where none was found."""
         shape, dim = steps.shape[:-1], steps.shape[-1]
         origins, steps = (x.reshape(-1, dim) for x in np.broadcast_arrays(origins, steps))
         routes = Routes.of(Paths.chords(origins, steps), np.arange(len(steps)))

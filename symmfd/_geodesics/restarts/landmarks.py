@@ -21,13 +21,15 @@ from symmfd._geometry.passages import passage_points
 from symmfd._geometry.paths import Paths
 from symmfd._geometry.space import Space
 
-# Of each kind. Among so many scattered points, the cheapest few lead to the metric's minima.
+# At most `_MOST_NODES` of each kind are used. The metric's minima are found by descents from the
+# `_MINIMA` cheapest of `_SCATTERED` points.
 _MOST_NODES, _SCATTERED, _MINIMA, _DESCENT_STEPS = 512, 4096, 48, 40
 # Two descents that end within this share of the box may have found the same minimum.
 _SAME_MINIMUM = 0.08
 # A point is joined to so many nodes, or to all if there are no more than twice as many.
 _NEIGHBOURS = 24
-# Among obstacles the way in to a passage may be far off, so an end also gets one in so many others.
+# Among obstacles the way into a passage may be far off, so an end is also linked to every fourth of
+# the farther nodes.
 _SPARSER = 4
 _QUADRATURE = 12
 # A route along straight edges is this much longer than its geodesic at most.
@@ -76,7 +78,7 @@ def _apart(space: Space, minima: Floats, others: Floats) -> Floats:
 
 
 def _local_minima(space: Space, points: Floats) -> Floats:
-    """Of the slowness, inside the box, by a shrinking random search from each point."""
+    """Local minima of the slowness inside the box, by a shrinking random search from each point."""
     (lower, upper), generator = space.domain.box, np.random.default_rng(0)
     points, costs = points.copy(), features.slowness(space, points)
     for step in np.geomspace(0.2, 0.005, _DESCENT_STEPS) / np.sqrt(space.dim):
@@ -99,7 +101,8 @@ class Landmarks:
         edges = self._links(nodes, are_ends=False)
         graph = csgraph_from_dense(np.minimum(edges, edges.T), null_value=np.inf)
         self._between, self._previous = shortest_path(graph, "D", return_predecessors=True)
-        # Among many nodes, a route stands for those through its nodes' nearest neighbours.
+        # With many nodes, a route also covers those nearest to its own, so that the next route
+        # differs.
         self._beside = np.argsort(edges, axis=1)[:, : 1 + len(nodes) // 64]
 
     def propose(self, pairs: Pairs, best: Incumbents, rows: Ints) -> Proposal:

@@ -13,13 +13,18 @@ from symmfd._geometry.paths import ranks
 
 
 class Minima:
-    """Two are one if their lengths agree within their errors. No incumbent counts as new."""
+    """The local minima that each pair has met. Two are the same if their lengths agree within their
+    errors.
+    """
 
     def __init__(self, pairs: int) -> None:
         self._met = np.empty((pairs, 0, 2))
 
     def add(self, before: Incumbents, outcome: Outcome, pairs: Ints) -> Mask:
-        """Which of the outcome's candidates, of these pairs, are new."""
+        """Record the outcome's candidates, which belong to `pairs`. Returns which are new.
+
+        A candidate that equals the incumbent, before or after, is not new.
+        """
         is_new = np.isin(outcome.ending, (CONVERGED, STALLED, BEATEN)) & (outcome.least > 0)
         is_new &= outcome.length < np.inf
         rows = np.flatnonzero(is_new)[np.argsort(pairs[is_new], kind="stable")]

@@ -16,13 +16,14 @@ from symmfd._geometry.measuring import element_lengths
 from symmfd._geometry.paths import Paths
 from symmfd._geometry.space import Space
 
-# The numbers of steps that a polyline may have, and the one that finds how many it needs.
+# The numbers of steps that a polyline may have. A trial with `_TRIAL` steps chooses among them.
 _COUNTS = np.array([8, 12, 16, 24, 32, 48, 64, 96, 128])
 _TRIAL = 12
 # The share of a polyline's length by which the middles of its steps may misjudge them.
 _MISJUDGED = 0.004
 _STEPS_PER_ELEMENT = 4
-# Of the energy: for a route, and for a restart whose length tells it from the others.
+# Relative tolerances on the energy: for a route, and for a restart, whose length must tell it from
+# the others.
 _ROUGH, _FINE = 5e-4, 1e-6
 # A polyline that is longer by this share has lost.
 _LOST = 0.02
@@ -30,7 +31,7 @@ _LOST = 0.02
 _SAME = 0.2
 # A polyline is taken to save at most this many times what its next move promises.
 _PROMISES = 8
-# Of the metrics along the polylines that are relaxed together.
+# Bounds the memory for the metrics along the polylines that are relaxed together.
 _ENTRIES_AT_ONCE = 1 << 19
 _TIMES = np.linspace(0, 1, 9)[1:-1]
 
@@ -44,8 +45,9 @@ def is_worth_screening(space: Space) -> bool:
 def screened(space: Space, routes: Routes) -> tuple[Routes, Paths]:
     """The routes that could still be the shortest, and for each a smooth path to start from.
 
-    A polyline at rest tends to hide length between its middles. So it is only dropped for a path
-    that is shorter when measured in full, and one whose own measure differs is not trusted at all.
+    A relaxed polyline tends to hide length between its midpoints. So a route is dropped only in
+    favour of a path that is shorter when measured in full. If a polyline's own length differs from
+    its full measure, it is not trusted at all.
     """
     has_others = np.bincount(routes.pairs)[routes.pairs] > 1
     parts = [_screened(space, routes.take(np.flatnonzero(has_others)))] if has_others.any() else []
@@ -87,7 +89,10 @@ def _screened(space: Space, routes: Routes) -> tuple[Routes, Paths]:
 
 
 def _rested_routes(space: Space, routes: Routes) -> tuple[Paths, Floats]:
-    """Smoothed, with the least that each may come to; NaN for one that left the domain."""
+    """Relax and smooth the routes. Also returns a lower estimate of each one's length.
+
+    That is NaN for a route that left the domain.
+    """
     parts, order, rough = [], [], np.empty(len(routes.pairs))
     shortest = np.full(routes.pairs.max() + 1, np.inf)
     for rows, lines in _by_count(space, routes.lines):
@@ -104,9 +109,9 @@ def _rested_routes(space: Space, routes: Routes) -> tuple[Paths, Floats]:
 
 
 def rested_copies(space: Space, bent: Paths, copies: int) -> tuple[Paths, Floats, Mask]:
-    """Each run of `copies` polylines is a geodesic and then bent copies of it.
+    """Relax groups of `copies` polylines, each a geodesic followed by bent copies of it.
 
-    Returns them at rest; and by run, their lengths and which did not fall back onto the first.
+    Returns them, their lengths by group, and which did not fall back onto their geodesic.
     """
     lengths, parts, order = np.empty((len(bent) // copies, copies)), [], []
     for runs, lines in _by_count(space, bent.take(np.arange(0, len(bent), copies)), copies):
@@ -162,7 +167,9 @@ def _lengths(space: Space, paths: Paths) -> Floats:
 
 
 def _gaps(space: Space, first: Paths, second: Paths) -> Floats:
-    """How far apart they are at most, at equal times. Paths to different images are far apart."""
+    """The largest distance between two paths at equal times; infinite if they end at different
+    images.
+    """
     if not len(first):
         return np.empty(0)
     points = first.at(_TIMES).reshape(-1, space.dim)

@@ -18,8 +18,8 @@ from symmfd._geometry.space import Space
 
 #: With fewer routes than this, a pair has too few choices for two to be missed together.
 MANY_ROUTES = 7
-#: So it has with fewer other local minima than the first. With more than the second, even the parts
-#: miss some combinations of choices.
+#: Parts are solved for a pair with at least `SEVERAL_MINIMA` other local minima. With more than
+#: `TOO_MANY_MINIMA`, even the parts miss some combinations of choices.
 SEVERAL_MINIMA, TOO_MANY_MINIMA = 2, 12
 # A route of fewer elements passes few hills, however many ways lead round each.
 _LONG = 7
@@ -32,7 +32,7 @@ _APART = 2e-3
 
 
 def has_many_routes(routes: Routes, pairs: int) -> Mask:
-    """The pairs that have many, all of them long."""
+    """Which pairs have many routes, all of them long."""
     if len(routes.pairs) < MANY_ROUTES:
         return np.zeros(pairs, bool)
     has_many = np.bincount(routes.pairs, minlength=pairs) >= MANY_ROUTES

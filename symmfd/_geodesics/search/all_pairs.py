@@ -17,7 +17,7 @@ from symmfd._compile.machine import WIDE_LANES
 from symmfd._compile.signature import WideRegisters, allocate
 from symmfd._geodesics.search.loops.signatures import COMBINE
 
-#: Of a roadmap that gets a table, which then takes 85 MB when it is full.
+#: The largest roadmap that gets a table. The full table then takes 85 MB.
 MOST_NODES = 4608
 _ROWS_AT_ONCE = 128
 

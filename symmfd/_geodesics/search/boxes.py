@@ -1,4 +1,4 @@
-"""Bounding boxes: boxes of base space that are searched as one. A pair's box depends on it alone."""
+"""The bounding boxes over which roadmaps are built. A pair's box depends on that pair alone."""
 
 from __future__ import annotations
 
@@ -13,9 +13,9 @@ from symmfd._geometry.domain import Domain
 #: As (lower, upper). A tuple, so that it can key a cache.
 BoundingBox = tuple[tuple[float, ...], tuple[float, ...]]
 
-#: From one box to the next wider one.
+#: The ratio of the sides of one box to those of the next smaller one.
 GROWTH = 2**0.5
-# Never so narrow, beside its coordinates, that rounding could merge a grid's nodes.
+# A box is at least this share of its coordinates' size, so that rounding cannot merge grid nodes.
 _NARROWEST = 1e-7
 
 
@@ -27,7 +27,7 @@ def widened(domain: Domain, level: int) -> BoundingBox:
 
 
 def levels(domain: Domain, points: Floats) -> Ints:
-    """Of the first of the widened sample boxes that holds each point."""
+    """For each point, the level of the smallest widened sample box that holds it."""
     lower, upper = domain.box
     reach = np.ones(len(points))
     for i in np.flatnonzero(domain.periods == 0):
@@ -37,7 +37,7 @@ def levels(domain: Domain, points: Floats) -> Ints:
 
 
 def level_of(domain: Domain, a: Floats, b: Floats) -> int:
-    """As `levels`, of one pair, without the cost of arrays."""
+    """As `levels`, for the two ends of one pair, in plain Python for speed."""
     axes = zip(*(x.tolist() for x in (a, b, *domain.box, domain.periods)), strict=True)
     reaches = (
         abs(2 * x - lower - upper) / (upper - lower)
@@ -51,9 +51,10 @@ def level_of(domain: Domain, a: Floats, b: Floats) -> int:
 def halves(
     domain: Domain, box: BoundingBox, scales: Floats, a: Floats, b: Floats
 ) -> Iterator[tuple[BoundingBox, Mask]]:
-    """The boxes of half the size that hold some of these pairs with room to spare.
+    """Each box of half the size that holds some of the pairs with room to spare, and which pairs.
 
-    Only the axes are halved that are nearly the longest, by `scales`, of those that a pair fits.
+    Of the axes along which a pair fits in a half, only the longest few are halved, as `scales`
+    measures them.
     """
     lower, upper = np.array(box)
     width = upper - lower

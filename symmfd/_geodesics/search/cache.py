@@ -1,6 +1,6 @@
-"""A manifold's own cells and roadmaps, one for each box, made on first use and kept.
+"""A space's grids, cells and roadmaps: one set for each bounding box, made on first use and kept.
 
-Each depends on its box alone, so no result depends on earlier calls.
+Each set depends on its box alone, so no result depends on earlier calls.
 """
 
 from __future__ import annotations
@@ -19,13 +19,13 @@ from symmfd._geodesics.search.shear import Shear
 from symmfd._geometry import features
 from symmfd._geometry.space import Space
 
-# Of all the discretisations that are kept. A cell takes about 400 bytes.
+# Limits for the whole cache. A cell takes about 400 bytes.
 _CELLS_KEPT = 600_000
 _TABLE_BYTES_KEPT = 200_000_000
 
 
 class Discretisation:
-    """What the search knows of one box. Each part is made when it is first needed."""
+    """The grid, the cells and the roadmap of one box. The last two are made on first use."""
 
     def __init__(self, space: Space, shear: Shear | None, grid: Grid) -> None:
         self._original, self._shear, self.grid = space, shear, grid
@@ -44,7 +44,7 @@ class Discretisation:
         return len(self.cells) if "cells" in vars(self) else int(np.prod(self.grid.shape)) // 8
 
     def keep_table_within(self, room: int) -> int:
-        """Drop the roadmap's table if it takes more bytes than this. Returns those kept."""
+        """Drop the roadmap's table if it takes more than `room` bytes. Returns the bytes kept."""
         made: dict[str, Any] = vars(self.roadmap) if "roadmap" in vars(self) else {}
         size: int = getattr(made.get("table"), "bytes", 0)
         if size > room:
@@ -52,7 +52,7 @@ class Discretisation:
         return size if size <= room else 0
 
     def _on_features(self) -> np.ndarray | float:
-        """The least length of a unit step along each axis, on the steps in and round the grid."""
+        """The least length of a unit step along each axis, on the features in and near the grid."""
         steps = np.flatnonzero(features.level_kinds(self._original) > 0)
         if not 0 < len(steps) <= features.MOST_LEVELS:
             return np.inf

@@ -18,8 +18,8 @@ from symmfd._geometry.space import Space
 # By dimension: how many cells a step to a neighbour may span.
 _RADIUS = {1: 1, 2: 3, 3: 2, 4: 1}
 _UNIT, _LEAST = 1 << 20, 1 << 4
-# How many of its own widths a nonlinear step may sweep in a cell, and the cells that this may take.
-# The second pair serves where the first is too expensive.
+# A nonlinear step may pass `_SWEEPS[0]` of its own widths within a cell. If that takes more than
+# `_MOST_CELLS[0]` cells, the second entries apply.
 _SWEEPS, _MOST_CELLS = (1.5, 3.0), (30_000, 100_000)
 _SINGULAR_BAND = 3
 
@@ -137,7 +137,10 @@ class Cells:
         sweep: float,
         most: int,
     ) -> _Tree:
-        """At the least size what still hides is a point, such as a corner or a cone's apex."""
+        """Halve the cells that hide detail, up to `most` cells in all.
+
+        What still hides at the least size is a point, such as a corner or a cone's apex.
+        """
         corners = np.indices([2] * space.dim).reshape(space.dim, -1).T
 
         def to_halve(first: Ints, sizes: Ints, exempt: Mask) -> Mask:
@@ -229,7 +232,7 @@ def _dilated(marked: Mask) -> Mask:
 
 
 def _merged(largest: Ints) -> Ints:
-    """The size of cell that each place ends up in: one that its neighbours could have too."""
+    """The size of the merged cell at each place: the largest that its neighbours also allow."""
     sizes, size = np.ones_like(largest), 2
     while size <= largest.max():
         allowed = largest >= size

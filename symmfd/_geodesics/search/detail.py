@@ -15,14 +15,16 @@ from symmfd._geometry.space import Space
 _NEGLIGIBLE = 0.04
 # A box is tested with a margin round it, so that cells grow gradually away from a feature.
 _MARGIN = 2.0
-# A step is spent so many of its widths away.
+# A step has no effect beyond this many of its widths.
 _FLANK = 20.0
 _PARALLEL = 1 - 1e-6
 
 
 def hides_metric(space: Space, centres: Floats, widths: Floats, sweep: float) -> tuple[Mask, Mask]:
-    """The boxes over which a nonlinear step sweeps too far, or that hold more than one plain
-    crease; and those on which the metric has no bound.
+    """Which boxes may hide detail of the metric, and on which the metric has no bound.
+
+    A box hides detail if a nonlinear step passes more than `sweep` of its widths there, or if it
+    holds more than one simple crease.
     """
     if space.is_polynomial:
         return np.zeros(len(centres), bool), np.zeros(len(centres), bool)
@@ -64,10 +66,8 @@ def holds_one_ridge(space: Space, centres: Floats, widths: Floats, sweep: float)
     that turns within the box may close, as a ring does, and then there are ways round it.
     """
     own, (centres, radii) = space.own, space.own_box((centres, _MARGIN * widths / 2))
-    kinds, visited = (
-        features.level_kinds(own),
-        features.narrow_levels(own)[0][: features.MOST_VISITED],
-    )
+    kinds = features.level_kinds(own)
+    visited = features.narrow_levels(own)[0][: features.MOST_VISITED]
     found, alone = np.zeros(len(centres), bool), np.ones(len(centres), bool)
     if not len(visited) or not len(centres) or len(kinds) > features.MOST_LEVELS:
         return found
@@ -98,9 +98,7 @@ def meets_a_crease(space: Space, centres: Floats, widths: Floats) -> Mask:
 
 
 def hides_boundary(space: Space, centres: Floats, widths: Floats) -> tuple[Mask, Mask]:
-    """The boxes that hold more than one plain stretch of a constraint's boundary; and those that
-    are not wholly inside the constraints.
-    """
+    """Which boxes hold more than one simple stretch of a boundary, and which are not wholly inside."""
     if not space.domain.constrained:
         return np.zeros(len(centres), bool), np.zeros(len(centres), bool)
     box, steps = (centres, widths / 2), (np.zeros_like(widths), widths)
@@ -112,7 +110,10 @@ def hides_boundary(space: Space, centres: Floats, widths: Floats) -> tuple[Mask,
 
 
 def _is_tangled(space: Space, kernel: str, centres: Floats, widths: Floats) -> Mask:
-    """One level set is plain in a box if its function is monotone along one of the diagonals."""
+    """Which boxes hold more than one simple level set.
+
+    A level set is simple in a box if its function is monotone along one of the box's diagonals.
+    """
     tangled, rows = np.ones(len(centres), bool), np.arange(len(centres))
     for diagonal, still in _diagonals(widths):
         box, along = (centres[rows], _MARGIN * widths[rows] / 2), (diagonal[rows], still[rows])

@@ -18,18 +18,20 @@ _PROBES = {1: 512, 2: 96, 3: 24, 4: 11}
 _FEWEST_NODES = {1: (256, 32), 2: (4096, 576), 3: (8000, 1000), 4: (10_000, 2400)}
 _MOST_NODES = {1: 4096, 2: 40_000, 3: 20_000, 4: 15_000}
 MOST_GRID_DIMENSIONS = max(_PROBES)
-# Few enough for a table of distances; and how much finer than the usual detail a lone feature is.
+# Past two dimensions a grid has only `_ROUGH_NODES`, few enough for a table of distances, unless
+# some feature is `_ALONE` times finer than the usual detail.
 _ROUGH_NODES, _ALONE = 3800, 4.0
 
 # The most that the metric should change from one node to the next, relative to its size.
 _CHANGE_PER_CELL = 0.45
-#: On a surface, the share of that which its usual detail may take. Beyond it, valleys merge.
+#: On a surface, the metric's usual change must stay within this share of that. Beyond it, valleys
+#: merge.
 USUAL_SHARE = 0.7
 _FEWEST_PER_AXIS = {1: 8, 2: 8, 3: 6, 4: 5}
 _PADDING = 0.2
-# Where travel costs so many times the usual, no path goes, and it draws no more nodes.
+# Where travel costs this many times the usual, no path goes, so the grid is not made finer there.
 _COSTLY = 30.0
-# A cell that the metric stretches more than this is merged so many times less: paths bend there.
+# Cells that the metric stretches by more than this are merged less, since paths bend there.
 _MILD_STRETCH = 2.0
 _NEIGHBOURHOOD = 32
 _NUDGES = 64
@@ -53,7 +55,7 @@ class Grid:
     #: The usual ratio of a cell's longest direction to its shortest, and that ratio at each node.
     anisotropy: float
     stretches: Floats
-    #: At each node, how many cells per axis could be one there, for all the detail that it has.
+    #: At each node, how many cells along each axis could be merged without losing detail.
     largest_cells: Ints
 
     @property

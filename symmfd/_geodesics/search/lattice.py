@@ -10,13 +10,14 @@ from symmfd._base.arrays import Floats, Ints, Mask
 from symmfd._geometry.paths import ranks
 
 _LOVASZ = 0.99
-# The partial sums kept for each target: in a first look for a good radius, and at most.
+# How many partial sums are kept for each target: in a first pass that finds a radius, and in the
+# second.
 _FIRST_LOOK, _MOST_KEPT = 4, 4096
 
 
 @dataclass(frozen=True)
 class Near:
-    """Lattice points, by target and then by rising distance; and per target, if all are listed."""
+    """Lattice points, sorted by target and then by distance. `complete` is for each target."""
 
     targets: Ints
     turns: Floats

@@ -1,4 +1,4 @@
-"""The routes over a landscape that its lattice cannot tell from the best.
+"""The routes over terrain that its lattice cannot tell from the best.
 
 The best route through a node is as long as the lengths to it from the two ends together. Each local
 minimum of that sum across a column lies on a route of its own.
@@ -15,13 +15,16 @@ from symmfd._geodesics.search.loops.marching_signature import TRACE
 
 # The lattice may misjudge two routes by this share of their length.
 _MISJUDGED = 5e-5
-# A route stands for the others within so many nodes of it.
+# Routes within this many nodes of each other count as one.
 _COVER = 1.5
 _MOST_TIES = 8
 
 
 def near_ties(forth: Any, back: Any) -> list[Floats]:
-    """From the marches each way: how many nodes aside of the chord each is, in each column."""
+    """Each nearly tied route, as its offset from the chord in each column, counted in nodes.
+
+    `forth` and `back` are the records of the marches from the two ends.
+    """
     through, half, last = forth.reached + back.reached[::-1, ::-1], forth.half, forth.columns
     left, middle, right = through[:, :-2], through[:, 1:-1], through[:, 2:]
     with np.errstate(invalid="ignore"):

@@ -18,11 +18,11 @@ from symmfd._geometry.space import Space
 
 # Any box serves the pairs that span this share of it.
 _LEAST_SPAN = 1 / 64
-# A lattice's boxes are at least so many times the pair's size. Their sizes are powers of the second
-# number, and their shapes powers of the third.
+# A box from the lattice is at least `_ROOM` times the pair's size. Its size is a power of `_SIZES`,
+# and the ratios of its sides are powers of `_SHAPES`.
 _ROOM, _SIZES, _SHAPES = 3.0, 4.0, 16.0
-# Round a short pair, the metric changes by less than this share, and no step sweeps further than
-# so many widths: as in one cell of a roadmap.
+# A pair is short if, round it, the metric changes by less than the share `_CHANGE`, and no
+# nonlinear step passes more than `_SWEEP` of its widths. A roadmap's cells meet the same limits.
 _CHANGE, _SWEEP = 0.45, 1.5
 
 
@@ -30,11 +30,9 @@ class Regions:
     def __init__(self, space: Space) -> None:
         self._space, domain = space, space.domain
         lower, upper = domain.box
-        self._is_open, self._middle, self._sides = (
-            domain.periods == 0,
-            (lower + upper) / 2,
-            upper - lower,
-        )
+        self._is_open = domain.periods == 0
+        self._middle = (lower + upper) / 2
+        self._sides = upper - lower
         scales = space.scales(space.probes) if len(space.probes) else np.ones((1, space.dim))
         scales = np.median(np.where(np.isfinite(scales), scales, 0), axis=0)
         self._weights = scales if scales.min() > 0 else 1 / self._sides
@@ -47,7 +45,7 @@ class Regions:
         )
 
     def holds(self, a: Floats, b: Floats) -> bool:
-        """Whether the sample box serves one pair, without the cost of arrays."""
+        """Whether the sample box serves one pair. As `sort`, in plain Python for speed."""
         reach = span = 0.0
         for x, y, (middle, side, weight, period) in zip(
             a.tolist(), b.tolist(), self._axes, strict=True
@@ -57,7 +55,9 @@ class Regions:
         return REACH**-2 <= reach <= REACH and span >= _LEAST_SPAN
 
     def sort(self, a: Floats, b: Floats) -> tuple[Mask, Mask, Floats]:
-        """Which pairs the sample box serves, which are short, and a box (2, dim) for each other."""
+        """Which pairs the sample box serves; which are short; and a box (2, dim) for each other
+        pair.
+        """
         steps = self._space.domain.difference(a, b)
         reach, span = np.zeros((2, len(a)))
         for x, y, step, (middle, side, weight, period) in zip(

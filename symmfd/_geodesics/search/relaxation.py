@@ -1,7 +1,7 @@
-"""Let polylines come to rest by L-BFGS, which needs no second derivative of the metric.
+"""Minimise the energy of polylines by L-BFGS, which needs no second derivative of the metric.
 
-Through the layers of a network, a gradient of the energy costs four passes and a Hessian about as
-many for each dimension. The unknowns are a polyline's steps, each measured at its middle.
+Through the layers of a network, a gradient of the energy costs four passes, and a Hessian about as
+many for each dimension. The unknowns are a polyline's steps, each measured at its midpoint.
 """
 
 from __future__ import annotations
@@ -26,7 +26,7 @@ _LONGEST_MOVE = 0.25
 
 @dataclass(frozen=True)
 class Polylines:
-    """All of one number of steps, which take equal times."""
+    """Polylines with the same number of steps, each of which takes equal time."""
 
     origins: Floats
     #: Of shape (polylines, steps, dim).
@@ -114,10 +114,10 @@ def relaxed(
     tolerance: float,
     is_needless: Callable[[Progress], Mask] = lambda now: now.rows < 0,
 ) -> tuple[Polylines, Floats]:
-    """The polylines at rest to this share of their energy, and their lengths.
+    """Minimise each polyline's energy to the relative `tolerance`. Also returns the lengths.
 
-    The length is infinite for one that `is_needless` stopped. One that never comes to
-    rest is given as it was left.
+    A polyline that `is_needless` stops gets an infinite length. One that never converges is
+    returned as it was left.
     """
     origins, result, lengths = lines.origins, lines.steps.copy(), np.empty(len(lines))
     rows, count = np.arange(len(lines)), lines.steps.shape[1]

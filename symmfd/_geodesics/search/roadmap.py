@@ -30,9 +30,10 @@ _LINKED = {1: 2, 2: 4, 3: 4, 4: 2}
 _MARGIN = {1: 0.02, 2: 0.05, 3: 0.08, 4: 0.15}
 # 1 - cos of the sharpest corner at which a route still counts as lying in a valley.
 _CORNER = {1: 0.1, 2: 0.1, 3: 0.2, 4: 0.4}
-# A route stands for all others within this many cells of it.
+# Routes within this many cells of each other count as one.
 _COVER = 2
-# A thorough search covers only the next cells, and allows so many times the corner.
+# A thorough search merges only routes in adjacent cells, and allows corners this many times
+# sharper.
 _THOROUGH_COVER, _THOROUGH_CORNER = 1, 2.5
 # A route keeps up to a cell off each obstacle, which may cost it so many edges' lengths in all.
 _CLEARANCE = 3.0
@@ -72,7 +73,7 @@ class Roadmap:
         self._space, self._cells, self.cheapest, grid = space, cells, cheapest, cells.grid
         is_costly = space.program.kernel("density").is_costly
         self._sampled: Any = SampledMetric(space, cells) if is_costly else None
-        #: Whether a compiled loop can link points to it.
+        #: Whether a compiled loop can link points to their nearest nodes.
         self.has_compiled_links = not (space.domain.constrained or cells.has_detail)
         self.has_compiled_links &= space.program.kernel("density").is_native
         self._link_nodes = 2 if cells.spans.max() == 1 else 4
@@ -119,14 +120,12 @@ class Roadmap:
         return DistanceTable(self._nodes, self._spread)
 
     def routes(self, pairs: Pairs, thorough: bool = False) -> GraphRoutes:
-        """Each point's distances are found once, however many pairs it is in."""
+        """The routes of these pairs. Distances are computed once for each distinct point."""
         used, rows = np.unique(np.concatenate([pairs.first, pairs.second]), return_inverse=True)
         if len(used) * self._nodes > _FIELD_ENTRIES and len(pairs) > 1:
             middle = len(pairs) // 2
-            early, late = (
-                self.routes(pairs.take(slice(middle)), thorough),
-                self.routes(pairs.take(slice(middle, None)), thorough),
-            )
+            early = self.routes(pairs.take(slice(middle)), thorough)
+            late = self.routes(pairs.take(slice(middle, None)), thorough)
             return GraphRoutes(
                 Paths.joined([early.paths, late.paths]),
                 np.concatenate([early.pairs, late.pairs + middle]),
@@ -159,12 +158,10 @@ class Roadmap:
         return GraphRoutes(paths, owners, needs, may_leave, may_miss)
 
     def _edge_lengths(self, neighbours: Ints, exists: Mask) -> Floats:
-        """An edge is measured once if its two ends list each other, as cells of one size do."""
-        centres, sizes, half = (
-            self._cells.centres,
-            self._cells.spans.clip(1),
-            neighbours.shape[1] // 2,
-        )
+        """The length of the edge to each neighbour. One that both ends list is measured once."""
+        centres = self._cells.centres
+        sizes = self._cells.spans.clip(1)
+        half = neighbours.shape[1] // 2
         later, slots = neighbours[:, half:], np.arange(half)
         mutual = (neighbours[later, slots] == np.arange(len(sizes))[:, None]) & exists[later, slots]
         mutual &= exists[:, half:]
@@ -182,9 +179,10 @@ class Roadmap:
         return lengths
 
     def _link(self, starts: Floats, ends: Floats, nodes: int, needed: Mask | bool) -> Floats:
-        """The lengths of straight segments; infinite for one that cannot be travelled.
+        """The lengths of straight segments, by `nodes` Gauss points; infinite where one is blocked.
 
-        One that these nodes do not resolve is measured with care if it is `needed`, else dropped.
+        A segment that those points do not resolve is measured adaptively if it is `needed`, and
+        dropped otherwise.
         """
         checkpoint()
         domain = self._space.domain
@@ -223,7 +221,7 @@ class Roadmap:
         return SPREAD(**self.spreading(seeds, seed_lengths)).fields
 
     def linking(self, points: Floats) -> dict[str, Any]:
-        """The arguments of each compiled loop: this, `spreading` and `routing`."""
+        """The arguments of the loop `LINK`. The next two methods serve `SPREAD` and `FIND`."""
         return {"given": points, **self._grid_for_links}
 
     def spreading(self, seeds: Ints, seed_lengths: np.ndarray) -> dict[str, Any]:
@@ -289,7 +287,7 @@ class Roadmap:
         return Paths(pairs.a, np.diff(starts) + 1, drawn.ends, drawn.spans), drawn.needs
 
     def is_near_a_face(self, a: Floats, b: Floats, best: float) -> bool:
-        """False only where `may_leave` is."""
+        """A quick test for one pair. If it is false, so is `may_leave`."""
         sums, reach = (a + b).tolist(), best * (1 - self.margin) * self.unit
         return any(
             abs(sums[axis] - 2 * level) * self.cheapest[axis] < reach

@@ -12,7 +12,7 @@ from symmfd._geodesics.search.loops.signatures import TURN
 from symmfd._geometry.paths import Paths
 from symmfd._geometry.space import Space
 
-#: Of a roadmap, in each element of a route's first smooth path.
+#: How many cells of a roadmap each element of a route's first smooth path spans.
 CELLS_PER_ELEMENT = 7
 # Of so many random detours, the shortest few that are clear are kept.
 _DETOURS, _MOST_DETOURS = 64, 12
@@ -29,7 +29,9 @@ class Routes:
 
     @classmethod
     def of(cls, lines: Paths, pairs: Ints, elements: int = 1) -> Routes:
-        """With about so many elements for each, and one for a chord."""
+        """Routes that need about `elements` elements each, or one for each segment if that is
+        fewer.
+        """
         return cls(lines, pairs, np.minimum(elements / lines.counts[lines.owners], 1) * (1 - 1e-9))
 
     @classmethod

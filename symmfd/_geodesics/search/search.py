@@ -25,19 +25,21 @@ from symmfd._geodesics.solution import Pairs
 from symmfd._geometry.paths import Paths
 from symmfd._geometry.space import Space
 
-#: How well a pair's routes cover the ways between its ends: every valley has one; the grid is too
-#: coarse, too small or missing, so restarts must do the rest; or a way may lead through cells that
-#: hide more detail than can be resolved.
+#: How well a pair's routes cover the ways between its ends. COMPLETE: every valley has one.
+#: PARTIAL: the grid is too coarse, too small or missing, so restarts must do the rest. UNRESOLVED:
+#: a shorter way may lead through cells whose detail could not be resolved.
 COMPLETE, PARTIAL, UNRESOLVED = range(3)
 
 _GROWTHS = (1, 2.5, 5, 15, 60, 500)
-# Cells this many times wider than the metric's detail are left for finer ones, by pairs that fit.
+# If cells are this many times wider than the metric's detail, pairs that fit a smaller box use
+# that.
 _COARSE = 1.5
 # On a surface, cells this many times wider than the metric's usual detail hide its valleys.
 # In more dimensions the grid is only a first guess, and restarts do the rest.
 _TOO_COARSE = 2.0
 _TOO_OBLIQUE = 12.0
-# A route keeps half a cell off a crease, which for a shorter pair costs more than the margin.
+# A route stays half a cell off a crease. Across fewer cells than this, that costs more than the
+# margin.
 _FEW_CELLS = 20
 
 
@@ -69,7 +71,7 @@ class Search:
 
     @cached_property
     def thorough(self) -> Search:
-        """On the same roadmaps, with routes that lie closer together."""
+        """The same search on the same roadmaps, but with routes that lie closer together."""
         twin = copy.copy(self)
         twin.cache, twin._is_thorough = self.cache, True
         return twin
@@ -88,7 +90,7 @@ class Search:
         return replace(found, lines=routes), coverage
 
     def single(self, a: Floats, b: Floats) -> Routes | None:
-        """One pair's routes, if its first roadmap is plain and vouches for them."""
+        """One pair's routes, or None if its first roadmap is not enough to cover it."""
         if not self.uses_grid:
             return None
         shear, domain = self.shear, self._space.domain
@@ -152,7 +154,9 @@ class Search:
         box: BoundingBox,
         coverage: Ints,
     ) -> Iterator[Routes]:
-        """A pair goes on to a smaller box, if it fits one, while this one cannot serve it."""
+        """The routes of these rows. A pair that this box cannot serve moves to a smaller one, if it
+        fits.
+        """
         discrete = self.cache.over(box)
 
         def smaller(chosen: Ints) -> tuple[list[Routes], Ints]:

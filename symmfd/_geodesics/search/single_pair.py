@@ -18,7 +18,7 @@ _FIRST, _SECOND, _BOTH = (np.array(rows, np.int64) for rows in ([0], [1], [0, 1]
 
 
 class SingleSearch:
-    """For one thread, on a roadmap that `is_plain`."""
+    """For one thread, on a roadmap that `has_compiled_links`."""
 
     def __init__(self, space: Space, discrete: Discretisation) -> None:
         self._space, self._roadmap, self._cells = space, discrete.roadmap, discrete.cells

@@ -22,7 +22,7 @@ from symmfd._geometry.features import grid_features
 from symmfd._geometry.paths import Paths
 from symmfd._geometry.space import Space
 
-# A landscape is rugged from this many features across it.
+# Terrain is rugged if at least this many of its features fit across the sample box.
 _RUGGED = 64
 _FEWEST_COLUMNS, _MOST_COLUMNS = 8, 6000
 # Nodes of a column in the distance between two columns.
@@ -48,7 +48,7 @@ class TerrainSearch:
         return bool(self._features(lower, upper - lower) >= _RUGGED)
 
     def routes(self, pairs: Pairs, rows: Ints, rtol: float) -> tuple[Routes, Mask]:
-        """The best for each pair, and its close rivals; and the pairs that they are sure for."""
+        """Each pair's best route and its near ties; and for which pairs the list is certain."""
         lines, needs, owners, is_sure = [], [], [], np.zeros(len(rows), bool)
         for k, (a, b) in enumerate(zip(pairs.a[rows], pairs.b[rows], strict=True)):
             features, is_tight = self._features(a, b - a), rtol < TIGHT
@@ -67,14 +67,17 @@ class TerrainSearch:
         return Routes(paths.timed_by(lengths), np.array(owners), np.concatenate(needs)), is_sure
 
     def _features(self, start: Floats, step: Floats) -> float:
-        """How many of the narrowest would lie along a step of this length, the worst way."""
+        """How many of the narrowest features a step of this length could cross, in any direction."""
         points = start + np.linspace(0, 1, 5)[:, None] * step
         return float(grid_features(self._space, points, np.full(2, np.hypot(*step))).max())
 
     def _ways(
         self, start: Floats, step: Floats, columns: float, with_ties: bool
     ) -> tuple[list[Floats], bool]:
-        """Their vertices, as offsets from the start. Steeper ground gets a finer, wider lattice."""
+        """One pair's routes as offsets from the start, and whether the list is certain.
+
+        Steeper ground gets a finer and wider lattice.
+        """
         shares, is_sure, ceiling = [np.zeros(_FEWEST_COLUMNS + 1)], False, math.inf
         for obliqueness in _OBLIQUENESS:
             count = int(np.clip(columns * math.sqrt(obliqueness), _FEWEST_COLUMNS, _MOST_COLUMNS))

@@ -51,10 +51,8 @@ def with_multipliers(space: Space, mesh: Mesh, lengths: Floats) -> Iterator[Summ
 
     # The solver's multipliers are those of ρ², and each junction's acts on its crease's wall.
     points = paths.motion(np.arange(len(paths.spans)), _CONTACT_POINTS)[0]
-    weights, walls = (
-        -job.forces / 2,
-        space.domain.boundaries + mesh.marks[:, LEVEL].astype(np.int64),
-    )
+    weights = -job.forces / 2
+    walls = space.domain.boundaries + mesh.marks[:, LEVEL].astype(np.int64)
     rows = np.flatnonzero((walls >= space.domain.boundaries) & (walls < job.walls))
     if len(rows):
         normals = walls_at(space, points[rows, 0], mesh.references[rows])[1][

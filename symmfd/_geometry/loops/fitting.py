@@ -12,10 +12,8 @@ def fit_polylines(job: Fitting) -> None:
     gaps = 2 * degree
     for line in range(job.lines):
         first, last = job.starts[line], job.starts[line + 1] - 1
-        element, count = (
-            job.element_starts[line],
-            job.element_starts[line + 1] - job.element_starts[line],
-        )
+        element = job.element_starts[line]
+        count = job.element_starts[line + 1] - job.element_starts[line]
         _cut(first, last, spans, job.weights, count, beyond(job.element_spans, element))
         segment, time, duration = first, 0.0, 0.0
         for k in range(first, last + 1):

@@ -74,10 +74,8 @@ class SoftNeighbours:
         if self.family.is_scale_free:
             levers = matrix * self.family.points.var(axis=0) / temperature
             root = np.sqrt(1 + np.vdot(levers, matrix))
-            value, gradient = (
-                value + _SHARPNESS_COST * root,
-                gradient + _SHARPNESS_COST * levers / root,
-            )
+            value = value + _SHARPNESS_COST * root
+            gradient = gradient + _SHARPNESS_COST * levers / root
         return self.regularization * value, self.regularization * gradient
 
     def loss(self, squares: Floats, temperature: float) -> tuple[float, Floats]:

@@ -16,30 +16,32 @@ from symmfd._geometry.resolution import SEEN
 
 #: With `Rounds.most_elements`, this is the budget of work for one candidate.
 MOST_ROUNDS = 40
-# A path is given up after so many rounds with an error above its length, or without halving it.
+# A path is given up after this many rounds with an error above its length, or after `_PATIENCE`
+# rounds that do not halve its error.
 _DIVERGING_ROUNDS, _PATIENCE = 3, 5
-# After so many moves that its error did not allow, a path's error estimate is no longer believed.
+# After this many changes of length beyond its error estimate, that estimate stays inflated.
 _MOST_SURPRISES = 3
-# The most that a length is taken to move in all later rounds, per its last two moves.
+# All later rounds are assumed to change a length by at most this multiple of its last two changes.
 _MOVES_LEFT = 5.0
-# Shares of the length and of the error: a slowly converging path moves by less than the first, and
-# a path that moves by less than the second has stopped.
+# A path converges slowly if a round changes its length by less than `_SLOW_MOVE` of that. It has
+# stopped if the change is less than `_NO_MOVE` of its error.
 _SLOW_MOVE, _NO_MOVE = 1e-5, 1e-4
-# A path that meets a wall at a larger sine than this, and ends so many clearances past it, has
-# jumped through between two contact points. So many such rounds are undone.
+# A path has jumped through a wall, between two contact points, if it meets the wall at a sine above
+# `_STEEP` and ends `_DEEP` clearances past it. Up to `_MOST_UNDONE` such rounds are undone.
 _STEEP, _DEEP, _MOST_UNDONE = 0.3, 10.0, 3
 # Where a path leaves a wall its curvature jumps, and its highest terms can fall short tenfold.
 _TAIL_SAFETY = 10.0
 # By how much the clearance widens for a path that stalls just outside a wall.
 _WIDENING = 8.0
-# A guess that trails its incumbent gets as many elements as that has, and at least so many.
+# An optional candidate that trails its incumbent gets as many elements as that has, or this many.
 _FEW_ELEMENTS = 32.0
 
 
 @compiled
 def enclose(job: Rounds) -> None:
-    """Bound each element's hidden length as `resolution.hidden_length` does, and mark those whose
-    boxes reach a bound.
+    """Bound each element's hidden length, as `resolution.hidden_length` does.
+
+    Also marks the elements whose bounding boxes reach a bound of the domain.
     """
     dim, boxes, lane = job.dim, by_lane(job.boxes), 0
     for path in range(job.counts[at.PATHS]):
@@ -70,11 +72,9 @@ def _bound_hidden(job: Rounds, lanes: int) -> None:
     if job.kernel:
         settings, found = beyond(by_lane(job.boxes), 6 * job.dim * LANES), by_lane(job.enclosed)
         for lane in range(LANES):
-            settings[lane], settings[LANES + lane], settings[2 * LANES + lane] = (
-                SEEN,
-                0.0,
-                job.jumps,
-            )
+            settings[lane] = SEEN
+            settings[LANES + lane] = 0.0
+            settings[2 * LANES + lane] = job.jumps
         run_kernel(job.kernel, 1, job.boxes, job.parameters, job.enclosed)
         for lane in range(lanes):
             least, hidden = found[lane] if found[lane] > 0.0 else 0.0, found[LANES + lane]
@@ -86,14 +86,12 @@ def _bound_hidden(job: Rounds, lanes: int) -> None:
 
 @compiled
 def needs_inspection(job: Rounds, path: int) -> bool:
-    """Whether the cheap bounds leave open what the path hides, or whether it stays inside."""
+    """Whether the cheap bounds leave open how much length a path hides, or whether it is feasible."""
     state = beyond(job.states, path * job.state_size)
     length = hidden = leaves = depth = 0.0
     for element in range(job.starts[path], job.starts[path + 1]):
-        own, found = (
-            beyond(job.per_element, element * ELEMENT_COLUMNS),
-            beyond(job.findings, element * FINDINGS),
-        )
+        own = beyond(job.per_element, element * ELEMENT_COLUMNS)
+        found = beyond(job.findings, element * FINDINGS)
         length, depth = length + own[newton.LENGTH], depth + own[newton.DEPTH]
         hidden, leaves = hidden + found[at.HIDDEN], leaves + found[at.LEAVES]
     measures = state[at.ROUND] >= job.measure_from or hidden == math.inf
@@ -148,7 +146,7 @@ def estimate(job: Rounds, path: int) -> None:
     is_converged = is_sound and error <= aim * length and (is_valid or not job.has_walls)
     is_converged = is_converged and not is_touching
 
-    # On a nearly level floor a path moves on, whatever its error does meanwhile.
+    # Where the energy is nearly flat, a path may still be moving while its error does not fall.
     is_moving = move > max(hidden, _NO_MOVE * error)
     is_stuck = state[at.ROUND] - state[at.LAST_GAIN] >= _PATIENCE
     is_stuck = is_stuck and (job.mark_columns > 0 or not is_moving)
@@ -179,9 +177,9 @@ def estimate(job: Rounds, path: int) -> None:
 
 @compiled
 def _measure(job: Rounds, path: int, state: Float64s) -> tuple[float, float, float, float]:
-    """The length; the error; and the parts of that which splitting, and which the walls, explain.
+    """Returns the length, its error, and the parts of that due to the mesh and to the walls.
 
-    The energy is the square of the length, so a gap in it is twice the length times ours.
+    The energy is the square of the length, so an error in it is divided by twice the length.
     """
     first, last, length = job.starts[path], job.starts[path + 1], 0.0
     for element in range(first, last):
@@ -190,10 +188,8 @@ def _measure(job: Rounds, path: int, state: Float64s) -> tuple[float, float, flo
         state[at.CENTROID + i] = 0.0
     energy = hidden = wall_cost = missed = 0.0
     for element in range(first, last):
-        own, found = (
-            beyond(job.per_element, element * ELEMENT_COLUMNS),
-            beyond(job.findings, element * FINDINGS),
-        )
+        own = beyond(job.per_element, element * ELEMENT_COLUMNS)
+        found = beyond(job.findings, element * FINDINGS)
         share = max(own[newton.LENGTH] / length, 1e-13)
         span, residual = share if job.is_sliding else job.spans[element], own[newton.RESIDUAL]
         if own[newton.WALL_COST] > 0.0:
@@ -203,10 +199,8 @@ def _measure(job: Rounds, path: int, state: Float64s) -> tuple[float, float, flo
         gap = abs(own[newton.LENGTH] - own[newton.MINIMISED])
         found[at.INDICATOR] += job.quadrature_safety * gap + found[at.HIDDEN]
         energy, hidden = energy + own[newton.ENERGY] / span, hidden + found[at.INDICATOR]
-        wall_cost, missed = (
-            wall_cost + own[newton.WALL_COST] / (2 * length),
-            missed + found[at.MISSED],
-        )
+        wall_cost = wall_cost + own[newton.WALL_COST] / (2 * length)
+        missed = missed + found[at.MISSED]
         terms = beyond(job.solved, element * job.band)
         for i in range(job.dim):
             ends = 0.5 * (terms[i] + terms[job.degree * job.dim + i])

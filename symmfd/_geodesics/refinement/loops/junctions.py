@@ -23,7 +23,8 @@ from symmfd._geodesics.refinement.loops.level_sets import (
 )
 from symmfd._geodesics.refinement.loops.signatures import LEVEL, NORMAL, VALUE, Newton
 
-#: The least share of the energy's stiffness along the path that is kept, to hold the free breakpoints.
+#: The least share of the energy's stiffness along the path that is kept, so that the Hessian stays
+#: positive definite.
 ALONG = 3e-3
 # A junction's stiffness across its level, over that of its breakpoint without it.
 _STIFFNESS = 1e5
@@ -45,7 +46,7 @@ def start_junctions(job: Newton, group: Group) -> None:
 
 @compiled
 def squared_length(job: Newton, group: Group, rule: Rule) -> Lanes:
-    """Of the path that was last evaluated. Keeps each element's energy."""
+    """The squared length of the path that was last evaluated. Stores each element's energy."""
     length = spread(0.0)
     for element in range(group.elements):
         energy = choose(group.rates[element] > 0.0, length_of(group, rule, element)[1], 0.0)
@@ -173,10 +174,8 @@ def add_junction_stiffness(job: Newton, group: Group, damping: Lanes) -> None:
 def _stiffen(job: Newton, group: Group, element: int) -> None:
     """A stiff spring across the level, and the level's own curvature times its multiplier."""
     dim, base, stiffness = group.dim, element * group.stride, spread(0.0)
-    normal, way = (
-        beyond(job.on_levels, element * job.level_size + 1),
-        beyond(job.projections, element * dim),
-    )
+    normal = beyond(job.on_levels, element * job.level_size + 1)
+    way = beyond(job.projections, element * dim)
     for i in range(dim):
         diagonal = row_of(group.matrix, group.band, base + i)[base + i]
         stiffness += _STIFFNESS * abs(diagonal) * way[i] * way[i]

@@ -1,8 +1,8 @@
-"""Hold the inside of elements to their levels too, and not only their breakpoints.
+"""Constrain the inner points of elements to their level sets too, and not only the breakpoints.
 
-Within a narrow feature the metric changes with the level and hardly otherwise. While each point of
-an element keeps its level, the length is nearly quadratic in what is left, however steep the
-feature, so Newton's method converges from far away.
+Within a narrow feature the metric changes with the level, and hardly otherwise. While each point of
+an element keeps its level, the length is nearly quadratic in the other directions, however steep
+the feature. So Newton's method converges from far away.
 """
 
 import math
@@ -20,7 +20,7 @@ _SPRING = 1e5
 
 @compiled
 def find_inner_levels(job: Newton, group: Group, path: Registers) -> None:
-    """Run the kernel `level` at each held place of each element."""
+    """Run the kernel `level` at each constrained point of each element."""
     dim, places = group.dim, job.places
     for element in range(group.elements):
         for j in range(places):
@@ -37,16 +37,14 @@ def find_inner_levels(job: Newton, group: Group, path: Registers) -> None:
 
 @compiled
 def project_inner_points(job: Newton, group: Group, path: Registers) -> None:
-    """One step of each held place back to its level."""
+    """Move each constrained point back towards its level set, by one Newton step."""
     dim, places = group.dim, job.places
     find_inner_levels(job, group, path)
     for element in range(group.elements):
         weights = beyond(job.inverse_diagonals, element * dim)
         for j in range(places):
-            level, slope = (
-                beyond(job.on_places, (element * places + j) * job.level_size),
-                spread(0.0),
-            )
+            level = beyond(job.on_places, (element * places + j) * job.level_size)
+            slope = spread(0.0)
             for i in range(dim):
                 slope += weights[i] * level[1 + i] * level[1 + i]
             gap = (level[0] - job.place_targets[element * places + j]) / slope

@@ -40,8 +40,9 @@ from symmfd._geodesics.refinement.loops.walls import (
 _MOST_DAMPINGS = 30
 _MOST_BACKTRACKS = 25
 _ENERGY_ROUNDING = 4e-15
-# A simplified step can be the last only if it gains less than this share of the step before, which
-# shows that the Hessian has hardly changed; and only after a step that gained this share at most.
+# A simplified Newton step may be the last if it gains less than `_CONTRACTION` of the step before,
+# which shows that the Hessian has hardly changed. That step must have gained under `_SHORT_STEP` of
+# the energy.
 _CONTRACTION, _SHORT_STEP = 0.01, 0.01
 
 
@@ -88,7 +89,7 @@ def minimise(job: Newton, group: Group, rule: Rule) -> tuple[Lanes, Lanes]:
             best, contacts = first_fraction(job, group, gain)
             allowed = lesser(best, allowed)
         lowered, reached, fraction = descend(job, group, rule, merit, gain, allowed)
-        # A damped step says little of how far the floor of a shallow valley still falls.
+        # A damped step underestimates what is left to gain in a shallow valley.
         distrust = 0.5 + lesser(6.0 * damping / least_damping, 50.0) + damping
         remaining = choose(active, gain * distrust, remaining)
         last_damping = choose(active, damping, last_damping)

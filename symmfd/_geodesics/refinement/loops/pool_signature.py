@@ -6,9 +6,10 @@ from symmfd._compile.routines import Routine
 from symmfd._compile.signature import Float64s, Given, Int64s, Made, Registers, Size
 from symmfd._geodesics.refinement.loops.signatures import ELEMENT_COLUMNS, PATH_COLUMNS
 
-#: Why a candidate's refinement ended. Its error came within the tolerance; it was given up with a
-#: larger error; it is surely longer than another, or the same path; it lies outside the domain; it
-#: never came near a geodesic; or it came too close to a pole of the chart.
+#: Why a candidate's refinement ended. CONVERGED: its error is within the tolerance. STALLED: it was
+#: given up with a larger error. BEATEN: another is surely shorter, or is the same path. INFEASIBLE:
+#: it lies outside the domain. DIVERGED: it never came near a geodesic. POLAR: it came too close to
+#: a pole of the chart.
 GOING, CONVERGED, STALLED, BEATEN, INFEASIBLE, DIVERGED, POLAR = range(7)
 
 #: `counts`: the paths in the pool, their elements, and the most that one has; the elements kept,
@@ -16,7 +17,7 @@ GOING, CONVERGED, STALLED, BEATEN, INFEASIBLE, DIVERGED, POLAR = range(7)
 #: candidates that ended neither converged nor beaten; and whether this round is the last.
 PATHS, ELEMENTS, LARGEST, KEPT, STORE, INSPECTING, UNRESOLVED, IS_LAST, COUNTS = range(9)
 
-#: A path's state. First what it is, and what it has been through: see `estimates`.
+#: The columns of a path's state. First its identity and its history: see `estimates`.
 PAIR, ROUTE, IS_PUSHED, ROUND, LAST_GAIN, BAD_ROUNDS, SURPRISES, UNDONE, EXTRA_ERROR = range(9)
 LAST_LENGTH, LAST_ERROR, CEILING, SMALLEST_ERROR, MOVE = range(9, 14)
 #: Then the findings of this round. The centroid follows them.
@@ -30,14 +31,16 @@ MISSED, HIDDEN, LEAVES, INDICATOR, FINDINGS = range(5)
 #: A pair's row in `Incumbents`, as its properties describe. The vectors follow.
 BEST_LENGTH, BEST_ERROR, ON_BOUNDARY, BEST_ROUTE, LOWER_BOUND = range(5)
 SOURCE, FIRST_ELEMENT, ELEMENT_COUNT = range(5, 8)
-#: In one round: the path with the lowest ceiling or -1, that ceiling, and the path to accept or -1.
+#: Used within one round: the path with the lowest upper bound (length plus error), that bound, and
+#: the path to accept. A path of -1 means none.
 LEADER, LOWEST, WINNER, VECTORS = range(8, 12)
 #: The vectors, in units of the dimension: the origin, the step, the centroid and two gradients.
 ORIGIN, STEP, MIDDLE, GRADIENTS = range(4)
 
 
 class Rounds(NamedTuple):
-    #: The address of the kernel `enclosure`, or 0 if nothing can hide; whether a jump hides.
+    #: The kernel `enclosure`, unless the metric is a polynomial; and whether a jump counts as
+    #: hidden.
     kernel: int
     parameters: Annotated[Float64s, Given("any_number")]
     jumps: float
@@ -81,7 +84,8 @@ class Rounds(NamedTuple):
     state_size: Annotated[int, Size(f"{CENTROID} + dim")]
     pair_size: Annotated[int, Size(f"{VECTORS} + 5 * dim")]
 
-    #: The basis at s = 1/2; `basis.restrictions`; what so many pieces gain; the pushes.
+    #: The basis at s = 1/2; `basis.restrictions`; the factor by which each number of pieces cuts an
+    #: error; and `tolerances.PUSHES`.
     halfway: Annotated[Float64s, Given("terms")]
     most_pieces: int
     restrictions: Annotated[Float64s, Given("most_pieces + 1, most_pieces, terms, terms")]

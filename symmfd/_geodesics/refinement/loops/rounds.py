@@ -12,7 +12,10 @@ from symmfd._geodesics.refinement.loops.successors import begin_next_round, push
 
 @compiled
 def end_round(job: Rounds) -> None:
-    """Stops early, with `INSPECTING` set, if some path needs that. It is then called again."""
+    """Judge the solved paths, and make the next round's.
+
+    If some path needs inspection, this returns early with `INSPECTING` set, and is called again.
+    """
     count = job.counts[at.PATHS]
     if not job.counts[at.INSPECTING]:
         enclose(job)
@@ -85,22 +88,18 @@ def _drop_if_beaten(job: Rounds, path: int) -> None:
 
 @compiled
 def _is_duplicate(job: Rounds, path: int, state: Float64s, pair: Float64s) -> bool:
-    """Whether it leaves, passes and arrives as its leader does, or else as the incumbent does."""
+    """Whether a path has the same end directions and centroid as its pair's best."""
     dim, leader, vectors = job.dim, int(pair[at.LEADER]), beyond(pair, at.VECTORS)
     own, same = beyond(job.end_gradients, path * 2 * dim), True
     for i in range(dim):
         step, middle = vectors[at.STEP * dim + i], vectors[at.MIDDLE * dim + i]
         first, last = vectors[at.GRADIENTS * dim + i], vectors[(at.GRADIENTS + 1) * dim + i]
         if leader >= 0:
-            theirs, energy = (
-                beyond(job.states, leader * job.state_size),
-                beyond(job.end_gradients, leader * 2 * dim),
-            )
+            theirs = beyond(job.states, leader * job.state_size)
+            energy = beyond(job.end_gradients, leader * 2 * dim)
             step, middle = _step(job, leader, i), theirs[at.CENTROID + i]
-            first, last = (
-                0.5 * energy[i] / theirs[at.TOTAL],
-                0.5 * energy[dim + i] / theirs[at.TOTAL],
-            )
+            first = 0.5 * energy[i] / theirs[at.TOTAL]
+            last = 0.5 * energy[dim + i] / theirs[at.TOTAL]
         twice = 2.0 * state[at.TOTAL]
         gap = max(abs(own[i] - twice * first), abs(own[dim + i] - twice * last))
         same &= gap <= limits.SAME_PATH * max(abs(own[i]), abs(own[dim + i]))

@@ -11,9 +11,9 @@ from symmfd._compile.signature import Float64s, Given, Int64s, Made, Registers, 
 LENGTH, ENERGY, MINIMISED, RESIDUAL, TAIL, WALL_COST, DEPTH, SINE, ELEMENT_COLUMNS = range(9)
 #: Results per path: the energy that Newton's method has still to gain, and the second variation.
 REMAINING, SECOND_VARIATION, PATH_COLUMNS = range(3)
-#: An element's marks. Its start may be a junction, which stays where `level + normal . x` has a
-#: value, and its inside may be held to a level; -1 is no level. The normal starts at `NORMAL`, and
-#: the reference point of `_emit.walls` follows it.
+#: An element's marks. If its start is a junction, that stays where `level + normal . x` equals
+#: `VALUE`. Its inner points may be constrained to `INNER_LEVEL`. A level of -1 means none. The
+#: normal starts at column `NORMAL`, and the reference point of `_emit.walls` follows it.
 LEVEL, VALUE, INNER_LEVEL, NORMAL = range(4)
 #: The places in an element at which the walls are checked. Every other one is a contact point, at
 #: which they push.
@@ -134,8 +134,8 @@ class Newton(NamedTuple):
     energy_gradients: Annotated[Registers, Made("breakpoints, band")]
     retained: Annotated[Registers, Made("breakpoints")]
 
-    #: For `holding`: the basis at the places that are held, if any, and the matrix from moves
-    #: there to the inner coefficients.
+    #: For `level_sets`: the basis at the inner points that are constrained, if any, and the matrix
+    #: from moves of those points to the inner coefficients.
     place_values: Annotated[Float64s, Given("places, terms")]
     place_fit: Annotated[Float64s, Given("places, places")]
     places: int
@@ -151,7 +151,7 @@ class Newton(NamedTuple):
     krylov: Annotated[Registers, Made("3 * (with_diagonals != 0), most_rows")]
 
     def constants(self) -> tuple[str, ...]:
-        """Small blocks gain most from unrolling: a quarter of the time."""
+        """The sizes to compile in. On small blocks, unrolled loops save a quarter of the time."""
         sizes = (
             "dim",
             "degree",

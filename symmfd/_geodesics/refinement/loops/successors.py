@@ -12,9 +12,11 @@ from symmfd._geodesics.refinement.loops.signatures import ELEMENT_COLUMNS, PATH_
 from symmfd._geodesics.solution import ROUNDING
 from symmfd._geometry.loops.splitting import restrict
 
-# Where one element holds nearly all the error, the rest may only reflect it, and they wait.
+# An element is not split while its error is below this share of the worst one's, which may cause
+# it.
 _NEGLIGIBLE = 1e-4
-# A slowly converging path is extrapolated by this share of its size, or by so many of its moves.
+# A slowly converging path is extrapolated by this share of its size, or by `_MOST_MOVES` times its
+# last move if that is less.
 _EXTRAPOLATION, _MOST_MOVES = 0.1, 100.0
 
 
@@ -33,7 +35,7 @@ def _successor(job: Rounds, path: int, number: int) -> Float64s:
 
 @compiled
 def _append(job: Rounds, element: int, piece: int, span: float, is_first: bool) -> None:
-    """All of a new element but its coefficients. A junction stays with the first piece."""
+    """Write a new element's span and marks. A junction stays with the first piece."""
     job.next_spans[piece], marks = span, beyond(job.next_marks, piece * job.mark_columns)
     for k in range(job.mark_columns):
         marks[k] = job.marks[element * job.mark_columns + k]
@@ -50,7 +52,10 @@ def _span(job: Rounds, element: int, state: Float64s) -> float:
 
 @compiled
 def split(job: Rounds, path: int, number: int) -> int:
-    """Make the path's successor, from before the solve if that was unsound. Returns their count."""
+    """Add the path to the next round as successor `number`, with its rough elements split.
+
+    If the solve was unsound, the path from before it is used. Returns the new count of successors.
+    """
     state, first, last = _successor(job, path, number), job.starts[path], job.starts[path + 1]
     is_sound, worst, piece = state[at.IS_SOUND] > 0.0, 0.0, job.next_starts[number]
     for element in range(first, last):
@@ -74,14 +79,14 @@ def split(job: Rounds, path: int, number: int) -> int:
 
 @compiled
 def _pieces(job: Rounds, element: int, target: float, worst: float) -> int:
-    """An element's error falls as its length to twice the degree, and its depth past a wall at
-    least as its square.
+    """How many pieces to split an element into.
+
+    Its error falls as its length to twice the degree. Its depth past a wall falls at least as the
+    square of its length.
     """
     found = beyond(job.findings, element * FINDINGS)
-    indicator, depth = (
-        found[at.INDICATOR],
-        job.per_element[element * ELEMENT_COLUMNS + newton.DEPTH],
-    )
+    indicator = found[at.INDICATOR]
+    depth = job.per_element[element * ELEMENT_COLUMNS + newton.DEPTH]
     if math.isnan(indicator + target):
         return 2
     pieces, crosses = 1, depth > 0.0 or (found[at.LEAVES] > 0.0 and job.has_walls > 0)
@@ -93,10 +98,10 @@ def _pieces(job: Rounds, element: int, target: float, worst: float) -> int:
 
 @compiled
 def _extrapolate(job: Rounds, path: int, state: Float64s) -> None:
-    """Put the solved path in `coefficients`, moved on the way that it went if it converges slowly.
+    """Copy the solved path to `coefficients`, extrapolated along its last move if that was slow.
 
-    A level valley that bends allows Newton's method only tiny steps along it, but it finds the
-    floor again at once.
+    In a flat, curved valley Newton's method takes only tiny steps along the floor, but it returns
+    to the floor at once from beside it.
     """
     first, last, times = job.starts[path] * job.band, job.starts[path + 1] * job.band, 0.0
     if state[at.IS_SLOW] > 0.0:

@@ -30,20 +30,23 @@ from symmfd._geodesics.refinement.loops.signatures import (
 # For each contact point and wall: y, k, c, the length of the margin's gradient in the inverse
 # metric, how fast the margin falls along the step, the load, and the force before the step.
 MULTIPLIER, _SPRING, _CLEARANCE, _SLOPE, _FALL, _LOAD, _BEFORE, CONTACT_COLUMNS = range(8)
-# The clearance takes this share of the tolerance. It costs its width for each radian of turning.
+# The clearance takes this share of the tolerance. It adds its own width to the length for each
+# radian that the path turns.
 _CLEAR_SHARE = 0.3
-# It is set anew if the path turns so many times more than it was set for.
+# The clearance is set anew if the path turns this many times more than was assumed.
 _UNDERRATED = 1.5
-# Off a crease, a short element keeps no more than this share of its own length.
+# An element's clearance from a crease is at most this share of its own length.
 _MOST_OF_AN_ELEMENT = 1e-3
 # A collapsed element's springs would swamp its neighbours' digits.
 _HIGHEST_RATE = 1e3
-# Of the springs, over the stiffness of their elements: at first, and at most. Soft springs find all
-# the contact points in a few steps, and stiff ones then settle the multipliers in a few.
+# The springs' stiffness, relative to their elements': at first, at most, and its growth in one
+# update. Soft springs find all the contact points in a few steps, and stiff ones then settle the
+# multipliers.
 _SOFT_SPRINGS, _STIFF_SPRINGS, _STIFFENING = 3e2, 1e5, 30.0
 # An element may overlap a crease by this share of the clearance, since that changes no length.
 _OVERLAP = 1e-3
-# The multipliers lack the loads on points off the wall. Those may turn a path by this angle.
+# The loads on points that have lifted off a wall are negligible if they turn the path by less than
+# this angle.
 _LIFTED = 1e-5
 _ROUNDING = 2e-15
 _LINE_SEARCH_STEPS = 8
@@ -71,10 +74,8 @@ def _place(
     job: Newton, group: Group, path: Registers, element: int, sample: int, to: Registers
 ) -> None:
     """The kernels' inputs at one sample of an element."""
-    own, values = (
-        beyond(path, element * group.stride),
-        beyond(job.samples, sample * (group.degree + 1)),
-    )
+    own = beyond(path, element * group.stride)
+    values = beyond(job.samples, sample * (group.degree + 1))
     for i in range(group.dim):
         to[i] = group.origin[i] + _combined(group, values, own, i)
         to[group.dim + i] = reference_of(group, element)[i]
@@ -142,10 +143,8 @@ def add_wall_forces(job: Newton, group: Group, value: Lanes, turning: Lanes) -> 
             is_inner, is_pushed = 0 < point < CONTACTS - 1, False
             for number in range(job.walls):
                 k = (element * CONTACTS + point) * job.walls + number
-                wall, contact = (
-                    beyond(job.on_walls, k * (1 + dim)),
-                    beyond(job.contacts, k * CONTACT_COLUMNS),
-                )
+                wall = beyond(job.on_walls, k * (1 + dim))
+                contact = beyond(job.contacts, k * CONTACT_COLUMNS)
                 slope, gap = _slope(job, element, wall), wall[0] * per_length
                 spring = job.springs[0] * lesser(rate, _HIGHEST_RATE) / (slope * slope + gap * gap)
                 is_usable = ~is_fixed & (spring < math.inf) & (slope < math.inf)
@@ -297,10 +296,8 @@ def update_multipliers(
     is_unmet, total, lifted = is_due & ~is_due, spread(0.0), spread(0.0)
     overlap = _OVERLAP * _clearance(job, value, turning)
     for k in range(group.elements * CONTACTS * job.walls):
-        contact, wall = (
-            beyond(job.contacts, k * CONTACT_COLUMNS),
-            beyond(job.on_walls, k * (1 + job.dim)),
-        )
+        contact = beyond(job.contacts, k * CONTACT_COLUMNS)
+        wall = beyond(job.on_walls, k * (1 + job.dim))
         force = greater(_force(contact, wall[0]), 0.0)
         if any_of((force > 0.0) | (contact[MULTIPLIER] + contact[_LOAD] > 0.0)):
             is_lifted = (force <= 0.0) & (contact[_LOAD] > 0.0)
@@ -336,10 +333,8 @@ def check_walls(job: Newton, group: Group, element: int, length: Lanes) -> None:
     for sample in range(SAMPLES):
         _place(job, group, group.path, element, sample, beyond(job.at_walls, 2 * sample * dim))
     run_kernel(job.wall_kernel, SAMPLES, job.at_walls, job.wall_parameters, found)
-    own, results = (
-        beyond(group.path, element * group.stride),
-        beyond(job.element_results, element * ELEMENT_COLUMNS),
-    )
+    own = beyond(group.path, element * group.stride)
+    results = beyond(job.element_results, element * ELEMENT_COLUMNS)
     for sample in range(SAMPLES):
         for i in range(dim):
             slopes = beyond(job.samples, (SAMPLES + sample) * terms)

@@ -1,4 +1,4 @@
-"""What the march over a landscape takes and gives."""
+"""What the march over terrain takes and gives."""
 
 from typing import Annotated, NamedTuple
 

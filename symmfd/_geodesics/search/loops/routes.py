@@ -126,9 +126,10 @@ def _in_valleys(
     waiting: int,
     corner: float,
 ) -> int:
-    """Keep the nodes where the route runs straight. A valley is long, so a sample will meet it.
+    """Keep a sample of the nodes at which the best route through them has no corner.
 
-    Large cells are sampled more often, or the many small ones at a corner would crowd them out.
+    A valley is long, so a sample meets it. Large cells are sampled more often, or the many small
+    ones at an obstacle's corner would crowd them out.
     """
     kept, total, due = 0, 1e-30, 0.0
     for k in range(waiting):

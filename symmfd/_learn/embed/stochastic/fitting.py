@@ -51,10 +51,8 @@ def on_given_manifold(
 ) -> Layout:
     placement: ModelProduct | AnyManifold
     if internals(manifold).is_scale_free and not names:
-        placement, schedule = (
-            ModelProduct(Candidate((Factor(0, known.dim),)), known.flat),
-            _IN_FLAT_SPACE,
-        )
+        placement = ModelProduct(Candidate((Factor(0, known.dim),)), known.flat)
+        schedule = _IN_FLAT_SPACE
     else:
         placement, schedule = _start(manifold, known, start, names, rng, effort.distances)
     schedule = schedule.scaled(_share(effort, known))
