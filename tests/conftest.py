@@ -35,6 +35,15 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        for name, is_listed in ("slow_cases", True), ("slow_except", False):
+            mark = item.get_closest_marker(name)
+            if mark and (item.callspec.id in mark.args) == is_listed:
+                item.add_marker(pytest.mark.slow)
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport():
     return failed_if_skipped_in_ci((yield))

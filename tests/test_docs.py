@@ -25,6 +25,16 @@ def examples(page):
 
 
 @pytest.mark.parametrize("page", [p for p in PAGES if list(examples(p))], ids=lambda p: p.name)
+@pytest.mark.slow_except(
+    "README.md",
+    "api.md",
+    "arrays.md",
+    "closed-forms.md",
+    "distributions.md",
+    "maps.md",
+    "neighbours.md",
+    "tutorial.md",
+)
 def test_a_pages_examples_run(page, tmp_path, monkeypatch):
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     monkeypatch.chdir(tmp_path)

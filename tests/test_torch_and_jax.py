@@ -214,6 +214,7 @@ print(len(jax.devices()), *slopes[0].ravel(), slopes[1])
 """
 
 
+@pytest.mark.slow
 def test_the_gradient_in_a_shared_parameter_is_summed_over_the_shards(jax):
     flags = {"XLA_FLAGS": "--xla_force_host_platform_device_count=2", "JAX_PLATFORMS": "cpu"}
     printed = subprocess.check_output([sys.executable, "-c", SHARDED], env=os.environ | flags)

@@ -1,8 +1,8 @@
 """Distances through layers with creases, such as those of `relu`, by rounding the creases off.
 
-A path through a network crosses too many creases to keep a breakpoint on each. So it is found with them
-rounded, followed as the rounding narrows, and measured in the true metric. Its length is therefore
-that of a real path, and the error estimates how much shorter the best one is.
+A path through a network crosses too many creases to keep a junction on each. So it is found with
+them rounded, followed as the rounding narrows, and measured in the true metric. Its length is
+therefore that of a real path, and the error estimates how much shorter the best one is.
 """
 
 from __future__ import annotations

@@ -18,6 +18,7 @@ def polyline_length(images):
 
 
 @pytest.mark.parametrize("dim", [2, 6])
+@pytest.mark.slow_except("6")
 def test_a_network_that_only_bends_flat_space_has_flat_distances(dim):
     """Turning a chart's image into 50 dimensions changes no length."""
     generator = np.random.default_rng(dim)
@@ -34,6 +35,7 @@ def test_a_network_that_only_bends_flat_space_has_flat_distances(dim):
     assert manifold.distance(a[3], b[3], rtol=1e-7) == pytest.approx(found.length[3], rel=1e-12)
 
 
+@pytest.mark.slow
 def test_one_steep_unit_among_many_is_not_stepped_over():
     U, V = np.full((40, 1), 0.01), np.full((1, 40), 0.01)
     U[7], V[0, 7] = 3000, 1
@@ -110,6 +112,7 @@ def test_a_route_goes_round_a_wall_that_no_march_along_the_chord_can():
     assert found.length < 35
 
 
+@pytest.mark.slow
 def test_a_joint_slides_on_a_crease_beside_an_array():
     """Snell's law, where the solver borrows two kernels that each read arrays of their own."""
     metric = "interpolate(H, x + 3, y + 3) * Piecewise((1, y < 1), (1/4, True))"
@@ -117,6 +120,7 @@ def test_a_joint_slides_on_a_crease_beside_an_array():
     assert manifold.distance([0, 0], [2, 2]) == pytest.approx(2.018821638)
 
 
+@pytest.mark.slow
 def test_long_routes_over_real_terrain_are_the_same_from_either_end():
     """Some have a rival that is longer by a few parts in a million."""
     heights = cbook.get_sample_data("jacksboro_fault_dem.npz")["elevation"]

@@ -131,6 +131,7 @@ def test_classify_predicts_every_row_labelled_or_not(cli):
 
 
 @pytest.mark.parametrize("flags", ["", "--learn lmnn", "--tune"])
+@pytest.mark.slow_cases("--tune")
 def test_withheld_labels_in_a_table_reach_neither_predictions_nor_error(cli, stripes, flags):
     points, classes = stripes
     save_table("train.csv", "node,label", range(50), classes[:50])
@@ -144,6 +145,7 @@ def test_withheld_labels_in_a_table_reach_neither_predictions_nor_error(cli, str
 
 
 @pytest.mark.parametrize("flags", ["", "--tune"])
+@pytest.mark.slow_cases("--tune")
 def test_withheld_labels_in_a_graph_reach_neither_predictions_nor_error(cli, communities, flags):
     given = {node: block for node, block in communities.items() if int(node) % 3}
     save_table("train.csv", "node,label", given, given.values())

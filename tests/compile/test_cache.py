@@ -68,6 +68,7 @@ def test_a_cache_that_cannot_be_written_changes_no_answer(monkeypatch, tmp_path)
     assert symmfd.Manifold(["w"], ["w", "w^2"]).distance([0], [1]) == pytest.approx(PARABOLA)
 
 
+@pytest.mark.slow
 def test_eight_processes_may_compile_one_manifold_at_once(python, cache):
     processes = [python(SCRIPT % 1, SYMMFD_CACHE=cache) for _ in range(8)]
     assert [answer(process)[0] for process in processes] == pytest.approx([PARABOLA] * 8)

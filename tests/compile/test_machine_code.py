@@ -39,7 +39,7 @@ def test_a_kernel_with_sines_is_all_vector_instructions():
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="reads x86 assembly")
 def test_the_solver_is_vectorised_and_allocates_nothing():
-    module = NEWTON.llvm_module()
+    module = NEWTON.llvm_module(mark_columns=0, level_kernel=0, walls=0)
     assert not re.search(r"@(?:malloc|calloc|NRT_)", module)
     assembly = machine.assembly(module)
     packed, scalar = (len(re.findall(rf"(?:mul|fn?madd\d+){kind}d", assembly)) for kind in "ps")

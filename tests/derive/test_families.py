@@ -74,6 +74,7 @@ CLOSED = {
 
 
 @pytest.mark.parametrize("name", CLOSED)
+@pytest.mark.slow_cases("Student")
 def test_a_family_has_its_known_distance_far_from_the_sample_box(name):
     make, distance = CLOSED[name]
     manifold = make()
@@ -121,12 +122,14 @@ INTEGRATED = {
 
 
 @pytest.mark.parametrize("name", INTEGRATED)
+@pytest.mark.slow_cases("negative binomial")
 def test_a_family_with_a_shape_agrees_with_scipy(name):
     make, logarithm, total = INTEGRATED[name]
     point = np.array([1.7, 2.3])
     assert make().metric(point) == pytest.approx(by_scipy(logarithm, point, total), 1e-6, 1e-9)
 
 
+@pytest.mark.slow
 def test_the_error_of_the_rule_is_counted_where_it_no_longer_fits():
     mixture = family("m", "(exp(-(x - m)^2/2) + exp(-x^2/2))/sqrt(8*pi)", LINE)
     assert mixture.geodesic([0.5], [1.5]).ok

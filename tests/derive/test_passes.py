@@ -105,6 +105,7 @@ FALSE = {
 
 
 @pytest.mark.parametrize("finding", PROVED)
+@pytest.mark.slow_cases("stereographically", "product, (u, v) x (x, y)")
 def test_a_finding_is_reported_and_agrees_with_the_general_solver(finding):
     manifold = PROVED[finding]()
     assert finding in describe(manifold)
@@ -206,6 +207,7 @@ LONG = {
 
 
 @pytest.mark.parametrize("case", LONG)
+@pytest.mark.slow
 def test_the_passes_hold_back_from_a_long_formula(case):
     manifold = Manifold(XY, **LONG[case])
     assert "too long to show" in describe(manifold)

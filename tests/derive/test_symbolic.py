@@ -38,6 +38,7 @@ def test_the_sphere_has_its_textbook_formulas():
         ("spd2", {}, -1),
     ],
 )
+@pytest.mark.slow_except("normal_family-parameters1--1", "swiss_roll-parameters2-0")
 def test_symbolic_and_numeric_curvature_have_the_known_value(name, parameters, curvature):
     manifold = symmfd.load(name, **parameters)
     point = manifold.sample(1, 0)[0]

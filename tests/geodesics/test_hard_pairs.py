@@ -40,6 +40,7 @@ def test_the_applied_tables_hold(reference, name, accuracy):
         ("grid", 2, 6),
     ],
 )
+@pytest.mark.slow_except("layers-2-17", "valley-10-0", "kernels-3-2", "passage-3-5")
 def test_a_planted_route_is_not_missed(kind, dim, seed):
     space = planted_space(seed, kind=kind, dim=dim)
     a, b = space.pairs(6)
@@ -63,6 +64,9 @@ def test_a_planted_route_is_not_missed(kind, dim, seed):
         pytest.param(9025, 4, id="a kernel's centre, beyond many copies of other minima"),
         pytest.param(9195, 94, id="a road that draws in every route on a surface"),
     ],
+)
+@pytest.mark.slow_except(
+    "a head wave in a very thin layer", "a road that draws in every route on a surface"
 )
 def test_a_planted_pair_is_right(seed, pair):
     space = planted_space(seed)
@@ -159,6 +163,7 @@ def test_functions_keep_their_values_at_the_ends_of_their_range():
     np.testing.assert_allclose(line.embed([710]), expected, rtol=1e-13)
 
 
+@pytest.mark.slow
 def test_a_long_kernel_needs_little_stack(python):
     script = """
         import threading, numpy as np, symmfd

@@ -75,6 +75,7 @@ def test_the_lattice_lists_what_brute_force_finds(dim):
 @pytest.mark.parametrize(
     "height", ["2*tanh(5*(x - 0.5*sin(2*y)))", "8*x*exp(-x^2 - y^2) + 3*y^3*exp(-x^2 - y^2)"]
 )
+@pytest.mark.slow
 def test_a_far_wider_search_finds_nothing_shorter_on_steep_slopes(height, monkeypatch, sweep):
     a, b = np.random.default_rng(0).uniform(-3, 3, (2, 150 * sweep, 2))
     usual = Manifold(XY, [*XY, height]).distance(a, b, rtol=1e-6)
@@ -124,6 +125,7 @@ def test_a_lone_pair_takes_the_short_way_to_the_length_that_a_batch_has(keys):
 
 
 @pytest.mark.parametrize("turns", [6, 11, 50])
+@pytest.mark.slow_except("6")
 def test_pairs_far_from_the_sample_box_are_searched_as_finely(turns):
     waves = Manifold(XY, [*XY, "sin(x + sin(y)) + 0.7*cos(2*y - x)"])
     ends = np.random.default_rng(0).uniform(-5, 5, (2, 600, 2))
@@ -131,6 +133,7 @@ def test_pairs_far_from_the_sample_box_are_searched_as_finely(turns):
     assert waves.distance(*far, rtol=1e-6) == pytest.approx(waves.distance(*ends), rel=2e-6)
 
 
+@pytest.mark.slow
 def test_long_paths_over_many_hills_agree_with_their_mirror_images():
     """The grid is lopsided, so a mirror image is a second search with the same answer."""
     hills = Manifold(XY, [*XY, "sin(x) + sin(y)"])

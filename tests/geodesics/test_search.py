@@ -143,6 +143,7 @@ def test_a_badly_scaled_chart_is_still_solved():
 
 
 @pytest.mark.parametrize("dim", [2, 3, 6])
+@pytest.mark.slow_cases("6")
 def test_paths_wrap_round_a_ball(dim):
     outside = Manifold({"x": dim}, ["x"], constraints="dot(x, x) > 1")
     generator = np.random.default_rng(0)
@@ -186,6 +187,7 @@ def test_points_with_no_path_between_them_get_an_error_or_nan(constraint):
     assert np.isnan(found.length[0]) and found.length[1] == pytest.approx(0.5)
 
 
+@pytest.mark.slow
 def test_a_way_too_long_to_search_is_flagged():
     with pytest.warns(symmfd.SymmfdWarning, match="A shorter path may exist"):
         symmfd.load("sinusoid").distance([0, 0], [400, 330], rtol=1e-4)

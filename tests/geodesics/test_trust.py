@@ -180,6 +180,7 @@ def test_a_sheared_flat_torus_takes_its_nearest_image():
 
 
 @pytest.mark.parametrize("dim", [5, 7])
+@pytest.mark.slow
 def test_a_flat_torus_in_wavy_coordinates_takes_its_nearest_image(dim):
     names = [f"x{i}" for i in range(dim)]
     angles = ["x0", *(f"x{i} + 0.7*sin(x{i - 1})" for i in range(1, dim))]
@@ -222,6 +223,7 @@ def waves():
     return Manifold({"x": 5}, metric=f"exp(0.4*({total}))")
 
 
+@pytest.mark.slow
 def test_a_search_among_too_many_valleys_says_so(waves, monkeypatch, sweep):
     monkeypatch.setattr(driver, "_MOST_ROUNDS", min(sweep, driver._MOST_ROUNDS))
     starts = [np.full(5, -6.0), np.linspace(4.1, 6, 5)]
@@ -229,6 +231,7 @@ def test_a_search_among_too_many_valleys_says_so(waves, monkeypatch, sweep):
     assert found.status.tolist() == [Status.UNSEARCHED, Status.OK]
 
 
+@pytest.mark.slow
 def test_among_many_valleys_an_ok_length_is_the_same_from_either_end(waves):
     a, b = np.random.default_rng(0).uniform(-2, 2, (2, 24, 5))
     found = waves.geodesic([*a, *b], [*b, *a], rtol=1e-4, errors="nan")

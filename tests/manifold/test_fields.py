@@ -115,6 +115,7 @@ def test_one_source_serves_its_receivers_on_marmousi(public_data, swept):
     np.testing.assert_allclose(found, table[:, 4], rtol=1e-2)
 
 
+@pytest.mark.slow
 def test_neighbours_by_fields_are_those_of_the_matrix(reference, swept):
     decoder, a, b, _ = reference("decoders/decoder_2d")
     matrix = decoder.pairwise(a[:20], b, rtol=1e-4)

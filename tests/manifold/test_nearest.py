@@ -154,6 +154,7 @@ def test_a_radius_may_be_zero_or_infinite_and_a_table_empty():
         ("hypersphere(dim=60)", 1000, 0.01),
     ],
 )
+@pytest.mark.slow_cases("hypersphere(dim=60)-1000-0.01")
 def test_a_small_share_of_the_pairs_is_measured(name, count, share, monkeypatch):
     sizes = []
 

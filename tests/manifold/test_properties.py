@@ -22,12 +22,23 @@ def is_dear(name):
 
 
 @catalogue
+@pytest.mark.slow_except(
+    "cylinder",
+    "helicoid",
+    "hyperboloid",
+    "normal_family",
+    "poincare_ball",
+    "spd",
+    "sphere",
+    "torus",
+)
 def test_every_built_in_has_every_property(name):
     testing.check_manifold(load(name), max_examples=2 if is_dear(name) else 6)
 
 
 @settings(max_examples=10)
 @given(testing.surfaces())
+@pytest.mark.slow
 def test_random_surfaces_have_every_property(surface):
     a, b, c = surface.sample(24, 0).reshape(3, 8, 2)
     testing.check_zero_diagonal(surface, a)
@@ -39,6 +50,7 @@ def test_random_surfaces_have_every_property(surface):
 
 
 @pytest.mark.filterwarnings("ignore::symmfd.SymmfdWarning")
+@pytest.mark.slow
 def test_the_checks_catch_a_wrong_closed_form():
     with pytest.raises(AssertionError, match="by the closed form"):
         testing.check_manifold(Manifold(["x"], metric=4, distance="abs(a_x - b_x)"))
@@ -57,6 +69,7 @@ def test_points_1e_12_apart_keep_their_digits(name, method):
 @pytest.mark.parametrize(
     "name", [name for name, d in builtins().items() if "distance" in d.keys and not is_dear(name)]
 )
+@pytest.mark.slow_except("hyperboloid", "normal_family", "poincare_ball")
 def test_each_solver_agrees_with_each_closed_form(name):
     manifold = load(name)
     a, b = manifold.sample(6, 0).reshape(2, 3, -1)
@@ -96,6 +109,7 @@ def test_the_solver_unrolls_a_cylinder_whatever_the_period_given(ends, turns):
 
 @settings(max_examples=10)
 @given(st.integers(-6, 6), st.integers(-6, 6), numbers, st.integers(-6, 6))
+@pytest.mark.slow
 def test_a_change_of_coordinates_or_units_keeps_distances(
     reference, sweep, first, second, shear, unit
 ):

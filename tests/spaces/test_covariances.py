@@ -80,6 +80,7 @@ def test_matrices_set_the_size_unless_it_was_given():
         symmfd.load("spd", n=5).pairwise(X)
 
 
+@pytest.mark.slow
 def test_64_by_64_matrices_are_sampled_checked_and_measured():
     space = symmfd.load("spd", n=64)
     a, b = space.embed(space.sample(2, 0)).reshape(2, 64, 64)
@@ -134,6 +135,7 @@ def test_matrix_functions_and_their_derivatives_agree_with_scalar_formulas(formu
 
 
 @pytest.mark.parametrize("name", ["spd", "spd_bures"])
+@pytest.mark.slow_except("spd")
 def test_the_mean_of_copies_of_an_ill_conditioned_matrix_is_that_matrix(name):
     matrix, space = linalg.hilbert(5), symmfd.load(name, n=5)
     assert space.embed(space.mean([matrix] * 3)) == pytest.approx(matrix.ravel(), rel=1e-9)

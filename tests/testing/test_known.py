@@ -61,6 +61,7 @@ def test_the_command_shows_a_file_and_fails_on_a_wrong_answer(capsys, monkeypatc
 
 
 @pytest.mark.parametrize("seed", [0, 1, 5, 7, 10, 14, 16, 17, 21, 23, 53, 112])
+@pytest.mark.slow_cases("7", "14", "23", "112")
 def test_the_solver_is_never_wrong_in_silence_on_generated_spaces(seed):
     space = known_space(seed)
     a, b = space.pairs(20)
@@ -68,6 +69,7 @@ def test_the_solver_is_never_wrong_in_silence_on_generated_spaces(seed):
     assert not space.is_wrong(a, b, found).any() and found.ok.mean() >= 0.9
 
 
+@pytest.mark.slow
 def test_a_step_that_no_roadmap_resolves_still_has_right_lengths():
     space = known_space(46)
     a, b = space.pairs(4)
@@ -76,6 +78,7 @@ def test_a_step_that_no_roadmap_resolves_still_has_right_lengths():
 
 
 @pytest.mark.parametrize(("seed", "row"), [(85, 424), (127, 32), (127, 484)])
+@pytest.mark.slow
 def test_a_corner_on_a_pole_with_an_uneven_angle_is_not_passed_as_shortest(seed, row):
     space = known_space(seed)
     a, b = (ends[[row]] for ends in space.pairs(820))

@@ -171,6 +171,8 @@ class _Writer:
             wider = common_kinds(list(kinds), [merged, *(branch.names for branch in again)])
             if wider == kinds:
                 lead_to(builder, [entry, *again], head, merged)
+                for branch in again:
+                    branch.block.terminator.set_metadata("llvm.loop", _loop_hints(builder.module))
                 return self._meet(ends)
             kinds = wider
             del builder.function.blocks[counts[0] :], returns[counts[1] :]
@@ -178,6 +180,14 @@ class _Writer:
     def _leave(self, ends: list[Branch]) -> list[Branch]:
         ends += self._run([])
         return []
+
+
+def _loop_hints(module: Any) -> Any:
+    """Unroll only loops of a constant count. Unrolling others slows compiling, for no gain."""
+    if not module.metadata:
+        hints = module.add_metadata([])
+        hints.operands = hints, module.add_metadata(["llvm.loop.unroll.runtime.disable"])
+    return module.metadata[0]
 
 
 @cache

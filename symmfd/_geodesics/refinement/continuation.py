@@ -1,4 +1,4 @@
-"""Starts for routes whose smoothed copies diverged: solve an easier problem first, until it settles.
+"""Starts for routes whose smoothed copies diverged, found by solving an easier problem first.
 
 Where the metric changes by orders of magnitude along one element, a polynomial oscillates between
 its nodes, and Newton's method follows the oscillation. Both starts here rule that out.

@@ -67,7 +67,7 @@ def with_junctions(space: Space, paths: Paths, rtol: float | None = None) -> Mes
 
 
 def evened(space: Space, mesh: Mesh, halvings: int = _MOST_HALVINGS) -> Mesh:
-    """Halve the elements whose speed varies, since Newton's method would fold them to even it out."""
+    """Halve the elements whose speed varies. Newton's method would fold them to even it out."""
     for remaining in reversed(range(halvings + 1)):
         paths = mesh.paths
         lengths, energies = integrals(space.speed, paths)

@@ -36,7 +36,7 @@ from symmfd._geometry.space import Space
 
 # Two paths are the same if they are never further apart than this share of their length.
 _ALONGSIDE = 1e-3
-# Two taut routes of equal length are compared at this time. It is off centre, to tell mirror images.
+# Taut routes of equal length are compared at this time, off centre so that mirror images differ.
 _COMPARED_AT = np.array([0.43])
 
 

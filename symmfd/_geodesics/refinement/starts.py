@@ -30,7 +30,7 @@ def must_be_taut(space: Space) -> bool:
 
 
 def taut(space: Space, lines: Paths) -> tuple[Paths, Floats]:
-    """Remove each vertex that a straight segment can bypass at no cost. Also returns the lengths."""
+    """Remove each vertex that a segment can bypass at no cost. Also returns the lengths."""
     lengths = element_lengths(space, lines, _RTOL)
     is_tried = np.zeros(len(lengths), bool)
     for attempt in range(_MOST_PASSES):

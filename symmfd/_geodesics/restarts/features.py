@@ -46,7 +46,7 @@ Projection = Callable[[Floats, Floats], Floats]
 
 
 class Features:
-    """The move for one region. It visits narrow features, and valleys in three dimensions and more."""
+    """The move for one region. It visits narrow features and, past two dimensions, valleys."""
 
     def __init__(self, space: Space) -> None:
         self._space, narrow = space, features.narrow_levels(space)[0].tolist()

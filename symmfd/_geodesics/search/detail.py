@@ -98,7 +98,7 @@ def meets_a_crease(space: Space, centres: Floats, widths: Floats) -> Mask:
 
 
 def hides_boundary(space: Space, centres: Floats, widths: Floats) -> tuple[Mask, Mask]:
-    """Which boxes hold more than one simple stretch of a boundary, and which are not wholly inside."""
+    """Which boxes hold more than one simple piece of boundary, and which reach outside."""
     if not space.domain.constrained:
         return np.zeros(len(centres), bool), np.zeros(len(centres), bool)
     box, steps = (centres, widths / 2), (np.zeros_like(widths), widths)

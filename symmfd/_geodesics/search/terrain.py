@@ -67,7 +67,7 @@ class TerrainSearch:
         return Routes(paths.timed_by(lengths), np.array(owners), np.concatenate(needs)), is_sure
 
     def _features(self, start: Floats, step: Floats) -> float:
-        """How many of the narrowest features a step of this length could cross, in any direction."""
+        """The most features that a step of this length could cross, in any direction."""
         points = start + np.linspace(0, 1, 5)[:, None] * step
         return float(grid_features(self._space, points, np.full(2, np.hypot(*step))).max())
 

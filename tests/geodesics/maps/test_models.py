@@ -116,6 +116,7 @@ def test_the_outside_of_a_ball_is_not_mapped_as_its_inside():
     assert outside.exp([2, 0], [-1.5, 0]) == pytest.approx([expected, 0])
 
 
+@pytest.mark.slow
 def test_the_maps_agree_at_the_poles_of_a_ten_sphere():
     sphere, rng = hyperspherical(10), np.random.default_rng(0)
     a, b, w = rng.uniform(0.5, 2.5, (3, 9, 10))
@@ -127,6 +128,7 @@ def test_the_maps_agree_at_the_poles_of_a_ten_sphere():
 
 
 @pytest.mark.parametrize(("name", "dim"), [("hyperboloid", 66), ("poincare_ball", 20)])
+@pytest.mark.slow_except("poincare_ball-20")
 def test_hyperbolic_space_has_its_maps_in_many_dimensions(name, dim):
     space = symmfd.load(name, dim=dim)
     a, b = space._space.scattered(8).reshape(2, 4, -1) / 4

@@ -140,6 +140,7 @@ REFUSALS = {
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="caps memory as Linux does")
+@pytest.mark.slow
 def test_files_past_a_limit_are_refused_under_a_cap(tmp_path):
     paths = [tmp_path / write.__name__ for write in REFUSALS]
     for write, path in zip(REFUSALS, paths, strict=True):

@@ -30,6 +30,7 @@ def precision(lengths, matrix):
 
 
 @pytest.mark.parametrize(("name", "dim"), [(None, 6), ("hyperboloid", 2), ("poincare_ball", 5)])
+@pytest.mark.slow_except("None-6")
 def test_each_loss_does_best_by_its_own_measure(name, dim):
     stress, relative, ranked = (
         MDS(name, dim, loss=loss, random_state=0).fit(TREE)
@@ -76,6 +77,7 @@ def test_bad_weights_are_refused(weights):
         MDS().fit(CLOUD, weights=weights)
 
 
+@pytest.mark.slow
 def test_a_torus_and_its_radii_are_recovered_from_distances():
     torus = symmfd.load("torus", R=4, r=0.8)
     matrix = torus.pairwise(torus.sample(30, random_state=0), rtol=1e-6)
@@ -93,6 +95,7 @@ def test_a_products_weights_are_recovered(loss):
     np.testing.assert_allclose(model.manifold_.parameters["weights"], [5, 3], rtol=0.01)
 
 
+@pytest.mark.slow
 def test_auto_finds_a_planted_product_and_is_saved_with_it(tmp_path):
     factors = symmfd.load("hyperboloid"), symmfd.load("hypersphere")
     planted = symmfd.product(*factors, weights=[2, 3])

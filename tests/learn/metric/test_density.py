@@ -35,6 +35,7 @@ def test_copies_outliers_and_units_leave_the_clusters_as_they_are(unit):
     assert adjusted_rand_score(SIDES, model.fit_predict(X[:200])) == 1
 
 
+@pytest.mark.slow
 def test_the_solver_shortens_the_graphs_path():
     space = DensityMetric().fit(MOONS).manifold_
     a, b = MOONS[SIDES == 0][np.argsort(MOONS[SIDES == 0, 0])[[0, -1]]]

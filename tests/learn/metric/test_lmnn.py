@@ -94,6 +94,7 @@ def test_the_units_of_flat_data_do_not_matter():
 
 
 @pytest.mark.parametrize(("load", "least"), [(load_wine, 0.94), (load_digits, 0.96)])
+@pytest.mark.slow_except("load_wine-0.94")
 def test_classifies_real_unscaled_data_well(load, least):
     pipeline = make_pipeline(LMNN(random_state=0), KNeighborsClassifier(3))
     assert cross_val_score(pipeline, *load(return_X_y=True), cv=3).mean() > least

@@ -68,6 +68,7 @@ def test_every_row_is_predicted_and_labels_come_out_as_they_went_in(plane, learn
     assert evaluation.classify(plane, X, labels, random_state=0).error > 0.2
 
 
+@pytest.mark.slow
 def test_labels_that_are_noise_get_the_error_of_chance_though_the_learner_can_fit_them():
     X, y = np.random.default_rng(0).normal(size=(60, 40)), np.arange(60) % 2
     space = symmfd.load("euclidean", dim=40)

@@ -30,6 +30,7 @@ def error_of(tuned, truth, rows):
     ],
     ids=["like joins like", "like avoids like", "a cycle of directions"],
 )
+@pytest.mark.slow_except("like avoids like")
 def test_the_dissimilarity_that_suits_a_graph_is_found(chances):
     directed = not np.array_equal(chances, np.transpose(chances))
     graph = nx.stochastic_block_model([30] * 3, chances, seed=0, directed=directed)
@@ -74,6 +75,7 @@ def test_the_best_of_many_choices_does_not_look_better_than_chance_on_random_lab
     assert np.mean(errors) > 0.45
 
 
+@pytest.mark.slow
 def test_a_learner_is_chosen_where_the_units_mislead():
     X, truth = load_wine(return_X_y=True)
     labels, withheld = withhold(truth)

@@ -86,7 +86,7 @@ def _bound_hidden(job: Rounds, lanes: int) -> None:
 
 @compiled
 def needs_inspection(job: Rounds, path: int) -> bool:
-    """Whether the cheap bounds leave open how much length a path hides, or whether it is feasible."""
+    """Whether the cheap bounds leave open what length a path hides, or if it is feasible."""
     state = beyond(job.states, path * job.state_size)
     length = hidden = leaves = depth = 0.0
     for element in range(job.starts[path], job.starts[path + 1]):

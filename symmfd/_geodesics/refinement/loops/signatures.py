@@ -163,8 +163,9 @@ class Newton(NamedTuple):
             "fine_nodes",
         )
         if self.level_kernel:
-            return sizes if self.dim == 2 and self.degree > 1 else ()
+            return ("find_modes", *sizes) if self.dim == 2 and self.degree > 1 else ("find_modes",)
         unused = ("mark_columns", "level_kernel", *["walls"] * (not self.walls))
+        unused += ("find_modes",) * (self.dim != 2)
         is_small = self.dim <= 4 and self.degree > 1
         return unused + sizes if is_small else unused[1:] if self.walls else unused
 
