@@ -65,7 +65,6 @@ def results(written):
     return json.loads((written / "results.json").read_text(encoding="utf-8"))
 
 
-@pytest.mark.slow
 def test_table_1_is_computed_from_the_file_that_was_given(results):
     row = results["table1"]["polbooks"]
     assert list(row) == ["euclidean", "euclidean_lmnn", "hyperboloid", "hyperboloid_lmnn"]

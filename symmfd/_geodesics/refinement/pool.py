@@ -93,7 +93,7 @@ class Pool:
     """Working memory for one round's paths and their successors, bound to the two compiled loops."""
 
     def __init__(self, problem: Problem, sizes: Ints) -> None:
-        """`sizes` are the most pairs, routes, paths, elements, and elements in one path."""
+        """`sizes`: the most pairs, routes, paths, elements, and elements in one path."""
         space, dim, self.sizes = problem.space, problem.space.dim, sizes
         pairs, routes, paths, elements, largest = sizes.tolist()
         room = Paths(
