@@ -335,3 +335,10 @@ def test_a_costly_region_that_no_path_visits_leaves_the_search_complete():
     over_the_saddles = np.vstack([np.linspace(*leg, 2000) for leg in pairwise(stops)])
     assert found.ok and found.length < cost(over_the_saddles)
     assert found.length == pytest.approx(cost(found.path(np.linspace(0, 1, 200_001))), rel=1e-4)
+
+
+@pytest.mark.slow
+def test_a_road_between_the_nodes_of_a_solid_roadmap_is_found():
+    space = planted_space(21, kind="grid", dim=3)
+    a, b = (ends[[17]] for ends in space.pairs(30))
+    assert not space.is_wrong(a, b, space.manifold.geodesic(a, b, rtol=1e-6)).any()

@@ -16,7 +16,7 @@ XY = ["x", "y"]
 
 def cells_of(manifold):
     space = manifold._space
-    return Cells(space, grids.grid_over(space, widened(space.domain, 1), 1, False))
+    return Cells(space, grids.grid_over(space, widened(space.domain, 1), 1), is_adaptive=True)
 
 
 @pytest.fixture(params=[{}, {"periodic": {"y": "2*pi"}}], ids=["open", "periodic"])

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy.integrate import quad
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import dijkstra
 
@@ -215,3 +216,56 @@ def test_a_thin_flat_torus_in_a_wavy_chart_gives_its_nearest_image():
     turns = np.indices((81, 7)).reshape(2, -1).T - [40, 3]
     truth = np.linalg.norm(((b - a)[:, None] + turns * [1, np.pi]) @ skew, axis=2).min(axis=1)
     np.testing.assert_allclose(torus.distance(*ends, rtol=1e-6), truth, rtol=1e-6)
+
+
+def test_a_road_beyond_the_first_roadmap_is_found():
+    def slowness(y):
+        return 1 - 0.97 * np.exp(-(((y - 4.5) / 0.3) ** 2))
+
+    metric, box = "(1 - 0.97*exp(-((y - 4.5)/0.3)^2))^2", {"x": [-6, 6], "y": [-1, 1]}
+    found = Manifold(["x", "y"], metric=metric, sample=box).geodesic([-5, 0.5], [5, 0.5])
+    by_the_road = 2 * quad(slowness, 0.5, 4.5)[0] + 10 * slowness(4.5)
+    assert found.ok and found.length < by_the_road < 10
+
+
+def test_a_way_round_a_ball_that_fills_little_of_the_box_is_found_in_eight_dimensions():
+    a, b = np.pad([[2.0, 0], [-2, 1]], [(0, 0), (0, 6)])
+    found = Manifold({"x": 8}, metric=1, constraints=["sum(x^2) > 2"]).geodesic(a, b)
+    arc = np.arctan2(1, -2) - np.arccos(np.sqrt(2 / 4)) - np.arccos(np.sqrt(2 / 5))
+    assert found.ok and found.length == pytest.approx(2**0.5 + 3**0.5 + 2**0.5 * arc, rel=1e-6)
+
+
+@pytest.mark.slow
+def test_a_small_hole_in_a_smooth_wall_is_found_in_three_dimensions():
+    wall = "x^2 + 0.1*exp(-((y - 1)^2 + (z - 0.3)^2)/0.001) > 0.04"
+    room = Manifold([*"xyz"], metric=1, domain=dict.fromkeys("xyz", (-2, 2)), constraints=[wall])
+    a, mouth, b = np.array([[-1, 1, 0.3], [0.2, 1, 0.3], [1, 0, 0]])
+    found = room.geodesic(a, b, rtol=1e-6)
+    assert found.ok and room.contains(found.path(np.linspace(0, 1, 2001))).all()
+    assert found.length < np.linalg.norm(mouth - a) + np.linalg.norm(b - mouth)
+
+
+@pytest.mark.slow
+def test_a_short_pair_is_searched_among_more_obstacles_than_a_roadmap_resolves():
+    pores = Manifold(["x", "y"], metric=1, constraints=["sin(60*x)*sin(60*y) < 0.5"])
+    ends, turns = np.array([[1.047, 0], [1.152, 0.1]]), np.array([10 * np.pi / 30, 0])
+    found, shifted = (pores.geodesic(*own, rtol=1e-4) for own in (ends, ends - turns))
+    assert found.ok and found.length == pytest.approx(shifted.length, rel=2e-4)
+
+
+def test_a_short_pair_beside_a_wavy_crease_is_no_longer_than_its_chord():
+    a, b = np.array([[0.962, -0.013], [0.866, 0.038]])
+    x, y = np.linspace(a, b, 100_001).T
+    chord = np.linalg.norm(b - a) * np.where(y > np.sin(9 * x) / 20, 1, 3**0.5).mean()
+    found = Manifold(["x", "y"], metric="Piecewise((1, y > sin(9*x)/20), (3, True))").geodesic(a, b)
+    assert found.ok and found.length < (1 + 1e-5) * chord
+
+
+@pytest.mark.slow
+def test_paths_turn_round_the_tips_of_a_needle():
+    a, b = np.random.default_rng(0).uniform([0.05, -1], [2, 1], (2, 24, 2)) * [[[-1, 1]], [[1, 1]]]
+    plane = Manifold(["x", "y"], metric=1, constraints=["(x/0.002)^2 + y^2 > 1"])
+    found = plane.geodesic(a, b, rtol=1e-6)
+    by_tips = [np.linalg.norm([a - tip, b - tip], axis=2).sum(axis=0) for tip in ([0, 1], [0, -1])]
+    assert found.ok.all()
+    np.testing.assert_allclose(found.length, np.min(by_tips, axis=0), rtol=1e-4)

@@ -77,7 +77,7 @@ def test_a_step_that_no_roadmap_resolves_still_has_right_lengths():
     np.testing.assert_allclose(found.length, space.distance(a, b), rtol=1e-8)
 
 
-@pytest.mark.parametrize(("seed", "row"), [(85, 424), (127, 32), (127, 484)])
+@pytest.mark.parametrize(("seed", "row"), [(85, 424), (529, 333), (529, 413)])
 @pytest.mark.slow
 def test_a_corner_on_a_pole_with_an_uneven_angle_is_not_passed_as_shortest(seed, row):
     space = known_space(seed)

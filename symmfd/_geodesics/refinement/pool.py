@@ -90,7 +90,7 @@ class _Round:
 
 
 class Pool:
-    """Working memory for one round's paths and their successors, bound to the two compiled loops."""
+    """Memory for one round's paths and their successors, bound to the two compiled loops."""
 
     def __init__(self, problem: Problem, sizes: Ints) -> None:
         """`sizes`: the most pairs, routes, paths, elements, and elements in one path."""

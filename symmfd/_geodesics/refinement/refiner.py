@@ -34,8 +34,6 @@ from symmfd._geometry.features import has_sharp_ridge, ridges
 from symmfd._geometry.paths import Paths
 from symmfd._geometry.space import Space
 
-# Two paths are the same if they are never further apart than this share of their length.
-_ALONGSIDE = 1e-3
 # Taut routes of equal length are compared at this time, off centre so that mirror images differ.
 _COMPARED_AT = np.array([0.43])
 
@@ -131,22 +129,10 @@ def _with_lower_bounds(space: Space, found: Outcome, lines: Candidates) -> Outco
     """Record, for each candidate that did not converge, the least length that it might reach."""
     best = found.best
     if len(rows := _could_still_win(found, lines, (INFEASIBLE, DIVERGED))):
-        failed, lengths = taut(space, lines.paths.take(rows))
-        lengths = np.nan_to_num(lengths, nan=np.inf)
-        lengths[_along_incumbents(space, best, failed, lines.pairs[rows])] = np.inf
+        lengths = np.nan_to_num(taut(space, lines.paths.take(rows))[1], nan=np.inf)
         best = best.with_lower_bounds(lines.pairs[rows], UNREFINED * lengths)
     stalled = found.ending == STALLED
     return replace(found, best=best.with_lower_bounds(lines.pairs[stalled], found.least[stalled]))
-
-
-def _along_incumbents(space: Space, best: Incumbents, paths: Paths, pairs: Ints) -> Ints:
-    """The paths that run along their incumbents, and so lead nowhere new."""
-    if not len(rows := np.flatnonzero(best.has_path[pairs])):
-        return rows
-    times = np.linspace(0, 1, 33)
-    points, others = (own.at(times) for own in (best.paths(pairs[rows]), paths.take(rows)))
-    gaps = space.speed(*(x.reshape(-1, space.dim) for x in (points, others - points)))
-    return rows[gaps.reshape(len(rows), -1).max(axis=1) < _ALONGSIDE * best.length[pairs[rows]]]
 
 
 def _distinct(space: Space, lines: Candidates) -> tuple[Candidates, Mask]:

@@ -24,9 +24,6 @@ from symmfd._geometry.space import Space
 _BENDS = np.geomspace(0.08, 0.6, 15)
 # The bends are this many times larger where no roadmap has covered the farther valleys.
 _WITHOUT_A_GRID = 2.0
-# Every bend of a path along a valley may fall back into it. So in the first round, these copies are
-# bends of the chord.
-_OF_THE_CHORD = np.arange(1 + len(_BENDS)) % 8 == 2
 # Only this many of a round's coarse paths are refined.
 _MOST_REFINED = 5
 # A coarse path that is longer than the best by this share is not worth refining.
@@ -52,8 +49,7 @@ class Bends:
 
     def __call__(self, best: Incumbents, rows: Ints) -> Proposal:
         space, paths, copies = self._space, best.paths(rows), 1 + len(_BENDS)
-        of_the_chord = _OF_THE_CHORD & (self._met.shape[1] == 0)
-        lines = _bent(space, paths, self._reach * best.length[rows], of_the_chord, self._generator)
+        lines = _bent(space, paths, self._reach * best.length[rows], self._generator)
         counts = paths.counts.clip(*_COARSE_ELEMENTS).repeat(copies)
         if is_worth_screening(space):
             rested, lengths, is_apart = rested_copies(space, lines, copies)
@@ -98,9 +94,7 @@ def _is_first(lengths: Floats) -> Mask:
     return np.asarray(~(same & (order[:, None] < order[-1 - len(_BENDS) :])).any(axis=1))
 
 
-def _bent(
-    space: Space, best: Paths, lengths: Floats, of_the_chord: Mask, generator: np.random.Generator
-) -> Paths:
+def _bent(space: Space, best: Paths, lengths: Floats, generator: np.random.Generator) -> Paths:
     """Polylines for each path: first one as it is, then one bent by each of `_BENDS`."""
     dim, domain, points = space.dim, space.domain, best.at(_TIMES)
     scales = np.median(space.scales(points[:, ::6].reshape(-1, dim)).reshape(-1, 5, dim), axis=1)
@@ -111,8 +105,7 @@ def _bent(
     # The same bends for every pair, so that its result does not depend on its batch.
     bends = _WAVES @ generator.normal(size=(len(_BENDS), 3, dim)) * _BENDS[:, None, None]
     bends = np.concatenate([0 * bends[:1], bends]) / np.sqrt(dim)
-    chords = best.origins[:, None] + _TIMES[:, None] * best.steps[:, None]
-    points = np.where(of_the_chord[:, None, None], chords[:, None], points[:, None])
+    points = points[:, None]
     # Only part of the way to a bound, where the chart may be singular.
     room = ((points + 3 * bound) / 4 for bound in (domain.lower, domain.upper))
     bent = np.clip(points + bends * reach[:, None, None], *room)

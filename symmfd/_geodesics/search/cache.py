@@ -27,13 +27,14 @@ _TABLE_BYTES_KEPT = 200_000_000
 class Discretisation:
     """The grid, the cells and the roadmap of one box. The last two are made on first use."""
 
-    def __init__(self, space: Space, shear: Shear | None, grid: Grid) -> None:
+    def __init__(self, space: Space, shear: Shear | None, grid: Grid, is_adaptive: bool) -> None:
+        self._is_adaptive = is_adaptive
         self._original, self._shear, self.grid = space, shear, grid
         self._space = shear.space if shear else space
 
     @cached_property
     def cells(self) -> Cells:
-        return Cells(self._space, self.grid)
+        return Cells(self._space, self.grid, self._is_adaptive)
 
     @cached_property
     def roadmap(self) -> Roadmap:
@@ -71,12 +72,12 @@ class RoadmapCache:
         self._kept: OrderedDict[tuple[BoundingBox, float, bool], Discretisation] = OrderedDict()
         self._lock = Lock()
 
-    def over(self, box: BoundingBox, growth: float = 1, finest: bool = False) -> Discretisation:
-        key, space, shear = (box, growth, finest), self._space, self._shear
-        known = self._kept.get(key)
-        discrete = known or Discretisation(
-            space, shear, grid_over(shear.space if shear else space, *key)
-        )
+    def over(self, box: BoundingBox, growth: float = 1, adaptive: bool = False) -> Discretisation:
+        """Past two dimensions, halving cells costs so much that it is done only if `adaptive`."""
+        key, space, shear = (box, growth, adaptive), self._space, self._shear
+        if not (discrete := (known := self._kept.get(key))):
+            grid = grid_over(shear.space if shear else space, box, growth)
+            discrete = Discretisation(space, shear, grid, adaptive or space.dim <= 2)
         with self._lock:
             discrete = self._kept.setdefault(key, discrete)
             self._kept.move_to_end(key)

@@ -43,11 +43,11 @@ def block(dim: int, side: int) -> Ints:
 class Cells:
     """Places and sizes are whole numbers, with `_UNIT` to a cell of the grid's own.
 
-    Cells are numbered row by row. On a surface or a curve, those that may hide a feature are
-    halved until none does. Where that takes too many, the rest are `unresolved`.
+    Cells are numbered row by row. If `is_adaptive`, those that may hide a feature are halved
+    until none does. Where that takes too many, the rest are `unresolved`.
     """
 
-    def __init__(self, space: Space, grid: Grid) -> None:
+    def __init__(self, space: Space, grid: Grid, is_adaptive: bool) -> None:
         self._domain, self.grid = space.domain, grid
         self._ends = np.array(grid.shape) * _UNIT
         first, sizes, hides, exempt = self._coarse(space)
@@ -56,8 +56,8 @@ class Cells:
         # Among the many units of a layer, no one matters enough for the finer cells.
         is_costly = space.program.kernel("density").is_costly
         for sweep, most in zip(_SWEEPS[is_costly:], _MOST_CELLS, strict=False):
-            tree = self._halved(space, first, sizes, hides & (space.dim <= 2), exempt, sweep, most)
-            if not tree.unresolved.any():
+            tree = self._halved(space, first, sizes, hides & is_adaptive, exempt, sweep, most)
+            if not tree.unresolved.any() or space.dim > 2:
                 break
         self._tree, leaves = tree, np.flatnonzero(tree.children < 0)
         self._middles = self._middles_of(tree.first[leaves], tree.sizes[leaves])

@@ -67,7 +67,7 @@ def nodes_of(axes: list[Floats]) -> Floats:
     return np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1).reshape(-1, len(axes))
 
 
-def grid_over(space: Space, box: BoundingBox, growth: float, finest: bool) -> Grid:
+def grid_over(space: Space, box: BoundingBox, growth: float) -> Grid:
     """A grid over the box and a margin round it, `growth` times the usual one."""
     lower, upper = _padded(space, box, growth * _PADDING)
     dim, count = space.dim, _PROBES[space.dim]
@@ -100,9 +100,9 @@ def grid_over(space: Space, box: BoundingBox, growth: float, finest: bool) -> Gr
     has_walls = space.domain.constrained or space.program.outline.has_creases
     fewest = _FEWEST_NODES[dim][not has_walls]
     rate = max(worst, usual / USUAL_SHARE if dim == 2 else usual)
-    wanted = math.inf if finest else rate * lengths.max() / _CHANGE_PER_CELL
+    wanted = rate * lengths.max() / _CHANGE_PER_CELL
     # Restarts find the valleys between hills. Only a lone feature needs a grid that is fine.
-    is_rough = dim > 2 and worst < _ALONE * usual and not (finest or space.domain.constrained)
+    is_rough = dim > 2 and worst < _ALONE * usual and not space.domain.constrained
     most = _ROUGH_NODES if is_rough else _MOST_NODES[dim]
     across = min(max(wanted, min(cells_across(fewest), fewest / 4)), cells_across(most))
     counts = np.maximum(np.ceil(across * lengths / lengths.max()), _FEWEST_PER_AXIS[dim])

@@ -216,19 +216,13 @@ class Search:
                 coverage[rows] = np.where(
                     routes.may_miss, UNRESOLVED, PARTIAL * self.misses_valleys(discrete)
                 )
-            if (
-                growth == 1
-                and self._space.dim > 2
-                and len(cut_off := np.delete(rows, routes.pairs))
-            ):
+            cut_off = np.delete(rows, routes.pairs)
+            if growth == 1 and self._space.dim > 2 and len(cut_off):
                 # A passage may be too narrow for this grid. Look closer before looking further.
-                finest = self.cache.over(box, growth, finest=True)
-                yield (
-                    found := self._as_routes(
-                        finest, finest.roadmap.routes(pairs.take(cut_off)), cut_off
-                    )
-                )
+                finer = self.cache.over(box, adaptive=True)
+                found = self._as_routes(finer, finer.roadmap.routes(pairs.take(cut_off)), cut_off)
                 routes.may_leave[np.isin(rows, found.pairs)] = False
+                yield found
             rows = rows[routes.may_leave]
         coverage[rows] = np.maximum(coverage[rows], PARTIAL)
 
