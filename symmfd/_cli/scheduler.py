@@ -11,7 +11,7 @@ _SECONDS_TO_WAIT = 10
 
 @contextmanager
 def on_cluster(address: str | None) -> Iterator[None]:
-    """Without an address the work stays here."""
+    """Send the block's work to the cluster at this address, if there is one."""
     if address is None:
         yield
         return

@@ -73,7 +73,7 @@ class Cursor:
         return Cursor(self.array.reshape(-1), self.field, self.written, offset)
 
     def address(self, count: int, written: bool = False) -> int:
-        """Of the next `count` entries, which must all lie in the array."""
+        """The address of the next `count` entries, which must all lie in the array."""
         if count:
             self._place(0, written), self._place(count - 1)
         return int(self.array.ctypes.data + self.offset * self.array.strides[0])
@@ -109,7 +109,7 @@ def _twin(function: Any) -> Any:
 
 @cache
 def _recompiled(function: Any) -> Any:
-    """It keeps its file and its line numbers, for tracebacks and debuggers."""
+    """The function as plain Python, with its own file and line numbers for debuggers."""
     node = _WithTwins().visit(definition_of(function))
     node.decorator_list, node.returns = [], None
     for argument in node.args.args:

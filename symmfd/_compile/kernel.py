@@ -63,7 +63,7 @@ class Kernel:
 
     @cached_property
     def address(self) -> int:
-        """Of a function that compiled loops can call. It is valid while the kernel lives."""
+        """The address at which compiled loops can call it, for as long as the kernel lives."""
         return self._noted(ctypes.cast(self._callback, ctypes.c_void_p).value)
 
     @cached_property

@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 _ARRAYS_ONLY = frozenset({"besselj", "bessely", "besseli", "besselk", "LambertW"})
 
 
-# Of a metric that is one array: the points that it is tried at, and what single precision excuses.
+# A metric that is one array is tested for symmetry at so many points, to single precision.
 _PROBES, _ASYMMETRY = 16, 1e-6
 
 

@@ -224,7 +224,7 @@ KERNEL = ir.FunctionType(
 
 
 def call(name: str, result: Any, *arguments: Value) -> Any:
-    """Of an LLVM intrinsic, or of a function in the C library."""
+    """Call an LLVM intrinsic, or a function of the C library."""
     module = arguments[0].builder.module
     if name not in module.globals:
         kinds = [POINTER if kind.is_pointer else kind for kind in map(type_of, arguments)]

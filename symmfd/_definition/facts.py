@@ -54,7 +54,7 @@ class Structure:
     has_unique_geodesics: bool = False
     #: A crease acts on every entry of an array, as `relu` does on a layer.
     has_creased_arrays: bool = False
-    #: It is the graph of a height that is read from a grid, over a box.
+    #: The surface is the graph of a height that is read from a grid, over a box.
     is_terrain: bool = False
     #: The model space that this is: its `chart`, and the `order` and `numbers` that lead to it.
     model: dict[str, Any] | None = None

@@ -16,7 +16,7 @@ _LARGEST_DENOMINATOR = 200_000
 
 @lru_cache(maxsize=4096)
 def as_meant(expression: Any) -> Any:
-    """With each float as the simple number that rounds to it: 0.017453292519943295 is pi/180."""
+    """Replace each float by the simple number that rounds to it, such as pi/180."""
     floats = (part for part in parts([expression]) if part.is_Float and 0 < abs(part) < 1e300)
     meant = {number: _simplest(float(number)) for number in floats}
     return expression.xreplace(meant) if meant else expression

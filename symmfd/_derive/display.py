@@ -69,7 +69,7 @@ def _readable(symbolic: Symbolic, member: str) -> Any:
 
 
 def _operations(formula: Any) -> int:
-    """As a reader would count them. That walks the whole tree, so a long one is only estimated."""
+    """The number of operations that a reader would count. For a long formula, an estimate."""
     entries = sp.flatten(formula.tolist()) if hasattr(formula, "tolist") else [formula]
     estimate = sum(map(operations, entries))
     return estimate if estimate > 20 * _MOST_OPERATIONS else int(sp.count_ops(entries))

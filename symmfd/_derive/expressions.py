@@ -246,7 +246,7 @@ class Scope:
 
 
 def as_list(value: Value) -> list[Any]:
-    """Its entries, row by row."""
+    """The entries of a value, row by row."""
     if (entries := entries_of(value)) is not None:
         return entries
     if (size := size_of([value])) > limits.WRITTEN_OUT_DIMENSION:

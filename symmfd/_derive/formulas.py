@@ -60,7 +60,8 @@ class Formulas:
     scope: Callable[[dict[str, Value]], Scope]
     #: The symbols for the arrays that are not written out among `parameters`.
     arrays: list[Any]
-    #: Of each symbol that stands for an array: a parameter, or a long vector of coordinates.
+    #: The shape of each symbol that stands for an array: a parameter, or a long vector of
+    #: coordinates.
     shapes: dict[Any, Shape]
     #: v^T g v, with v written as differentials.
     line_element: Any | None

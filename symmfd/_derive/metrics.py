@@ -19,7 +19,7 @@ _LAST_SIGNS = {"euclidean": 1, "minkowski": -1}
 
 
 class Metric(NamedTuple):
-    """These fields of `Formulas`."""
+    """The fields of `Formulas` that describe the metric."""
 
     form: dict[tuple[int, int], Any]
     line_element: Any = None

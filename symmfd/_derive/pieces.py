@@ -14,7 +14,7 @@ from symmfd._derive.symmetry import reduced_metric
 
 
 def declared_factors(definition: Definition) -> list[Piece]:
-    """Those under the key `factors`, whose coordinates must be the product's, in order."""
+    """The factors under the key `factors`. Their coordinates must be the product's, in order."""
     found, names = [], list[str]()
     # Pieces are cached with the code, which does not depend on waypoints.
     for keys in waypoints.with_each(definition.keys, lambda _: None)["factors"]:

@@ -30,7 +30,7 @@ def symbols_in(expression: Any) -> frozenset[Any]:
 
 @lru_cache(maxsize=_REMEMBERED)
 def operations(expression: Any) -> int:
-    """With every shared part written out."""
+    """The number of operations in an expression, with every shared part written out."""
     return 1 + sum(map(operations, expression.args))
 
 

@@ -127,7 +127,7 @@ class Symbolic:
 
     @cached_property
     def _metric_entries(self) -> Entries:
-        """As array formulas."""
+        """The entries of the metric, as array formulas."""
         formulas = self._formulas
         rates = {x: sp.Dummy(real=True) for x in self._formulas.coordinates}
         velocity = {

@@ -14,10 +14,11 @@ from symmfd._derive.size import derivative_operations, operations, symbols_in
 
 # Above this, the metric's entries are too many to examine one by one within the compile budget.
 _MOST_DIMENSIONS_BY_ENTRY = 8
-# In one derivative of the embedding or one given entry, and in the whole metric.
+# The most operations: in one derivative of the embedding or one given entry, and in the whole
+# metric.
 _MOST_OPERATIONS_EACH = 1500
 _MOST_OPERATIONS_IN_ALL = 2_500_000
-# In the entries that proofs are tried on, shortest first.
+# The most operations in all the entries that proofs are tried on, shortest first.
 _MOST_OPERATIONS_TO_REDUCE = 6000
 
 

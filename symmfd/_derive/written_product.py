@@ -97,7 +97,7 @@ class _Factor:
         return list(self.keys.get("factors", [self.keys]))
 
     def definitions(self) -> dict[str, str]:
-        """Those that the product's formulas use, with the ambient coordinates as further ones."""
+        """The definitions that the product's formulas use, and one for each ambient coordinate."""
         definition, kept = self._definition, self.keys["definitions"]
         unused = auxiliary_definitions(definition, "inverse")
         found = {k: v for k, v in kept.items() if k not in map(self._names.get, unused)}

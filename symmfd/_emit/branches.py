@@ -40,7 +40,7 @@ def switches(outputs: Iterable[Term], terms: Terms) -> list[tuple[Term, bool]]:
 
 
 def _direction(test: Term) -> frozenset[tuple[Term, float]]:
-    """The same for tests that differ by a constant factor, as x - 1 and 2 - 2 x do."""
+    """A key that is equal for tests which differ by a constant factor, as x - 1 and 2 - 2 x."""
     weights: dict[Term, float] = {}
     waiting = [(test, 1.0)]
     while waiting:

@@ -21,7 +21,7 @@ from symmfd._emit.terms import Signature, Terms
 
 # A polynomial of a higher degree in the coordinates can have narrow features of its own.
 _PLAIN_DEGREE = 12
-# So can a high power of anything: its peak narrows as the root of the power.
+# A power above this counts as a narrow feature too: its peak narrows as the root of the power.
 _PLAIN_POWER = 4
 
 

@@ -72,7 +72,7 @@ def _degrees(q: Term, x: list[Term], v: list[Term]) -> Ints | None:
 
 
 def _coefficients(entries: list[Term], x: list[Term], degrees: Ints) -> list[Floats]:
-    """Of each entry, with an axis for each coordinate, in the order of `_waves`."""
+    """Each entry's Fourier coefficients: an axis for each coordinate, ordered as `_waves`."""
     angles = [np.linspace(0, 2 * np.pi, 2 * degree + 1, endpoint=False) for degree in degrees]
     values: dict[Term, Any] = dict(zip(x, np.ix_(*angles), strict=True))
     for term in in_order(entries):

@@ -73,7 +73,7 @@ class Term:
         return self if is_whole else self.graph.term(Gather.broadcast(self.shape, shape), self)
 
     def summed(self) -> Term:
-        """Of its entries."""
+        """The sum of its entries."""
         return self.graph.apply(Scatter.total(self.shape), self) if self.shape else self
 
     def __add__(self, other: Term | float) -> Term:

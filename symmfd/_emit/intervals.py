@@ -66,7 +66,7 @@ class Interval:
 
     @property
     def largest(self) -> Term:
-        """Of the absolute values in it; and `least` likewise."""
+        """The largest absolute value in the interval."""
         return magnitude(self.middle) + self.radius
 
     @property
@@ -157,7 +157,7 @@ def enclose(operation: str, operands: list[Interval]) -> Interval:
 
 
 def _by_three_values(name: str, operands: list[Interval], at: Callable[[Term], Term]) -> Interval:
-    """For a special function, over an interval in which it turns once at most."""
+    """Enclose a special function, over an interval in which it turns at most once."""
     x = operands[-1]
     middle, first, last = at(x.middle), at(x.lower), at(x.upper)
     near = Interval(middle, magnitude(first - middle) + magnitude(last - middle))

@@ -250,7 +250,7 @@ def _literal(value: Any) -> str:
 
 
 def _sources_of(modules: list[str], seen: set[str]) -> list[str]:
-    """Of some of our modules, each after those that it imports, and without those imports."""
+    """The source of some of our modules, in the order of their imports, which are removed."""
     sources = []
     for name in modules:
         if name not in seen:

@@ -106,7 +106,7 @@ class Terms:
 
 
 def whole(lower: Lowering, expressions: list[object]) -> list[Term]:
-    """Each lowered, with its full shape, as an output needs it."""
+    """The expressions lowered to terms, each broadcast to its full shape, as an output needs."""
     return [lower(entry).broadcast(shape_of(entry)) for entry in expressions]
 
 

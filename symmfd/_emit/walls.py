@@ -69,7 +69,7 @@ def _inner_corners(margin: Term) -> set[Term]:
 
 
 def wall_margins(terms: Terms) -> list[Term]:
-    """Each is positive inside. A constraint's is never above its true margin."""
+    """The margins of the walls, positive inside. None is above its constraint's true margin."""
     margins = []
     for margin in terms.margins():
         (fixed,), _ = _fixed_branches([margin], terms, _inner_corners(margin))

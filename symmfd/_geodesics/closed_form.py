@@ -1,4 +1,4 @@
-"""Distances from a formula, with the general solver behind it where the formula loses digits."""
+"""Distances from a formula. Where the formula loses digits, the general solver takes over."""
 
 from __future__ import annotations
 
@@ -92,7 +92,7 @@ class ClosedForm:
 
     @cached_property
     def is_plausible(self) -> bool:
-        """Whether, at the probes, it is 0 from a point to itself and grows at unit speed.
+        """Whether the formula is 0 from a point to itself and grows at unit speed, at the probes.
 
         A declared formula must also respect the periods, the gluings and the constraints.
         """
@@ -116,7 +116,7 @@ class ClosedForm:
         )
 
     def _respects_seams(self, points: Floats, others: Floats) -> bool:
-        """Whether two names of one point, on the two sides of a seam, are as far from another."""
+        """Whether two copies of a point, on either side of a seam, are equally far from others."""
         domain, twins = self.space.domain, []
         for axis in domain.periodic:
             first, last = points.copy(), points.copy()
@@ -148,7 +148,7 @@ class ClosedForm:
         return not (is_parted or _differ(length[is_sure], found.length[is_sure]))
 
     def _as_read(self, points: Floats) -> Floats:
-        """A formula that does not repeat with the periods is read within the first of each."""
+        """The points, wrapped into the first period if the formula is not periodic itself."""
         return points if self._repeats else self.space.domain.wrap(points)
 
     @cached_property
@@ -184,7 +184,8 @@ class ClosedForm:
                 np.concatenate([getattr(part, name) for part in parts]) for name in Solution.NUMBERS
             ]
             better = ~(error[rows] < np.fmin(solved[1], _USELESS * length[rows]))
-            # A length that is as near as the points' own rounding allows beats a failure.
+            # If the solver failed, keep a formula's length that is as accurate as the points'
+            # rounding allows.
             better &= (solved[2] < Status.FAILED) | ~(error[rows] <= self._rounding(pairs.a[rows]))
             for values, new in zip((length, error, status, gradient), solved, strict=True):
                 values[rows[better]] = new[better]
@@ -193,7 +194,8 @@ class ClosedForm:
     def _left_for_the_solver(self, pairs: Pairs, rows: Ints, found: Solution, rtol: float) -> Ints:
         """Of the rows where the formula lost digits, those that the general solver would improve.
 
-        With arrays that solver is slow or out of reach, so close pairs get their chords in `found`.
+        With arrays that solver is slow or unavailable, so close pairs get the lengths of their
+        chords, written into `found`.
         """
         length, error, status, kernel = found.length, found.error, found.status, self.program.kernel
         if kernel("distance").has_arrays:

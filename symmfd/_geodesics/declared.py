@@ -1,4 +1,4 @@
-"""A definition's own formulas for exp, log and transport, once they are seen to fit its metric."""
+"""A definition's own formulas for exp, log and transport, checked numerically before use."""
 
 from __future__ import annotations
 
@@ -15,10 +15,11 @@ from symmfd._definition.auxiliary import MAPS
 from symmfd._geodesics.solution import ROUNDING
 from symmfd._geometry.space import Space
 
-#: A centre, some rows and their weights -> the sums of the squared distances and the logarithms.
+#: From a centre, some rows and their weights, gives the weighted sums of squared distances and of
+#: logarithms.
 Towards = Callable[[Floats, Ints, Floats], tuple[float, Floats]]
 
-# Steps for central differences along a geodesic, and what those can be trusted to.
+# The step of central differences along a geodesic, and their relative accuracy.
 _STEP, _TOLERANCE = 1e-3, 1e-4
 _SHORT = 0.1
 
@@ -61,7 +62,7 @@ class DeclaredMaps:
         return [name for name, fault in faults.items() if not fault]
 
     def towards(self, points: Floats) -> Towards:
-        """The work on each of the points alone is done once."""
+        """A `Towards` for these points. Work that depends on one point alone is done once."""
         columns = np.ascontiguousarray(self.space.program.kernel("declared_log_column")(points))
 
         def sums(centre: Floats, rows: Ints, weights: Floats) -> tuple[float, Floats]:
@@ -109,7 +110,7 @@ class DeclaredMaps:
         )
 
     def _is_geodesic(self, a: Floats, v: Floats) -> bool:
-        """It leaves with the given velocity, and at its end that velocity stays parallel."""
+        """Whether `exp` leaves with the given velocity, and keeps it parallel at its end."""
         difference = self.space.domain.difference
         back, ahead, *near = (
             self.apply("exp", a, t * v) for t in (-_STEP, _STEP, 1 - _STEP, 1, 1 + _STEP)
@@ -120,7 +121,7 @@ class DeclaredMaps:
         return leaves and self._stays(near[1], velocity, velocity, (after - before) / _STEP)
 
     def _is_parallel(self, a: Floats, v: Floats, w: Floats) -> bool:
-        """It starts as the given vector, keeps its length, and at the end stays parallel."""
+        """Whether `transport` starts from the vector, keeps its length, and keeps it parallel."""
         space, ends = self.space, [self.apply("exp", a, t * v) for t in (1 - _STEP, 1, 1 + _STEP)]
         before, carried, after = (self.apply("transport", a, end, w) for end in ends)
         velocity = space.domain.difference(ends[0], ends[2]) / (2 * _STEP)

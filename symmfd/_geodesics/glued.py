@@ -18,7 +18,7 @@ _MOST_SOLVES = 64
 _MOST_PAIRS = 4096
 _CLOUD = 4096
 _CLOSE = 1e-4
-# The least metric that was seen may be a little above the least that there is.
+# A safety factor, since the least sampled metric may be a little above the true minimum.
 _CAUTION = 0.9
 
 
@@ -29,7 +29,7 @@ class GluedCurves:
     solver: Solver
     lifted: Pairs
     rtol: float
-    #: What the images are of, and whose gluings made them.
+    #: The original ends, and the space whose gluings made their images.
     b: Floats
     program: Program
     effort: Effort
@@ -92,9 +92,9 @@ class Glued:
     def _improve(
         self, pairs: Pairs, chosen: Images, best: Solution, rtol: float, effort: Effort
     ) -> Mask:
-        """Try the other images, likeliest first. Returns the pairs with one that was not settled.
+        """Try the other images, likeliest first, and update `chosen` and `best` in place.
 
-        `chosen` and `best` are updated in place.
+        Returns the pairs that have an image which could be neither solved nor excluded.
         """
         bound, lengths = self._lower_bound(pairs.a), np.nan_to_num(best.length, nan=np.inf)
         starts = Images(

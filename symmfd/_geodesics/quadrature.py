@@ -1,4 +1,4 @@
-"""Count in each length the error of the rule by which a Fisher metric was integrated."""
+"""Add to each length's error that of the quadrature rule in a Fisher metric."""
 
 from __future__ import annotations
 
@@ -59,7 +59,9 @@ class _Counting:
         )
 
     def _relative_error(self, paths: Floats) -> Floats:
-        """Of q at its worst point, which is twice that of the length; and any mass missed."""
+        """The largest relative error of q along each path, plus any probability that the rule
+        misses.
+        """
         dim, count = paths.shape[2], len(self._nodes)
         points, velocities = paths.reshape(-1, dim), np.gradient(paths, axis=1).reshape(-1, dim)
         at = np.column_stack([points.repeat(count, axis=0), np.tile(self._nodes, len(points))])

@@ -59,7 +59,8 @@ class Product:
             share = part.length / np.maximum(length, 1e-300)
             gradient[:, :, own] = share[:, None, None] * part.gradient
         status = np.max([part.status for part in parts], axis=0)
-        # A factor in which the ends all but meet may miss a tolerance that the whole keeps.
+        # A factor in which the ends nearly coincide may miss the tolerance, though the product
+        # meets it.
         status[(status == Status.IMPRECISE) & (error <= rtol * length)] = Status.OK
         curves = ProductCurves(self._indices, [part.curves for part in parts])
         return Solution(length, error, status, gradient, curves)

@@ -25,7 +25,7 @@ from symmfd._geometry.space import Space
 _BLUR = 0.08
 _NARROWING = 3.0
 _STAGES = 4
-# Asking for less would be wasted: the last rounding leaves about as much.
+# A tighter tolerance would be wasted, since the narrowest rounding leaves about this error.
 _LEAST_RTOL = 5e-5
 _PROBES = 256
 

@@ -85,7 +85,7 @@ class Domain:
         return np.asarray(inside.all(axis=-1))
 
     def wrap(self, points: Floats) -> Floats:
-        """With each periodic coordinate in the period that the sample box starts."""
+        """The points, with each periodic coordinate in the period that the sample box starts."""
         wrapped = np.array(points, dtype=np.float64)
         for i in self.periodic:
             turns = np.floor((wrapped[..., i] - self.box[0][i]) / self.periods[i])

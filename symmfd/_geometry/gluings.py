@@ -20,7 +20,7 @@ from symmfd._geometry.space import Space
 #: How far images are from the goals of the given rows. NaN for an image that does not count.
 Gauge = Callable[[Ints, Floats], Floats]
 
-#: Of one point. A finite group up to this order is searched whole.
+#: The most images of one point. A finite group up to this order is searched whole.
 MOST_IMAGES = 2048
 _MOST_DESCENTS = 2000
 # Images closer than this share of a gluing's step are one.
@@ -36,7 +36,7 @@ class Images:
     points: Floats
     #: Where a step along each base axis at the original point goes: (n, dim, dim).
     slopes: Floats
-    #: By the gauge that found them.
+    #: Each image's value under the gauge that found it.
     values: Floats
 
     def take(self, which: Ints | Mask) -> Images:

@@ -66,7 +66,7 @@ class Curved:
 
 @dataclass(frozen=True)
 class _Inverse:
-    """By Newton's method, with steps halved until they gain. NaN where that does not settle."""
+    """A gluing's inverse, by damped Newton steps. It is NaN where those do not converge."""
 
     forward: Curved
 

@@ -35,7 +35,10 @@ def raise_index(space: Space, points: Floats, covectors: Floats) -> Floats:
 
 
 def is_positive(space: Space, points: Floats) -> Mask:
-    """In many dimensions: along some random directions, and along the first and last axes."""
+    """Whether the metric is positive definite at each point.
+
+    In many dimensions only some random directions, and the first and last axes, are tried.
+    """
     if space.dim <= _DENSE_DIMENSION:
         return space.is_positive(points)
     directions = np.random.default_rng(0).normal(size=(_DIRECTIONS, space.dim))

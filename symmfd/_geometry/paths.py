@@ -51,7 +51,7 @@ class Paths:
 
     @classmethod
     def polylines(cls, vertices: Floats) -> Paths:
-        """From vertices (paths, vertices, dim), with equal time on each segment."""
+        """Polylines through vertices (paths, vertices, dim), with equal time on each segment."""
         count, segments = len(vertices), vertices.shape[1] - 1
         relative = vertices - vertices[:, :1]
         ends = np.stack([relative[:, :-1], relative[:, 1:]], axis=2).reshape(
@@ -85,7 +85,7 @@ class Paths:
 
     @property
     def steps(self) -> Floats:
-        """From each path's start to its end."""
+        """The vector from each path's start to its end."""
         terms, dim = self.coefficients.shape[1:]
         return self.coefficients.reshape(-1, dim).take(self.starts[1:] * terms - 1, axis=0)
 
@@ -106,7 +106,7 @@ class Paths:
         )
 
     def timed_by(self, lengths: Floats) -> Paths:
-        """With each element's span in proportion to its length, as constant speed needs."""
+        """The same curves, with each span in proportion to its element's length."""
         totals = self.total(lengths)[self.owners]
         shares = np.divide(lengths, totals, out=self.spans.copy(), where=totals > 0)
         return replace(self, spans=np.maximum(shares, _SMALLEST_SPAN))
@@ -179,7 +179,7 @@ class Paths:
         return both
 
     def stretched(self, change: Floats, weights: Floats) -> Paths:
-        """With each end moved by `change`, which the elements share in proportion to `weights`."""
+        """Move each path's end by `change`, which its elements share in proportion to `weights`."""
         coefficients = self.coefficients.copy()
         shares = self.shares(weights)
         for axis in np.flatnonzero(change.any(axis=0)):

@@ -11,7 +11,7 @@ _MOST_ROUNDS_WITHOUT_GAIN = 200
 
 
 def sample(space: Space, count: int, generator: np.random.Generator) -> Floats:
-    """By the definition's `sampler` if it has one: in many dimensions rejection accepts nothing."""
+    """Random points, by the definition's `sampler` if it has one, and otherwise by rejection."""
     program = space.program
     if "sampler" not in program.definition.keys:
         return _uniform_sample(space, count, generator)

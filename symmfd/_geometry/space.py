@@ -82,7 +82,7 @@ class Space:
         return np.asarray((columns + columns.transpose(0, 2, 1)) / 2)
 
     def metric_on_grid(self, axes: list[Floats], cell: Floats) -> Floats:
-        """At each node of a block of a table, whose cells have this size: (*sizes, dim, dim)."""
+        """The metric (*sizes, dim, dim) at the nodes of a grid with cells of this size."""
         points = np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1)
         return self.metric(points.reshape(-1, self.dim)).reshape(*points.shape, self.dim)
 
@@ -119,7 +119,7 @@ class Space:
         return self.raise_index(points, self.force(points, velocities))
 
     def least_eigenvalue(self, points: Floats) -> Floats:
-        """Of the metric scaled to a unit diagonal, so units do not matter; NaN if not finite."""
+        """The least eigenvalue of the metric scaled to a unit diagonal; NaN if not finite."""
         metric = self.metric(points)
         finite = np.isfinite(metric).all(axis=(1, 2))
         metric[~finite] = 0

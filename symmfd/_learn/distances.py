@@ -22,7 +22,8 @@ _RTOL_TO_COMPARE, _RTOL_TO_DESCEND = 1e-3, 1e-6
 # A closed form costs the same at any tolerance, and an index rules out more at a tight one.
 _RTOL_OF_FORMULAS = 1e-6
 _TRIAL_PAIRS = 64
-# Of the mean relative excess of unsearched lengths. Sampling its pairs moves a loss by more.
+# The search is skipped if lengths from chords are, on average, too long by less than this share.
+# Sampling the pairs changes a loss by more.
 _HARMLESS_EXCESS = 0.005
 
 
@@ -37,7 +38,7 @@ class Distances:
 
     @property
     def keywords(self) -> dict[str, Any]:
-        """As an estimator takes them."""
+        """The three arguments, as keywords for an estimator."""
         return {"rtol": self.rtol, "method": self.method, "n_jobs": self.n_jobs}
 
     @property
@@ -59,7 +60,7 @@ class Distances:
         return Request(self.method, rtol, self.n_jobs, start=self.start, random_state=0)
 
     def descent_request(self, manifold: Manifold) -> Request:
-        """For lengths with gradients. A graph has none, so there true paths are followed."""
+        """The request for lengths with gradients. A graph has none, so "graph" becomes "auto"."""
         method = "auto" if self.by_graph else self.method
         return replace(self, method=method).request(manifold, _RTOL_TO_DESCEND)
 

@@ -115,7 +115,7 @@ def checked_weights(sample_weight: Any, n_points: int) -> Floats:
 
 
 def _finite_numbers(values: Any, name: str) -> Floats:
-    """Return a copy, of one or two axes."""
+    """Return the values as a new array of one or two axes, or refuse any that is not finite."""
     with input_errors():
         numbers = check_array(
             values,
@@ -245,7 +245,7 @@ class ManifoldEstimator(BaseEstimator):
         return internals(self.manifold_).column_order(columns, bool(self.ambient), "X")
 
     def _in_one_period(self, points: Floats) -> Floats:
-        """Return training points that no longer show which period they were given in."""
+        """Wrap the training points, so that a fit does not depend on the period they came in."""
         return in_one_period(points, internals(self.manifold_).domain)
 
     def _progress_bars(self) -> AbstractContextManager[None]:

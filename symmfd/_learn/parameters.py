@@ -63,7 +63,7 @@ class Parameters:
         return self._last[1]
 
     def gradient(self, u: Floats, solved: Solution, weights: Floats) -> Floats:
-        """In u, of Σ weight · length over pairs that were solved there."""
+        """The gradient in u of Σ weight · length, over pairs that were solved at u."""
         shaped = {name: self.manifold.parameters[name] for name in self.names}
         gradients = weighted_gradient(solved, shaped, weights)
         return self._flat(gradients) * np.where(self._keeps_sign, self._values(u), self._units)

@@ -12,10 +12,10 @@ from symmfd._geometry.space import Space
 from symmfd._manifold.manifold import Manifold, internals
 
 _GRID = 2.0**-32
-# In turns. Data goes all round a circle if the gap at the seam is below the first, or is below the
-# second and no wider than chance leaves between so many values.
+# Data goes all round a circle if the gap at the seam is below `_NO_GAP` of a turn. It also does if
+# the gap is below `_WIDEST_GAP`, and no wider than chance leaves between so many values.
 _NO_GAP, _WIDEST_GAP = 1 / 20, 1 / 6
-# Of the data's longest extent. A smaller tear does no harm.
+# A tear at a seam is harmless below this share of the data's longest extent.
 _SMALLEST_TEAR = 0.02
 # Under gluings: the points whose neighbours are looked at, and by what factor a pair must be
 # farther in coordinates to lie across a seam, and farther than the rest after L to be torn.

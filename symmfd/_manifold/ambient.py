@@ -172,7 +172,7 @@ def _required(space: Space, targets: Floats, values: Any) -> tuple[Floats, Float
 def _question_far_points(
     space: Space, targets: Floats, points: Floats, argument: str, are_data: bool
 ) -> None:
-    """Refuse points that lie on the manifold in another order, and warn of data far from it."""
+    """Refuse points whose columns seem to be in the wrong order, and warn of far-off data."""
     gaps, name = _gaps(space, targets, points), space.program.definition.name
     is_off = gaps > _ON_THE_MANIFOLD * np.linalg.norm(targets, axis=1)
     if 2 * is_off.sum() <= len(targets):
@@ -198,9 +198,9 @@ def _question_far_points(
 
 
 def _order_on_the_manifold(space: Space, rows: Floats) -> list[int] | None:
-    """An order of the columns that puts all the rows on the manifold.
+    """An order of the columns that puts all the rows on the manifold, if there is one.
 
-    Tried are the last column first, the first last and the reverse; and all orders of up to three.
+    It tries the reverse, the two rotations by one place and, for up to three columns, every order.
     """
     columns = list(range(rows.shape[1]))
     orders = [columns[1:] + columns[:1], columns[-1:] + columns[:-1], columns[::-1]]

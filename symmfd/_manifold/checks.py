@@ -40,7 +40,7 @@ def run_checks(geometry: Geometry) -> list[Finding]:
         return [Finding("domain", False, "the `sample` box holds no point of the domain. Move it.")]
     findings = [_positive_metric(space, points), *_periods(space, points), *_inverse(space, points)]
     if geometry.gluings is not None:
-        # One that is no isometry was refused when the manifold was made.
+        # A gluing that is no isometry was refused when the manifold was made.
         findings.append(Finding("gluings", True, "each keeps the metric and the domain"))
     if findings[0].passed:
         findings += _one_to_one(geometry, points[:200])
@@ -78,7 +78,10 @@ def _periods(space: Space, points: Floats) -> Iterator[Finding]:
 
 
 def _one_to_one(geometry: Geometry, points: Floats) -> Iterator[Finding]:
-    """A surface may cross itself along a line. No random point lies on one, so that passes."""
+    """Check that the embedding does not cover its image twice.
+
+    A surface may cross itself along a line. No random point lies on one, so that passes.
+    """
     space = geometry.space
     if not space.program.outline.ambient_dim or space.dim > _DIMENSIONS_SEARCHED:
         return
@@ -110,7 +113,7 @@ def _inverse(space: Space, points: Floats) -> Iterator[Finding]:
 
 
 def _declared(geometry: Geometry, points: Floats) -> Iterator[Finding]:
-    """What can be tested without the solver, and so in any dimension."""
+    """Check the declared formulas by tests that need no solver, and so suit any dimension."""
     space, keys, others = geometry.space, geometry.program.definition.keys, np.roll(points, 1, 0)
     if "requires" in keys:
         met = are_met(space, space.embed(points))

@@ -21,7 +21,7 @@ _NUMBERS_IN_CACHE = 2**16
 
 @dataclass(frozen=True)
 class Chords:
-    #: Of a sphere about the origin that holds the whole embedding, if there is one.
+    #: The radius of a sphere about the origin on which the whole embedding lies, if there is one.
     radius: float = np.inf
     #: The least share of a formula's distance that the bound reached, among the pairs tried.
     tightness: float = 0.0

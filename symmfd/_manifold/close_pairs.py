@@ -19,7 +19,7 @@ _FIRST_TILE = 2 * PIVOTS
 def by_radius(
     geometry: Geometry, points: Floats, codes: Ints, squared_radii: Floats, request: Request
 ) -> Iterator[Ints]:
-    """The points go by falling radius, in tiles that grow, and each tile asks for its largest."""
+    """Search in tiles of growing size, by falling radius. Each tile uses its largest radius."""
     order = np.argsort(-squared_radii, kind="stable")
     for code in np.unique(codes):
         others = np.flatnonzero(codes != code)

@@ -18,7 +18,7 @@ from symmfd._manifold.ambient import are_matrices
 from symmfd._manifold.precision import DOUBLE
 from symmfd._manifold.vectors import as_array
 
-# As for a closed form, a smaller tolerance than this is not held against rounding.
+# As for a closed form, a tolerance below this is treated as this.
 _LEAST_RTOL = 1e-11
 _ENTRIES_AT_ONCE = 1 << 20
 
@@ -26,8 +26,8 @@ _ENTRIES_AT_ONCE = 1 << 20
 def conversion_errors(space: Space, values: Any, points: Floats) -> Floats:
     """How far each base point may lie from the user's point that it was read from.
 
-    It is 0 but for matrices. Their decomposition is exact for a slightly different matrix, so the
-    estimate is how far such a change moves the base point, with the rounding of that point.
+    That is 0 except for matrices. Their decomposition is exact for a slightly different matrix, so
+    the estimate is how far such a change moves the base point, plus the rounding of that point.
     """
     if not are_matrices(space, values):
         return np.zeros(points.shape[:-1])

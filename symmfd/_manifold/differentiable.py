@@ -120,7 +120,10 @@ def _spread(array: np.ndarray, lead: tuple[int, ...]) -> np.ndarray:
 
 
 class _Call:
-    """Equal for equal numbers. The arrays are copied, since an optimiser will overwrite its own."""
+    """The inputs of one call, as a key that compares by value.
+
+    The arrays are copied, since an optimiser will overwrite its own.
+    """
 
     def __init__(self, distance: Distance, arrays: Sequence[np.ndarray]) -> None:
         self.distance, self.arrays = distance, [np.array(array) for array in arrays]
@@ -160,7 +163,7 @@ class _Solved:
 
     @cached_property
     def end_gradients(self) -> list[Floats]:
-        """Of each length in its row of a, and of b."""
+        """The gradient of each length in its row of a, and in its row of b."""
         gradients = [self.solution.gradient[:, 0], self.solution.gradient[:, 1]]
         for k, (end, rows) in enumerate(zip(self._ends, self._rows, strict=True)):
             if end.constant is not None:

@@ -67,7 +67,7 @@ class Geodesic:
 
 
 def shaped(values: Any, batch: tuple[int, ...]) -> Any:
-    """One value per pair in the batch's shape, or a Python number for a lone pair."""
+    """One value per pair in the batch's shape, or a Python number for a single pair."""
     return values.reshape(batch) if batch else values.item()
 
 

@@ -41,7 +41,7 @@ class Cost(IntEnum):
 
 
 class Internals:
-    """For any manifold."""
+    """The general implementation, for any manifold."""
 
     #: Whether moving and scaling all the points together only scales their distances.
     is_scale_free = False
@@ -81,7 +81,7 @@ class Internals:
 
     @property
     def matrix_shape(self) -> tuple[int, ...] | None:
-        """Of the matrices that `points` takes in place of base points, if it takes any."""
+        """The shape of the matrices that `points` takes in place of base points, or None."""
         return point_matrix_shape(self.space)
 
     def matrices(self, points: Floats) -> Floats:
@@ -146,7 +146,7 @@ class Internals:
 
 
 class FlatInternals(Internals):
-    """For the whole of flat space, where a distance is |C (a - b)|."""
+    """The implementation for unbounded flat space, where a distance is |C (a - b)|."""
 
     is_scale_free = True
 

@@ -66,9 +66,9 @@ def _far_apart(measure: Measure, points: Floats) -> tuple[_Pivots, Floats]:
 
 
 def _sure(solved: Solution, measure: Measure) -> Floats:
-    """Lengths: infinite where there is no path, and NaN where they are in any doubt.
+    """The solved lengths: infinite where there is no path, and NaN where they are not certain.
 
-    A call that asks for no search takes the lengths from chords for distances, here too.
+    If the call asks for no search, the lengths from chords count as certain.
     """
     worst = Status.IMPRECISE if measure.effort.search else Status.UNSEARCHED
     with np.errstate(invalid="ignore"):
@@ -77,7 +77,11 @@ def _sure(solved: Solution, measure: Measure) -> Floats:
 
 
 class LowerBounds:
-    """The bound is 0 for a point or a query with no image. With neither kind, none has one."""
+    """Lower bounds on the distances from queries to points.
+
+    The bound is 0 for a point or a query that has no image, and for all if there are neither chords
+    nor pivots.
+    """
 
     def __init__(
         self, measure: Measure, points: Floats, chords: Chords | None, *, pivots: bool = False

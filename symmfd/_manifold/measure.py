@@ -1,4 +1,4 @@
-"""One call's way of measuring, in a form that a worker on another machine can take up."""
+"""The manifold and options of one call, in a form that can be sent to another machine."""
 
 from __future__ import annotations
 

@@ -173,7 +173,7 @@ def _bounds(values: Floats, radii: Floats) -> Floats:
 
 
 def _matrix(measure: Measure, rows: Floats, columns: Floats) -> Floats:
-    """By the bare formula, where it has a value. It is quickest along its longer side."""
+    """The distances from rows to columns by the formula, with no check for lost digits."""
     if len(rows) > len(columns):
         return _matrix(measure, columns, rows).T
     checkpoint()
@@ -182,7 +182,7 @@ def _matrix(measure: Measure, rows: Floats, columns: Floats) -> Floats:
 
 
 def smallest(best: Floats, values: Floats) -> Floats:
-    """As many of the least in each row of both as `best` has columns."""
+    """For each row, the smallest entries of both arrays together, as many as `best` has columns."""
     if (k := best.shape[1]) == 1:
         return np.minimum(best, values.min(axis=1, keepdims=True))
     both = np.concatenate([best, values], axis=1, out=np.empty((len(best), k + values.shape[1])))

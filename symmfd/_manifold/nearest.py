@@ -34,7 +34,7 @@ Result = TypeVar("Result")
 
 # What building costs, in queries answered by measuring to every point.
 _KD_TREE_COST, _METRIC_TREE_COST, _PIVOTS_COST = 16, 48, 2 * PIVOTS
-#: With no more coordinates than this in all, a formula measures sooner than an index chooses.
+#: With at most this many coordinates in all, measuring every pair is quicker than using an index.
 FEW_NUMBERS = 256
 # In many dimensions distances are all much alike, and a looser bound than this rules none out.
 _TIGHT = 0.99
@@ -119,14 +119,14 @@ class Index:
         return self._geometry.waypoint_graph or NeighbourGraph(self._nodes)
 
     def _by_fields(self, queries: Floats, request: Request, each: float) -> SweptMatrix | None:
-        """The whole matrix, if that costs less than to solve `each` pairs for every query."""
+        """The whole matrix by tables, if that beats solving `each` pairs for every query."""
         if not len(queries) or request.rtol < LEAST_RTOL:
             return None
         needed = 1 + int(len(queries) * min(each, len(self._points)))
         return swept_matrix(Measure(self._geometry, request), queries, self._points, needed=needed)
 
     def _likely_within(self, queries: Floats, radius: float) -> float:
-        """How many points a query has within the radius, by some straight segments."""
+        """An estimate, from straight segments, of how many points lie within a query's radius."""
         space, generator = self._geometry.space, np.random.default_rng(0)
         if space.dim > 3 or is_direct(self._geometry.best):
             return 0
@@ -220,7 +220,7 @@ class _Search:
         return (np.bincount(i[kept], minlength=len(queries)), columns, lengths[kept]), counts
 
     def _lengths(self, queries: Floats, i: Ints, j: Ints, counts: Ints) -> Floats:
-        """Of pairs (query, point). Their statuses are added to `counts`."""
+        """The lengths of pairs (query, point). Their statuses are added to `counts`."""
         if not len(i):
             return np.empty(0)
         points, second = self.points, j
@@ -254,7 +254,7 @@ def _sparse(i: Ints, j: Ints, lengths: Floats, shape: tuple[int, int]) -> csr_ma
 
 
 def _in_order(i: Ints, j: Ints, lengths: Floats) -> Ints:
-    """By query, then by length, then by point."""
+    """The pairs sorted by query, then by length, then by point."""
     order = np.argsort(lengths)
     # NumPy sorts 16-bit numbers by radix, several times sooner than `lexsort` would do all this.
     order = order[np.argsort(i[order].astype(np.min_scalar_type(i.max(initial=0))), kind="stable")]

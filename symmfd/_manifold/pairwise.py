@@ -40,12 +40,12 @@ class _Work:
     matrix: Floats
     done: int
     counts: Ints
-    #: Where that is noted for a later run, and under which job.
+    #: The file in which progress is recorded for a later run, and the hash of the job.
     journal: tuple[Path, str] | None = None
 
     def save(self) -> None:
         if self.journal and isinstance(self.matrix, np.memmap):
-            # The numbers reach the disk before the note that says they are there.
+            # Flush the numbers before the journal says that they are there.
             self.matrix.flush()
             with replacing(self.journal[0]) as draft:
                 draft.write_text(" ".join(map(str, [self.journal[1], self.done, *self.counts])))

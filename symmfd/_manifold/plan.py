@@ -16,7 +16,9 @@ _FEWEST_TARGETS = 4
 
 
 def solve(measure: Measure, pairs: Pairs, with_paths: bool) -> Solution:
-    """The pairs of `distance` or of `geodesic`. A field has no paths, so it serves the first."""
+    """Solve the pairs of `distance` or `geodesic`. Tables give no paths, so only the first uses
+    them.
+    """
     if not len(pairs):
         return Solution.failed(pairs)
     if measure.request.method == "graph":

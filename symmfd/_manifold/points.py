@@ -118,7 +118,7 @@ def are_inside(space: Space, points: Floats) -> Mask:
 
 
 def _within_rounding(points: Floats, clearance: Floats) -> Mask:
-    """A number that was once in single precision, as it is or as printed, gets its rounding."""
+    """Which points are inside but for the rounding of the precision that they came in."""
     over = (clearance < -1).any(axis=1) & (clearance >= -_SINGLE_PRECISION).all(axis=1)
     single = fit_single(points[over])
     constraints = clearance.shape[1] - 2 * points.shape[1]

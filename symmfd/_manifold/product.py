@@ -66,7 +66,7 @@ def _checked(weights: Any, n_factors: int) -> np.ndarray:
 
 
 def _scaled(manifold: Manifold, position: int) -> Manifold:
-    """With lengths multiplied by a new parameter. The embedding stays, so ambient points do."""
+    """The manifold with its lengths multiplied by a new parameter. Its embedding is unchanged."""
     definition, weight = internals(manifold).definition, f"{_STAND_IN}{position}"
     keys = dict(definition.keys)
     names = {*definition.parameters, *definition.definitions, *definition.coordinates}

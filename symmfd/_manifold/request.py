@@ -239,4 +239,4 @@ def _failure(space: Space, a: Floats, b: Floats, status: Status) -> Exception:
 
 
 class NoPathError(SolverError, InputError):
-    """Both a fault of the input and a distance that does not exist."""
+    """No path joins two points. It is both an error of input and a failure to solve."""

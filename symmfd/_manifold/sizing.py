@@ -12,12 +12,13 @@ from symmfd._definition.arithmetic import value_of
 from symmfd._definition.definition import Definition
 from symmfd._manifold.vectors import as_array
 
-# The share of its diagonal entries by which a matrix may be lopsided, and still be meant as one.
+# A matrix counts as symmetric if it differs from its transpose by at most this share of its
+# diagonal.
 _NEARLY_SYMMETRIC = 0.02
 
 
 def matrix_shape(definition: Definition) -> tuple[int, ...] | None:
-    """Of an ambient point, if that is one matrix. It is then taken wherever base points are."""
+    """The shape of an ambient point, if that is one matrix. Such matrices serve as base points."""
     axes = definition.ambient_axes
     return axes[0].shape if len(axes) == 1 and len(axes[0].shape) == 2 else None
 
@@ -29,7 +30,7 @@ def size_name(definition: Definition) -> str | None:
 
 
 def sized(definition: Definition, shape: tuple[int, ...], ambient: bool = False) -> Definition:
-    """For points of this shape. It stays as it is if no size fits, and then refuses them itself."""
+    """The definition at the size that fits points of this shape, or unchanged if none does."""
     if (name := size_name(definition)) is None:
         return definition
     is_ambient = (ambient or len(shape) > 1) and definition.ambient_axes
@@ -50,7 +51,7 @@ def sized(definition: Definition, shape: tuple[int, ...], ambient: bool = False)
 
 
 def sized_for(definition: Definition, arguments: dict[str, Any]) -> Definition:
-    """For the points among the arguments of a method of `Manifold`. A matrix outranks a vector."""
+    """As `sized`, for the points among a method's arguments. A matrix decides before a vector."""
     shapes = [
         (point_shape(definition, values, name in "XY", name), name == "s")
         for name, values in arguments.items()

@@ -39,7 +39,7 @@ class Sweep(ABC):
 
     @abstractmethod
     def numbers(self, first: Ints, second: Ints) -> Numbers:
-        """Of pairs of rows, on this thread. Pairs with one `first` row must lie together."""
+        """Measure pairs of rows on this thread. The pairs must be grouped by `first`."""
 
     def solve(self, pairs: Pairs) -> Solution:
         """Lengths with no paths or gradients, from the side that has fewer points."""
@@ -124,7 +124,7 @@ class GraphSweep(Sweep):
         self.sources_at_once = self.graph.sources_at_once
 
     def numbers(self, first: Ints, second: Ints) -> Numbers:
-        """The distance lies between 0 and the length, and that is all that `error` can say."""
+        """A distance lies between 0 and the graph's length, so the error equals that length."""
         if self.measure.effort.is_late:
             lengths = np.full(len(first), np.inf)
         else:

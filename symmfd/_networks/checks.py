@@ -85,7 +85,10 @@ def _require_a_fixed_map(calls: Calls, probes: Floats) -> None:
 
 
 def _require_a_true_gradient(network: Network, line: Floats, directions: Floats) -> None:
-    """Central differences must confirm it at one step at least. Else a path could stop anywhere."""
+    """Refuse a model whose gradient central differences confirm at no step size.
+
+    With a wrong gradient, a descent could stop anywhere.
+    """
     slopes = np.tensordot(directions, network.chords_and_gradient(line[None])[1][0], 2)
     steps = np.geomspace(3e-2, 3e-6, 9)[:, None]
     moves = (steps[..., None, None] * directions).reshape(-1, *line.shape)

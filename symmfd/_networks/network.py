@@ -32,7 +32,7 @@ class Calls(Protocol):
         """|F(x[i + 1]) - F(x[i])|^2 where `joined[i]`, and 0 elsewhere."""
 
     def chords_and_gradient(self, points: Floats, joined: Mask) -> tuple[Floats, Floats]:
-        """With the gradient of their sum, by one vector-Jacobian product."""
+        """As `chords`, with the gradient of their sum by one vector-Jacobian product."""
 
 
 def batch_size(bytes_per_point: float, is_on_cpu: bool) -> int:
@@ -42,14 +42,15 @@ def batch_size(bytes_per_point: float, is_on_cpu: bool) -> int:
 
 
 def agree(first: Floats, second: Floats, epsilon: float, size: float) -> bool:
-    """But for the rounding that a batch of another shape may bring to values of this size."""
+    """Whether two results are equal, but for the rounding that another batch shape may cause."""
     return bool(np.abs(first - second).max() <= min(16 * epsilon ** (2 / 3), 0.03) * size)
 
 
 class Network:
-    """The model is not copied, so each call first confirms that it is still the same map.
+    """A model, with batching and a check that it has not changed.
 
-    Calls take turns: a model need not be safe to share among threads, and has threads of its own.
+    The model is not copied, so each call first confirms that it is still the same map. Calls take
+    turns: a model need not be safe to share among threads, and has threads of its own.
     """
 
     def __init__(self, calls: Calls, probes: Floats) -> None:
@@ -90,7 +91,7 @@ class Network:
         return self._along(lines, with_gradient=False)[0]
 
     def chords_and_gradient(self, lines: Floats) -> tuple[Floats, Floats]:
-        """With the gradient in the vertices of each polyline's sum."""
+        """As `chords`, with the gradient of each polyline's sum in its vertices."""
         return self._along(lines, with_gradient=True)
 
     def _along(self, lines: Floats, with_gradient: bool) -> tuple[Floats, Floats]:
@@ -112,7 +113,7 @@ class Network:
         return squares[2:].reshape(count, vertices)[:, :-1], gradient[2:].reshape(lines.shape)
 
     def _batches(self, count: int) -> Iterator[slice]:
-        """Of nearly equal sizes, with room for one more point."""
+        """Slices of nearly equal sizes, each with room for one more point."""
         number = -(-count // (self._calls.batch - 1))
         for k in range(number):
             checkpoint()

@@ -15,11 +15,12 @@ from symmfd._geodesics.solution import Effort
 from symmfd._networks.space import NetworkSpace
 
 _MEMORY, _MOST_STEPS = 8, 100
-# A polyline is at rest once its last steps have gained less than the tolerance together: so many,
-# or this share of them all if that is more, since a descent that has been slow has far to go.
+# A polyline has converged once its last few steps together gain less than the tolerance. "Few" is
+# `_QUIET_STEPS`, or `_QUIET_SHARE` of all its steps if that is more, since a slow descent has far
+# to go.
 _QUIET_STEPS, _QUIET_SHARE = 3, 0.25
 _FIRST_RATE, _BACKING_OFF = 0.5, 0.3
-# Of a path's usual stiffness: the least that a segment is taken to have.
+# A segment's stiffness is taken to be at least this share of its path's mean.
 _SOFTEST = 0.1
 
 
@@ -28,7 +29,7 @@ class Relaxed:
     #: (count, vertices, dim), with the squared chord of each segment.
     lines: Floats
     squares: Floats
-    #: Of the energy, in the vertices.
+    #: The gradient of the energy in the vertices.
     gradient: Floats
     #: The share of the length that its last steps gained.
     unfinished: Floats
@@ -37,7 +38,10 @@ class Relaxed:
 def relaxed(
     space: NetworkSpace, metric: Floats, lines: Floats, tolerance: float, effort: Effort
 ) -> Relaxed:
-    """`metric` is a typical one. The ends stay, and the other vertices keep within the bounds."""
+    """Minimise the energy of polylines (count, vertices, dim), within the bounds of the domain.
+
+    `metric` is a typical metric of the space, for the preconditioner. The ends stay fixed.
+    """
     domain, count = space.domain, len(lines)
     lines, inverse = lines.copy(), np.linalg.inv(metric)
     squares, gradient = space.network.chords_and_gradient(lines)
@@ -112,7 +116,7 @@ def _smoothed(forces: Floats, stiffness: Floats) -> Floats:
 
 
 def resampled(lines: Floats, lengths: Floats, segments: int) -> Floats:
-    """With so many segments of equal length, given the length of each present one."""
+    """The polylines with `segments` segments of equal length, from the lengths of their own."""
     clocks = np.pad((np.nan_to_num(lengths, posinf=0) + 1e-300).cumsum(axis=1), [(0, 0), (1, 0)])
     t, found = np.linspace(0, 1, segments + 1), np.empty((len(lines), segments + 1, lines.shape[2]))
     for row, (line, clock) in enumerate(zip(lines, clocks, strict=True)):

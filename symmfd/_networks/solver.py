@@ -20,13 +20,14 @@ from symmfd._networks.relaxation import relaxed, resampled
 from symmfd._networks.routes import WaypointRoutes
 from symmfd._networks.space import NetworkSpace
 
-# A pair starts with so many segments for each typical distance between waypoints, within limits.
-# With fewer than the second limit's half it is too short for a search to offer another way.
+# A pair starts with `_SEGMENTS_PER_SPREAD` segments for each typical distance between waypoints,
+# within the range `_FIRST_SEGMENTS`. Below half of the most, it is too short to need a search.
 _SEGMENTS_PER_SPREAD, _FIRST_SEGMENTS = 24, (2, 16)
 _MOST_SEGMENTS, _MOST_CHORDS = 512, 4096
-# The share of the tolerance that each is given: the descent, and the measuring.
+# The shares of the tolerance that the descent and the measuring each get.
 _DESCENT, _MEASURING = 0.15, 0.3
-# A candidate goes on while it is no longer than the best by more than so many of their errors.
+# A candidate is dropped once it is longer than the best by this many of its errors. Before the
+# first halving, its relative error is taken to be `_FIRST_ERROR`.
 _ERRORS_TO_LOSE, _FIRST_ERROR = 1.0, 0.03
 _METRICS, _RIDGE = 32, 1e-5
 
@@ -104,7 +105,9 @@ class PolylineSolver:
     def _starts(
         self, pairs: Pairs, steps: Floats, previous: Curves | None, effort: Effort
     ) -> Iterator[tuple[Floats, int]]:
-        """The last paths if there are any. Else the chords, and routes through the waypoints."""
+        """Each start with its pair: the previous path, or else the chord and routes through
+        waypoints.
+        """
         domain, waypoints = self._space.domain, self._waypoints
         spread = 2 * float((np.atleast_2d(np.cov(waypoints.T, bias=True)) * self._metric).sum())
         with np.errstate(all="ignore"):
@@ -164,7 +167,7 @@ class PolylineSolver:
 
 
 def _is_distinct(lines: Floats, owners: Ints, lengths: Floats) -> np.ndarray:
-    """Of a pair's polylines that keep within a segment of each other, only the shortest."""
+    """Which polylines are not within a segment's length of a shorter one of their pair."""
     reach = np.linalg.norm(np.diff(lines, axis=1), axis=2).mean(axis=1)
     rows, others = np.nonzero((owners[:, None] == owners) & (lengths[:, None] > lengths))
     gaps = np.linalg.norm(lines[rows] - lines[others], axis=2).max(axis=1, initial=0)

@@ -101,7 +101,7 @@ class NetworkSpace(Space):
         return speeds
 
     def segment_lengths(self, starts: Floats, steps: Floats, nodes: int) -> Floats:
-        """As sums of so many ambient chords."""
+        """The lengths of straight segments, as sums of `nodes` ambient chords."""
         lines = starts[:, None] + np.linspace(0, 1, nodes + 1)[:, None] * steps[:, None]
         return np.asarray(np.sqrt(self.network.chords(lines)).sum(axis=1))
 

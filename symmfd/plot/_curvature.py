@@ -18,7 +18,7 @@ MOST_DIMENSIONS = 16
 _NUMBERS_AT_ONCE = 2**22
 _NUMBERS_IN_ALL = 2**26
 _CELLS_WITHOUT_MACHINE_CODE = 12
-# Of 1 / (the window's size)². Less than this is rounding, and the manifold is flat.
+# Curvature below this, in units of 1 / (the window's size)², is rounding.
 _FLAT = 1e-7
 
 

@@ -20,7 +20,7 @@ _MOST_ROWS = 8
 @dataclass(frozen=True)
 class _Axis:
     size: int = 1
-    #: In the left operand, the right one and the result.
+    #: The strides in the left operand, the right one and the result.
     strides: tuple[int, ...] = (0, 0, 0)
 
 

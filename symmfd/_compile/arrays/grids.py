@@ -58,7 +58,7 @@ def looked_up(table: Array, size: int, number: Traced) -> Traced:
 
 
 def _addresses(table: Array, offsets: Traced) -> list[Value]:
-    """Of one entry for each lane."""
+    """The address of one entry of the table for each lane."""
     builder, whole = table.builder, offsets.write("fptosi", offsets, ir.VectorType(INT32, LANES))
     lanes = (whole.write("extract_element", whole, LONG(lane)) for lane in range(LANES))
     return [Value(builder, table.pointer).moved(cast(builder, own, LONG)) for own in lanes]

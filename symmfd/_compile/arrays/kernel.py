@@ -102,7 +102,10 @@ class ArrayKernel(Kernel):
 
 
 class NativeArrayKernel(NativeKernel, ArrayKernel):
-    """As machine code. Its `parameters` are the addresses of the fixed values, as doubles' bits."""
+    """An array kernel in machine code.
+
+    Its `parameters` hold the addresses of the fixed values, as the bits of doubles.
+    """
 
     broadcasts = False
 

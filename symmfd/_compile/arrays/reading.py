@@ -38,7 +38,7 @@ class Steps:
 
     @cached_property
     def varying(self) -> list[Term]:
-        """In order, the steps that cannot be taken once and for all."""
+        """The steps that depend on the inputs, in order."""
         program = in_order(self.outputs)
         found = dependents(program, self.inputs + self.further)
         return [term for term in program if term in found and term.operands]
@@ -82,6 +82,6 @@ def steps_of(source: str, scalars: int) -> Steps:
 
 
 def _apply(graph: Graph, operation: Operation, *operands: Term | float) -> Term:
-    """As it was written: simplifying again could take an output's shape from it."""
+    """Apply an operation as it was written. Simplifying it again could change its shape."""
     terms = (graph.zero + operand for operand in operands)
     return graph.term(operation, *map(Term.broadcast, terms, operation.sources))

@@ -110,7 +110,7 @@ def _is_identity(matrix: Term) -> bool:
 
 
 def _down(vector: Term) -> Term:
-    """As a column, to be broadcast along rows."""
+    """The vector as a column, to be broadcast along rows."""
     return Gather(vector.shape, (*vector.shape, 1), (1, 0))(vector)
 
 

@@ -143,7 +143,7 @@ def _accumulate(matrix: Registers, n: int, factors: Registers, rows: Registers) 
 
 @compiled
 def _decompose(room: Registers, n: int, asymmetry: float, is_logarithm: int) -> None:
-    """In the room that `Block` describes."""
+    """Decompose the matrices in the working memory that `Block` describes."""
     vectors, matrix = beyond(room, n * n), beyond(room, (n + 4) * n)
     usable = _symmetrise(matrix, n, asymmetry)
     for entry in range(n * n):

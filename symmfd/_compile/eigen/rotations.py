@@ -22,7 +22,10 @@ def any_graded(matrix: Registers, n: int, is_logarithm: int) -> bool:
 
 @compiled
 def _natural_size(first: Lanes, second: Lanes, is_logarithm: int) -> Lanes:
-    """Of the entry between two diagonal ones. (1 + x / 128)^-128 stands in for exp(-x)."""
+    """The size against which the entry between two diagonal entries is judged negligible.
+
+    (1 + x / 128)^-128 stands in for exp(-x).
+    """
     if not is_logarithm:
         return root(abs(first)) * root(abs(second))
     size = 1.0 / (1.0 + abs(second - first) / 256.0)

@@ -44,7 +44,7 @@ def _decompose(operation: Eigen, given: Array, result: Array) -> None:
 
 
 def _sort(n: int, given: Array, result: Array) -> None:
-    """By exchanges that are selected, since each lane has an order of its own."""
+    """Sort by branch-free exchanges, since each lane has an order of its own."""
     builder = result.builder
     copy(given, result, (n, 1))
     with entries(builder, (n,)) as (i,), entries(builder, (n,)) as (j,):

@@ -22,7 +22,7 @@ _LABELLED: dict[str, Operation] = {}
 
 
 class Call(sp.Expr):
-    """Its arguments are a label for the operation, and then the operands."""
+    """An array operation in SymPy. Its arguments are a label for it, and then the operands."""
 
     is_commutative, is_real, is_number = True, True, False
 
@@ -60,7 +60,7 @@ def whole(symbol: Any, shape: Shape) -> Any:
 
 
 def shape_of(value: Any) -> Shape:
-    """Of an expression, or of a list of them."""
+    """The shape of an expression, or of a list of them."""
     return (len(value),) if isinstance(value, list) else _shape(value)
 
 

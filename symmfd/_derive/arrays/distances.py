@@ -55,7 +55,10 @@ class SquaredDistance(Operation):
 
 @dataclass(frozen=True)
 class SpheroidDistance(Operation):
-    """Of two latitudes, a longitude, and their `SpheroidGeodesic`. It has only one derivative."""
+    """The distance on a spheroid, from two latitudes, a longitude and their `SpheroidGeodesic`.
+
+    It can be differentiated only once.
+    """
 
     @property
     def sources(self) -> tuple[Shape, ...]:

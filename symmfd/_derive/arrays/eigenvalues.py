@@ -32,9 +32,9 @@ def whitenings(table: Any) -> Any:
 
 @dataclass(frozen=True)
 class Eigenvalues(OnSymmetric):
-    """Of B v = x A v, for symmetric B and positive definite A, in rising order.
+    """The eigenvalues x of B v = x A v, for symmetric B and positive definite A, in rising order.
 
-    The operands are B, A, and the eigendecomposition of A, which alone is read for the value.
+    The operands are B, A, and the eigendecomposition of A. The value reads A only through the last.
     """
 
     @property
@@ -85,7 +85,7 @@ class Eigenvalues(OnSymmetric):
         return self.times(rows, weighted, "ji,jk->ik")
 
     def _eigenvectors(self, first: Any, second: Any, table: Any) -> Any:
-        """As rows, each with v A v = 1."""
+        """The eigenvectors as rows, each with v A v = 1."""
         whitening = MatrixFunction(self.n, "power", -0.5)(second, table)
         whitened = self.times(self.times(whitening, first), whitening)
         rows = Eigenvectors(self.n)(whitened, Sorted(self.n)(Eigen(self.n)(whitened)))
@@ -121,7 +121,7 @@ class Rising(OnSymmetric):
 
 @dataclass(frozen=True)
 class Eigenvectors(OnSymmetric):
-    """Of A and its eigendecomposition: the rows. Their rate is for distinct eigenvalues."""
+    """The eigenvectors of A as rows. Their derivative assumes distinct eigenvalues."""
 
     @property
     def sources(self) -> tuple[Shape, ...]:

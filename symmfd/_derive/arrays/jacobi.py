@@ -49,7 +49,7 @@ def decomposed(matrices: Any, is_logarithm: bool = False) -> tuple[Any, Any]:
 
 
 def singular_values(matrices: Any) -> Any:
-    """In rising order, by LAPACK's one-sided Jacobi method for graded rows and columns."""
+    """The singular values in rising order, by LAPACK's Jacobi method for graded matrices."""
     from scipy.linalg.lapack import dgejsv
 
     values = numpy.empty(matrices.shape[:-1])

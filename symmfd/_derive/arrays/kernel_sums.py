@@ -56,7 +56,7 @@ _add_at: Any = numpy.add.at
 
 @dataclass(frozen=True)
 class OverKernels(Operation):
-    """Its first operand is the point. Its last three are constant: centres, radii and heights."""
+    """An operation on a point, and on three constant arrays: centres, radii and heights."""
 
     rows: int
     dim: int

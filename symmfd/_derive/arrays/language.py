@@ -163,7 +163,7 @@ def total(value: Value, axis: int | None = None) -> Value:
 
 
 def product(value: Value, axis: int | None = None) -> Value:
-    """By halves, which needs no division for its derivative."""
+    """The product along an axis, taken by halves so that its derivative needs no division."""
     axes = _axes(value, axis)
     if len(axes) == len(shape_of(value)) and (entries := entries_of(value)) is not None:
         return sp.Mul(*entries)

@@ -207,7 +207,7 @@ class Contract(Operation):
 
     @property
     def letters(self) -> list[str]:
-        """Of the left operand, the right one and the result."""
+        """The subscripts of the left operand, the right one and the result."""
         return self.indices.replace("->", ",").split(",")
 
     @property

@@ -34,7 +34,7 @@ def without_differentials(expression: Any, velocity: dict[Any, Any]) -> Any:
 
 
 def _leaves(expression: Any) -> set[Any]:
-    """Its symbols and its outermost calls."""
+    """The symbols and the outermost calls of an expression."""
     if isinstance(expression, Call | sp.Symbol):
         return {expression}
     return set().union(*map(_leaves, expression.args))

@@ -20,7 +20,7 @@ def has_creased_arrays(expressions: list[Any]) -> bool:
 
 
 def rounded(expression: Any, width: Any) -> Any:
-    """With every crease rounded off."""
+    """The expression with every crease rounded off over this width."""
 
     def ramp(x: Any) -> Any:
         return width * softplus(x / width)

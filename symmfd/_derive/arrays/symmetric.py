@@ -71,7 +71,7 @@ class OnSymmetric(Operation):
 
     @property
     def table(self) -> Shape:
-        """Of an eigendecomposition: a row for each eigenvector, then the row of eigenvalues."""
+        """The shape of an eigendecomposition: a row for each eigenvector, then the eigenvalues."""
         return self.n + 1, self.n
 
     def times(self, left: Any, right: Any, indices: str = "ij,jk->ik") -> Any:
@@ -154,7 +154,10 @@ class MappedEigen(_WithFunction, OnTable):
 
 @dataclass(frozen=True)
 class MatrixFunction(_WithFunction):
-    """Of A, its eigendecomposition, and `order` directions: that derivative of f(A) along them."""
+    """f(A), or its derivative along `order` directions.
+
+    The operands are A, its eigendecomposition, and those directions.
+    """
 
     order: int = 0
 

@@ -20,7 +20,7 @@ _MOST_OPERATIONS = 400
 
 
 def exponential_metric(family: Family) -> Any | None:
-    """As a matrix. None for any other family, a curved exponential one included."""
+    """The Fisher metric of an exponential family. None for any other, a curved one included."""
     t, dim = family.coordinates, len(family.coordinates)
     terms = separated(family.logarithm, {family.support.variable}, {*t})
     if terms is None or dim > _MOST_DIMENSIONS:

@@ -157,7 +157,11 @@ class Family:
         return moved.xreplace(signed)
 
     def function(self, formula: Any) -> Callable[[Floats, Floats], Floats]:
-        """Of points (n, dim), and of values (n, m) or (m,) of the variable. It gives (n, m)."""
+        """The formula as a function of points (n, dim) and of values (n, m) or (m,) of the
+        variable.
+
+        Its result has shape (n, m).
+        """
         symbols = [*self.coordinates, self.support.variable, *self.values]
         compiled = sp.lambdify(symbols, formula, ["scipy", "numpy"], cse=True, dummify=True)
 
@@ -216,7 +220,10 @@ def _probes(definition: Definition, x: list[Any], margins: list[Any]) -> Floats:
 
 
 def _logarithm(density: Any, typical: dict[Any, float], x: Any) -> Any:
-    """As a sum, so that nothing overflows. Each factor keeps the sign that it has at `typical`."""
+    """The logarithm of a density as a sum, so that nothing overflows.
+
+    Each factor is assumed to keep the sign that it has at `typical`.
+    """
 
     def is_negative(part: Any) -> bool:
         return bool(part.xreplace({s: sp.Float(v) for s, v in typical.items()}).evalf().is_negative)

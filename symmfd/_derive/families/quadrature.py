@@ -22,7 +22,7 @@ from symmfd._derive.families.rules import Rule, Scheme
 from symmfd._derive.families.separation import separated
 from symmfd._derive.size import operations, symbols_in
 
-#: In all the nodes' terms together, which the kernels hold written out.
+#: The most operations in all the nodes' terms together, which the kernels hold written out.
 MOST_OPERATIONS = 16_000
 # For a rule whose error is measured with each distance, and for one that is taken as exact.
 _ACCURATE, _EXACT = 1e-11, 1e-14
@@ -72,7 +72,7 @@ class Integrand:
         return np.where(np.isfinite(terms), terms, 0)
 
     def trimmed(self, rule: Rule, share: float) -> Rule:
-        """Without the outer nodes whose part is below this share at every probe."""
+        """The rule without the outer nodes whose part is below this share at every probe."""
         terms = self.terms(rule)
         matters = (terms > share * terms.sum(axis=2, keepdims=True)).any(axis=(0, 1))
         inside = np.maximum.accumulate(matters) & np.maximum.accumulate(matters[::-1])[::-1]

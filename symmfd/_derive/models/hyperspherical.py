@@ -63,7 +63,10 @@ def hyperspherical(formulas: Formulas) -> Model | None:
         return None
 
     def haversines(angles: list[int]) -> tuple[Any, Any, Any]:
-        """Of the angle and of its supplement, as sums of terms of one sign; and the next weight."""
+        """The haversines of the angle and of its supplement, and the next weight.
+
+        Both are sums of terms of one sign, so that no digits cancel.
+        """
         if len(angles) > 1:
             # By halves, so that the formula is neither deep nor long in many dimensions.
             near, far, weight = haversines(angles[: len(angles) // 2])

@@ -14,7 +14,8 @@ from symmfd._derive.proofs import is_zero
 from symmfd._derive.size import operations, parts, symbols_in
 from symmfd._derive.symmetry import can_be_examined, reduced_metric
 
-#: In a formula that is differentiated more than once. Those of the models are far shorter.
+#: The most operations in a formula that is differentiated more than once. The models' are far
+#: shorter.
 MOST_OPERATIONS = 150
 #: For a metric whose entries are compared one by one.
 MOST_DIMENSIONS_BY_ENTRY = 16
@@ -55,7 +56,7 @@ def is_number(value: Any) -> bool:
 
 
 def constant(expression: Any, point: dict[Any, Any]) -> Any | None:
-    """Its value at a point, if it provably has that value everywhere."""
+    """The expression's value at a point, if it provably has that value everywhere."""
     if not symbols_in(expression) & point.keys():
         return expression if is_number(expression) else None
     if operations(expression) > 10 * MOST_OPERATIONS:
@@ -87,7 +88,7 @@ def common(constants: Sequence[Any]) -> Any | None:
 
 
 def either_root(square: Any) -> Any:
-    """Of whichever sign has the simpler form, for a constant whose sign does not matter."""
+    """The square root of whichever sign has the simpler form."""
     return sp.sqrt(square).replace(sp.Abs, lambda inner: inner)
 
 

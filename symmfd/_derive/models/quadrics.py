@@ -62,7 +62,7 @@ def quadrics_in(expressions: Iterable[Any], x: Sequence[Any]) -> Iterator[Quadri
 
 
 def _coefficients(expression: Any, x: frozenset[Any]) -> dict[Any, Any] | None:
-    """Of 1, and of each coordinate and its square. None if there is any other term."""
+    """The coefficients of 1, of each coordinate and of its square; None if other terms occur."""
     used = symbols_in(expression) & x
     if not used:
         return {sp.S.One: expression}

@@ -15,9 +15,10 @@ from symmfd._geodesics.fields.table import MOST_NODES, ONE_AT_A_TIME
 from symmfd._geodesics.solution import by_source
 from symmfd._geometry.space import Space
 
-# As shares of the usual: a short pair by the solver, and a field in a full register.
+# Relative to the usual costs: that of a short pair by the solver, and of a field that shares a full
+# register.
 _SHORT_PAIR, _IN_A_REGISTER = 0.1, 0.2
-# One step of a traced path, for each of its nodes.
+# The cost of one step of a traced path, for each node that it reads.
 _TRACING = 0.07
 # The coarser table adds a half to the cost of the finer.
 _BOTH_TABLES = 1.5

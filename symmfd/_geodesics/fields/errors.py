@@ -1,8 +1,8 @@
-"""Give each length from a table its error.
+"""Estimate the error of each length from a table.
 
-A traced path is no shorter than the geodesic, and the field, less its own error, is no longer. The
-paths measure that error. A second table, with cells twice as wide and a wider box, shows the
-error of the table itself, and any way round the outside of the first box.
+A traced path is an upper bound on the distance. The field, less its own error, is a lower bound,
+and that error is estimated from the paths. A second table, with cells twice as wide over a wider
+box, shows the error of the table itself, and any shorter way outside the first box.
 """
 
 from __future__ import annotations
@@ -16,10 +16,12 @@ from symmfd._geodesics.solution import Pairs
 
 # The field's relative error is this quantile of its differences from the longer half of the paths.
 _OF_THE_FIELD = 0.95
-# Richardson's extrapolation of the field adds a third of the gap between the tables. To stay a
-# lower bound, it is raised by a smaller share and lowered by a larger one.
+# Richardson extrapolation would correct the field by a third of the gap between the tables. To keep
+# a lower bound, the share is `_RAISING` where it raises the field, and `_LOWERING` where it lowers
+# it.
 _RAISING, _LOWERING = 0.15, 0.4
-# A path that is shorter than the field says has followed a poor field. This share covers that.
+# If a path is shorter than its field, the field was poor. This share of the difference is then an
+# error.
 _IF_SHORTER = 0.6
 # On a smooth metric a path's excess falls at second order, which makes it a third of the gap.
 _IF_SMOOTH = 0.6

@@ -68,7 +68,7 @@ class Fields:
     def of(
         cls, space: Space, points: Floats, sources: int, pairs: int, rtol: float
     ) -> Fields | None:
-        """None if the solver alone costs less than the coarsest table."""
+        """The plan for one call, or None if the solver alone costs less than the coarsest table."""
         costs, fewest = Costs.of(space), _FEWEST_CELLS[space.dim]
         if pairs * costs.pair < fewest**space.dim:
             return None
@@ -99,7 +99,10 @@ class Fields:
         return self.costs.pair > _BUDGET
 
     def improved(self, space: Space, pairs: Pairs) -> Iterator[tuple[Ints, Floats, Floats]]:
-        """For each table: some rows, their lengths and their errors. Pairs must lie by source."""
+        """Yield, for each table in turn, some rows with their lengths and errors.
+
+        The pairs must be grouped by their first point.
+        """
         # Each pair's error over `rtol`, as foreseen for the next table. It is 0 before the first.
         rows, cell, excesses = np.arange(len(pairs)), self.cell, np.zeros(len(pairs))
         while len(chosen := self._worth_a_table(space, pairs, rows, excesses <= 1, cell)):
@@ -190,9 +193,10 @@ def _bounding_box(space: Space, points: Floats, scales: Floats, share: float) ->
 
 
 def _hides_features(space: Space, box: Floats, cells: Floats) -> bool:
-    """By interval bounds over blocks of cells, since a step's sweep grows with the width.
+    """Whether a table with so many cells could miss a feature of the metric.
 
-    Those bounds are too loose for a spline, whose grid says itself how fine its features are.
+    Interval bounds over blocks of cells tell that. They are too loose for a spline, so there the
+    spacing of its grid decides.
     """
     if not space.has_formula:
         return False

@@ -46,7 +46,7 @@ class Stencils(NamedTuple):
 
 
 class BySource(WideRegisters):
-    """With a number for each source."""
+    """An array with one number for each source."""
 
 
 class Sweeping(NamedTuple):
@@ -113,7 +113,7 @@ class Sweeping(NamedTuple):
 
 
 class SingleSweeping(Sweeping):
-    """From one source, in a third of the time that a register would take."""
+    """The sweep from one source. It takes a third of the time of a whole register."""
 
     kinds: ClassVar = {BySource: Float64s}
 

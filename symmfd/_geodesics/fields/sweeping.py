@@ -21,13 +21,13 @@ _ROUNDING = 4e-7
 # A node may switch between the two orders for ever. So after these passes a time may only fall.
 _FREE_PASSES = 24
 _LAST_FRONT = UNREACHED / 2
-# Each is a fifth of a second's work at most.
+# Each limit is at most a fifth of a second's work, so that Ctrl-C is heard.
 _UPDATES_AT_ONCE, _PAIRS_AT_ONCE = 1 << 21, 1 << 11
 
 
 @compiled
 def sweep(job: Sweeping) -> None:
-    """Go on from `progress`, until all the pairs are traced or it is time to hear Ctrl-C."""
+    """Resume from `progress`, until all pairs are traced or the work for one call is done."""
     pair, passes, updates = job.progress[0], job.progress[1], 0
     last = min(job.pairs, pair + _PAIRS_AT_ONCE)
     if passes < 0:
@@ -87,7 +87,10 @@ def _next_front(job: Sweeping) -> float:
 
 @compiled
 def _pass(job: Sweeping, number: int, front: float) -> int:
-    """Returns how many nodes were due. Each bit of the number's Gray code reverses one axis."""
+    """One Gauss-Seidel pass. Returns how many nodes were due.
+
+    Each bit of the Gray code of `number` reverses one axis.
+    """
     backwards, last, due = number ^ number >> 1, job.dim - 1, 0
     width, way = job.shape[last], -1 if backwards >> last & 1 else 1
     for line in range(job.nodes // width):

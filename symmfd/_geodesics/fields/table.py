@@ -16,11 +16,11 @@ from symmfd._geodesics.fields.signatures import STENCILS, SWEEP, SWEEP_ALONE, By
 from symmfd._geodesics.solution import Pairs, by_source
 from symmfd._geometry.space import Space
 
-# Outside the inner box a step is cheaper by so many times the tolerance.
+# Outside the inner box, steps are discounted by this multiple of the tolerance.
 _DISCOUNT = 3
 #: A node takes 150 to 350 bytes.
 MOST_NODES = 3_000_000
-#: So many sources, far apart, cost as much one at a time as in one register.
+#: Up to this many distant sources are swept one at a time, which costs no more than one register.
 ONE_AT_A_TIME = 6
 # The cone round a source is factored out of this share of the nodes, and of so many more. With a
 # fixed number alone the error would fall only as the cell does.

@@ -28,7 +28,7 @@ def arrival(job: Sweeping, node: int) -> tuple[Lanes, Lanes]:
     if not any_of(square < job.factored[0]):
         _upwind_times(job, node, square, False)
         return _solved(job)
-    # Were a time below all its neighbours', two nodes could lower each other for ever.
+    # If a time could be below all its neighbours', two nodes could lower each other for ever.
     earliest = _upwind_times(job, node, square, True)
     time, step = _solved(job)
     return _seeded(job, node, square, greater(time, earliest)), step

@@ -18,11 +18,12 @@ from symmfd._geometry.space import Space
 
 #: The relative error allowed in each step.
 TOLERANCE = 1e-12
-# So that Ctrl-C gets through.
+# Limits on the work in one compiled call, so that Ctrl-C is heard.
 _ENTRIES_AT_ONCE, _STEPS_AT_ONCE = 1 << 14, 256
 _MOST_STEPS, _MOST_ROUGH_STEPS = 50_000, 100
 _ROUGH = 1e-6
-# A flight that needs more cuts goes on without, and its error is taken to be this large.
+# Steps are halved at most `_MOST_CUTS` times to avoid missing a feature. After that the geodesic
+# goes on, with an error of `_UNSEEN`.
 _MOST_CUTS, _UNSEEN = 10_000, 1e-4
 _AFRESH = loop.UNDER_WAY, 0.1, loop.NO_LIMIT
 # A geodesic that ends on a boundary may reach it this much early, by the integrator's error.
@@ -42,7 +43,10 @@ class Flight:
 
 
 def flow(space: Space, given: Floats, tolerance: float = TOLERANCE, beside: float = 0.0) -> Flight:
-    """The metric is read no nearer than `beside` to the axis of the first two coordinates."""
+    """Follow each state to time 1.
+
+    The metric is never evaluated nearer than `beside` to the axis of the first two coordinates.
+    """
     origins, states = given[:, 0].copy(), np.array(given, order="C")
     states[:, 0] = 0
     progress = np.zeros((len(given), loop.PROGRESS_COLUMNS))

@@ -17,7 +17,10 @@ _recognised: WeakKeyDictionary[Geometry, FlatMaps | ModelMaps | None] = WeakKeyD
 
 
 def formula(geometry: Geometry, name: str) -> Callable[..., Floats] | None:
-    """It takes arrays (n, dim), of which the first may have one row for all."""
+    """The formula for the map `name`, or None.
+
+    It takes arrays (n, dim), of which the first may have one row for all.
+    """
     return getattr(recognised(geometry), name, None) or geometry.declared(name)
 
 
@@ -28,7 +31,7 @@ def recognised(geometry: Geometry) -> FlatMaps | ModelMaps | None:
 
 
 def factors(geometry: Geometry) -> list[tuple[list[int], Geometry]]:
-    """Those of a product, with their coordinates. Each map acts on each factor alone."""
+    """The factors of a product, with their coordinates. Each map acts on each factor alone."""
     if not geometry.has_whole_factors and (geometry.gluings or formula(geometry, "log")):
         return []
     pieces = geometry.program.structure.factors
@@ -42,7 +45,7 @@ def without_value(vectors: Floats) -> Ints:
 
 
 def outside_domain(space: Space, ends: Floats) -> Ints:
-    """The rows that a formula for exp has not left inside the domain."""
+    """The rows of `ends` that do not lie in the domain."""
     rows = without_value(ends)
     if space.domain.boundaries and (len(rows) or not all_clear(space, ends)):
         return np.flatnonzero(~space.domain.contains(ends))

@@ -17,7 +17,7 @@ from symmfd._geometry.space import Space
 
 _RTOL, _NOISE = 1e-9, 1e-4
 _MOST_STEPS = 200
-# A step whose velocity changes by no more than this share is a parabola, near enough.
+# A step is taken as a parabola if its velocity changes by at most this share.
 _GENTLE = 0.2
 _ENTRIES_AT_ONCE = 1 << 18
 
@@ -106,10 +106,11 @@ def frechet_means(cost: Cost, starts: Floats, tolerance: float) -> Means:
         tried, pull = cost(trial, active)
         vectors = np.concatenate([pull, pull + heading, pull - heading])
         size, together, apart = space.speed(np.tile(trial, (3, 1)), vectors).reshape(3, -1)
-        # Beside a pole the cost is noisy, and a pull that has halved is the better witness.
+        # Beside a pole the cost is noisy, so a step also counts as progress if it halves the
+        # gradient.
         slack = np.where(size < sizes[active] / 2, _NOISE, 2 * _RTOL)
         better = tried <= costs[active] * (1 + slack)
-        # The pull that is left along the step tells how far the step should have gone.
+        # The gradient that is left along the step tells how long the step should have been.
         left = (together**2 - apart**2) / (2 * sizes[active]) ** 2
         growth = 1 / np.clip(1 - np.nan_to_num(left), 0.5, 10)
         rates[active] *= np.where(better, growth, np.minimum(growth, 0.4))
@@ -119,7 +120,7 @@ def frechet_means(cost: Cost, starts: Floats, tolerance: float) -> Means:
 
 
 def regular(geometry: Geometry, points: Floats) -> Floats:
-    """Logarithms at a pole of the chart cannot be averaged. Declared formulas have no poles."""
+    """The points, moved off any pole of the chart, where logarithms cannot be averaged."""
     has_none = geometry.declared("log") or not geometry.space.domain.boundaries
     return points.copy() if has_none else off_singular_sets(geometry.space, points)
 
@@ -147,7 +148,7 @@ def moved(geometry: Geometry, points: Floats, steps: Floats) -> tuple[Floats, Fl
 
 
 def _to_second_order(space: Space, points: Floats, steps: Floats) -> Floats:
-    """NaN where that will not do."""
+    """Geodesic steps by their Taylor series to second order; NaN where that is too rough."""
     bend = space.acceleration(points, steps)
     found = np.stack([points + steps + bend / 2, steps + bend], axis=1)
     found[~(space.speed(points, bend) <= _GENTLE * space.speed(points, steps))] = np.nan

@@ -1,7 +1,7 @@
 """Follow geodesics from, through and to the singular sets of a chart, such as its poles.
 
-On such a set some axes have no length, and a point has many names. A vector there cannot point
-along those axes, so its components on them say instead which name of the point it leaves from: at
+On such a set some axes have no length, so one point has many coordinates. A vector there cannot
+point along those null axes. Its components on them say instead which coordinates it leaves from: at
 the north pole, (-0.5, 1) leaves along the meridian that lies one radian further east.
 """
 
@@ -12,7 +12,7 @@ from symmfd._geodesics.dispatch import Geometry
 from symmfd._geodesics.ivp.flow import TOLERANCE, Flight, flow
 from symmfd._geometry.space import Space
 
-#: A flight with a smaller error than this needs no second thought.
+#: A geodesic with a smaller error than this is accepted as it is.
 ACCURATE = 1e-6
 ROUGH = 1e-4
 _NO_LENGTH, _SUSPECT, _JUST_BESIDE = 1e-12, 1e-6, 1e-10
@@ -64,7 +64,7 @@ def shoot(geometry: Geometry, states: Floats, tolerance: float = TOLERANCE) -> F
 
 
 def limit(space: Space, states: Floats, speeds: Floats) -> Flight:
-    """From states (4, n, ...) at 1, 2, 3 and 4 times some offset, those at no offset."""
+    """Extrapolate states (4, n, ...) at 1, 2, 3 and 4 times some offset to an offset of 0."""
     gaps = states - states[0]
     gaps[:, :, 0] = space.domain.difference(states[0, :, 0], states[:, :, 0])
     best, slip = (np.tensordot(weights, gaps, 1) for weights in (_CUBIC, _CUBIC - _QUADRATIC))

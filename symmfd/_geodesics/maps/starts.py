@@ -11,12 +11,13 @@ from symmfd._geodesics.solution import Pairs, is_direct
 
 _CANDIDATES, _WITNESSES = 32, 256
 _FARTHEST, _OTHERS = 3, 8
-#: By whether all is by formula: how many points are scattered, and from how many a descent starts.
+#: How many points are scattered, and how many of them start a descent: with closed forms, and
+#: without.
 _TRIES = {True: (2048, 64), False: (32, 6)}
 # Means that were ranked on a part of the points may be in another order on all.
 _KEPT = 4
-# Pairs that are no closer than this share of the gap between their logarithms show no cut locus,
-# and too little positive curvature for a second minimum.
+# If no distance between members is below this share of the gap between their logarithms, there is
+# no sign of a cut locus, or of enough positive curvature for a second minimum.
 _NEARLY_FLAT = 0.9
 
 
@@ -90,9 +91,10 @@ def _on_a_circle(angles: Floats, weights: Floats, period: float) -> float:
 
 
 def seems_global(geometry: Geometry, points: Floats, mean: Floats) -> bool:
-    """Whether the logarithm at this local mean shortens distances, as tried on its far members.
+    """Whether this local mean is likely to be the global one.
 
-    If it does so everywhere, as it does where curvature is never positive, no point has less cost.
+    It is if the logarithm at the mean lengthens no distance, as where curvature is never positive.
+    That is tested on the farthest members.
     """
     space, log, centre = geometry.space, formula(geometry, "log"), regular(geometry, mean[None])
     structure = geometry.program.structure

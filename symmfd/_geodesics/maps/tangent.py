@@ -12,7 +12,7 @@ from symmfd._geometry.space import Space
 
 #: Shooting magnifies an error in the direction, so it is solved for more finely than a distance.
 RTOL = 1e-12
-#: For `turned`, which shoots nothing.
+#: The tolerance for `turned`, which needs no shooting.
 TURNING_RTOL = 1e-9
 _ARRIVED = 1e-6
 _NEWTON_STEPS, _DIFFERENCE, _SETTLED = 4, 1e-5, 1e-9
@@ -24,7 +24,7 @@ _REGULAR, _BESIDE = 1e-12, 1e-6
 
 
 def velocities(geometry: Geometry, pairs: Pairs, solved: Solution) -> Floats:
-    """Those of the shortest paths at their starts. NaN where none could be confirmed."""
+    """The initial velocities of the shortest paths. NaN where shooting could not confirm one."""
     space = geometry.space
     found = space.raise_index(pairs.a, -solved.length[:, None] * solved.gradient[:, 0])
     found[solved.length == 0] = 0
@@ -58,7 +58,7 @@ def _in_the_copy_of(geometry: Geometry, states: Floats, targets: Floats) -> Floa
 
 
 def _from_a_singular_set(geometry: Geometry, pairs: Pairs) -> Floats:
-    """The gradient of the length is blind to the null axes, so aim along the path."""
+    """Initial velocities from the paths themselves, since gradients vanish on null axes."""
     space, a = geometry.space, pairs.a
     null = null_axes(space, a)
     path = solve_all(geometry.best, pairs, RTOL, 1, keep_curves=True).curves.at(_FIRST_TIMES)
@@ -69,7 +69,7 @@ def _from_a_singular_set(geometry: Geometry, pairs: Pairs) -> Floats:
 
 
 def _corrected(geometry: Geometry, pairs: Pairs, aim: Floats, lengths: Floats) -> Floats:
-    """By Newton's method on where each shot ends. NaN for one that does not arrive."""
+    """Correct initial velocities by Newton's method on their end points. NaN where that fails."""
     space, a, b, dim = geometry.space, pairs.a, pairs.b, geometry.space.dim
     null = null_axes(space, a)
     units = np.where(null, 1, lengths[:, None] / np.where(null, 1, space.scales(a)))
@@ -103,7 +103,8 @@ def is_plain_surface(geometry: Geometry) -> bool:
 
 
 def turned(space: Space, pairs: Pairs, solved: Solution, vectors: Floats) -> Floats:
-    """On a surface a carried vector keeps its length and its angle to the geodesic.
+    """Parallel transport on a surface, where a vector keeps its length and its angle to the
+    geodesic.
 
     The gradient of the length is the geodesic's unit covector at each end. Where it is not, or the
     metric is singular, the result is NaN.

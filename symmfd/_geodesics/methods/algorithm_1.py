@@ -98,7 +98,7 @@ class Sampling(Alternative):
         return np.asarray(normal * radii / np.linalg.norm(normal, axis=0))
 
     def _best_sample(self, triples: Floats, balls: Floats) -> Floats:
-        """For the middle of each three vertices. It stays unless a sample is strictly better."""
+        """The best sample for the middle of each three vertices, if it beats the vertex itself."""
         by_axis = triples.T.copy()[..., None]
         radius = 2 * np.sqrt((np.diff(by_axis, axis=1) ** 2).sum(axis=0).max(axis=0))
         samples = np.ascontiguousarray(by_axis[:, 1] + radius * balls)

@@ -32,9 +32,10 @@ class Attempt:
 
 
 class Alternative(ABC):
-    """Both run on the lambdified formulas, and so share no derivative with the general solver.
+    """The base of `method="bvp"` and `method="sampling"`.
 
-    Neither can bound its own error, so each is held against that solver.
+    Both run on the lambdified formulas, so they share no derivative with the general solver.
+    Neither can bound its own error, so that comes from a comparison with the general solver.
     """
 
     batch = 8

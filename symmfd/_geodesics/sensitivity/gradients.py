@@ -1,4 +1,4 @@
-"""Take a solution apart as its solvers put it together, and sum each part's gradient.
+"""The gradients of lengths in the parameters, summed over the parts that a solution was built from.
 
 The parts give gradients of the energy ρ²/2, because that adds over the factors of a product.
 """

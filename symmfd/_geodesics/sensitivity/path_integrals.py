@@ -38,7 +38,10 @@ def through_the_metric(space: Space, paths: Paths, lengths: Floats) -> Summands:
 
 
 def with_multipliers(space: Space, mesh: Mesh, lengths: Floats) -> Iterator[Summands]:
-    """Both parts of the gradient, for paths that walls or creases hold. They are solved again."""
+    """Both terms of the gradient, for paths with active constraints.
+
+    They are solved again, to find their multipliers.
+    """
     paths, dim = mesh.paths, space.dim
     mesh = mesh.with_marks().split(
         np.where(paths.counts < _ENOUGH_ELEMENTS, _PIECES, 1)[paths.owners]

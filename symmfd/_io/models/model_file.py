@@ -145,7 +145,7 @@ def load_model(path: str | os.PathLike[str]) -> Any:
 
 
 def _digest(stored: Any) -> str:
-    """Of the content, not the layout: a file whose line ends were converted is still good."""
+    """A hash of the content, not the layout, so that converted line ends do not change it."""
     return hashlib.sha256(json.dumps(stored, sort_keys=True).encode()).hexdigest()
 
 

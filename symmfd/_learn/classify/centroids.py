@@ -69,5 +69,5 @@ class NearestCentroid(ClassifierMixin, ManifoldEstimator):
             return self._squares(points, self.centroids_)
 
     def _squares(self, points: Floats, centroids: Floats) -> Floats:
-        """With the centroids as rows, since a formula does work on each row once."""
+        """The squared distances. Centroids are the rows, so that work on each is done once."""
         return self._distances.pairwise(self.manifold_, centroids, points).T ** 2

@@ -43,7 +43,7 @@ class _KNeighbors(ManifoldEstimator):
 
     @cached_property
     def _index(self) -> Index:
-        """Neither a pickle nor a model file holds it."""
+        """The index of the training points. It is rebuilt after unpickling or loading."""
         return self._new_index()
 
     def __getstate__(self) -> dict[str, Any]:
@@ -179,6 +179,7 @@ def average(distances: Floats, targets: Floats, weights: str) -> Floats:
 def _votes(distances: Floats, weights: str) -> Floats:
     votes = np.ones_like(distances)
     if one_of("weights", weights, WEIGHTS) == "distance":
-        # Relative to the nearest, so that nothing overflows and a distance of 0 takes all.
+        # Weights are relative to the nearest's, so nothing overflows, and a distance of 0 gets all
+        # the weight.
         np.divide(distances[:, :1], distances, out=votes, where=distances > 0)
     return votes

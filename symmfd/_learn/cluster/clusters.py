@@ -10,7 +10,7 @@ from symmfd._manifold.manifold import Manifold, internals
 from symmfd._manifold.measure import Measure
 from symmfd._manifold.nearest import FEW_NUMBERS
 
-# A formula measures to this many centres sooner than an index chooses among them.
+# Up to this many centres, measuring to all by a formula is quicker than an index.
 _FEW_CENTRES = 128
 _POINTS_IN_CACHE = 4096
 
@@ -63,7 +63,7 @@ class Clusters:
         self.centres = self._means()
 
     def descend(self) -> bool:
-        """Move each centre at least some of the way to its mean. Tell whether some way is left."""
+        """Move each centre towards its cluster's mean. Returns whether any has further to go."""
         self.move_to_means()
         return False
 
@@ -91,7 +91,7 @@ class Clusters:
         return nearest_centres(self._manifold, self.centres, points, rank, self._distances)
 
     def _fill_empty(self) -> int:
-        """A centre that nothing chose takes the farthest point."""
+        """Give the farthest point to each centre that has no points."""
         empty = np.flatnonzero(np.bincount(self.labels, minlength=len(self.centres)) == 0)
         for cluster in empty:
             row = np.where(np.bincount(self.labels)[self.labels] > 1, self._lengths, -1).argmax()

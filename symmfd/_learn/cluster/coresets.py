@@ -1,4 +1,4 @@
-"""Fewer points with weights, that stand for many in the cost of k-means."""
+"""Coresets: small weighted samples that approximate the k-means cost of all the points."""
 
 import numpy as np
 
@@ -26,8 +26,10 @@ def distinct(points: Floats, weights: Floats) -> tuple[Floats, Floats, Ints]:
 
 
 def importance(labels: Ints, squares: Floats, weights: Floats) -> Floats:
-    """Return two shares (2, n) of each point in a rough clustering, in which it has these squared
-    distances: of the whole cost, and of its own cluster's weight.
+    """Two measures (2, n) of each point's importance in a rough clustering.
+
+    They are its share of the whole cost, from its squared distance, and its share of its cluster's
+    weight.
     """
     return np.stack([weights * squares, weights / np.bincount(labels, weights)[labels]])
 

@@ -19,7 +19,7 @@ _MOST_STEPS_TO_A_MEAN = 50
 
 class SolvedClusters(BoundedClusters):
     def _start(self, labels: Ints | None) -> None:
-        """Labels that are given are kept until `assign`. Else a guess is made, and corrected."""
+        """Begin with the given labels. Without any, guess them and then correct the guess."""
         self._tracker = Tracker(self._distances.descent_request(self._manifold))
         self._tracked = self._guessed() if labels is None else labels.copy()
         self._begin(self._tracked.copy(), np.zeros(len(self._points)))
@@ -33,7 +33,7 @@ class SolvedClusters(BoundedClusters):
                 break
 
     def _guessed(self) -> Ints:
-        """The centre at the end of the shortest straight line, as the metric at its middle says."""
+        """Each point's nearest centre, by straight segments measured at their midpoints."""
         labels, space = np.empty(len(self._points), np.int64), self._inner.space
         for part in blocks(len(labels), max(1, _ENTRIES_AT_ONCE // self.centres.size)):
             starts = self._points[part].repeat(len(self.centres), axis=0)

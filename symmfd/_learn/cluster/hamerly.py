@@ -16,7 +16,8 @@ from symmfd._learn.cluster.clusters import Clusters
 from symmfd._manifold.measure import Measure
 from symmfd._manifold.tangents import stepped
 
-# A centre that keeps its course steps this far past its mean. Below 2, that still lowers the cost.
+# Over-relaxation: a centre that keeps its direction takes this multiple of the step to its mean.
+# Below 2, that still lowers the cost.
 _OVERRELAXATION = 1.8
 _NUMBERS_AT_ONCE = 2**21
 
@@ -30,10 +31,10 @@ class BoundedClusters(Clusters):
         self._measure, self._rtol = Measure(self._inner.geometry, request), request.rtol
         #: For each point, its centre, and a lower bound on its distance to the others.
         self.labels, self._others = labels, others
-        #: For each point its distance, and for each centre its pull: the sum of its points'
-        #: logarithms, as a covector.
+        #: Each point's distance; and each centre's pull, which is minus the gradient of its
+        #: cluster's cost.
         self._lengths, self._pulls = self._measure_all(self.centres)
-        #: Each centre's last step, and the share of its pull that its curvature allows.
+        #: Each centre's last step, and its step size as a multiple of its pull.
         self._steps, self._rates = np.zeros(self.centres.shape), np.ones(len(self.centres))
         self._fill_empty()
 
@@ -42,7 +43,9 @@ class BoundedClusters(Clusters):
         self._move(means, *self._measure_all(means))
 
     def descend(self) -> bool:
-        """A step that would raise its cluster's cost is not taken, and the next one is shorter."""
+        """One descent step. If it would raise a cluster's cost, it is dropped and the next is
+        shorter.
+        """
         geometry = self._inner.geometry
         totals = np.bincount(self.labels, self._weights, len(self.centres))
         velocities = geometry.space.raise_index(self.centres, self._pulls / totals[:, None])

@@ -14,7 +14,7 @@ from symmfd._base.arrays import Floats, Ints
 
 # A move must gain more than this share of the cost, or rounding could move a point to and fro.
 _ROUNDING = 1e-13
-# A point whose cluster has less than this share of its weight besides is alone in it.
+# A point counts as alone in its cluster if the others hold less than this share of the weight.
 _ALONE = 1e-6
 
 

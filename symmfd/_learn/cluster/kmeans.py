@@ -173,8 +173,8 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ma
     ) -> Centred:
         """Choose among the starts on a small sample, then run Lloyd's steps on ever larger ones.
 
-        Where distances take a solver, a graph's are enough to choose by, and the last run alone
-        has to search for its paths.
+        If distances need the solver, the choice uses distances along a graph, and only the last run
+        searches for shortest paths.
         """
         manifold, exact = self.manifold_, self._distances
         is_solved = exact.cost(manifold) == Cost.SOLVER
@@ -211,7 +211,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ma
         distances: Distances,
         rng: np.random.Generator,
     ) -> Floats:
-        """How much each point matters, as seen from seeds among a few of them."""
+        """Each point's importance for a coreset, from seeds chosen among a few of the points."""
         few = rng.choice(len(points), min(len(points), 2 * count + _SEEDED), replace=False)
         seeds = self._seeds(points[few], weights[few], count, distances, rng)
         labels, lengths = nearest_centres(self.manifold_, seeds, points, 1, distances)

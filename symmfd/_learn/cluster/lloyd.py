@@ -13,10 +13,12 @@ from symmfd._learn.distances import Distances
 from symmfd._manifold.internals import Cost
 from symmfd._manifold.manifold import Manifold, internals
 
-# Among many points a few change sides for a long time, to no purpose. So a step must gain this
-# share of the cost for each point, within limits. The upper is near scikit-learn's tolerance.
+# Among many points, a few keep changing clusters for no real gain. So a step must lower the cost by
+# `_LEAST_GAIN` times the number of points, clipped to `_GAIN_LIMITS`. The upper limit is near
+# scikit-learn's tolerance.
 _LEAST_GAIN, _GAIN_LIMITS = 1e-9, (1e-5, 1e-4)
-# Beyond this, bounds rule little out, and a formula's gradient costs more than all the distances.
+# Beyond this many dimensions, Hamerly's bounds exclude little, and a gradient costs more than all
+# the distances.
 _MOST_BOUNDED_DIMENSIONS = 16
 
 

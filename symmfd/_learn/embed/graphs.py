@@ -121,7 +121,7 @@ def graph_targets(
 def _close_pairs(
     links: sparse.csr_matrix, count: int, rng: np.random.Generator
 ) -> tuple[Ints, Ints]:
-    """Stand in for each node's nearest, which take n² to find, with random walks of two steps."""
+    """Approximate each node's nearest by random walks of two steps. Exact ones would take n²."""
     degrees = np.diff(links.indptr)
 
     def step(nodes: Ints) -> Ints:

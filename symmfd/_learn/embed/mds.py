@@ -34,7 +34,8 @@ from symmfd._learn.estimator import (
 from symmfd._manifold.loading import ManifoldLike
 
 _ROWS_AT_ONCE = 256
-# Of the largest entry: wide enough for the rounding of float32, or of five printed digits.
+# Asymmetry or negative entries up to this share of the largest are rounding: of float32, or of five
+# printed digits.
 _ROUNDING = 1e-4
 
 
@@ -215,7 +216,7 @@ class MDS(TransformerMixin, ManifoldEstimator):
 
 
 def _unmasked(X: Any) -> Any:
-    """What is masked is not known."""
+    """Replace masked entries by NaN."""
     if not np.ma.isMaskedArray(X):
         return X
     with input_errors():
@@ -238,7 +239,7 @@ def _checked_weights(weights: Any, n_points: int) -> Floats:
 
 
 def _nonnegative(matrix: Floats) -> Floats:
-    """What is negative only by rounding, as 1 - cos(0) can be, becomes 0."""
+    """Refuse negative or infinite entries. Those negative by rounding alone become 0."""
     if (matrix < 0).any():
         largest = matrix.max(initial=0.0, where=np.isfinite(matrix))
         matrix = np.where((matrix < 0) & (matrix >= -_ROUNDING * largest), 0.0, matrix)

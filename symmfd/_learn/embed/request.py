@@ -1,4 +1,4 @@
-"""What an embedding is asked to be, checked once, and the search that suits it."""
+"""The checked arguments of an embedding, and the choice of the method that fits them."""
 
 from __future__ import annotations
 

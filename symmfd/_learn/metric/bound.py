@@ -81,7 +81,7 @@ def generalization_bound(
         raise InputError(f"X has shape {given.shape}: give at least two points, one a row.")
     space = resolve(manifold, dim=given.shape[1])
     n_pairs = whole_number("n_samples", len(given) if n_samples is None else n_samples, 2) // 2
-    points, matrix = _as_l_sees_them(space, internals(space).points(X, "X"), L)
+    points, matrix = _wrapped_for_map(space, internals(space).points(X, "X"), L)
     c_f = _largest_stretch(space, put_back(space, points @ matrix.T))
     c_l = float(np.linalg.norm(matrix.T @ matrix))
     c_b = float(np.sum(points**2, axis=1).max())
@@ -89,7 +89,7 @@ def generalization_bound(
     return GeneralizationBound(4 * lipschitz * c_f * c_l * c_b * rate, c_f, c_l, c_b, n_pairs)
 
 
-def _as_l_sees_them(manifold: Manifold, points: Floats, L: Any) -> tuple[Floats, Floats]:
+def _wrapped_for_map(manifold: Manifold, points: Floats, L: Any) -> tuple[Floats, Floats]:
     """Return the points in the period that L acts on, and L as a matrix."""
     dim, domain = manifold.dim, internals(manifold).domain
     if isinstance(L, LinearMetric):

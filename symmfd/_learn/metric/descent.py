@@ -13,7 +13,7 @@ Objective = Callable[[Floats], tuple[float, Floats]]
 
 _SUFFICIENT_DECREASE = 1e-4
 _FIRST_STEP = 0.1
-# Relative to the matrix. A warm-started path follows its ends only through moderate steps.
+# The longest step, relative to the matrix. Warm starts hold only through moderate steps.
 _LONGEST_STEP = 0.5
 _CALM_STEPS = 3
 

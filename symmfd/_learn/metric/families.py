@@ -20,7 +20,7 @@ from symmfd._manifold.manifold import Manifold, internals
 from symmfd._manifold.pair_lengths import Lengths
 from symmfd._manifold.tracking import Tracker
 
-# No parameter's u goes farther: a weight of 1e-4 is as good as none, and still has a metric.
+# The bound on each entry of u. A weight of 1e-4 is as good as none, and still gives a metric.
 _FARTHEST = 9.0
 # A descent's steps are shares of this.
 _PARAMETER_REACH = 2.0
@@ -29,7 +29,7 @@ _PARAMETER_REACH = 2.0
 class Family(Protocol):
     @property
     def manifold(self) -> Manifold:
-        """The one that distances are measured on at `start`."""
+        """The manifold on which distances are measured at `start`."""
 
     @property
     def points(self) -> Floats: ...

@@ -50,7 +50,7 @@ class Learned:
         return moved, outside
 
     def partly(self, share: float, points: Floats) -> Learned | None:
-        """This share of the way from no learning, or None if `points` have no metric there."""
+        """The metric this share of the way from no learning; None if `points` have none there."""
         if share == 1:
             return self
         if self.target is not self.manifold:
@@ -68,7 +68,8 @@ class Learned:
             return self.matrix
         if not internals(self.manifold).is_scale_free:
             return (1 - share) * np.eye(len(self.matrix)) + share * self.matrix
-        # In flat space a turn means nothing, and each stretch is raised to the power.
+        # In flat space a rotation changes nothing, so only the singular values are raised to the
+        # power.
         factor = _factor(self.manifold)
         _, stretches, axes = np.linalg.svd(factor @ self.matrix @ np.linalg.inv(factor))
         return np.asarray(np.linalg.solve(factor, axes.T * stretches**share @ axes @ factor))

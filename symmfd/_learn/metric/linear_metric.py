@@ -113,19 +113,21 @@ class LinearMetric(PointTransformer, Generic[Plan]):
         return learned.target, moved
 
     def _plan(
-        self, manifold: Manifold, points: Floats, told: Supervision, distances: Distances
+        self, manifold: Manifold, points: Floats, supervision: Supervision, distances: Distances
     ) -> tuple[Plan, Ints]:
         """Return the plan, and pairs of rows that should stay close."""
         raise NotImplementedError
 
-    def _descend(self, family: Family, told: Supervision, plan: Plan, advance: Advance) -> Descent:
+    def _descend(
+        self, family: Family, supervision: Supervision, plan: Plan, advance: Advance
+    ) -> Descent:
         raise NotImplementedError
 
-    def _fit(self, points: Floats, told: Supervision) -> None:
+    def _fit(self, points: Floats, supervision: Supervision) -> None:
         self.manifold_ = manifold = with_weights(
             self.manifold, self.manifold_, self.learn_parameters
         )
-        names, n_rows = self._checked_options(told)
+        names, n_rows = self._checked_options(supervision)
         descents = (self.linear + bool(names) * (1 + self.linear)) * (1 + N_FOLDS * self.validate)
         bar = progress(type(self).__name__, descents * self.max_iter, verbose=self.verbose)
         with single_threaded_blas, bar as advance:
@@ -133,9 +135,9 @@ class LinearMetric(PointTransformer, Generic[Plan]):
             if self.validate:
                 rng, is_for_clusters = generator(self.random_state), self._is_for_clusters
                 share = share_to_keep(
-                    learn, manifold, points, told, is_for_clusters, rng, self._distances
+                    learn, manifold, points, supervision, is_for_clusters, rng, self._distances
                 )
-            learned = learn(points, told).partly(share, points) if share else None
+            learned = learn(points, supervision).partly(share, points) if share else None
         if learned is None:
             learned, share = unlearned(manifold, points, n_rows), 0.0
         self.manifold_, self.components_ = learned.manifold, learned.matrix
@@ -145,7 +147,7 @@ class LinearMetric(PointTransformer, Generic[Plan]):
         if not learned.is_identity:
             _warn_of_tears(learned, points)
 
-    def _checked_options(self, told: Supervision) -> tuple[list[str], int]:
+    def _checked_options(self, supervision: Supervision) -> tuple[list[str], int]:
         """Return the parameters to learn, and the number of rows that L will have."""
         manifold = self.manifold_
         whole_number("max_iter", self.max_iter)
@@ -160,7 +162,7 @@ class LinearMetric(PointTransformer, Generic[Plan]):
                 "With linear=False there is nothing to learn: name some of the manifold's "
                 "parameters in learn_parameters."
             )
-        if self.validate and told.pairs is not None:
+        if self.validate and supervision.pairs is not None:
             raise InputError("validate=True scores held-out rows by their labels: give y.")
         if self.n_components is None:
             return names, manifold.dim
@@ -173,11 +175,18 @@ class LinearMetric(PointTransformer, Generic[Plan]):
         return names, n_rows
 
     def _learn(
-        self, names: list[str], n_rows: int, advance: Advance, points: Floats, told: Supervision
+        self,
+        names: list[str],
+        n_rows: int,
+        advance: Advance,
+        points: Floats,
+        supervision: Supervision,
     ) -> Learned:
-        """Learn with no search for paths, if that is harmless before and after. Else with it."""
+        """Learn from chords alone if that is accurate before and after. Otherwise learn with a
+        search.
+        """
         distances = self._distances
-        learn = partial(self._learn_in_turn, names, n_rows, advance, points, told)
+        learn = partial(self._learn_in_turn, names, n_rows, advance, points, supervision)
         is_solved = distances.cost(self.manifold_) == Cost.SOLVER
         if is_solved and not distances.search_matters(self.manifold_, points):
             with suppress(SolverError):
@@ -192,21 +201,21 @@ class LinearMetric(PointTransformer, Generic[Plan]):
         n_rows: int,
         advance: Advance,
         points: Floats,
-        told: Supervision,
+        supervision: Supervision,
         distances: Distances,
     ) -> Learned:
-        """The parameters, then L, then the parameters again where L has put the points."""
+        """Learn the parameters, then L, then the parameters again at the points that L gives."""
         learned = Learned(self.manifold_, np.eye(self.manifold_.dim), np.zeros(self.manifold_.dim))
         if names:
             parameters = Parameters(self.manifold_, names, points)
             learned = replace(learned, parameters=parameters, u=np.zeros(len(parameters)))
-            learned = self._learn_values(learned, points, told, distances, advance)
+            learned = self._learn_values(learned, points, supervision, distances, advance)
         if self.linear:
-            learned = self._learn_map(learned, n_rows, points, told, distances, advance)
+            learned = self._learn_map(learned, n_rows, points, supervision, distances, advance)
             old, new = (internals(m).domain.periods for m in (self.manifold_, learned.manifold))
             if names and np.array_equal(old, new):  # The seams rest on the periods.
                 learned = self._learn_values(
-                    learned, learned.moved(points)[0], told, distances, advance
+                    learned, learned.moved(points)[0], supervision, distances, advance
                 )
         return learned
 
@@ -214,14 +223,14 @@ class LinearMetric(PointTransformer, Generic[Plan]):
         self,
         learned: Learned,
         points: Floats,
-        told: Supervision,
+        supervision: Supervision,
         distances: Distances,
         advance: Advance,
     ) -> Learned:
         assert learned.parameters is not None and learned.u is not None
         family = ParameterValues(learned.parameters, points, learned.u[:, None], distances)
-        plan = self._plan(learned.manifold, points, told, distances)[0]
-        result = self._descend(family, told, plan, advance)
+        plan = self._plan(learned.manifold, points, supervision, distances)[0]
+        result = self._descend(family, supervision, plan, advance)
         manifold = family.at(result.matrix)[0]
         return _after(result, replace(learned, manifold=manifold, u=result.matrix[:, 0]))
 
@@ -230,19 +239,21 @@ class LinearMetric(PointTransformer, Generic[Plan]):
         learned: Learned,
         n_rows: int,
         points: Floats,
-        told: Supervision,
+        supervision: Supervision,
         distances: Distances,
         advance: Advance,
     ) -> Learned:
         manifold, domain = learned.manifold, internals(learned.manifold).domain
         points = in_one_period(in_one_copy(manifold, points), domain)
-        plan, close_pairs = self._plan(manifold, points, told, distances)
+        plan, close_pairs = self._plan(manifold, points, supervision, distances)
         seams = choose_seams(points, domain.periods, close_pairs)
         points, start = cut_open(points, domain.periods, seams), np.eye(manifold.dim)
         if n_rows < manifold.dim:
             manifold, start = resolve(None, dim=n_rows), discriminants(points, close_pairs, n_rows)
-            plan = self._plan(manifold, points @ start.T, told, distances)[0]
-        result = self._descend(LinearMaps(manifold, points, start, distances), told, plan, advance)
+            plan = self._plan(manifold, points @ start.T, supervision, distances)[0]
+        result = self._descend(
+            LinearMaps(manifold, points, start, distances), supervision, plan, advance
+        )
         return _after(result, replace(learned, matrix=result.matrix, seams=seams))
 
 

@@ -24,7 +24,7 @@ from symmfd._learn.metric.supervision import (
 from symmfd._manifold.internals import Cost
 from symmfd._manifold.manifold import Manifold
 
-# Impostors kept: so many for each point, and never fewer than the second figure.
+# The limit on impostors: a number for each point, and a least total.
 _CLOSED_FORM_PAIRS = (30, 100_000)
 _SOLVER_PAIRS = (6, 4_000)
 # Margins, in mean distances to a target. On a curved manifold a smaller one makes L shrink the
@@ -110,17 +110,21 @@ class LMNN(LinearMetric[Ints]):
         return self
 
     def _plan(
-        self, manifold: Manifold, points: Floats, told: Supervision, distances: Distances
+        self, manifold: Manifold, points: Floats, supervision: Supervision, distances: Distances
     ) -> tuple[Ints, Ints]:
         """The targets: each point's nearest in its class, filled up with itself."""
-        assert told.codes is not None
+        assert supervision.codes is not None
         k = self.n_neighbors
-        targets = nearest_in_class(manifold, points, told.codes, told.groups, k, distances)
+        targets = nearest_in_class(
+            manifold, points, supervision.codes, supervision.groups, k, distances
+        )
         return targets, neighbour_pairs(targets)
 
-    def _descend(self, family: Family, told: Supervision, plan: Ints, advance: Advance) -> Descent:
-        loss = self._loss(family, told, plan)
-        start = self._first_start(loss, told)
+    def _descend(
+        self, family: Family, supervision: Supervision, plan: Ints, advance: Advance
+    ) -> Descent:
+        loss = self._loss(family, supervision, plan)
+        start = self._first_start(loss, supervision)
         n_steps = 0
         n_passes = self.n_passes
         if not isinstance(family, LinearMaps):
@@ -131,18 +135,18 @@ class LMNN(LinearMetric[Ints]):
             n_steps += result.n_steps
             if not (passes_left and result.settled):
                 break
-            start = self._retargeted(loss, told, result.matrix)
+            start = self._retargeted(loss, supervision, result.matrix)
         return replace(result, n_steps=n_steps)
 
-    def _loss(self, family: Family, told: Supervision, targets: Ints) -> MarginLoss:
-        assert told.codes is not None
+    def _loss(self, family: Family, supervision: Supervision, targets: Ints) -> MarginLoss:
+        assert supervision.codes is not None
         is_quick = family.distances.cost(family.manifold) < Cost.SOLVER
         each, least = _CLOSED_FORM_PAIRS if is_quick else _SOLVER_PAIRS
-        has_groups = told.groups is not None and np.ptp(told.groups) > 0
+        has_groups = supervision.groups is not None and np.ptp(supervision.groups) > 0
         return MarginLoss(
             family=family,
-            codes=told.codes,
-            groups=told.groups if has_groups else None,
+            codes=supervision.codes,
+            groups=supervision.groups if has_groups else None,
             targets=targets,
             squared=self.objective == "squared",
             margin=self._margin(family, family.start, targets),
@@ -159,7 +163,7 @@ class LMNN(LinearMetric[Ints]):
             return 1.0
         return _CURVED_MARGIN * self._typical_distance(family, matrix, targets)
 
-    def _first_start(self, loss: MarginLoss, told: Supervision) -> Survey:
+    def _first_start(self, loss: MarginLoss, supervision: Supervision) -> Survey:
         family = loss.family
         if family.is_scale_free:
             typical = self._typical_distance(family, family.start, loss.targets)
@@ -167,14 +171,17 @@ class LMNN(LinearMetric[Ints]):
             return survey(loss, family.start * (growth**0.5 if loss.squared else growth))
         starts = [survey(loss, family.start)]
         if self.n_passes > 1 and isinstance(family, LinearMaps):
-            # The loss has local minima here. Whole classes can show a way that neighbours cannot.
-            rough = rough_map(family, told, self.random_state)
-            starts += [self._retargeted(loss, told, L) for L in (rough, *family.other_starts())]
+            # The loss has local minima here, so MMC's map, which sees whole classes, is tried as a
+            # start.
+            rough = rough_map(family, supervision, self.random_state)
+            starts += [
+                self._retargeted(loss, supervision, L) for L in (rough, *family.other_starts())
+            ]
         return min(starts, key=lambda start: start.value)
 
-    def _retargeted(self, loss: MarginLoss, told: Supervision, matrix: Floats) -> Survey:
+    def _retargeted(self, loss: MarginLoss, supervision: Supervision, matrix: Floats) -> Survey:
         """Choose the targets and the margin again, by the metric that `matrix` gives."""
-        targets = self._plan(*loss.family.at(matrix), told, loss.family.distances)[0]
+        targets = self._plan(*loss.family.at(matrix), supervision, loss.family.distances)[0]
         margin = self._margin(loss.family, matrix, targets)
         return survey(replace(loss, targets=targets, margin=margin), matrix)
 

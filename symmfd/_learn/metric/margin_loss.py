@@ -16,7 +16,7 @@ from symmfd._learn.metric.supervision import neighbour_pairs
 _SLACK = 1.15
 _FIRST_STEPS = 4
 _MOST_STEPS = 40
-# The share of a promised gain that must prove real for the known impostors to have been enough.
+# The known impostors were enough if this share of the gain among them holds for the whole loss.
 _TRUSTED = 0.7
 
 

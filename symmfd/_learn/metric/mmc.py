@@ -23,7 +23,7 @@ from symmfd._manifold.internals import Cost
 from symmfd._manifold.manifold import Manifold
 from symmfd._manifold.pair_lengths import Lengths
 
-# Of each kind. L has few entries, so a sample of the pairs fixes it as well as all of them.
+# The most pairs of each kind. L has few entries, so a sample fixes it as well as all pairs do.
 _CLOSED_FORM_PAIRS = 20_000
 _SOLVER_PAIRS_PER_DIMENSION = 500
 _LEAST_MOMENT = 1e-10
@@ -100,25 +100,25 @@ class MMC(LinearMetric[Samples]):
         one_of("objective", self.objective, ("ratio", "paper"))
         real_number("push_weight", self.push_weight)
         points = self._training_points(X)
-        told = _supervision(len(points), y, similar, dissimilar)
-        self._fit(points, replace(told, groups=group_codes(groups, len(points))))
+        supervision = _supervision(len(points), y, similar, dissimilar)
+        self._fit(points, replace(supervision, groups=group_codes(groups, len(points))))
         return self
 
     def _plan(
-        self, manifold: Manifold, points: Floats, told: Supervision, distances: Distances
+        self, manifold: Manifold, points: Floats, supervision: Supervision, distances: Distances
     ) -> tuple[Samples, Ints]:
-        if told.codes is None:
-            assert told.pairs is not None
-            return told.pairs, told.pairs[0].rows
+        if supervision.codes is None:
+            assert supervision.pairs is not None
+            return supervision.pairs, supervision.pairs[0].rows
         limit = _CLOSED_FORM_PAIRS
         if distances.cost(manifold) == Cost.SOLVER:
             limit = min(limit, _SOLVER_PAIRS_PER_DIMENSION * manifold.dim)
-        samples = pairs_from_labels(told.codes, limit, generator(self.random_state))
-        pulled, pushed = (between_groups(sample, told.groups) for sample in samples)
+        samples = pairs_from_labels(supervision.codes, limit, generator(self.random_state))
+        pulled, pushed = (between_groups(sample, supervision.groups) for sample in samples)
         return (pulled, pushed), pulled.rows
 
     def _descend(
-        self, family: Family, told: Supervision, plan: Samples, advance: Advance
+        self, family: Family, supervision: Supervision, plan: Samples, advance: Advance
     ) -> Descent:
         pulled, pushed = plan
         rows = np.concatenate([pulled.rows, pushed.rows])
@@ -196,8 +196,8 @@ def _rounding_guess(points: Floats, pulled: PairSample, region: Region) -> list[
     return [] if guess is None else [guess]
 
 
-def rough_map(family: LinearMaps, told: Supervision, random_state: Seed) -> Floats:
+def rough_map(family: LinearMaps, supervision: Supervision, random_state: Seed) -> Floats:
     """Return roughly MMC's L, as a start for LMNN."""
     model = MMC(max_iter=30, tol=1e-3, random_state=random_state)
-    plan = model._plan(family.manifold, family.points, told, family.distances)[0]
-    return model._descend(family, told, plan, lambda steps: None).matrix
+    plan = model._plan(family.manifold, family.points, supervision, family.distances)[0]
+    return model._descend(family, supervision, plan, lambda steps: None).matrix

@@ -92,8 +92,8 @@ class NCA(LinearMetric[None]):
         other's neighbours.
         """
         points = self._training_points(X)
-        told = self._supervision(y, len(points))
-        self._fit(points, replace(told, groups=group_codes(groups, len(points))))
+        supervision = self._supervision(y, len(points))
+        self._fit(points, replace(supervision, groups=group_codes(groups, len(points))))
         return self
 
     def _supervision(self, y: Any, n_points: int) -> Supervision:
@@ -109,21 +109,23 @@ class NCA(LinearMetric[None]):
         return Supervision(numbers=(numbers - numbers.mean(axis=0)) / numbers.std(axis=0))
 
     def _plan(
-        self, manifold: Manifold, points: Floats, told: Supervision, distances: Distances
+        self, manifold: Manifold, points: Floats, supervision: Supervision, distances: Distances
     ) -> tuple[None, Ints]:
-        codes = told.codes
-        if told.numbers is not None:
-            ranks = np.argsort(np.argsort(told.numbers[:, 0], kind="stable"))
+        codes = supervision.codes
+        if supervision.numbers is not None:
+            ranks = np.argsort(np.argsort(supervision.numbers[:, 0], kind="stable"))
             codes = ranks * min(_BINS, len(ranks) // 2) // len(ranks)
         assert codes is not None
         near = nearest_in_class(manifold, points, codes, None, _CLOSE_NEIGHBOURS, distances)
         return None, neighbour_pairs(near)
 
-    def _descend(self, family: Family, told: Supervision, plan: None, advance: Advance) -> Descent:
+    def _descend(
+        self, family: Family, supervision: Supervision, plan: None, advance: Advance
+    ) -> Descent:
         seed = int(generator(self.random_state).integers(2**63))
 
         def survey(own: Family, matrix: Floats) -> SoftNeighbours:
-            return soft_neighbours(own, matrix, told, self.regularization, seed)
+            return soft_neighbours(own, matrix, supervision, self.regularization, seed)
 
         starts = [survey(family, start) for start in (family.start, *family.other_starts())]
         best = min(starts, key=lambda start: start.value)

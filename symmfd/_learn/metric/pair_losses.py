@@ -24,7 +24,7 @@ class Ratio:
     push_weight: float
     stiffness: float
     keep_volume: bool
-    #: The map that the penalty holds L to.
+    #: The map at which the penalty is zero.
     rest: Floats
 
     def normalize(self, matrix: Floats) -> Floats | None:
@@ -73,7 +73,7 @@ class Ratio:
         """
         value, slopes, degree = 0.0, np.zeros_like(squares), 0.0
         similar, dissimilar = slice(self.n_similar), slice(self.n_similar, None)
-        # A kind of pair that is absent, or made of equal points, has nothing to say.
+        # Skip a kind of pair that is absent, or whose points are all equal.
         if pulls := squares[similar].any():
             total = squares[similar].sum()
             value, slopes[similar], degree = np.log(total), 1 / total, 2.0

@@ -17,12 +17,12 @@ _BUDGETS = {
     Cost.SOLVER: (5000, 16),
 }
 _MOST_BUDGETS = 3
-# A point among strangers costs no more than one that picks its own class with this chance.
+# A floor on a point's probability of picking its own class, which bounds the loss of an outlier.
 _LEAST_CHANCE = 0.01
 _LEAST_VARIANCE = 1e-3
 _SHARPNESS_COST = 2.0
 _HALVINGS_OF_THE_TEMPERATURE = 18
-# Of temperatures within this loss a point of the best, the warmest is taken: it sees farthest.
+# Of the temperatures whose loss for each point is within this of the best, the highest is taken.
 _AS_GOOD = 1e-3
 
 
@@ -32,7 +32,7 @@ class SoftNeighbours:
 
     family: Family
     matrix: Floats
-    told: Supervision
+    supervision: Supervision
     regularization: float
     anchors: Ints
     #: (anchors, k), with the log of how many points each stands for: -inf for none.
@@ -84,16 +84,19 @@ class SoftNeighbours:
         logits[counted] -= squares / temperature
         chances = np.exp(logits - logits.max(axis=1, keepdims=True))
         chances /= chances.sum(axis=1, keepdims=True)
-        if (codes := self.told.codes) is not None:
+        if (codes := self.supervision.codes) is not None:
             is_alike = codes[self.candidates] == codes[self.anchors, None]
             own = np.sum(chances * is_alike, axis=1, keepdims=True)
             value = -np.sum(np.log((own + _LEAST_CHANCE) / (1 + _LEAST_CHANCE)))
             by_logit = chances * (own - is_alike) / (own + _LEAST_CHANCE)
         else:
-            assert self.told.numbers is not None
-            theirs, n_outputs = self.told.numbers[self.candidates], self.told.numbers.shape[1]
+            assert self.supervision.numbers is not None
+            theirs, n_outputs = (
+                self.supervision.numbers[self.candidates],
+                self.supervision.numbers.shape[1],
+            )
             predicted = np.einsum("ak,ako->ao", chances, theirs)
-            errors = predicted - self.told.numbers[self.anchors]
+            errors = predicted - self.supervision.numbers[self.anchors]
             # The log-likelihood of normal errors, to weigh against the penalty as classes do.
             variance = np.mean(errors**2) + _LEAST_VARIANCE
             value = self.n_anchors / 2 * np.log(variance)
@@ -105,13 +108,13 @@ class SoftNeighbours:
 def soft_neighbours(
     family: Family,
     matrix: Floats,
-    told: Supervision,
+    supervision: Supervision,
     regularization: float,
     seed: int,
 ) -> SoftNeighbours:
     """Choose the candidates and the temperature that suit `matrix`. One seed draws one sample."""
     loss = SoftNeighbours(
-        family, matrix, told, regularization, *_candidates(family, matrix, told, seed)
+        family, matrix, supervision, regularization, *_candidates(family, matrix, supervision, seed)
     )
     squares = family.squared_lengths(loss.pairs)(matrix).values
     require_solved(squares, loss.pairs)
@@ -122,19 +125,21 @@ def soft_neighbours(
 
 
 def _candidates(
-    family: Family, matrix: Floats, told: Supervision, seed: int
+    family: Family, matrix: Floats, supervision: Supervision, seed: int
 ) -> tuple[Ints, Ints, Floats]:
     (manifold, points), rng = family.at(matrix), np.random.default_rng(seed)
     n, (n_pairs, least) = len(points), _BUDGETS[family.distances.cost(manifold)]
-    has_groups = told.groups is not None and np.ptp(told.groups) > 0
-    groups = told.groups if has_groups and told.groups is not None else np.arange(n)
+    has_groups = supervision.groups is not None and np.ptp(supervision.groups) > 0
+    groups = supervision.groups if has_groups and supervision.groups is not None else np.arange(n)
     anchors = np.sort(rng.permutation(n)[: _MOST_BUDGETS * n_pairs // least])
     if (width := max(least, n_pairs // n)) >= n:
         candidates = np.tile(np.arange(n), (len(anchors), 1))
         counts = np.ones(candidates.shape)
     else:
         n_near = 2 * width // 3
-        near = nearest_elsewhere(manifold, points, told.groups, n_near, family.distances)[anchors]
+        near = nearest_elsewhere(manifold, points, supervision.groups, n_near, family.distances)[
+            anchors
+        ]
         # A run of a shuffled ring: different points, without a sort.
         runs = rng.integers(n, size=(len(anchors), 1)) + np.arange(width - n_near)
         far = rng.permutation(n)[runs % n]

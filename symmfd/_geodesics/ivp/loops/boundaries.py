@@ -35,6 +35,6 @@ def verdict(job: Flow, step: Lanes) -> Lanes:
 
 @compiled
 def _judged(first: Lanes, last: Lanes, fall: Lanes, allowed: Lanes) -> Lanes:
-    """From a margin at both ends, and how far it could fall at the steeper of its two slopes."""
+    """The verdict on a step, from a margin at both ends and the most that it could fall between."""
     dips = first + last + 2.0 * allowed < 0.9 * fall
     return choose(last >= -allowed, choose(dips, MAY_DIP, INSIDE), OUTSIDE)

@@ -6,8 +6,8 @@ from symmfd._geodesics.ivp.loops.signatures import Flow
 
 # How many of its own widths a nonlinear function may sweep in one step.
 _SWEEP = 5.0
-# No step is cut below the first. Nor below the second if that may never help, as at a singular
-# point or along a crease.
+# No step is cut below `_SHORTEST`. Where cutting may never help, as at a singular point or along a
+# crease, the limit is `_SHORTEST_UNBOUNDED`.
 _SHORTEST, _SHORTEST_UNBOUNDED = 1e-9, 1e-4
 
 

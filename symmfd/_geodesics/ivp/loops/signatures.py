@@ -5,7 +5,8 @@ from typing import Annotated, NamedTuple
 from symmfd._compile.routines import Routine
 from symmfd._compile.signature import Float64s, Given, Int64s, Made, Registers, Size
 
-#: How a geodesic stands. One at a crease waits to be refracted, and one paused for more steps.
+#: A geodesic's outcome. One `AT_A_CREASE` waits to be refracted, and one `PAUSED` waits for the
+#: next call.
 UNDER_WAY, ARRIVED, LOST, AT_A_CREASE, PAUSED = range(5)
 #: The columns of `progress`. The step is the next to try, and the limit a time that is known to be
 #: past a crease or a boundary. The slack multiplies the tolerance. The cuts are the steps that

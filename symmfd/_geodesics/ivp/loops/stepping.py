@@ -33,7 +33,7 @@ from symmfd._geodesics.ivp.loops.signatures import (
 )
 
 _ROUGHEST_TOLERANCE = 1e-7
-# Steps this short come of rounding, which no step gets under. 120 of them cost a digit.
+# Steps this short are caused by rounding. Each loosens the tolerance, by a digit in 120 steps.
 _SHORT_STEP, _MORE_SLACK = 1e-5, 10 ** (1 / 120)
 _SHORTEST_STEP = 1e-15
 # A change of speed within one step that only a jump in the metric explains.

@@ -10,9 +10,10 @@ import numpy as np
 from symmfd._base.arrays import Floats, Ints
 
 _RESTARTS, _STEPS = 10, 120
-# In variances of the wanted distances.
+# The range of temperatures, in units of the variance of the wanted distances.
 _HOTTEST, _COLDEST = 0.3, 1e-3
-# Of the old chances, kept in a step. All points move at once, and would swing to and fro.
+# The share of the old probabilities that a step keeps. Without it, updating all points at once
+# oscillates.
 _DAMPING = 0.3
 _SOFTENING = 0.3
 
@@ -21,7 +22,8 @@ def annealed(lengths: Floats, wanted: Floats, count: int, rng: np.random.Generat
     """Return the `count` best of several assignments, each a site for every row of `wanted`."""
     lengths = (lengths * np.sqrt(np.mean(wanted**2) / np.mean(lengths**2))).astype(np.float32)
     even = 1 - np.eye(len(wanted))
-    # Near pairs tell the small circles, and far ones the large. Neither does best always.
+    # Near pairs reveal the small circles, and far pairs the large ones, so both weightings are
+    # tried.
     weightings = even, even / (wanted + _SOFTENING * wanted.mean())
     tries = [_anneal(lengths, wanted, weightings[k % 2], rng) for k in range(_RESTARTS)]
 

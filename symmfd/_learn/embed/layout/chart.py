@@ -1,4 +1,4 @@
-"""What a layout needs to know of a manifold's coordinates: their middle, their scale, their end."""
+"""What a layout needs to know of a chart: its centre, its scale, and how far it is accurate."""
 
 from dataclasses import dataclass
 
@@ -57,7 +57,7 @@ def _parts(points: Floats) -> list[slice]:
 
 
 def _inverse_roots(metrics: Floats) -> Floats:
-    """Where the metric is infinite or zero, as on some boundaries, the coordinate axes stand in."""
+    """g^(-1/2) for each metric; the identity where that is infinite or zero."""
     usable = np.asarray(np.isfinite(metrics).all(axis=(1, 2)) & metrics.any(axis=(1, 2)))
     values, axes = np.linalg.eigh(
         np.where(usable[:, None, None], metrics, np.eye(metrics.shape[1]))

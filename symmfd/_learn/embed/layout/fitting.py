@@ -45,7 +45,7 @@ class Effort:
     share_of_reach: float = 1.0
 
     def tolerance_for(self, targets: Targets) -> float:
-        """By default looser on a sample of the pairs, whose last digits are those of the sample."""
+        """The given tolerance, or a default that is looser where pairs are only sampled."""
         if self.tolerance is not None:
             return self.tolerance
         return 1e-5 if targets.has_every_pair else 3e-4
@@ -63,7 +63,7 @@ class Layout:
     n_unsolved: int = 0
 
     def in_units_of(self, parameters: Parameters | None) -> "Layout":
-        """With a scale of 1, if the learned parameters can take its place."""
+        """The same layout with a scale of 1, if the learned parameters can absorb the scale."""
         scaled = None if parameters is None else parameters.rescaled(self.manifold, 1 / self.scale)
         return self if scaled is None else replace(self, manifold=scaled, scale=1.0)
 
@@ -225,7 +225,7 @@ class _Problem:
         return best
 
     def _classical(self) -> Floats:
-        """With a jitter: two points at the same place have no direction in which to part."""
+        """Classical MDS, with a jitter: coincident points have no gradient to part them."""
         points = classical(self.targets, self.manifold.dim, self.rng)
         return points + _JITTER * self.rng.standard_normal(points.shape)
 

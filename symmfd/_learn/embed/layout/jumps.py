@@ -51,6 +51,6 @@ def jumped(
 
 
 def nudged(manifold: Manifold, points: Floats, size: float, rng: np.random.Generator) -> Floats:
-    """Move points by a trace of `size`: two at one place have no direction in which to part."""
+    """Move points at random by a tiny share of `size`, since coincident points have no gradient."""
     steps = frames_at(manifold, points).apply(_NUDGE * size * rng.standard_normal(points.shape))
     return stepped(manifold, points, steps)[0]

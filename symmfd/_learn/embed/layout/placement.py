@@ -29,10 +29,11 @@ def place(
     is_relative: bool,
     measuring: Distances,
 ) -> Floats:
-    """Return points at about the `wanted` distances from those of `layout`; NaN is no wish.
+    """Return new points at about the `wanted` distances from those of `layout`; NaN is unknown.
 
     Each is fitted to the landmarks and to the points nearest to it. A row that wants distance 0
-    from exactly one point is that point. If `is_relative`, an error counts as a share of its wish.
+    from exactly one point is that point. If `is_relative`, each error is divided by its wanted
+    distance.
     """
     is_zero = wanted == 0
     points = layout[is_zero.argmax(axis=1)]
@@ -59,7 +60,7 @@ class _Layout(NamedTuple):
 
 
 @dataclass(frozen=True)
-class _Wishes:
+class _Anchors:
     """For each new point its anchors, (n, m, dim), the distances wanted, and which count."""
 
     anchors: Floats
@@ -68,8 +69,8 @@ class _Wishes:
     #: What each error is multiplied by.
     factors: Floats
 
-    def __getitem__(self, rows: Ints) -> "_Wishes":
-        return _Wishes(
+    def __getitem__(self, rows: Ints) -> "_Anchors":
+        return _Anchors(
             self.anchors[rows], self.distances[rows], self.counted[rows], self.factors[rows]
         )
 
@@ -89,19 +90,19 @@ def _best_place(shared: _Layout, wanted: Floats) -> Floats:
         typical = np.where(distances > 0, distances, np.inf).min(axis=1, keepdims=True)
         np.divide(typical, distances, out=factors, where=distances > 0)
         factors /= np.sqrt(np.mean(factors**2, axis=1, keepdims=True))
-    wishes = _Wishes(layout[columns], distances, counted, factors)
-    ends = [_settle(manifold, wishes, layout[start], measuring) for start in nearest.T[:_STARTS]]
+    anchored = _Anchors(layout[columns], distances, counted, factors)
+    ends = [_settle(manifold, anchored, layout[start], measuring) for start in nearest.T[:_STARTS]]
     points, residuals = map(np.array, zip(*ends, strict=True))
     return points[residuals.argmin(axis=0), np.arange(len(wanted))]
 
 
 def _settle(
-    manifold: Manifold, wishes: _Wishes, points: Floats, measuring: Distances
+    manifold: Manifold, anchored: _Anchors, points: Floats, measuring: Distances
 ) -> tuple[Floats, Floats]:
     """Levenberg–Marquardt with a damping for each point. Return the points and their residuals."""
-    excess, slopes = _measure(manifold, wishes, points, measuring)
+    excess, slopes = _measure(manifold, anchored, points, measuring)
     residuals = np.sum(excess**2, axis=1)
-    damping = np.maximum(wishes.counted.sum(axis=1), 1) / 4
+    damping = np.maximum(anchored.counted.sum(axis=1), 1) / 4
     going = np.arange(len(points))
     for _ in range(_MOST_STEPS):
         bases = frames_at(manifold, points[going]).bases
@@ -110,7 +111,7 @@ def _settle(
         normal = across @ in_frames + damping[going, None, None] * np.eye(manifold.dim)
         steps = -np.linalg.solve(normal, across @ excess[going, :, None])
         trial = stepped(manifold, points[going], (bases @ steps)[..., 0])[0]
-        new_excess, new_slopes = _measure(manifold, wishes[going], trial, measuring)
+        new_excess, new_slopes = _measure(manifold, anchored[going], trial, measuring)
         gains = residuals[going] - np.sum(new_excess**2, axis=1)
         is_better = gains > 0
         moved = going[is_better]
@@ -124,14 +125,16 @@ def _settle(
 
 
 def _measure(
-    manifold: Manifold, wishes: _Wishes, points: Floats, measuring: Distances
+    manifold: Manifold, anchored: _Anchors, points: Floats, measuring: Distances
 ) -> tuple[Floats, Floats]:
-    """Return ρ − δ for each wish, and its gradient. A pair with no path counts as of length 0."""
-    rows, _ = np.nonzero(wishes.counted)
+    """Return each residual ρ − δ, and its gradient. A pair with no path counts as of length 0."""
+    rows, _ = np.nonzero(anchored.counted)
     track = tracker_for(manifold, measuring)
-    found = track(internals(manifold).geometry, points[rows], wishes.anchors[wishes.counted])
+    found = track(internals(manifold).geometry, points[rows], anchored.anchors[anchored.counted])
     lengths, gradients = found.length, found.gradient[:, 0]
-    excess, slopes = np.zeros_like(wishes.distances), np.zeros_like(wishes.anchors)
-    excess[wishes.counted] = np.nan_to_num(lengths, posinf=0) - wishes.distances[wishes.counted]
-    slopes[wishes.counted] = np.nan_to_num(gradients, posinf=0, neginf=0)
-    return excess * wishes.factors, slopes * wishes.factors[..., None]
+    excess, slopes = np.zeros_like(anchored.distances), np.zeros_like(anchored.anchors)
+    excess[anchored.counted] = (
+        np.nan_to_num(lengths, posinf=0) - anchored.distances[anchored.counted]
+    )
+    slopes[anchored.counted] = np.nan_to_num(gradients, posinf=0, neginf=0)
+    return excess * anchored.factors, slopes * anchored.factors[..., None]

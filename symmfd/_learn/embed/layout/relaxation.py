@@ -1,4 +1,4 @@
-"""Move all the points downhill on the stress, by L-BFGS in frames that the metric makes square.
+"""Minimise the stress by L-BFGS, in orthonormal frames of the metric.
 
 In coordinates the problem can be as badly scaled as the chart: on the hyperboloid a unit step
 outwards changes a coordinate by the coordinate's own size. In frames, with each point weighted by
@@ -17,7 +17,8 @@ from symmfd._learn.embed.layout.stress import Fit, Stress
 from symmfd._learn.lbfgs import LBFGS
 from symmfd._manifold.manifold import Manifold, internals
 
-# Of the layout's diameter, for any one point. A long trial step can take the solver very long.
+# No point moves by more than this share of the layout's diameter. A long trial step is slow to
+# solve.
 _LONGEST_MOVE = 0.25
 _LONGEST_CHANGE_OF_PARAMETERS = 0.5
 _CALM_STEPS = 3
@@ -92,7 +93,8 @@ class _Layout:
             self._frames, self._steps_in_frames = frames_at(self._manifold, fit.points), 0
         slope = self._weights * self._frames.apply(fit.gradient)
         if internals(self._manifold).domain.boundaries:
-            # Keep, of the slope at a point that a boundary holds back, the part it can follow.
+            # Project the gradient of each point on a boundary onto the directions that it can move
+            # in.
             allowed = -2 * self._move(fit, -slope * fit.scale**2 / 2)[1] / fit.scale**2
             leads_down = np.einsum("ij,ij->i", allowed, slope) > 0
             slope = np.where(leads_down[:, None], allowed, 0.0)

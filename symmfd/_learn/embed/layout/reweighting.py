@@ -18,7 +18,7 @@ from symmfd._learn.embed.layout.targets import Targets
 from symmfd._learn.parameters import Parameters
 from symmfd._manifold.manifold import internals
 
-# Each round counts relative errors below its figure as equal to it.
+# For each round, a floor on the relative errors in the weights.
 _FLOORS = np.geomspace(0.1, 1e-4, 8)
 _TOLERANCE = 1e-4
 

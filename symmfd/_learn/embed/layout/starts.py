@@ -14,7 +14,8 @@ from symmfd._learn.embed.layout.budget import budget_of
 from symmfd._learn.embed.layout.targets import Targets
 from symmfd._manifold.manifold import Manifold, internals
 
-#: In more, a sample of sites is too thin, and points can get past each other anyway.
+#: Starts on sampled sites are used up to this dimension. Beyond it a sample is too sparse, and
+#: points can pass each other anyway.
 MOST_DIMENSIONS_FOR_SITES = 4
 
 _SOLVED_EXACTLY = 150
@@ -49,7 +50,7 @@ def classical(targets: Targets, dim: int, rng: np.random.Generator) -> Floats:
 
 
 def _leading_axes(matrix: Floats, count: int, rng: np.random.Generator) -> tuple[Floats, Floats]:
-    """The largest eigenvalues, first to last. ARPACK would restart from a seed that is not ours."""
+    """The leading eigenvalues and eigenvectors. ARPACK is avoided, since it restarts unseeded."""
     size, width = len(matrix), 2 * count + _OVERSAMPLING
     if size <= max(_SOLVED_EXACTLY, 3 * width):
         values, axes = linalg.eigh(matrix, subset_by_index=[size - count, size - 1], driver="evx")

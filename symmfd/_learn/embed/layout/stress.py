@@ -53,11 +53,11 @@ class Stress(Protocol):
         """`u` has an entry for each of `parameters`, and must give a manifold."""
 
     def search_afresh(self) -> bool:
-        """Forget the paths that were being followed. Tell whether there were any."""
+        """Drop the warm starts, so that the next call searches. Returns whether there were any."""
 
 
 class FlatStress:
-    """Over every pair in Euclidean space, where the scale is 1 and BLAS does the sums."""
+    """The stress over every pair in Euclidean space, with a scale of 1, by matrix products."""
 
     parameters: Parameters | None = None
 
@@ -95,12 +95,12 @@ class FlatStress:
 
 
 def _jobs(parts: Sized, n_jobs: int | None) -> int | None:
-    """Starting threads costs more than a few blocks do."""
+    """How many threads to use. For a few blocks, starting them costs more than it saves."""
     return n_jobs if len(parts) >= _BLOCKS_WORTH_THREADS else 1
 
 
 class PairStress:
-    """Over a list of pairs on any manifold. A pair with no path counts as of length zero.
+    """The stress over a list of pairs on any manifold. A pair with no path has length zero.
 
     `scales` bounds s. The points that are `fixed` get no gradient.
     """

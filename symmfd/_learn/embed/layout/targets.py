@@ -85,7 +85,7 @@ def nearest_share(n_partners: int) -> int:
 
 
 def choose_landmarks(n_points: int, rng: np.random.Generator, count: int | None = None) -> Ints:
-    """At random, so that the stress over their pairs estimates the stress over all."""
+    """Choose at random, so that the stress over their pairs estimates the stress over all."""
     if count is None:
         count = int(np.clip(_MOST_ENTRIES_IN_ROWS // n_points, *_LANDMARKS))
     return np.sort(rng.permutation(n_points)[:count])

@@ -7,7 +7,7 @@ import numpy as np
 
 from symmfd._base.arrays import Floats, Ints
 
-#: How much of their averages a point's gradient, and its square, keep in a step.
+#: Adam's decay rates, for the mean of a point's gradient and of its square.
 MOMENTUM = 0.95
 
 
@@ -20,7 +20,7 @@ class Measured(NamedTuple):
 
 
 class Placement(Protocol):
-    """Points on some space, with the gradient that has gathered since the last step."""
+    """Points on some space, with the gradient that has accumulated since the last step."""
 
     #: Whether a distance is so cheap that every step may have new pairs.
     is_quick: bool
@@ -29,7 +29,7 @@ class Placement(Protocol):
         """From each source to each of some points: (sources, points). Only the latter will move."""
 
     def between(self, first: Ints, second: Ints) -> Measured:
-        """Of listed pairs. While `first` is the same array, so must the pairs be."""
+        """The lengths of listed pairs. The same array `first` must mean the same pairs."""
 
     def lengths(self, sources: Ints) -> np.ndarray:
         """From each source to every point, with no gradient."""

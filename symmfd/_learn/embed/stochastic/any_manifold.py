@@ -15,7 +15,7 @@ from symmfd._learn.parameters import Parameters
 from symmfd._manifold.manifold import Manifold, internals
 from symmfd._manifold.tracking import Tracker
 
-# New frames, and new parameters, each cost as much as a step's distances.
+# Frames and parameters are updated once in this many steps, since each costs as much as a step.
 _STEPS_IN_A_ROUND = 3
 _STEPS_BETWEEN_SEARCHES = 21
 # Where a frame's axes differ by this factor, its point has few digits left to move with.
@@ -112,7 +112,7 @@ class AnyManifold:
     def _measure(
         self, track: Tracker, first: Floats, second: Floats
     ) -> tuple[Floats, Callable[[np.ndarray], tuple[Floats, Floats]]]:
-        """A pair with no path counts as of length 0, and pulls on nothing."""
+        """Lengths with gradients. A pair with no path has length 0 and no gradient."""
         found = track(internals(self.manifold).geometry, first, second)
         lengths = np.nan_to_num(found.length / self.scale, posinf=0)
 

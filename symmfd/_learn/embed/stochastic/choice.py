@@ -16,7 +16,7 @@ _ROUNDS = ((Schedule(400, 32), 1200, 5), (Schedule(1500, 48), 5000, 1))
 _FINAL = Schedule(10_000, 48)
 # Many points gain more from further partners in a step than from further steps.
 _POINTS_PER_PARTNER, _MOST_PARTNERS = 40, 128
-# The ranking is met long before the distortion stops falling.
+# The ranking loss converges in this share of the steps that the distortion needs.
 _RANKING_SHARE = 0.3
 # For each further factor a loss counts this much more, so that a tie goes to the simpler space.
 _COST_OF_A_FACTOR = 0.005

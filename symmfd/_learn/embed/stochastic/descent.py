@@ -14,8 +14,8 @@ LOSSES = ("stress", "distortion", "ranking")
 
 # The first steps' length: in mean dissimilarities, and for the ranking in those to the nearest.
 _STEP, _RANKING_STEP = 0.15, 0.5
-# How far the log of a weight or a scale could go in a whole descent, twice over. Curvature that
-# comes quickly locks the points into their first order.
+# Bounds on how fast the logarithm of a weight or a scale changes: in a whole descent, and in one
+# step. Curvature that grows quickly locks the points into their first order.
 _GROWTH, _FASTEST_GROWTH = 24.0, 0.05
 _WARM_UP = 20
 # A descent on the ranking begins on the distortion, for this share of its steps.
@@ -27,8 +27,8 @@ class Schedule:
     n_steps: int
     #: The partners of each point in a step.
     n_sources: int
-    #: Below 1 for a start that is already good.
-    boldness: float = 1.0
+    #: Multiplies the step length. It is below 1 for a start that is already good.
+    step_scale: float = 1.0
 
     def scaled(self, share: float) -> "Schedule":
         return replace(self, n_steps=max(2, round(share * self.n_steps)))
@@ -44,13 +44,13 @@ def descend(
 ) -> PairLoss | RankingLoss:
     """Move the points. Return the loss, for its `value`."""
     by_pairs = PairLoss(known, loss != "stress", schedule.n_sources, rng)
-    n_steps, boldness = schedule.n_steps, schedule.boldness
+    n_steps, step_scale = schedule.n_steps, schedule.step_scale
     n_first = round(_BEFORE_RANKING * n_steps) if loss == "ranking" else n_steps
-    _run(placement, by_pairs, n_first, boldness * _STEP, boldness, advance)
+    _run(placement, by_pairs, n_first, step_scale * _STEP, step_scale, advance)
     if loss != "ranking":
         return by_pairs
     ranking = RankingLoss(known, rng)
-    length = boldness * _RANKING_STEP * ranking.spacing
+    length = step_scale * _RANKING_STEP * ranking.spacing
     _run(placement, ranking, n_steps - n_first, length, 0.1, advance)
     return ranking
 
@@ -60,11 +60,11 @@ def _run(
     loss: PairLoss | RankingLoss,
     n_steps: int,
     length: float,
-    boldness: float,
+    step_scale: float,
     advance: Callable[[int], None],
 ) -> None:
     for step in range(n_steps):
         loss.pull(placement, step / n_steps)
         share = min(1, (step + 1) / _WARM_UP) * (1 - step / n_steps)
-        placement.step(share * length, share * boldness * min(_GROWTH / n_steps, _FASTEST_GROWTH))
+        placement.step(share * length, share * step_scale * min(_GROWTH / n_steps, _FASTEST_GROWTH))
         advance(1)

@@ -20,7 +20,8 @@ from symmfd._manifold.manifold import Manifold, internals
 _IN_FLAT_SPACE = Schedule(3000, 48)
 _BY_FORMULA = Schedule(1500, 32)
 _BY_SOLVER = Schedule(300, 0)
-# After a layout by the stress, whose order round a hole or a circle must not be shaken out.
+# The step scale after a layout by the stress. Larger steps would undo its order round a hole or a
+# circle.
 _CAREFUL = 0.3
 _FIRST_RADIUS = 1 / 3
 # Fewer points than this settle in fewer steps.
@@ -81,7 +82,7 @@ def _start(
     schedule, largest = _BY_FORMULA if is_quick else _BY_SOLVER, 2 * chart.reach / known.rows.max()
     if start is not None:
         points, scale = start.points, start.scale * known.unit
-        schedule = replace(schedule, boldness=_CAREFUL)
+        schedule = replace(schedule, step_scale=_CAREFUL)
     else:
         flat = known.flat[:, : known.dim]
         scale = _FIRST_RADIUS * chart.radius / np.sqrt(np.mean(np.sum(flat**2, axis=1)))
@@ -91,13 +92,13 @@ def _start(
 
 
 def _share(effort: Effort, known: Known) -> float:
-    """Of a schedule's steps."""
+    """The share of a schedule's steps to take."""
     by_size = np.clip(np.sqrt(known.n_points / _FULL_EFFORT_POINTS), _LEAST_EFFORT, 1)
     return float(by_size * effort.max_steps / Effort.max_steps)
 
 
 def _stretch(placement: Placement, known: Known, loss: str) -> float:
-    """Lengths over dissimilarities. A ranking leaves that open, so least squares settle it."""
+    """The ratio of lengths to dissimilarities. For a ranking, least squares set it."""
     if loss != "ranking":
         return 1.0
     pairs = known.pairs[:: 1 + len(known.pairs) // _PAIRS_FOR_THE_SCALE]

@@ -19,7 +19,7 @@ _JITTER = 1e-3
 
 @dataclass(frozen=True)
 class Known:
-    """In units of the mean dissimilarity."""
+    """The known dissimilarities, in units of their mean."""
 
     #: From each of `sources` to every point, in single precision. 0 where `weights` is.
     rows: np.ndarray

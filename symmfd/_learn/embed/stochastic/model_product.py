@@ -104,7 +104,8 @@ class ModelProduct:
         for k, (factor, axes) in enumerate(zip(factors, candidate.axes(), strict=True)):
             vectors = np.ascontiguousarray(flat[:, axes].T)
             if factor.sign:
-                # Nearly flat at first: points pass each other with ease, as later they cannot.
+                # Start nearly flat, since points pass each other easily only while curvature is
+                # small.
                 self._weights[k] = np.sqrt(np.mean(np.sum(vectors**2, axis=0)))
                 if len(axes) > factor.dim:
                     vectors /= np.linalg.norm(vectors, axis=0)

@@ -13,7 +13,7 @@ _PAIRS_IN_CACHE = 2**15
 # The distortion's corner is rounded off within this relative error, at the start and at the end.
 _ROUNDING = 0.1, 0.003
 _SCORED_PAIRS = 2_000_000
-# Where fewer of the pairs than this are known, a row has too little to tell.
+# If less than this share of the pairs is known, steps use the list of pairs and not whole rows.
 _SPARSE = 0.1
 
 

@@ -1,7 +1,7 @@
 """The ranking loss: each point's nearest should come first, and in their order.
 
-For a point i and one of its nearest, j, it is -log of j's share of exp(-ρ(i, ·)/τ) among j and
-the points that should come after j. Of those only the negatives count: the few now closest to i.
+For a point i and one of its nearest, j, it is -log of j's share of exp(-ρ(i, ·)/τ) among j and the
+points that should come after j. Of those, only the hard negatives count: the few now closest to i.
 """
 
 import numpy as np
