@@ -282,7 +282,7 @@ def _pool_for(problem: Problem, pairs: int, routes: int, paths: Paths) -> Pool:
     pool: Pool | None = last.pop(key, None)
     if pool is None or (pool.sizes < needed).any():
         # Room for the rounds to come. Most of it is never touched.
-        pool = Pool(problem, np.maximum(needed * [2, 2, 2, 6, 4], pool.sizes if pool else 0))
+        pool = Pool(problem, np.maximum(needed * [2, 2, 2, 4, 4], pool.sizes if pool else 0))
     last[key] = pool
     while (
         len(last) > _POOLS_KEPT or sum(p.job.coefficients.size for p in last.values()) > _MOST_KEPT
