@@ -53,7 +53,7 @@ class Plan:
         """
         space = self.space
         searches = not self.search.is_needless or space.domain.constrained
-        problem = replace(problem, space=space, find_modes=searches and space.dim == 2)
+        problem = replace(problem, space=space, tries_both_sides=searches and space.dim == 2)
         if self._is_a_flat_torus:
             return self._by_nearest_images(problem, best, pairs, rows)
         if self._terrain.is_rugged:
@@ -77,18 +77,20 @@ class Plan:
             minima = np.bincount(owners[is_new], minlength=len(best))
             minima *= has_many & ~first.on_boundary
         moves = self._moves(problem, first, pairs, rows, coverage, minima)
-        best, is_unfinished = restarted(problem, first, moves)
+        best, is_unsearched = restarted(problem, first, moves)
         # If a restart beat the best of very many local minima, others may have been missed too.
         is_beaten = best.length + best.error < first.length - first.error
-        is_unfinished |= is_beaten & (minima > TOO_MANY_MINIMA)
-        return Searched(best, is_unfinished | (coverage == UNRESOLVED), has_no_route)
+        is_unsearched |= is_beaten & (minima > TOO_MANY_MINIMA)
+        return Searched(best, is_unsearched | (coverage == UNRESOLVED), has_no_route)
 
     def _by_nearest_images(
         self, problem: Problem, best: Incumbents, pairs: Pairs, rows: Ints
     ) -> Searched:
         """On a flat torus the shortest path is the chord to the nearest point of a lattice."""
         chords, is_certain = self._images.chords(pairs, rows)
-        found = Searched.complete(refine(replace(problem, find_modes=False), best, chords).best)
+        found = Searched.complete(
+            refine(replace(problem, tries_both_sides=False), best, chords).best
+        )
         found.is_unsearched[rows] = ~is_certain
         return found
 
@@ -98,7 +100,7 @@ class Plan:
         """Refine the routes of `TerrainSearch`. Also returns the rows that it could not settle."""
         with until(problem.effort.deadline):
             routes, is_certain = self._terrain.routes(pairs, rows, problem.rtol)
-        problem = replace(problem, find_modes=problem.rtol < TIGHT, are_distinct=True)
+        problem = replace(problem, tries_both_sides=problem.rtol < TIGHT, are_distinct=True)
         return refine(problem, best, routes).best, rows[~is_certain]
 
     def _refined(self, problem: Problem, best: Incumbents, routes: Routes) -> tuple[Outcome, Ints]:
@@ -117,7 +119,11 @@ class Plan:
         coverage: Ints,
         minima: Ints,
     ) -> list[Move]:
-        """The moves that apply. `minima` counts the other local minima of each long 2-d pair."""
+        """The moves that apply to these rows.
+
+        For a pair on a surface that has many long routes, `minima` counts the local minima that
+        they led to besides the best. For any other pair it is 0.
+        """
         space, moves = self.space, []
         if self._landmarks is not None:
             moves.append(Move(partial(self._landmarks.propose, pairs), rows, uses_the_path=False))
@@ -127,8 +133,9 @@ class Plan:
             moves.append(Move(partial(head_waves, space), rows))
         if space.dim > 2 and len(space.domain.periodic):
             moves.append(Move(self._images, rows))
-        # Among creases no route is dropped early, so more minima are counted for the same choices.
-        fewest = MANY_ROUTES if problem.constrained().is_sliding else SEVERAL_MINIMA
+        # Among creases every route is refined to its end, so each of `MANY_ROUTES` shows its own
+        # minimum.
+        fewest = MANY_ROUTES if problem.with_constraints().is_sliding else SEVERAL_MINIMA
         # A pair that did not converge is flagged already, and its parts would be as slow to fail.
         has_many = (minima >= fewest) & (best.error <= problem.rtol * best.length)
         if has_many.any():
@@ -150,7 +157,7 @@ class Plan:
     @cached_property
     def is_smooth(self) -> bool:
         """Whether plain Newton steps from a smooth start are all that refinement needs."""
-        problem = Problem(self.space, 1.0).constrained()
+        problem = Problem(self.space, 1.0).with_constraints()
         return not (
             problem.has_marks or has_sharp_ridge(self.space) or uses_truncated_newton(problem)
         )

@@ -25,11 +25,15 @@ class SinglePairSolver:
         plan, domain = self._plan, self._plan.space.domain
         if not plan.is_smooth:
             return None
-        is_usual = plan.search.is_needless or plan.regions.holds(a, b)
-        if plan.search.is_needless if is_usual else plan.regions.sort(a[None], b[None])[1][0]:
+        fits_sample_box = plan.search.is_needless or plan.regions.holds(a, b)
+        if (
+            plan.search.is_needless
+            if fits_sample_box
+            else plan.regions.sort(a[None], b[None])[1][0]
+        ):
             step = domain.difference(a, b) if len(domain.periodic) else b - a
             return self._refinement(rtol).from_chord(a, step)
-        routes = plan.search.single(a, b) if is_usual and plan.needs_only_a_roadmap else None
+        routes = plan.search.single(a, b) if fits_sample_box and plan.needs_only_a_roadmap else None
         if routes is None or has_many_routes(routes, 1)[0]:
             return None
         return self._refinement(rtol).from_routes(routes)
@@ -40,7 +44,7 @@ class SinglePairSolver:
         if rtol not in kept:
             kept.clear()
             space = self._plan.space
-            find_modes = not self._plan.search.is_needless and space.dim == 2
-            problem = Problem(space, rtol, poles=self._poles, find_modes=find_modes)
+            tries_both_sides = not self._plan.search.is_needless and space.dim == 2
+            problem = Problem(space, rtol, poles=self._poles, tries_both_sides=tries_both_sides)
             kept[rtol] = SingleRefinement(problem)
         return kept[rtol]

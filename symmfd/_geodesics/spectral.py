@@ -1,4 +1,7 @@
-"""The general solver: search for routes, refine each by Newton's method, keep the shortest."""
+"""The general solver: search for routes, refine each by Newton's method, keep the shortest.
+
+It is a spectral element method: a path is a chain of polynomials of high degree.
+"""
 
 from __future__ import annotations
 
@@ -61,7 +64,7 @@ class Spectral:
         with np.errstate(invalid="ignore", over="ignore", divide="ignore"):
             if isinstance(previous, SpectralCurves):
                 warm_starts = previous.moved_to(pairs, best.length > 0)
-                best = attempt(problem.constrained(), best, warm_starts).best
+                best = attempt(problem.with_constraints(), best, warm_starts).best
             found = self._within_effort(problem, best, pairs)
             best, at_poles = finished_at_poles(problem, found.best, pairs)
             error, status = verdict(self._space, pairs, replace(found, best=best), rtol)
@@ -95,10 +98,12 @@ class Spectral:
             return self._search(problem, Searched.before(best, is_open), pairs, is_open)
         local = self._from_chords(problem, best, pairs, np.flatnonzero(is_open))
         if effort.is_late or not effort.search:
+            # The chord's geodesic is the answer. Only a pair whose chord is blocked is searched.
             is_open &= ~(self.needs_no_search & local.has_path & ~local.on_boundary)
             is_blocked = is_open & ~local.has_path
             return self._search(problem, Searched.before(local, is_open), pairs, is_blocked)
-        # The chords' geodesics count only if time runs out, so a generous limit changes no answer.
+        # The search starts afresh, so that a generous limit changes no answer. Only if time runs
+        # out are the chords' geodesics merged in, and for that their paths must stay in `stores`.
         best = replace(best, stores=local.stores)
         found = self._search(problem, Searched.before(best, is_open), pairs, is_open)
         if effort.is_late:
@@ -132,10 +137,10 @@ class Spectral:
         if self.needs_no_search and self._plan.is_smooth:
             yield None, rows
             return
-        is_usual, is_short, boxes = self._plan.regions.sort(pairs.a[rows], pairs.b[rows])
-        groups: list[tuple[Plan | None, Mask]] = [(self._plan, is_usual), (None, is_short)]
+        fits_sample_box, is_short, boxes = self._plan.regions.sort(pairs.a[rows], pairs.b[rows])
+        groups: list[tuple[Plan | None, Mask]] = [(self._plan, fits_sample_box), (None, is_short)]
         yield from ((plan, rows[own]) for plan, own in groups if own.any())
-        if len(rest := rows[~is_usual & ~is_short]):
+        if len(rest := rows[~fits_sample_box & ~is_short]):
             distinct, numbers = np.unique(boxes.reshape(len(rest), -1), axis=0, return_inverse=True)
             for number, box in enumerate(distinct):
                 yield self._plan_in(tuple(box.tolist())), rest[numbers.ravel() == number]

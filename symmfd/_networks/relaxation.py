@@ -7,10 +7,12 @@ that is the preconditioner, so the number of steps hardly grows with the number 
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from symmfd._base.arrays import Floats
+from symmfd._geodesics.search.relaxation import dots, two_loop
 from symmfd._geodesics.solution import Effort
 from symmfd._networks.space import NetworkSpace
 
@@ -54,37 +56,30 @@ def relaxed(
         if not len(rows) or effort.is_late:
             break
         inner, slopes = lines[rows, 1:-1], gradient[rows, 1:-1]
-        is_held = ((inner <= domain.lower) & (slopes > 0)) | (
+        is_on_a_bound = ((inner <= domain.lower) & (slopes > 0)) | (
             (inner >= domain.upper) & (slopes < 0)
         )
         steps = np.diff(lines[rows], axis=1)
         stiffness = squares[rows] / (((steps @ metric) * steps).sum(axis=2) + 1e-300)
         stiffness = np.maximum(stiffness, _SOFTEST * stiffness.mean(axis=1, keepdims=True) + 1e-300)
 
-        # The two loops of L-BFGS. A pair that is not stored is all zeros.
-        pulls, own = slopes * ~is_held, list(zip(moves[:, rows], changes[:, rows], strict=True))
-        weights = [1 / np.maximum(_dot(*pair), 1e-300) for pair in own]
-        shares = []
-        for (move, change), weight in zip(own, weights, strict=True):
-            shares.append(weight * _dot(move, pulls))
-            pulls = pulls - shares[-1] * change
-        direction = scales[rows, None, None] * _smoothed(pulls @ inverse, stiffness)
-        for (move, change), weight, share in zip(
-            own[::-1], weights[::-1], shares[::-1], strict=True
-        ):
-            direction += (share - weight * _dot(change, direction)) * move
+        # An entry that is not yet stored is all zeros.
+        stored = zip(moves[::-1, rows], changes[::-1, rows], strict=True)
+        history = [(s, y, 1 / np.maximum(dots(s, y), 1e-300)) for s, y in stored]
+        precondition = partial(_preconditioned, inverse, stiffness / scales[rows, None])
+        direction = two_loop(slopes * ~is_on_a_bound, history, precondition)
 
         trial = lines[rows]
-        trial[:, 1:-1] -= rates[rows, None, None] * direction * ~is_held
+        trial[:, 1:-1] -= rates[rows, None, None] * direction * ~is_on_a_bound
         trial = trial.clip(domain.lower, domain.upper)
         new_squares, new_gradient = space.network.chords_and_gradient(trial)
         new = new_squares.sum(axis=1) + 0 * new_gradient.sum(axis=(1, 2))
         move, change = trial[:, 1:-1] - inner, new_gradient[:, 1:-1] - slopes
-        is_better, curvature = new < energies[0, rows], _dot(move, change)[:, 0, 0]
+        is_better, curvature = new < energies[0, rows], dots(move, change)
         learned = rows[is_learned := is_better & (curvature > 0)]
         for memory, latest in (moves, move), (changes, change):
             memory[1:, learned], memory[0, learned] = memory[:-1, learned], latest[is_learned]
-        softened = _dot(change, _smoothed(change @ inverse, stiffness))[:, 0, 0]
+        softened = dots(change, _preconditioned(inverse, stiffness, change))
         scales[learned] = curvature[is_learned] / softened[is_learned]
         rates[rows] = np.where(
             is_better, np.minimum(3 * rates[rows], 1), _BACKING_OFF * rates[rows]
@@ -103,16 +98,14 @@ def relaxed(
     return Relaxed(lines, squares, gradient, unfinished)
 
 
-def _dot(first: Floats, second: Floats) -> Floats:
-    return np.asarray(np.einsum("nvi,nvi->n", first, second)[:, None, None])
-
-
-def _smoothed(forces: Floats, stiffness: Floats) -> Floats:
+def _preconditioned(inverse: Floats, stiffness: Floats, forces: Floats) -> Floats:
     """How the inner vertices of a chain of springs with fixed ends move under these forces."""
-    tensions = np.pad(-forces.cumsum(axis=1), [(0, 0), (1, 0), (0, 0)])
-    ease = 0.5 / stiffness[:, :, None]
-    tensions -= (ease * tensions).sum(axis=1, keepdims=True) / ease.sum(axis=1, keepdims=True)
-    return np.asarray((ease * tensions).cumsum(axis=1)[:, :-1])
+    tensions = np.pad(-(forces @ inverse).cumsum(axis=1), [(0, 0), (1, 0), (0, 0)])
+    compliance = 0.5 / stiffness[:, :, None]
+    tensions -= (compliance * tensions).sum(axis=1, keepdims=True) / compliance.sum(
+        axis=1, keepdims=True
+    )
+    return np.asarray((compliance * tensions).cumsum(axis=1)[:, :-1])
 
 
 def resampled(lines: Floats, lengths: Floats, segments: int) -> Floats:

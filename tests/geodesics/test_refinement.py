@@ -42,7 +42,7 @@ def refined(problem, paths, best=None):
     """All the paths are candidates of one pair."""
     candidates = Candidates(paths, np.zeros(len(paths), np.int64), np.arange(len(paths)))
     return attempt(
-        problem.constrained(), best or Incumbents.none(np.array([np.inf]), 2), candidates
+        problem.with_constraints(), best or Incumbents.none(np.array([np.inf]), 2), candidates
     )
 
 
@@ -70,7 +70,7 @@ def test_a_path_does_not_depend_on_those_that_share_its_register():
 
 @pytest.mark.parametrize("angle", [0.1, 2, 3.1])
 def test_the_second_variation_falls_to_zero_at_a_conjugate_point(angle):
-    found = solve(space_of("sphere"), chords([0, 0], [0, angle], 2), find_modes=True)
+    found = solve(space_of("sphere"), chords([0, 0], [0, angle], 2), tries_both_sides=True)
     stiffness = found.job.per_path[0, SECOND_VARIATION]
     assert stiffness == pytest.approx(1 - (angle / np.pi) ** 2, abs=0.02)
 
@@ -123,7 +123,9 @@ def test_the_regular_chart_at_a_pole_is_undone_by_folding():
 
 def test_a_sideways_push_leaves_a_geodesic_over_a_hilltop():
     problem, start = Problem(space_of("monge_patch"), 1e-8), chords([-2, 0], [2, 0], 4)
-    over, around = (refined(replace(problem, find_modes=k), start).best for k in (False, True))
+    over, around = (
+        refined(replace(problem, tries_both_sides=k), start).best for k in (False, True)
+    )
     assert around.length.item() < 0.9 * over.length.item()
 
 

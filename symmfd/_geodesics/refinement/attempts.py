@@ -27,7 +27,7 @@ _MOST_RELEASES = 12
 
 
 def attempt(problem: Problem, best: Incumbents, candidates: Candidates) -> Outcome:
-    """Refine smooth paths. The problem must be `constrained`."""
+    """Refine smooth paths. The problem must be `with_constraints`."""
     outline = problem.space.program.outline
     if not len(candidates):
         return Outcome(best, np.empty((0, 3)))

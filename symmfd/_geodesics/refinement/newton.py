@@ -37,7 +37,7 @@ class Problem:
     effort: Effort = FULL_EFFORT
     poles: Poles | None = None
     #: Whether a path near a conjugate point is retried on both sides. For surfaces only.
-    find_modes: bool = False
+    tries_both_sides: bool = False
     #: The gain that a Newton step predicts is assumed to be this share of the true one.
     strictness: float = 1.0
     has_walls: bool = False
@@ -56,7 +56,7 @@ class Problem:
         least, most = WALL_TOLERANCES
         return max(self.strictness * self.rtol / 4, ROUNDING), min(max(self.rtol, least), most)
 
-    def constrained(self) -> Problem:
+    def with_constraints(self) -> Problem:
         """With the walls and sliding breakpoints that the space's constraints and creases need."""
         outline = self.space.program.outline
         has_walls = self.has_walls or self.space.domain.constrained or outline.has_creases
@@ -104,7 +104,7 @@ class NewtonCall:
             "most_elements": most_elements,
             "most_steps": _MOST_STEPS_WITH_WALLS if problem.has_walls else _MOST_STEPS,
             "stop": np.array([RUN], np.int64),
-            "find_modes": problem.find_modes and not problem.is_sliding,
+            "find_modes": problem.tries_both_sides and not problem.is_sliding,
             "rule": rule_table(degree, nodes),
             "products": product_table(degree, nodes),
             "fine_rule": rule_table(degree, max(2 * degree + 1, 8)),

@@ -34,7 +34,8 @@ from symmfd._geometry.features import has_sharp_ridge, ridges
 from symmfd._geometry.paths import Paths
 from symmfd._geometry.space import Space
 
-# Taut routes of equal length are compared at this time, off centre so that mirror images differ.
+# Taut routes of equal length are compared this share of the way along. It is off centre, so that
+# mirror images differ.
 _COMPARED_AT = np.array([0.43])
 
 
@@ -67,7 +68,7 @@ def refine(
         return found
     lines = Candidates(routes.lines, routes.pairs, sum(map(len, best.lines)) + np.arange(count))
     found = replace(found, best=replace(best, lines=(*best.lines, routes.lines)))
-    problem = replace(problem, is_optional=not required).constrained()
+    problem = replace(problem, is_optional=not required).with_constraints()
 
     # No smooth start crosses a sharp ridge, so there every route goes straight to the retries.
     if not has_sharp_ridge(space):

@@ -39,8 +39,7 @@ class Proposal:
     routes: Routes | None = None
     starts: Paths | None = None
     required: bool = False
-    #: For each start that was not proposed because its local minimum, though new, is long: its
-    #: pair.
+    #: The pair of each start that led to a new local minimum, but was skipped as too long.
     passed_over: Ints = field(default_factory=_no_rows)
     #: The pairs for which the move could not try everything that it should.
     given_up: Ints = field(default_factory=_no_rows)
@@ -64,13 +63,13 @@ def restarted(problem: Problem, best: Incumbents, moves: Sequence[Move]) -> tupl
     if not moves:
         return best, np.zeros(count, bool)
     quiet, needed = np.zeros(count), np.ones(count)
-    is_new, is_open = np.ones((2, count), bool)
+    has_improved, is_open = np.ones((2, count), bool)
     given_up = np.zeros((len(moves), count), bool)
     for number in range(_MOST_ROUNDS):
         before, met, quiet = best.length, np.zeros(count), quiet + 1
         is_at_random = np.zeros(count, bool)
         for move, abandoned in zip(moves, given_up, strict=True):
-            is_due = is_open if move.is_random else is_new
+            is_due = is_open if move.is_random else has_improved
             is_due = is_due & (best.has_path if move.uses_the_path else number == 0)
             if not len(rows := move.rows[is_due[move.rows]]):
                 continue
@@ -85,13 +84,13 @@ def restarted(problem: Problem, best: Incumbents, moves: Sequence[Move]) -> tupl
             if (routes := proposal.routes) is not None:
                 outcome = refine(problem, best, routes, proposal.starts, required=proposal.required)
                 if move.is_random:
-                    tried, is_met = routes.pairs, minima.add(best, outcome, routes.pairs)
+                    tried, is_new = routes.pairs, minima.add(best, outcome, routes.pairs)
                     is_close = outcome.length < (1 + _CLOSE) * outcome.best.length[tried]
-                    new, quiet[tried[is_met & is_close]] = tried[is_met], 0
+                    new, quiet[tried[is_new & is_close]] = tried[is_new], 0
                 best = outcome.best
             met += _new_minima(count, tried, new, proposal.passed_over)
-        is_new = best.length < before * (1 - max(SAME_LENGTH, problem.rtol))
-        quiet[is_new] = 0
+        has_improved = best.length < before * (1 - max(SAME_LENGTH, problem.rtol))
+        quiet[has_improved] = 0
         needed = np.max([needed, 1 + met, _QUIET_ROUNDS * (is_at_random & (quiet == 0))], axis=0)
         is_open &= quiet < needed
         if not is_open.any():

@@ -68,9 +68,9 @@ class Regions:
             reach = np.maximum(reach, own)
         # A box that is far larger than the points' spread does not serve them either.
         is_near = (reach >= REACH**-2) & (reach <= REACH)
-        is_usual, is_short = is_near & (span >= _LEAST_SPAN), np.zeros(len(a), bool)
-        if not len(rows := np.flatnonzero(~is_usual)):
-            return is_usual, is_short, np.empty((0, 2, a.shape[1]))
+        fits_sample_box, is_short = is_near & (span >= _LEAST_SPAN), np.zeros(len(a), bool)
+        if not len(rows := np.flatnonzero(~fits_sample_box)):
+            return fits_sample_box, is_short, np.empty((0, 2, a.shape[1]))
         # The other boxes about the centre have sides of equal length in the metric.
         far = np.maximum(np.abs(a[rows] - self._middle), np.abs(b[rows] - self._middle))
         a, steps, even = a[rows], steps[rows], 1 / np.maximum(self._weights, 1e-300)
@@ -92,7 +92,7 @@ class Regions:
         boxes = middles[:, None] + sides[:, None] * np.array([[-0.5], [0.5]])
         domain = self._space.domain
         boxes = np.where(self._is_open, boxes.clip(domain.lower, domain.upper), domain.box)
-        return is_usual, is_short, boxes[~is_short[rows]]
+        return fits_sample_box, is_short, boxes[~is_short[rows]]
 
     def _neighbourhoods(self, a: Floats, steps: Floats) -> tuple[Floats, Floats]:
         """The middle of each chord, and the step along each axis that is as long as the chord."""

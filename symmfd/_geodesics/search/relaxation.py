@@ -23,6 +23,9 @@ _ARMIJO = 1e-3
 # No point is moved by more than this share of the polyline's length at once.
 _LONGEST_MOVE = 0.25
 
+#: Oldest first: a move, the change in the gradient, and one over their product, or 0 to skip it.
+History = list[tuple[Floats, Floats, Floats]]
+
 
 @dataclass(frozen=True)
 class Polylines:
@@ -122,12 +125,12 @@ def relaxed(
     origins, result, lengths = lines.origins, lines.steps.copy(), np.empty(len(lines))
     rows, count = np.arange(len(lines)), lines.steps.shape[1]
     energy, gradient = _energy(space, lines)
-    history: list[tuple[Floats, Floats, Floats]] = []
+    history: History = []
     share = np.ones(len(lines))
     for left in reversed(range(_MOST_ITERATIONS)):
         checkpoint()
-        move = _direction(gradient, history, stiffness)
-        gain = _dot(move, gradient)
+        move = two_loop(gradient, history, stiffness.solve)
+        gain = dots(move, gradient)
         is_at_rest = np.abs(gain) <= 2 * tolerance * energy
         done = is_at_rest | ~np.isfinite(gain) | (left == 0)
         lengths[rows[done]] = np.sqrt(count * energy[done])
@@ -151,7 +154,7 @@ def relaxed(
         accepted = new_energy <= energy - _ARMIJO * share * gain
         turn = np.nan_to_num(new_gradient - gradient, posinf=0, neginf=0)
         # A move that failed has still measured the curvature along itself.
-        curvature = _dot(change, turn)
+        curvature = dots(change, turn)
         weight = np.where(curvature > 0.01 * share**2 * gain, 1 / curvature, 0)
         history = [*history[1 - _MEMORY :], (change, turn, weight)]
         lines = replace(lines, steps=lines.steps + accepted[:, None, None] * change)
@@ -172,21 +175,19 @@ def _energy(space: Space, lines: Polylines) -> tuple[Floats, Floats]:
     return energy, momenta + (np.tri(count) - np.eye(count) / 2).T @ pulls
 
 
-def _direction(
-    gradient: Floats,
-    history: list[tuple[Floats, Floats, Floats]],
-    stiffness: Stiffness,
+def two_loop(
+    gradient: Floats, history: History, precondition: Callable[[Floats], Floats]
 ) -> Floats:
-    """Nocedal's two loops."""
+    """For each polyline, its L-BFGS inverse Hessian times its gradient: Nocedal's recursion."""
     parts = []
     for change, turn, weight in reversed(history):
-        parts.append(weight * _dot(change, gradient))
+        parts.append(weight * dots(change, gradient))
         gradient = gradient - parts[-1][:, None, None] * turn
-    move = stiffness.solve(gradient)
+    move = precondition(gradient)
     for change, turn, weight in history:
-        move += (parts.pop() - weight * _dot(turn, move))[:, None, None] * change
+        move += (parts.pop() - weight * dots(turn, move))[:, None, None] * change
     return move
 
 
-def _dot(first: Floats, second: Floats) -> Floats:
+def dots(first: Floats, second: Floats) -> Floats:
     return np.asarray(np.einsum("pnd,pnd->p", first, second))

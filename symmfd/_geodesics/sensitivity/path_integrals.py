@@ -47,7 +47,7 @@ def with_multipliers(space: Space, mesh: Mesh, lengths: Floats) -> Iterator[Summ
         np.where(paths.counts < _ENOUGH_ELEMENTS, _PIECES, 1)[paths.owners]
     )
     has_junctions = bool((mesh.marks[:, LEVEL] >= 0).any() or mesh.normals.any())
-    problem = Problem(space, _RTOL, has_walls=True, is_sliding=has_junctions).constrained()
+    problem = Problem(space, _RTOL, has_walls=True, is_sliding=has_junctions).with_constraints()
     solved = newton_solve(problem, mesh, find_forces=1)
     paths, job = solved.paths, solved.job
     yield through_the_metric(space, paths, lengths)

@@ -45,6 +45,7 @@ class Newton(NamedTuple):
     most_steps: int
     #: Another thread may set it while the loop runs: see `Call.interruptibly`.
     stop: Annotated[Int64s, Given("1")]
+    #: Whether to find each path's second variation and softest mode. Only on a smooth surface.
     find_modes: int
 
     #: The rule that is minimised, and the finer one that measures: see `basis.rule_table`.
@@ -162,12 +163,14 @@ class Newton(NamedTuple):
             "nodes",
             "fine_nodes",
         )
+        # A field that is 0 is compiled in too, which drops the code for it.
+        unused = ("find_modes",) if self.level_kernel or self.dim != 2 else ()
         if self.level_kernel:
-            return ("find_modes", *sizes) if self.dim == 2 and self.degree > 1 else ("find_modes",)
-        unused = ("mark_columns", "level_kernel", *["walls"] * (not self.walls))
-        unused += ("find_modes",) * (self.dim != 2)
-        is_small = self.dim <= 4 and self.degree > 1
-        return unused + sizes if is_small else unused[1:] if self.walls else unused
+            return unused + sizes if self.dim == 2 and self.degree > 1 else unused
+        unused += ("level_kernel",) if self.walls else ("level_kernel", "walls", "mark_columns")
+        if self.dim <= 4 and self.degree > 1:
+            return (*unused, *sizes, "mark_columns") if self.walls else unused + sizes
+        return unused
 
 
 TRUNCATED = Routine(Newton, "truncated.truncated_newton")
