@@ -62,6 +62,7 @@ def test_a_planted_route_is_not_missed(kind, dim, seed):
         pytest.param(8103, 61, id="a road in a layer, between the centres of the cells"),
         pytest.param(7109, 5, id="a road that polylines are blind to"),
         pytest.param(9025, 4, id="a kernel's centre, beyond many copies of other minima"),
+        pytest.param(11180, 66, id="a corner among large cells, beside many small ones"),
         pytest.param(9195, 94, id="a road that draws in every route on a surface"),
     ],
 )

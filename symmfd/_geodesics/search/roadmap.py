@@ -87,6 +87,12 @@ class Roadmap:
         usable = lengths[::7][np.isfinite(lengths[::7])]
         self.unit = float(np.median(usable)) if len(usable) and usable.any() else 1.0
 
+        # Halved cells may be the majority, but a route may pass a corner on cells of full size.
+        unhalved = lengths[cells.spans >= 1][::7]
+        usable = unhalved[np.isfinite(unhalved)]
+        usual_edge = float(np.median(usable)) / self.unit if len(usable) else 1.0
+        self._allowance = _CLEARANCE * usual_edge * space.domain.constrained
+
         self._nodes = -(-len(cells) // WIDE_LANES) * WIDE_LANES
         self.has_table = self.has_compiled_links and self._nodes <= MOST_NODES
         self._neighbours = np.arange(self._nodes, dtype=np.int32)[:, None].repeat(len(steps), 1)
@@ -245,7 +251,7 @@ class Roadmap:
             "sources": sources.astype(np.int64, copy=False),
             "targets": targets.astype(np.int64, copy=False),
             "corner": self._corner * (_THOROUGH_CORNER if thorough else 1),
-            "allowance": _CLEARANCE * self._space.domain.constrained,
+            "allowance": self._allowance,
             "close": self._close[thorough],
             "most_routes": self._most_routes,
             "room": room,
