@@ -80,6 +80,7 @@ def test_the_enclosure_lies_below_every_sample_of_its_box(key):
     assert is_small.any() and (found[is_small, 0] > 0.99 * least[is_small]).all()
 
 
+@pytest.mark.slow
 def test_a_narrow_kernel_between_the_nodes_of_a_path_is_counted():
     given = {"centres": [0.31, 0.7], "radii": [1e-4, 0.2], "heights": [1000, 2]}
     line = symmfd.Manifold(["x"], metric=f"(1 + {NEAR})^2", parameters=given)

@@ -239,6 +239,7 @@ def test_no_rotation_has_a_lower_cost_than_the_mean(seed):
     assert (rotations.pairwise(tried, X) ** 2).sum(axis=1).argmin() == 0
 
 
+@pytest.mark.slow
 def test_the_mean_of_one_pole_under_two_names_is_that_pole():
     assert symmfd.load("earth").mean([[-90, 10], [-90, 170]])[0] == pytest.approx(-90, abs=1e-7)
 

@@ -228,6 +228,7 @@ def test_a_road_beyond_the_first_roadmap_is_found():
     assert found.ok and found.length < by_the_road < 10
 
 
+@pytest.mark.slow
 def test_a_way_round_a_ball_that_fills_little_of_the_box_is_found_in_eight_dimensions():
     a, b = np.pad([[2.0, 0], [-2, 1]], [(0, 0), (0, 6)])
     found = Manifold({"x": 8}, metric=1, constraints=["sum(x^2) > 2"]).geodesic(a, b)

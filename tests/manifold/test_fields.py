@@ -106,6 +106,7 @@ def test_a_loose_matrix_on_a_decoder_is_within_its_tolerance(reference, swept, r
     np.testing.assert_array_equal(decoder.pairwise(a, b, rtol=rtol, n_jobs=2), matrix)
 
 
+@pytest.mark.slow
 def test_one_source_serves_its_receivers_on_marmousi(public_data, swept):
     speeds = np.load(public_data / "marmousi.npz")["V"]
     ground = symmfd.load(APPLIED / "velocity_grid2.yaml", V=speeds, h=0.0125)

@@ -120,6 +120,7 @@ def test_locate_undoes_embed(name):
     assert surface.locate(images) == pytest.approx(points, abs=1e-9)
 
 
+@pytest.mark.slow
 def test_locate_finds_the_nearest_point_from_off_the_surface(reference):
     roll, points, _, _ = reference("swiss_roll")
     normals = np.cross(*roll.jacobian(points).transpose(2, 0, 1))

@@ -181,6 +181,7 @@ def test_an_output_that_is_a_file_is_refused_and_kept(tmp_path):
     assert (tmp_path / "out").read_text() == "mine"
 
 
+@pytest.mark.slow
 def test_on_football_the_hyperboloid_beats_flat_space(public_data, tmp_path):
     for name in ("football.gml", "authors/football.mat"):
         shutil.copy(public_data / name, tmp_path)
@@ -202,6 +203,7 @@ def test_the_authors_klein_points_lie_on_our_formula(public_data):
     assert np.allclose(symmfd.Manifold(**surfaces._AUTHORS_KLEIN).embed(base), ambient, atol=1e-12)
 
 
+@pytest.mark.slow
 def test_learning_parts_the_noisy_classes_on_the_roll_and_the_torus(public_data, tmp_path):
     for name in ("swiss.mat", "torus.mat"):
         shutil.copy(public_data / "authors" / name, tmp_path)

@@ -87,11 +87,12 @@ class Roadmap:
         usable = lengths[::7][np.isfinite(lengths[::7])]
         self.unit = float(np.median(usable)) if len(usable) and usable.any() else 1.0
 
-        # Halved cells may be the majority, but a route may pass a corner on cells of full size.
-        unhalved = lengths[cells.spans >= 1][::7]
-        usable = unhalved[np.isfinite(unhalved)]
-        usual_edge = float(np.median(usable)) / self.unit if len(usable) else 1.0
-        self._allowance = _CLEARANCE * usual_edge * space.domain.constrained
+        self._allowance = _CLEARANCE * space.domain.constrained
+        if space.program.outline.has_corners:
+            # Halved cells may be the majority, but a corner may lie among cells of full size.
+            unhalved = lengths[cells.spans >= 1][::7]
+            usable = unhalved[np.isfinite(unhalved)]
+            self._allowance *= float(np.median(usable)) / self.unit if len(usable) else 1.0
 
         self._nodes = -(-len(cells) // WIDE_LANES) * WIDE_LANES
         self.has_table = self.has_compiled_links and self._nodes <= MOST_NODES

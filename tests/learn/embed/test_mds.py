@@ -176,6 +176,7 @@ def test_a_grid_search_cuts_the_matrix_both_ways():
 
 
 @pytest.mark.parametrize(("name", "most"), [("football", 0.25), ("polbooks", 0.20)])
+@pytest.mark.slow
 def test_the_hyperbolic_plane_holds_the_classes_of_real_networks(public_data, name, most):
     graph = symmfd.read_graph(public_data / f"{name}.gml")
     points = MDS("hyperboloid", random_state=0).fit_transform(graph_dissimilarity(graph))

@@ -20,6 +20,7 @@ def two_bands(n=80):
 
 
 @pytest.mark.parametrize("seed", range(3))
+@pytest.mark.slow
 def test_the_authors_helicoid_is_clustered_on_rows_that_learning_did_not_see(public_data, seed):
     data = loadmat(public_data / "authors" / "helicoid.mat")
     helicoid, labels = symmfd.load("helicoid"), data["labels"].ravel()
