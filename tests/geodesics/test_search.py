@@ -53,6 +53,7 @@ def assert_true_to_its_error(found, truth, rtol):
 
 
 @pytest.mark.parametrize("name", INVENTED)
+@pytest.mark.slow
 def test_no_start_among_many_finds_a_shorter_path(name):
     coordinates, embedding, keys = INVENTED[name]
     manifold, count, starts = Manifold(coordinates, embedding, **keys), 40, 30

@@ -58,6 +58,7 @@ def test_the_checks_catch_a_wrong_closed_form():
 
 @catalogue
 @pytest.mark.parametrize("method", ["auto", "spectral"])
+@pytest.mark.slow
 def test_points_1e_12_apart_keep_their_digits(name, method):
     manifold = load(name)
     a = manifold.sample(4, 0)

@@ -85,6 +85,7 @@ NEAR_MISSES = {
 
 
 @pytest.mark.parametrize("case", MODELS)
+@pytest.mark.slow
 def test_a_model_brings_maps_that_agree_with_the_flow(case):
     manifold = MODELS[case]()
     assert manifold._program.structure.model

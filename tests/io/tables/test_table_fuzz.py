@@ -109,6 +109,7 @@ def use_in_every_way(path):
 
 
 @pytest.mark.parametrize("kind", SAMPLES)
+@pytest.mark.slow
 def test_a_damaged_table_is_read_or_refused_in_one_line(kind, tmp_path, sweep):
     sample, mutate, tries = SAMPLES[kind]
     rng, path = random.Random(kind), tmp_path / "table"
