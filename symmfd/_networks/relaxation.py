@@ -45,7 +45,7 @@ def relaxed(
     `metric` is a typical metric of the space, for the preconditioner. The ends stay fixed.
     """
     domain, count = space.domain, len(lines)
-    lines, inverse = lines.copy(), np.linalg.inv(metric)
+    lines, inverse = lines.copy(), np.asarray(np.linalg.inv(metric), np.float64)
     squares, gradient = space.network.chords_and_gradient(lines)
     moves, changes = np.zeros((2, _MEMORY, count, lines.shape[1] - 2, space.dim))
     # The latest first.

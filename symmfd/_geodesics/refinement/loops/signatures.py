@@ -164,7 +164,7 @@ class Newton(NamedTuple):
             "fine_nodes",
         )
         # A field that is 0 is compiled in too, which drops the code for it.
-        unused = ("find_modes",) if self.level_kernel or self.dim != 2 else ()
+        unused: tuple[str, ...] = ("find_modes",) if self.level_kernel or self.dim != 2 else ()
         if self.level_kernel:
             return unused + sizes if self.dim == 2 and self.degree > 1 else unused
         unused += ("level_kernel",) if self.walls else ("level_kernel", "walls", "mark_columns")
