@@ -26,11 +26,8 @@ class SinglePairSolver:
         if not plan.is_smooth:
             return None
         fits_sample_box = plan.search.is_needless or plan.regions.holds(a, b)
-        if (
-            plan.search.is_needless
-            if fits_sample_box
-            else plan.regions.sort(a[None], b[None])[1][0]
-        ):
+        is_short = not fits_sample_box and plan.regions.sort(a[None], b[None])[1][0]
+        if plan.search.is_needless or is_short:
             step = domain.difference(a, b) if len(domain.periodic) else b - a
             return self._refinement(rtol).from_chord(a, step)
         routes = plan.search.single(a, b) if fits_sample_box and plan.needs_only_a_roadmap else None

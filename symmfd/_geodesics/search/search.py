@@ -216,8 +216,8 @@ class Search:
                 coverage[rows] = np.where(
                     routes.may_miss, UNRESOLVED, PARTIAL * self.misses_valleys(discrete)
                 )
-            cut_off = np.delete(rows, routes.pairs)
-            if growth == 1 and self._space.dim > 2 and len(cut_off):
+            may_be_finer = growth == 1 and self._space.dim > 2
+            if may_be_finer and len(cut_off := np.delete(rows, routes.pairs)):
                 # A passage may be too narrow for this grid. Look closer before looking further.
                 finer = self.cache.over(box, adaptive=True)
                 found = self._as_routes(finer, finer.roadmap.routes(pairs.take(cut_off)), cut_off)
