@@ -65,6 +65,7 @@ def test_jax_gives_the_distance_and_passes_check_grads(jax, name):
 
 
 @pytest.mark.parametrize("library", ["torch", "jax"])
+@pytest.mark.slow_cases("jax")
 def test_transforms_nest_in_any_order(request, library):
     module = request.getfixturevalue(library)
     func, array = (module, module.numpy.array) if library == "jax" else (module.func, module.tensor)
@@ -175,6 +176,7 @@ def test_constants_keep_double_precision_beside_single(torch):
     np.testing.assert_allclose([by_torch, by_jax], expected, rtol=1e-6)
 
 
+@pytest.mark.slow_cases("jax")
 def test_every_form_of_a_parameter_or_a_point_gets_its_gradient(library):
     distance, gradient = library
     arc = gradient(lambda r: distance("earth", [0.0, 0], [0.0, 90], radius=r), 6378137.0)

@@ -18,7 +18,7 @@ def polyline_length(images):
 
 
 @pytest.mark.parametrize("dim", [2, 6])
-@pytest.mark.slow_except("6")
+@pytest.mark.slow
 def test_a_network_that_only_bends_flat_space_has_flat_distances(dim):
     """Turning a chart's image into 50 dimensions changes no length."""
     generator = np.random.default_rng(dim)
@@ -65,6 +65,7 @@ def test_a_relu_network_gives_a_real_path_and_owns_up_to_its_error():
     np.testing.assert_allclose(polyline_length(image(found.path(TIMES))), found.length, rtol=1e-4)
 
 
+@pytest.mark.slow
 def test_a_smooth_surface_on_a_fine_grid_has_its_formulas_distances():
     x, y = np.linspace(0, 6, 301), np.linspace(0, 4, 161)
     heights = np.sin(x)[:, None] * np.cos(1.3 * y)

@@ -155,6 +155,7 @@ def test_a_metric_may_be_one_array(keys, metric):
     np.testing.assert_allclose(lambdified.metric(POINTS), expected, atol=1e-12)
 
 
+@pytest.mark.slow
 def test_symbolic_formulas_hold_matrix_symbols_and_have_the_same_values():
     arrays = {"W": W[:9], "V": V[:4, :9], "c": c[:9]}
     manifold = Manifold({"z": 3}, "V @ tanh(W @ z + c)", parameters=arrays, backend="numpy")

@@ -35,6 +35,7 @@ def test_a_lock_and_a_lazy_attribute_in_use_by_another_thread_are_free_in_the_ch
     assert python(FORKING + script).communicate(timeout=100)[0].split()[-1] == "True"
 
 
+@pytest.mark.slow
 def test_a_child_forked_while_a_thread_compiles_or_solves_answers(python):
     script = """
     import symmfd

@@ -89,6 +89,7 @@ def test_a_bad_point_is_reported_on_its_line_of_the_file(cli):
     assert message.startswith("error: p.csv:6: sigma = -0.2")
 
 
+@pytest.mark.slow
 def test_a_pair_with_no_path_stops_with_its_line_or_is_nan(cli):
     files = {"m_yaml": TWO_ISLANDS, "p_csv": "a_x,a_y,b_x,b_y\n2,0,5,4\n2,0,-2,0\n"}
     stopped = cli("distance m.yaml p.csv -o out.csv", **files)

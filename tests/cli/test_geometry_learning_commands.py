@@ -44,6 +44,7 @@ def test_groups_are_held_out_whole_and_what_fails_on_them_is_dropped(cli):
     assert "add --learn" in cli(f"{line} --groups week --no-validate").refusal
 
 
+@pytest.mark.slow
 def test_auto_reports_a_space_that_can_be_named_again(cli):
     graph = nx.cycle_graph(12)
     nx.write_gml(graph, "g.gml")

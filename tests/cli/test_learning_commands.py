@@ -131,7 +131,7 @@ def test_classify_predicts_every_row_labelled_or_not(cli):
 
 
 @pytest.mark.parametrize("flags", ["", "--learn lmnn", "--tune"])
-@pytest.mark.slow_cases("--tune")
+@pytest.mark.slow_cases("--tune", "--learn lmnn")
 def test_withheld_labels_in_a_table_reach_neither_predictions_nor_error(cli, stripes, flags):
     points, classes = stripes
     save_table("train.csv", "node,label", range(50), classes[:50])

@@ -72,6 +72,7 @@ def test_help_imports_no_numerical_library():
     assert not imported_by("--help") & {"numpy", "yaml", "scipy", "sympy", "sklearn"}
 
 
+@pytest.mark.slow
 def test_a_cached_distance_imports_neither_sympy_nor_scikit_learn(cli):
     assert cli("distance helicoid p.csv", p_csv="a_u,a_v,b_u,b_v\n0,0,1,2\n").status == 0
     for arguments in (["--from", "0,0", "--to", "1,2"], ["p.csv"]):

@@ -54,6 +54,7 @@ def test_a_folder_that_refuses_files_is_asked_once(cli, monkeypatch):
 
 
 @pytest.mark.skipif(os.name != "posix", reason="sets a POSIX limit")
+@pytest.mark.slow
 def test_an_output_past_the_size_limit_ends_in_one_line_and_leaves_nothing(tmp_path):
     script = f"""
 import resource

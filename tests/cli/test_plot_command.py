@@ -38,6 +38,7 @@ def test_a_pdf_is_the_same_file_each_time(cli):
     assert Path("a.pdf").read_bytes().startswith(b"%PDF")
 
 
+@pytest.mark.slow
 def test_paths_and_contours_start_from_a_point(picture):
     texts = picture("euclidean --from 0,0,0 --to 3,0,4 --to 0,1,0 --along x2,x0")
     assert {"shortest path, length 5", "shortest path, length 1", "x2"} <= set(texts)
@@ -50,6 +51,7 @@ def test_labels_come_out_as_they_went_in(picture):
     assert {"_a", "$b$", "007", "no label"} <= set(texts)
 
 
+@pytest.mark.slow
 def test_a_model_adds_a_row_with_the_learned_grid(picture):
     table = np.loadtxt(STRIPS, delimiter=",", skiprows=1)[:20]
     symmfd.save_model(symmfd.MMC("helicoid").fit(table[:, :2], table[:, 2]), "m.json")

@@ -31,6 +31,7 @@ def test_the_scores_are_of_groups_that_were_held_out(cli):
     assert summary["folds"] == 4
 
 
+@pytest.mark.slow
 def test_learning_finds_the_coordinate_that_matters(cli):
     line, data = "regress euclidean t.csv --labels warmth --json", table(y, X * [1, 30], "x0,x1")
     plain, learned = (cli(line + more, t_csv=data).json for more in ("", " --learn nca"))

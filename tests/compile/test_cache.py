@@ -35,6 +35,7 @@ def answer(process):
     return float(length), imported
 
 
+@pytest.mark.slow
 def test_a_cached_manifold_needs_no_sympy_and_no_compiling_for_a_new_parameter(python, cache):
     assert answer(python(SCRIPT % 2, SYMMFD_CACHE=cache))[1] == ["True", "False", "False"]
     files = sorted(cache.iterdir())
@@ -45,12 +46,14 @@ def test_a_cached_manifold_needs_no_sympy_and_no_compiling_for_a_new_parameter(p
     assert sorted(cache.iterdir()) == files
 
 
+@pytest.mark.slow
 def test_the_first_run_compiles_one_solver_and_needs_no_numba(python, tmp_path):
     found = answer(python(SCRIPT % 1, SYMMFD_CACHE="empty", NUMBA_DISABLE_JIT=1))
     assert found == (pytest.approx(PARABOLA), ["True", "False", "False"])
     assert len(list((tmp_path / "empty").glob("newton_solve-*.o"))) == 1
 
 
+@pytest.mark.slow
 def test_damaged_files_are_made_again(python, cache):
     solver = set(cache.iterdir())
     answer(python(SCRIPT % 1, SYMMFD_CACHE=cache))
@@ -85,6 +88,7 @@ def test_threads_may_share_a_new_manifold(backend):
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+@pytest.mark.slow
 def test_a_forked_child_goes_on_computing(python):
     script = """
         import multiprocessing, numpy as np, symmfd

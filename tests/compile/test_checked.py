@@ -98,7 +98,7 @@ def test_the_solver_gives_the_same_length_as_plain_python(monkeypatch):
 
 
 @pytest.mark.parametrize("mode", ["1", "native"])
-@pytest.mark.slow_except("1")
+@pytest.mark.slow
 def test_no_loop_of_the_solver_leaves_its_arrays(python, mode):
     """Search, walls, junctions, the integrator, the graph and the fields, each on a small case."""
     script = """

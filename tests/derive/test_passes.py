@@ -105,7 +105,7 @@ FALSE = {
 
 
 @pytest.mark.parametrize("finding", PROVED)
-@pytest.mark.slow_cases("stereographically", "product, (u, v) x (x, y)")
+@pytest.mark.slow_cases("stereographically", "product, (u, v) x (x, y)", "its own plane")
 def test_a_finding_is_reported_and_agrees_with_the_general_solver(finding):
     manifold = PROVED[finding]()
     assert finding in describe(manifold)
@@ -122,6 +122,7 @@ def test_a_pass_holds_back_where_its_claim_is_false(case):
     assert not any(claim in finding for finding in make()._program.structure.findings)
 
 
+@pytest.mark.slow
 def test_a_path_that_the_solver_cannot_find_for_a_formula_is_flagged():
     found = symmfd.load("hyperboloid").geodesic([1e12, 1e12], [1e12, -1e12])
     assert found.length == pytest.approx(np.arccosh(2e24))
@@ -134,6 +135,7 @@ def test_a_proof_follows_the_sign_of_a_parameter():
 
 
 @pytest.mark.parametrize("name", ["helicoid", "catenoid", "saddle", "torus"])
+@pytest.mark.slow_cases("helicoid")
 def test_dropping_or_narrowing_the_search_loses_no_path(name):
     manifold = symmfd.load(name)
     # An idle crease turns every pass off, and leaves the surface as it is.
@@ -163,6 +165,7 @@ def test_a_product_keeps_closed_forms():
 
 
 @pytest.mark.parametrize("dim", [3, 5, 10, 24])
+@pytest.mark.slow_cases("24")
 def test_a_sphere_in_angles_is_recognised_in_any_dimension_and_order(dim):
     order = [f"t{k}" for k in np.random.default_rng(dim).permutation(dim)]
     sphere = angles(dim, order, "R", latitude=(0, 3), parameters={"R": 3})

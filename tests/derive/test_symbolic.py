@@ -11,6 +11,7 @@ numbers = st.floats(-5, 5)
 
 
 @given(st.tuples(numbers, numbers), st.tuples(numbers, numbers))
+@pytest.mark.slow
 def test_the_hyperboloids_integrand_is_that_of_the_papers_appendix(point, velocity):
     symbolic = symmfd.load("hyperboloid").symbolic
     derived = sp.lambdify([symbolic.coordinates, symbolic.velocities], symbolic.arc_length**2)

@@ -19,6 +19,7 @@ XY = ["x", "y"]
 
 
 @pytest.mark.parametrize(("name", "accuracy"), [("crust_layers", 1e-8), ("puma3_obstacle", 1e-6)])
+@pytest.mark.slow_cases("puma3_obstacle-1e-06")
 def test_the_applied_tables_hold(reference, name, accuracy):
     manifold, a, b, truth = reference(f"applied/{name}")
     found = manifold.geodesic(a, b, rtol=1e-6)
@@ -40,7 +41,7 @@ def test_the_applied_tables_hold(reference, name, accuracy):
         ("grid", 2, 6),
     ],
 )
-@pytest.mark.slow_except("layers-2-17", "valley-10-0", "kernels-3-2", "passage-3-5")
+@pytest.mark.slow_except("layers-2-17", "valley-10-0")
 def test_a_planted_route_is_not_missed(kind, dim, seed):
     space = planted_space(seed, kind=kind, dim=dim)
     a, b = space.pairs(6)
@@ -91,6 +92,7 @@ def test_a_head_wave_that_gains_little_is_found():
 
 
 @pytest.mark.parametrize(("dim", "width"), [(3, 0.03), (12, 0.3)])
+@pytest.mark.slow_cases("12-0.3")
 def test_a_valley_off_the_chord_is_found_in_any_dimension(dim, width):
     def tube(rest):
         return f"(1 - 0.9*exp(-((x[1] - 1)^2 + {rest})/{width}^2))^2"
@@ -313,6 +315,7 @@ def test_a_choice_in_one_layer_stays_in_that_layer(widths):
     np.testing.assert_allclose(net.embed([1, -2]), np.maximum(inner, inner / 4))
 
 
+@pytest.mark.slow
 def test_a_costly_region_that_no_path_visits_leaves_the_search_complete():
     """The Mueller-Brown potential. Its metric is e^200 times larger in a corner than in a well."""
     wells = [(-200, 1, 0, -1, 0, -10), (-100, 0, 0.5, -1, 0, -10)]

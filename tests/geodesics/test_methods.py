@@ -53,6 +53,7 @@ def test_sampling_depends_on_its_seed_alone(reference):
     assert not np.array_equal(sampled(1, 1), sampled(2, 1))
 
 
+@pytest.mark.slow
 def test_a_longer_geodesic_from_the_chord_is_flagged(reference):
     manifold, a, b, truth = reference("torus")
     found = manifold.geodesic(a[:40], b[:40], method="bvp", start="chord", errors="nan")

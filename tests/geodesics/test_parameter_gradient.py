@@ -86,6 +86,7 @@ CASES = {
 
 
 @pytest.mark.parametrize("case", CASES)
+@pytest.mark.slow_cases("a gluing", "near a pole")
 def test_gradients_agree_with_finite_differences(case):
     make, a, b = CASES[case]
     manifold, rng = make(), np.random.default_rng(1)

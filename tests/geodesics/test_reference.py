@@ -10,6 +10,7 @@ TABLES_OWN_ERROR = 1e-10
 @pytest.mark.parametrize("backend", ["numba", "numpy"])
 @pytest.mark.parametrize("method", ["auto", "spectral"])
 @pytest.mark.parametrize("name", TABLES)
+@pytest.mark.slow_cases("plane_with_hole-spectral-numpy", "paraboloid_5d-spectral-numpy")
 def test_every_pair_is_shortest_and_within_its_error(reference, name, method, backend):
     manifold, a, b, truth = reference(name, backend=backend)
     found = manifold.geodesic(a, b, method=method)

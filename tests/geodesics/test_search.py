@@ -82,6 +82,7 @@ def test_no_start_among_many_finds_a_shorter_path(name):
 
 
 @pytest.mark.parametrize("name", ["steep bumps", "ripples", "needle"])
+@pytest.mark.slow_cases("steep bumps")
 def test_no_route_over_a_fine_mesh_is_shorter(name):
     manifold, side = Manifold(*INVENTED[name][:2]), 161
     axis = np.linspace(-3, 3, side)

@@ -34,7 +34,9 @@ def chords(space, degree):
 
 
 @pytest.mark.parametrize("degree", [2, 6])
-@pytest.mark.slow_cases("low rank-2", "conformal-2")
+@pytest.mark.slow_cases(
+    "low rank-2", "conformal-2", "low rank-6", "conformal-6", "diagonal, in many units-2"
+)
 def test_they_end_where_the_exact_steps_do(space, degree):
     paths = chords(space, degree)
     exact = newton_solve(Problem(space, 1e-12), Mesh.unmarked(paths)).paths.coefficients

@@ -192,6 +192,7 @@ def test_a_flat_torus_in_wavy_coordinates_takes_its_nearest_image(dim):
     assert_never_silently_wrong(torus.geodesic(*ends), truth)
 
 
+@pytest.mark.slow
 def test_restarts_reach_valleys_far_from_the_chord_in_six_dimensions():
     def embedded(x):
         waves = np.sin(2 * x[:, :-1]) * np.cos(x[:, 1:])

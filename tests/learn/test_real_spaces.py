@@ -54,6 +54,7 @@ def test_tangent_vectors_of_covariances_are_their_whitened_logarithms_turned():
 
 
 @pytest.mark.parametrize("name", ["hypersphere", "simplex"])
+@pytest.mark.slow_cases("hypersphere")
 def test_directions_and_shares_have_the_neighbours_of_their_cosines(name):
     directions = np.abs(np.random.default_rng(0).normal(size=(700, 40)))
     directions[::3, :5] = 0

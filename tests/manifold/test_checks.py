@@ -8,9 +8,7 @@ FLAT = {"embedding": ["x", "y"], "ambient_coordinates": ["X", "Y"]}
 
 
 @pytest.mark.parametrize("name", builtins())
-@pytest.mark.slow_except(
-    "helicoid", "hyperboloid", "mobius_band", "normal_family", "sphere", "torus"
-)
+@pytest.mark.slow_except("helicoid", "hyperboloid", "normal_family", "sphere", "torus")
 def test_every_built_in_passes(name):
     assert [finding for finding in symmfd.load(name).check() if not finding.passed] == []
 

@@ -34,6 +34,7 @@ def whitened_log(A, B):
 
 @settings(max_examples=8)
 @given(seeds)
+@pytest.mark.slow
 def test_covariances_in_mixed_units_keep_their_distances(seed):
     spd, X = symmfd.load("spd", n=4), graded(seed, 9)
     truth = [np.linalg.norm(whitened_log(X[0], B)) for B in X[1:]]
@@ -44,6 +45,7 @@ def test_covariances_in_mixed_units_keep_their_distances(seed):
 
 @settings(max_examples=4)
 @given(seeds)
+@pytest.mark.slow
 def test_covariances_in_mixed_units_keep_their_mean_and_tangent_vectors(seed):
     spd, X = symmfd.load("spd", n=4), graded(seed, 5)
     flattened = symmfd.TangentSpace(spd).fit(X)

@@ -98,6 +98,7 @@ def test_a_few_pairs_get_honest_errors_too():
 
 
 @pytest.mark.parametrize("rtol", [1e-1, 1e-2])
+@pytest.mark.slow_cases("0.1", "0.01")
 def test_a_loose_matrix_on_a_decoder_is_within_its_tolerance(reference, swept, rtol):
     decoder, a, b, truth = reference("decoders/decoder_2d")
     matrix = decoder.pairwise(a, b, rtol=rtol, n_jobs=1)
@@ -134,6 +135,7 @@ def test_neighbours_by_fields_are_those_of_the_matrix(reference, swept):
     )
 
 
+@pytest.mark.slow
 def test_a_road_too_narrow_for_any_table_is_left_to_the_solver(swept):
     road = Manifold(["x", "y"], metric="(1 - 0.9*exp(-((y - 0.317)/1e-4)^2))^2")
     found = road.distance([-2, 0], np.c_[np.linspace(1, 2, 8), np.zeros(8)], rtol=1e-2)
@@ -155,6 +157,7 @@ def test_errors_cover_ridges_and_paths_that_the_window_holds_back():
 
 
 @pytest.mark.parametrize(("unit", "origin"), [(1e-5, 0), (1e4, 3e7)])
+@pytest.mark.slow_cases("1e-05-0")
 def test_a_loose_matrix_on_a_torus_does_not_depend_on_units_or_origin(swept, unit, origin):
     def torus(unit, origin):
         u, v = (f"(({name} - {origin})/{unit})" for name in "uv")

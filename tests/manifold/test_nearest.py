@@ -40,6 +40,7 @@ def assert_agrees_with_the_matrix(manifold, X, queries, k):
 
 
 @pytest.mark.parametrize(("name", "parameters", "count"), SPACES)
+@pytest.mark.slow_cases("beta_family-parameters7-68")
 def test_the_neighbours_are_those_of_the_whole_matrix(name, parameters, count):
     manifold = symmfd.load(name, **parameters)
     points = np.random.default_rng(0).uniform(
@@ -114,6 +115,7 @@ def test_default_integers_of_32_bits_do_no_harm(monkeypatch):
     assert all(map(np.array_equal, results(), expected))
 
 
+@pytest.mark.slow
 def test_a_pivot_that_fails_for_some_points_loses_none_of_them(monkeypatch):
     sure = lower_bounds._sure
     monkeypatch.setattr(
@@ -154,7 +156,7 @@ def test_a_radius_may_be_zero_or_infinite_and_a_table_empty():
         ("hypersphere(dim=60)", 1000, 0.01),
     ],
 )
-@pytest.mark.slow_cases("hypersphere(dim=60)-1000-0.01")
+@pytest.mark.slow_cases("hypersphere(dim=60)-1000-0.01", "beta_family-200-0.15")
 def test_a_small_share_of_the_pairs_is_measured(name, count, share, monkeypatch):
     sizes = []
 

@@ -22,6 +22,7 @@ def from_file(path, manifold, ambient=False):
     ).points[0]
 
 
+@pytest.mark.slow
 def test_rotation_matrices_are_points_for_calls_estimators_and_files(tmp_path):
     half = Rotation.from_rotvec(np.pi * np.array([0.6, 0, 0.8])).as_matrix()
     assert ROTATION.distance(np.eye(3), half) == pytest.approx(np.pi, abs=1e-12)

@@ -23,14 +23,7 @@ def is_dear(name):
 
 @catalogue
 @pytest.mark.slow_except(
-    "cylinder",
-    "helicoid",
-    "hyperboloid",
-    "normal_family",
-    "poincare_ball",
-    "spd",
-    "sphere",
-    "torus",
+    "cylinder", "helicoid", "hyperboloid", "normal_family", "poincare_ball", "sphere", "torus"
 )
 def test_every_built_in_has_every_property(name):
     testing.check_manifold(load(name), max_examples=2 if is_dear(name) else 6)
@@ -146,6 +139,7 @@ def test_a_curved_change_of_coordinates_keeps_distances(reference):
         ("monge_patch", [-2, 0], [2, 0]),
     ],
 )
+@pytest.mark.slow_cases("ellipsoid-a3-b3")
 def test_antipodes_and_other_ties_have_every_property(name, a, b):
     manifold = load(name)
     testing.check_symmetry(manifold, a, b)

@@ -61,6 +61,7 @@ def calls():
     ]
 
 
+@pytest.mark.slow
 def test_each_call_runs_on_a_cluster_of_one_worker_and_gives_the_same_bits(cluster):
     _, watcher = cluster
     for number, call in enumerate(calls()):
@@ -89,6 +90,7 @@ def test_a_task_on_the_cluster_does_its_own_measuring(cluster):
     assert cluster[0].submit(nested).result(timeout=60) == [1, 2]
 
 
+@pytest.mark.slow
 def test_the_answer_survives_the_loss_of_the_worker_that_held_the_index(cluster):
     client, watcher = cluster
     sphere = symmfd.load("sphere")

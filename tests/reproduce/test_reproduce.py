@@ -65,6 +65,7 @@ def results(written):
     return json.loads((written / "results.json").read_text(encoding="utf-8"))
 
 
+@pytest.mark.slow
 def test_table_1_is_computed_from_the_file_that_was_given(results):
     row = results["table1"]["polbooks"]
     assert list(row) == ["euclidean", "euclidean_lmnn", "hyperboloid", "hyperboloid_lmnn"]
@@ -73,6 +74,7 @@ def test_table_1_is_computed_from_the_file_that_was_given(results):
     assert results["table1_paper"]["polbooks"]["hyperboloid_lmnn"] == {"mean": 0.23, "std": 0.06}
 
 
+@pytest.mark.slow
 def test_algorithm_1_lies_between_the_shortest_path_and_the_straight_line(results):
     for lengths in results["figure3"].values():
         assert lengths["shortest"] <= lengths["algorithm_1"] < lengths["straight"]
@@ -81,18 +83,21 @@ def test_algorithm_1_lies_between_the_shortest_path_and_the_straight_line(result
     assert ratios[0] > ratios[1] > ratios[-1] >= 1
 
 
+@pytest.mark.slow
 def test_learning_parts_the_strips(results):
     scores = results["figure5"]["generated"]
     assert scores["manifold"]["ari"]["mean"] < 0.3
     assert scores["manifold_mmc"]["ari"]["mean"] > 0.95
 
 
+@pytest.mark.slow
 def test_the_gap_falls_at_the_rate_of_the_bound_and_below_it(results):
     found = results["theorem1"]
     assert (np.greater(found["bound"], found["worst_gap"])).all()
     assert found["rate"] == pytest.approx(-0.5, abs=0.05)
 
 
+@pytest.mark.slow
 def test_the_report_shows_each_figure_and_claim_and_names_what_is_missing(written, results):
     text = (written / "report.md").read_text(encoding="utf-8")
     assert set(re.findall(r"\((\w+\.png)\)", text)) == {path.name for path in written.glob("*.png")}
@@ -103,6 +108,7 @@ def test_the_report_shows_each_figure_and_claim_and_names_what_is_missing(writte
     assert "| `adjnoun.gml` | M. Newman (2006) |" in text
 
 
+@pytest.mark.slow
 def test_a_seed_fixes_the_numbers_at_any_thread_count(cliques, results):
     run = replace(RUN, n_jobs=2)
     for experiment in (table_1(run, Sources(cliques)), surfaces.figure_5(run, Sources(None))):

@@ -64,6 +64,7 @@ def test_eigenvalues_that_span_many_decades_keep_their_digits():
     assert found == pytest.approx(np.sqrt(2) * np.log(1e6), rel=1e-9)
 
 
+@pytest.mark.slow
 def test_the_mean_of_two_is_their_geometric_mean_and_the_path_passes_it():
     (a, b), space = covariances(2, 5), symmfd.load("spd", n=5)
     middle = (a @ linalg.sqrtm(linalg.solve(a, b))).ravel()

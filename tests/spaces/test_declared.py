@@ -58,6 +58,7 @@ def test_a_written_product_measures_each_factor_as_it_would_alone():
     assert whole.coordinates[3:7] == ("x0", "x1", "x2_0", "x2_1")
 
 
+@pytest.mark.slow
 def test_a_product_keeps_gluings_parameters_and_weights():
     band = Manifold(["u", "v"], metric=1, parameters={"d": 3}, gluings=[["u + d", "-v"]])
     whole = symmfd.product(band * band, "circle", weights=[2, 1])

@@ -35,6 +35,7 @@ def test_the_barest_graphs_get_finite_points(monkeypatch, graph, most_in_a_matri
     assert np.isfinite(found.points).all() and 0 <= found.stress < 1
 
 
+@pytest.mark.slow
 def test_a_large_graph_keeps_its_shape_in_much_less_memory_than_its_matrix():
     grid = nx.grid_2d_graph(80, 120)
     tracemalloc.start()

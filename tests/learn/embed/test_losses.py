@@ -42,6 +42,7 @@ def test_each_loss_does_best_by_its_own_measure(name, dim):
     assert precision(estimates(ranked), TREE) > max(0.97, precision(estimates(stress), TREE) - 1e-9)
 
 
+@pytest.mark.slow
 def test_the_distortion_is_lowered_on_a_surface_with_no_closed_form():
     matrix = TREE[:16, :16]
     plain, relative = (

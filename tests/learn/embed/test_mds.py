@@ -136,6 +136,7 @@ def test_twins_that_differ_only_from_each_other_are_parted():
 @pytest.mark.parametrize(
     ("name", "n_points"), [(None, 1200), ("hyperboloid", 800), ("helicoid", 20)]
 )
+@pytest.mark.slow_cases("hyperboloid-800")
 def test_the_result_does_not_depend_on_the_number_of_threads(name, n_points):
     matrix = squareform(pdist(np.random.default_rng(0).normal(size=(n_points, 3))))
     one, many = (

@@ -26,6 +26,7 @@ def test_c_f_is_taken_where_l_puts_the_points():
     assert bound.c_f == pytest.approx(1 + 9 * np.max(X[:, 0] ** 2))
 
 
+@pytest.mark.slow
 def test_c_f_covers_a_hill_between_the_points_and_a_way_round_a_hole():
     ring = 1.2 * X / np.linalg.norm(X, axis=1, keepdims=True)
     chords = np.linalg.norm(ring[:, None] - ring, axis=2) + np.eye(len(ring))

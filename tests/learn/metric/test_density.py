@@ -15,6 +15,7 @@ def test_it_passes_scikit_learns_checks(array_api):
     check_estimator(DensityMetric())
 
 
+@pytest.mark.slow
 def test_two_labels_a_class_go_further_than_in_flat_space():
     digits = load_digits()
     X, y = PCA(16, random_state=0).fit_transform(digits.data), digits.target

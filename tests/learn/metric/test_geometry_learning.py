@@ -29,6 +29,7 @@ def accuracy(manifold, X, y, n_seen):
     return model.score(X[n_seen:], y[n_seen:])
 
 
+@pytest.mark.slow_cases("LMNN")
 def test_the_one_angle_that_decides_the_class_is_found_and_saved(learner, angles, tmp_path):
     X = np.random.default_rng(0).uniform(0, TURN, (900, 3))
     y = np.cos(X[:, 1]) > 0
@@ -92,6 +93,7 @@ def test_neighbours_elsewhere_are_those_of_a_full_search():
     np.testing.assert_array_equal(found, lengths.argsort(axis=1)[:, :4])
 
 
+@pytest.mark.slow_cases("NCA")
 def test_validation_drops_what_is_learned_from_noise_and_keeps_a_real_gain(learner):
     X, y = load_wine(return_X_y=True)
     noises = np.random.default_rng(0).normal(size=(8, 90, 6))

@@ -27,6 +27,7 @@ def accuracy(manifold, X, y, *steps, n_train=100):
 
 
 @pytest.mark.parametrize("manifold", ["helicoid", "sinusoid", "hyperboloid"])
+@pytest.mark.slow_cases("helicoid-MMC", "sinusoid-LMNN")
 def test_recovers_most_of_the_accuracy_lost_to_a_stretch(learner, manifold):
     X, y = bands()
     clean, spoiled = accuracy(manifold, X, y), accuracy(manifold, X @ STRETCH.T, y)

@@ -30,7 +30,7 @@ def error_of(tuned, truth, rows):
     ],
     ids=["like joins like", "like avoids like", "a cycle of directions"],
 )
-@pytest.mark.slow_except("like avoids like")
+@pytest.mark.slow
 def test_the_dissimilarity_that_suits_a_graph_is_found(chances):
     directed = not np.array_equal(chances, np.transpose(chances))
     graph = nx.stochastic_block_model([30] * 3, chances, seed=0, directed=directed)
