@@ -9,6 +9,7 @@ import numpy as np
 
 from symmfd._base.errors import InputError
 from symmfd._cli.options import column_names
+from symmfd._geometry.invariance import are_alike
 from symmfd._io.tables.points import DataSpace
 from symmfd._manifold.loading import has_free_dimension, load, with_dimension
 from symmfd._manifold.manifold import Manifold, internals
@@ -62,16 +63,15 @@ def with_model(space: DataSpace, path: str | None) -> tuple[DataSpace, "LinearMe
     if space.free_dimension:
         manifold = with_dimension(manifold, learned_on.dim)
     learned = model._learned_names()
-    if "weights" in learned and "weights" not in manifold.parameters:
-        is_same = _is_unweighted(manifold, learned_on, learned)
-    else:
-        is_same = _geometry(manifold, learned) == _geometry(learned_on, learned)
-    if not is_same:
+    if not _differs_only_in(learned, manifold, learned_on):
         raise InputError(
             f"{path}: was learned on {_title(learned_on)}, which is not defined as this "
             f"{_title(manifold)} is. Name the same manifold and parameters, or learn again."
         )
-    return replace(space, manifold=learned_on if learned else manifold, free_dimension=False), model
+    values = {name: learned_on.parameters[name] for name in learned}
+    has_them_all = values.keys() <= manifold.parameters.keys()
+    manifold = manifold.with_parameters(**values) if has_them_all else learned_on
+    return replace(space, manifold=manifold, free_dimension=False), model
 
 
 def _parameters(settings: Sequence[str]) -> dict[str, str]:
@@ -86,20 +86,17 @@ def _parameters(settings: Sequence[str]) -> dict[str, str]:
     return parameters
 
 
-def _geometry(manifold: Manifold, learned: Sequence[str]) -> tuple[str, dict[str, object]]:
-    given = manifold.parameters.items()
-    values = {name: np.asarray(value).tolist() for name, value in given if name not in learned}
-    return internals(manifold).definition.fingerprint, values
-
-
-def _is_unweighted(manifold: Manifold, weighted: Manifold, learned: Sequence[str]) -> bool:
-    """Whether `weighted` is this product, but for its weights and what else was learned."""
-    if (manifold.name, manifold.coordinates) != (weighted.name, weighted.coordinates):
+def _differs_only_in(learned: Sequence[str], named: Manifold, learned_on: Manifold) -> bool:
+    """Compares values and not formulas, which another release may write in another way."""
+    given, stored = named.parameters, learned_on.parameters
+    fixed = (given.keys() & stored.keys()) - set(learned)
+    if named.coordinates != learned_on.coordinates or not all(
+        np.array_equal(given[name], stored[name], equal_nan=True) for name in fixed
+    ):
         return False
-    given = {name: value for name, value in manifold.parameters.items() if name in learned}
-    plain = weighted.with_parameters(**given, weights=np.ones_like(weighted.parameters["weights"]))
-    probes = internals(manifold).space.probes
-    return np.allclose(internals(plain).space.metric(probes), manifold.metric(probes), atol=0)
+    # A product that is written out has no `weights`, which is as if they were 1.
+    unlearned = learned_on.with_parameters(**{name: given.get(name, 1) for name in learned})
+    return are_alike(internals(named).space, internals(unlearned).space)
 
 
 def _title(manifold: Manifold) -> str:

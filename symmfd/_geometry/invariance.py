@@ -1,4 +1,4 @@
-"""Whether a period or a gluing really maps the manifold onto itself."""
+"""Compare geometries at a few points: two manifolds, or one with its image under a period."""
 
 import numpy as np
 
@@ -20,6 +20,23 @@ def relative_gap(first: Floats, second: Floats) -> Floats:
     largest = np.abs(np.nan_to_num(first, posinf=0, neginf=0)).max(axis=1)
     size = largest + np.median(largest) + 1e-300
     return np.asarray(np.nan_to_num(np.abs(first - second).max(axis=1) / size, nan=np.inf))
+
+
+def are_alike(first: Space, second: Space) -> bool:
+    """Whether two spaces of one dimension have the same domain, gluings and metric."""
+    points = first.probes
+    vectors = np.random.default_rng(0).normal(size=points.shape) * np.ptp(first.domain.box, axis=0)
+
+    def values(space: Space) -> list[Floats]:
+        domain = space.domain
+        margins = domain.margins(points, vectors)[0] if domain.constrained else np.empty(0)
+        return [domain.lower, domain.upper, domain.periods, margins, space.speed(points, vectors)]
+
+    ours, theirs = (space.program.definition.keys.get("gluings") for space in (first, second))
+    return ours == theirs and all(
+        x.shape == y.shape and np.allclose(x, y, AGREEMENT, 0, equal_nan=True)
+        for x, y in zip(values(first), values(second), strict=True)
+    )
 
 
 def period_gaps(space: Space, points: Floats, index: int) -> dict[str, float]:

@@ -120,6 +120,42 @@ def test_a_saved_metric_serves_distance_cluster_and_classify(cli, stripes):
     )
 
 
+@pytest.mark.parametrize(
+    ("name", "ends", "length"),
+    [("spd", "0,0,0 --to 1,0.5,0.2", 1.87206339902), ("terrain", "1,1 --to 2,3", 2.61921718199)],
+)
+def test_a_metric_of_format_2_serves_a_built_in_that_was_rewritten_since(cli, name, ends, length):
+    model = Path(__file__).parents[1] / "io" / "models" / "format_2" / f"metric_on_{name}.json"
+    found = cli(f"distance {name} --from {ends} --model '{model}'").number
+    assert found == pytest.approx(length, rel=1e-8)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"metric": "[1, 1.001]"},
+        {"domain": "{x: [-9, 9]}"},
+        {"periodic": "{y: 7}"},
+        {"constraints": "[x + y < 9]"},
+        {"gluings": "[[x + 7, -y]]"},
+        {"parameters": "{unused: 2}"},
+    ],
+    ids=lambda change: next(iter(change)),
+)
+def test_a_saved_metric_is_refused_on_another_geometry_but_not_on_other_words(cli, change):
+    def distance(**keys):
+        keys = {"format": 2, "coordinates": "[x, y]", "parameters": "{unused: 1}"} | keys
+        text = "".join(f"{key}: {value}\n" for key, value in ({"metric": 1} | keys).items())
+        return cli("distance s.yaml --from 0,0 --to 1,2 --model m.json", s_yaml=text)
+
+    plane = symmfd.Manifold(["x", "y"], metric=1, parameters={"unused": 1})
+    model = symmfd.MMC(plane).fit([[0, 0], [0, 3], [1, 0], [1, 3]], [0, 0, 1, 1])
+    symmfd.save_model(model, "m.json")
+    length = np.linalg.norm(model.components_ @ [1, 2])
+    assert distance(metric="[[1, 0], [0, 2/2]]").number == pytest.approx(length)
+    assert "was learned on" in distance(**change).refusal
+
+
 def test_the_seed_fixes_the_output_at_any_number_of_threads(cli, stripes):
     line = "cluster euclidean t.csv -k 5 --labels label --learn mmc --seed 3 --jobs "
     assert cli(line + "1").rows == cli(line + "2").rows
