@@ -77,6 +77,16 @@ def test_a_planted_pair_is_right(seed, pair):
     assert found.ok and found.length - found.error <= (1 + 1e-7) * space.distance(a, b)
 
 
+def test_the_error_on_a_grid_holds_where_two_quadratures_agree_on_the_length():
+    space = planted_space(7153)
+    a, b = (ends[191] for ends in space.pairs(192))
+    found = space.manifold.geodesic(a, b)
+    path = (found.path(np.linspace(0, 1, 200_001)) - space._origin) / space._unit
+    steps = space._unit * np.linalg.norm(np.diff(path, axis=0), axis=1)
+    measured = steps @ space._scene.slowness((path[1:] + path[:-1]) / 2)
+    assert found.ok and abs(found.length - measured) <= found.error
+
+
 def test_close_valleys_of_a_decoder_are_told_apart(reference):
     decoder = reference("decoders/decoder_2d")[0]
     a, via, b = [1.68369, 1.61089], [-1.04828, 0.45355], [-1.66351, 0.42423]

@@ -66,7 +66,7 @@ def level_set_start(space: Space, routes: Paths, effort: Effort) -> Paths:
         lengths = paths.total(element_lengths(space, paths, _SETTLED))
         allowed = _SETTLED * lengths
         errors = own[:, columns.RESIDUAL] / own[:, columns.LENGTH]
-        errors += np.abs(own[:, columns.LENGTH] - own[:, columns.MINIMISED])
+        errors += own[:, columns.QUADRATURE]
         is_moving = ~((np.abs(lengths - before) < allowed) | (paths.total(errors) < allowed))
         # Length between the nodes is a new crossing of a feature, for the next mesh to resolve.
         is_moving |= np.abs(lengths - new.length) > allowed

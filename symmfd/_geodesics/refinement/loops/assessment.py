@@ -26,6 +26,18 @@ def length_of(group: Group, rule: Rule, element: int) -> tuple[Lanes, Lanes]:
 
 
 @compiled
+def moments_of(group: Group, rule: Rule, element: int) -> tuple[Lanes, Lanes]:
+    """The integrals of an element's speed times the first two orthonormal Legendre polynomials."""
+    zeroth = first = spread(0.0)
+    for node in range(rule.nodes):
+        density = group.records[(element * rule.nodes + node) * group.size + DENSITY]
+        part = rule.weights[node] * root(density)
+        zeroth += part
+        first += part * (2.0 * rule.values[group.degree * rule.nodes + node] - 1.0)
+    return zeroth, math.sqrt(3.0) * first
+
+
+@compiled
 def residual_of(group: Group, rule: Rule, element: int) -> Lanes:
     """The energy that an exact geodesic would save over one element, times the element's span.
 

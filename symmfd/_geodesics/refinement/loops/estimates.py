@@ -196,8 +196,7 @@ def _measure(job: Rounds, path: int, state: Float64s) -> tuple[float, float, flo
             # Along a wall the residual is the wall's own force. The highest terms judge instead.
             residual = min(residual, _TAIL_SAFETY * own[newton.TAIL])
         found[at.INDICATOR] = limits.RESIDUAL_SAFETY * residual / (2 * span * length)
-        gap = abs(own[newton.LENGTH] - own[newton.MINIMISED])
-        found[at.INDICATOR] += job.quadrature_safety * gap + found[at.HIDDEN]
+        found[at.INDICATOR] += job.quadrature_safety * own[newton.QUADRATURE] + found[at.HIDDEN]
         energy, hidden = energy + own[newton.ENERGY] / span, hidden + found[at.INDICATOR]
         wall_cost = wall_cost + own[newton.WALL_COST] / (2 * length)
         missed = missed + found[at.MISSED]

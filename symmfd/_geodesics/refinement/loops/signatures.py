@@ -5,10 +5,10 @@ from typing import Annotated, NamedTuple
 from symmfd._compile.routines import Routine
 from symmfd._compile.signature import Float64s, Given, Int64s, Made, Registers, Size
 
-#: Results per element: its length and energy, its length on the minimised rule, and two error
+#: Results per element: its length and energy, the error of its quadrature, and two more error
 #: indicators. With walls also: the energy that their forces cost, how far the element goes past
 #: one, in units of the clearance that it should keep, and the sine of its angle to the wall there.
-LENGTH, ENERGY, MINIMISED, RESIDUAL, TAIL, WALL_COST, DEPTH, SINE, ELEMENT_COLUMNS = range(9)
+LENGTH, ENERGY, QUADRATURE, RESIDUAL, TAIL, WALL_COST, DEPTH, SINE, ELEMENT_COLUMNS = range(9)
 #: Results per path: the energy that Newton's method has still to gain, and the second variation.
 REMAINING, SECOND_VARIATION, PATH_COLUMNS = range(3)
 #: An element's marks. If its start is a junction, that stays where `level + normal . x` equals

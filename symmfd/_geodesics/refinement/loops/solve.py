@@ -1,11 +1,12 @@
 """The Newton solve's compiled entry: improve a list of paths, then measure each."""
 
-from symmfd._compile.lanes import Lanes, any_of, by_lane, choose, spread
+from symmfd._compile.lanes import Lanes, any_of, by_lane, choose, root, spread
 from symmfd._compile.machine import LANES
 from symmfd._compile.marks import beyond, compiled
 from symmfd._compile.routines import ABANDON
 from symmfd._geodesics.refinement.loops.assessment import (
     length_of,
+    moments_of,
     residual_of,
     second_variation_of,
     tail_of,
@@ -19,8 +20,8 @@ from symmfd._geodesics.refinement.loops.signatures import (
     ELEMENT_COLUMNS,
     ENERGY,
     LENGTH,
-    MINIMISED,
     PATH_COLUMNS,
+    QUADRATURE,
     REMAINING,
     RESIDUAL,
     SECOND_VARIATION,
@@ -72,13 +73,18 @@ def _stiffness(job: Newton, group: Group, rule: Rule, damping: Lanes, solved: La
 def measure(job: Newton, group: Group, rule: Rule, fine: Rule) -> None:
     for element in range(group.elements):
         results = beyond(job.element_results, element * ELEMENT_COLUMNS)
-        results[MINIMISED] = length_of(group, rule, element)[0]
+        results[LENGTH], results[QUADRATURE] = moments_of(group, rule, element)
     # Measured on a finer rule than the one minimised: Newton can hide length between its nodes.
     evaluate(group, fine, group.path)
     differentiate(group, fine, group.step)
     length = spread(0.0)
     for element in range(group.elements):
         results = beyond(job.element_results, element * ELEMENT_COLUMNS)
+        # Two rules may agree on the length by chance, but hardly on its first moment as well
+        # (Berntsen and Espelid, 1991).
+        zeroth, first = moments_of(group, fine, element)
+        even, odd = zeroth - results[LENGTH], first - results[QUADRATURE]
+        results[QUADRATURE] = root(even * even + odd * odd)
         results[LENGTH], results[ENERGY] = length_of(group, fine, element)
         results[RESIDUAL] = residual_of(group, fine, element)
         results[TAIL] = tail_of(group, fine, element)
