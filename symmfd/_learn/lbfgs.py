@@ -10,6 +10,7 @@ from typing import Generic, Protocol, TypeVar
 import numpy as np
 
 from symmfd._base.arrays import Floats
+from symmfd._base.two_loop import two_loop
 
 
 class HasGradient(Protocol):
@@ -38,7 +39,7 @@ class Problem(Protocol[State]):
 class LBFGS(Generic[State]):
     def __init__(self, problem: Problem[State]) -> None:
         self._problem = problem
-        self._history: deque[tuple[Floats, Floats]] = deque(maxlen=problem.memory)
+        self._history: deque[tuple[Floats, Floats, float]] = deque(maxlen=problem.memory)
 
     def step(self, here: State) -> State | None:
         """The next iterate, or None where no step leads down."""
@@ -51,30 +52,23 @@ class LBFGS(Generic[State]):
             return None
         there, step = found
         change = there.gradient - here.gradient
-        if np.vdot(step, change) > 1e-8 * abs(np.vdot(step, here.gradient)):
-            self._history.append((step, change))
+        if (curvature := float(np.vdot(step, change))) > 1e-8 * abs(np.vdot(step, here.gradient)):
+            self._history.append((step, change, curvature))
         return there
 
     def _line_search(self, here: State) -> tuple[State, Floats] | None:
         problem = self._problem
-        step = problem.first_trial(here, -self._newton_step(here.gradient), bool(self._history))
+        direction = -two_loop(here.gradient, self._history, self._first_guess, np.vdot)
+        step = problem.first_trial(here, direction, bool(self._history))
         if step is None:
             return None
         trials = (problem.attempt(here, step / 2**k) for k in range(problem.halvings))
         return next((found for found in trials if found is not None), None)
 
-    def _newton_step(self, gradient: Floats) -> Floats:
-        """Apply the inverse Hessian that the past steps imply: Nocedal's two-loop recursion."""
-        history, precondition = self._history, self._problem.precondition
-        result = gradient.copy()
-        shares = []
-        for step, change in reversed(history):
-            shares.append(np.vdot(step, result) / np.vdot(step, change))
-            result -= shares[-1] * change
-        result = precondition(result)
-        if history:
-            step, change = history[-1]
-            result *= np.vdot(step, change) / np.vdot(change, precondition(change))
-        for (step, change), share in zip(history, reversed(shares), strict=True):
-            result += (share - np.vdot(change, result) / np.vdot(step, change)) * step
+    def _first_guess(self, gradient: Floats) -> Floats:
+        """The problem's preconditioner, scaled to the curvature along the last step."""
+        result = self._problem.precondition(gradient)
+        if self._history:
+            _, change, curvature = self._history[-1]
+            result *= curvature / np.vdot(change, self._problem.precondition(change))
         return result

@@ -12,7 +12,8 @@ from functools import partial
 import numpy as np
 
 from symmfd._base.arrays import Floats
-from symmfd._geodesics.search.relaxation import dots, two_loop
+from symmfd._base.two_loop import two_loop
+from symmfd._geodesics.search.relaxation import dots
 from symmfd._geodesics.solution import Effort
 from symmfd._networks.space import NetworkSpace
 
@@ -65,9 +66,9 @@ def relaxed(
 
         # An entry that is not yet stored is all zeros.
         stored = zip(moves[::-1, rows], changes[::-1, rows], strict=True)
-        history = [(s, y, 1 / np.maximum(dots(s, y), 1e-300)) for s, y in stored]
+        history = [(s, y, np.maximum(dots(s, y), 1e-300)) for s, y in stored]
         precondition = partial(_preconditioned, inverse, stiffness / scales[rows, None])
-        direction = two_loop(slopes * ~is_on_a_bound, history, precondition)
+        direction = two_loop(slopes * ~is_on_a_bound, history, precondition, dots)
 
         trial = lines[rows]
         trial[:, 1:-1] -= rates[rows, None, None] * direction * ~is_on_a_bound
@@ -75,11 +76,11 @@ def relaxed(
         new_squares, new_gradient = space.network.chords_and_gradient(trial)
         new = new_squares.sum(axis=1) + 0 * new_gradient.sum(axis=(1, 2))
         move, change = trial[:, 1:-1] - inner, new_gradient[:, 1:-1] - slopes
-        is_better, curvature = new < energies[0, rows], dots(move, change)
+        is_better, curvature = new < energies[0, rows], dots(move, change).ravel()
         learned = rows[is_learned := is_better & (curvature > 0)]
         for memory, latest in (moves, move), (changes, change):
             memory[1:, learned], memory[0, learned] = memory[:-1, learned], latest[is_learned]
-        softened = dots(change, _preconditioned(inverse, stiffness, change))
+        softened = dots(change, _preconditioned(inverse, stiffness, change)).ravel()
         scales[learned] = curvature[is_learned] / softened[is_learned]
         rates[rows] = np.where(
             is_better, np.minimum(3 * rates[rows], 1), _BACKING_OFF * rates[rows]

@@ -1,4 +1,7 @@
-"""A kernel's source, read back as the graph that it was printed from."""
+"""A kernel's source, read back as the graph that it was printed from.
+
+Only the source is cached, and to build the graph from the formulas again would need SymPy.
+"""
 
 from __future__ import annotations
 

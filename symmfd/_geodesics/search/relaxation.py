@@ -13,6 +13,7 @@ import numpy as np
 
 from symmfd._base.arrays import Floats, Ints, Mask
 from symmfd._base.threads import checkpoint
+from symmfd._base.two_loop import History, two_loop
 from symmfd._geometry.paths import Paths
 from symmfd._geometry.space import Space
 
@@ -22,9 +23,6 @@ _MEMORY = 6
 _ARMIJO = 1e-3
 # No point is moved by more than this share of the polyline's length at once.
 _LONGEST_MOVE = 0.25
-
-#: Oldest first: a move, the change in the gradient, and one over their product, or 0 to skip it.
-History = list[tuple[Floats, Floats, Floats]]
 
 
 @dataclass(frozen=True)
@@ -129,8 +127,8 @@ def relaxed(
     share = np.ones(len(lines))
     for left in reversed(range(_MOST_ITERATIONS)):
         checkpoint()
-        move = two_loop(gradient, history, stiffness.solve)
-        gain = dots(move, gradient)
+        move = two_loop(gradient, history, stiffness.solve, dots)
+        gain = dots(move, gradient).ravel()
         is_at_rest = np.abs(gain) <= 2 * tolerance * energy
         done = is_at_rest | ~np.isfinite(gain) | (left == 0)
         lengths[rows[done]] = np.sqrt(count * energy[done])
@@ -145,7 +143,7 @@ def relaxed(
         if done.any():
             rows, energy, gain, share = rows[~done], energy[~done], gain[~done], share[~done]
             gradient, move = gradient[~done], move[~done]
-            history = [(s[~done], y[~done], weight[~done]) for s, y, weight in history]
+            history = [(s[~done], y[~done], product[~done]) for s, y, product in history]
             lines, stiffness = lines.take(~done), stiffness.take(~done)
 
         share = np.minimum(share, _LONGEST_MOVE * np.sqrt(count * energy) / stiffness.gaps(move))
@@ -155,8 +153,8 @@ def relaxed(
         turn = np.nan_to_num(new_gradient - gradient, posinf=0, neginf=0)
         # A move that failed has still measured the curvature along itself.
         curvature = dots(change, turn)
-        weight = np.where(curvature > 0.01 * share**2 * gain, 1 / curvature, 0)
-        history = [*history[1 - _MEMORY :], (change, turn, weight)]
+        curvature[~(curvature.ravel() > 0.01 * share**2 * gain)] = np.inf
+        history = [*history[1 - _MEMORY :], (change, turn, curvature)]
         lines = replace(lines, steps=lines.steps + accepted[:, None, None] * change)
         energy = np.where(accepted, new_energy, energy)
         gradient = np.where(accepted[:, None, None], new_gradient, gradient)
@@ -175,19 +173,6 @@ def _energy(space: Space, lines: Polylines) -> tuple[Floats, Floats]:
     return energy, momenta + (np.tri(count) - np.eye(count) / 2).T @ pulls
 
 
-def two_loop(
-    gradient: Floats, history: History, precondition: Callable[[Floats], Floats]
-) -> Floats:
-    """For each polyline, its L-BFGS inverse Hessian times its gradient: Nocedal's recursion."""
-    parts = []
-    for change, turn, weight in reversed(history):
-        parts.append(weight * dots(change, gradient))
-        gradient = gradient - parts[-1][:, None, None] * turn
-    move = precondition(gradient)
-    for change, turn, weight in history:
-        move += (parts.pop() - weight * dots(turn, move))[:, None, None] * change
-    return move
-
-
 def dots(first: Floats, second: Floats) -> Floats:
-    return np.asarray(np.einsum("pnd,pnd->p", first, second))
+    """The inner product for each polyline, in the shape (polylines, 1, 1)."""
+    return np.asarray(np.einsum("pnd,pnd->p", first, second))[:, None, None]
