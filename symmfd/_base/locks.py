@@ -55,7 +55,8 @@ building = _BuildLock()
 class Lock:
     """A lock that is free again in a forked child.
 
-    What it guards must make sense after every step, as a cache does: its holder may vanish.
+    Its holder may vanish in a fork, so what it guards must be valid after every step, as a cache
+    is.
     """
 
     def __init__(self) -> None:

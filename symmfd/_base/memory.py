@@ -7,7 +7,7 @@ from functools import cache
 
 @cache
 def physical_memory() -> float:
-    """In bytes. Infinite where the system does not say."""
+    """The machine's memory in bytes, or infinity if the system does not say."""
     try:
         return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
     except (AttributeError, ValueError, OSError):

@@ -91,7 +91,7 @@ def placed(manifold: Manifold, points: Floats, **how: Any) -> Placed:
 
 
 def model_summary(path: str | None, data: Dataset) -> dict[str, str]:
-    """Say what a model file cannot vouch for: it keeps neither its rows nor their embedding."""
+    """The summary's entries for a saved model, with a caution on the rows it was learned from."""
     if path is None:
         return {}
     if isinstance(data, GraphData):
@@ -121,7 +121,7 @@ def write_with(report: Report, data: Dataset, name: str, values: Column) -> None
 
 
 def _making_room(names: Sequence[str], added: str) -> list[str]:
-    """Keep an earlier result under another name."""
+    """Rename a column that has the new result's name, so that its values are kept."""
     kept = list(names)
     for position in matching(added, names):
         while kept[position] in names:

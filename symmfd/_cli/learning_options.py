@@ -55,7 +55,7 @@ def setup_of(
     no_validate: bool = False,
     components: int | None = None,
 ) -> "Setup":
-    """`learn` is false when no learner will run."""
+    """Check the options for learning, and collect them. `learn` is false if no learner will run."""
     from symmfd._learn.selection.setup import Setup, group_numbers
 
     given = {

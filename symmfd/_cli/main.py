@@ -73,7 +73,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
     if arguments is not None:
         return run(invoke)
-    # The process is ours. Imports make many objects and no garbage, and a sweep at exit is idle.
+    # Imports create many objects and no garbage, so collect garbage seldom, and not at exit.
     gc.set_threshold(_OBJECTS_BETWEEN_SWEEPS)
     status = run(invoke)
     gc.freeze()

@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 
 MAX_POINTS_IN_TEXT = 10_000
 
-# A record of geodesics keeps their paths, which a long file of pairs has no need of.
+# A `Geodesic` holds its paths, so a long file of pairs is solved in parts to bound memory.
 _PAIRS_AT_A_TIME = 2**16
 _DOUBTS = {
     Status.IMPRECISE: "the distance did not reach --rtol, and may be off by {error:.2g}.",
@@ -150,7 +150,7 @@ def _solve(
 
 
 def _why_unsolved(ruler: Ruler, manifold: Manifold, a: Floats, b: Floats, place: str) -> Exception:
-    """Solved alone, the pair raises with its reason."""
+    """The reason that a pair has no length, found by solving it alone."""
     try:
         manifold.geodesic(a, b, **ruler.keywords)
     except SymmfdError as error:
@@ -174,7 +174,7 @@ def measure_all(ruler: Ruler, path: str, columns: Sequence[str], report: Report)
 
 
 def _write_matrix(report: Report, names: Sequence[str], matrix: Floats) -> None:
-    """A bar would be drawn among the rows if they went to the terminal too."""
+    """Write the matrix as a table. There is no progress bar if the rows go to the terminal."""
     with progress("writing", len(matrix)) as advance:
 
         def rows() -> Iterator[list[float]]:
@@ -192,7 +192,10 @@ def _about(read: TablePoints) -> dict[str, Any]:
 
 
 def _point_names(read: TablePoints) -> Sequence[str]:
-    """Head the matrix with the points' names. Numbers would pass for its first row."""
+    """The names that head the matrix.
+
+    They are words, since numbers would be read as its first row.
+    """
     table = read.table
     for column, name in enumerate(table.names):
         if names_an_identifier(name) and not table.is_numeric(column):

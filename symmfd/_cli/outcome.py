@@ -24,7 +24,7 @@ _CONTROL_CHARACTERS = re.compile(r"\s*[\x00-\x1f\x7f-\x9f\u2028\u2029]+\s*")
 
 
 def run(command: Callable[[], None]) -> int:
-    """Warnings qualify a result, so they follow it, and are dropped if there is none."""
+    """Run a command, and return its exit status. Warnings are printed after a result, if any."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
@@ -89,7 +89,7 @@ def _say(kind: str, message: str) -> None:
 
 
 def _discard_output() -> None:
-    """Python flushes standard output once more as it exits, and would fail again, aloud."""
+    """Redirect standard output to nothing, so that Python's last flush does not fail again."""
     os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 

@@ -22,7 +22,10 @@ from symmfd._io.tables.writing import (
 
 @dataclass(frozen=True)
 class Report:
-    """With `as_json`, standard output holds the summary and nothing else."""
+    """Writes a command's table and summary.
+
+    With `as_json`, only the summary goes to standard output.
+    """
 
     output: Path | None = None
     as_json: bool = False
@@ -69,7 +72,7 @@ def open_report(
 
 
 def _finite(value: Any) -> Any:
-    """JSON has no NaN."""
+    """Replace NaN and infinity, which JSON cannot hold."""
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 

@@ -31,9 +31,10 @@ def open_space(
     ambient: bool = False,
     learned: str | None = None,
 ) -> DataSpace:
-    """The dimension is left to the data if the manifold allows that and --set does not give it.
+    """Load the manifold that a command names, with its --set values.
 
-    A product that is written out has weights once they are set, or are among those to be `learned`.
+    The dimension is left to the data if the manifold allows that and --set does not give it. A
+    product that is written out has weights once they are set, or are among those to be `learned`.
     """
     parameters = _parameters(settings or ())
     weights = {"weights": parameters.pop("weights")} if "weights" in parameters else {}
@@ -87,7 +88,10 @@ def _parameters(settings: Sequence[str]) -> dict[str, str]:
 
 
 def _differs_only_in(learned: Sequence[str], named: Manifold, learned_on: Manifold) -> bool:
-    """Compares values and not formulas, which another release may write in another way."""
+    """Whether two manifolds are the same but for the learned parameters.
+
+    Their values are compared, since another release may write a built-in's formulas in another way.
+    """
     given, stored = named.parameters, learned_on.parameters
     fixed = (given.keys() & stored.keys()) - set(learned)
     if named.coordinates != learned_on.coordinates or not all(

@@ -40,7 +40,7 @@ def out_of_bounds(field: str, index: int, length: int) -> str:
 
 
 def raise_if_failed(record: Any) -> None:
-    """After checked machine code has returned."""
+    """Raise the IndexError that checked machine code has reported, if there is one."""
     if found := _failure.__dict__.pop("found", None):
         line, field, index, length = found
         raise IndexError(f"{line.decode()}: {out_of_bounds(record._fields[field], index, length)}")
@@ -48,7 +48,7 @@ def raise_if_failed(record: Any) -> None:
 
 @cache
 def link() -> tuple[Any, Any]:
-    """Before loading checked machine code. The cache keeps the callbacks alive."""
+    """Register the callbacks that checked machine code calls. The cache keeps them alive."""
     long = ctypes.c_int64
     report = ctypes.CFUNCTYPE(None, ctypes.c_char_p, long, long, long)(
         lambda *found: setattr(_failure, "found", found)

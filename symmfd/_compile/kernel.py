@@ -68,7 +68,7 @@ class Kernel:
 
     @cached_property
     def _callback(self) -> Any:
-        """An exception cannot pass through machine code. After one, all outputs are NaN."""
+        """A C callback that runs the kernel. It stores an exception, and then gives NaN."""
 
         def callback(rows: int, count: int, source: int, settings: int, target: int) -> None:
             given, results = _view(source, count, self.inputs), _view(target, count, self.outputs)
@@ -135,7 +135,7 @@ class NativeKernel(Kernel):
 
     @property
     def _is_long(self) -> bool:
-        """LLVM's time to optimise grows as the square of the code: minutes for 2,000 sines."""
+        """Whether it is too long to optimise: LLVM's time grows as the square of the code."""
         calls = sum("(" in line and "apply(" not in line for line in self.source.splitlines())
         return self.source.count("\n") + _STEPS_PER_CALL * calls > _MOST_OPTIMISED
 

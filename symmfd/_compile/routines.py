@@ -77,7 +77,7 @@ class Call:
 
 
 class _CheckedCall(Call):
-    """Its function takes the arrays themselves, and so knows their lengths."""
+    """A call with bounds checks. Its function takes whole arrays, and so knows their lengths."""
 
     def __init__(
         self, function: Callable[..., None], record: Any, kernels: Sequence[Kernel]
@@ -135,7 +135,7 @@ class Routine:
         return Call(self._functions[fixed], record, kernels)
 
     def address(self, checks: bool = False, /, **constants: int) -> int:
-        """`constants` are the values of the fields that it is compiled for."""
+        """The machine code's address, compiled for these values of the record's constant fields."""
         modules = self._module, self.record.__module__, "symmfd._compile.translation.entry"
         key = digest(*map(module_version, modules), str((self.record.__name__, checks, constants)))
         build = partial(self.llvm_module, checks, **constants)

@@ -20,7 +20,7 @@ _ARGUMENTS = 10
 
 
 def by_rows(kernel: Kernel, *columns: Floats) -> Floats:
-    """As `kernel(*columns)`. An array with one row serves for all rows."""
+    """Run `kernel(*columns)` block by block. An array with one row serves for all rows."""
     (count,) = {len(array) for array in columns} - {1} or {1}
     if not kernel.is_native or kernel.has_arrays:
         return np.array(kernel(*(np.broadcast_to(x, (count, x.shape[1])) for x in columns)))

@@ -156,7 +156,10 @@ class Value:
 
 
 def _divmod(a: Any, b: Any) -> tuple[Value, Value]:
-    """The processor rounds towards zero, and traps on 0 and on -1."""
+    """Python's floor division and remainder.
+
+    The processor's rounds to zero, and traps on 0 and -1.
+    """
     traps = (b == 0) | (b == -1)
     quotient, rest = (a.write(name, a, traps.choose(1, b)) for name in ("sdiv", "srem"))
     over = (rest != 0) & ((rest ^ b) < 0)

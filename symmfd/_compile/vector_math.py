@@ -27,7 +27,7 @@ _SERIES_SQUARE = 16
 
 
 def _polynomial(x: Traced, coefficients: Sequence[float]) -> Traced:
-    """Even and odd terms apart, so that the processor can work on both chains at once."""
+    """Evaluate a polynomial by Horner's rule on its even and odd terms, which run in parallel."""
     square = x * x
     halves = []
     for terms in coefficients[::2], coefficients[1::2]:
@@ -121,7 +121,7 @@ def cosh(x: Traced) -> Traced:
 
 
 def _or_library(value: Traced, name: str, x: Traced) -> Traced:
-    """Near the end of the range a step on the way may overflow, though the result would not."""
+    """Call the C library near the end of the range, where an intermediate step may overflow."""
     return ((abs(value) > 1e300) | (value != value)).rarely(lambda: [x.library(name)], value)[0]
 
 
@@ -259,7 +259,7 @@ def _polygamma_of_positive(n: int, x: Traced) -> Traced:
 
 
 def _of_two(function: Callable[[Traced, Traced], Traced]) -> Callable[..., Traced]:
-    """Either argument may be a plain number."""
+    """Wrap a function of two registers, so that either argument may be a plain number."""
 
     def call(*arguments: Traced | float) -> Traced:
         traced = next(argument for argument in arguments if isinstance(argument, Traced))

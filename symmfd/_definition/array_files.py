@@ -65,7 +65,10 @@ def check_shape(shape: tuple[int, ...]) -> None:
 
 
 def _member(archive: zipfile.ZipFile, path: Path, name: str, key: str | None) -> str | None:
-    """None for another kind of archive, such as a workbook."""
+    """Read one array of an .npz file.
+
+    Returns None for another kind of archive, such as a workbook.
+    """
     names = [member[:-4] for member in archive.namelist() if member.endswith(".npy")]
     if any(member.endswith("data.pkl") for member in archive.namelist()):
         raise InputError(
@@ -82,7 +85,7 @@ def _member(archive: zipfile.ZipFile, path: Path, name: str, key: str | None) ->
 
 
 def _read_npy(stream: IO[bytes]) -> Any:
-    """The header comes first, so that an array past the limit is never unpacked."""
+    """Read an array, checking its header first so that one past the limit is never unpacked."""
     stream.seek(0)
     is_first_version = npy.read_magic(stream) == (1, 0)
     header = npy.read_array_header_1_0 if is_first_version else npy.read_array_header_2_0
@@ -95,7 +98,7 @@ def _read_npy(stream: IO[bytes]) -> Any:
 
 
 def _read_table(path: Path) -> Stored:
-    """A single row or column is a vector."""
+    """Read a table's numbers. A single row or column is a vector."""
     from symmfd._io.grids.reading import read_grid
 
     grid = read_grid(path)

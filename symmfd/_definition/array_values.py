@@ -88,7 +88,10 @@ def replacements(
 
 
 def by_size(parameters: Mapping[str, Any]) -> tuple[dict[str, float], dict[str, Floats]]:
-    """The numbers, with each entry of a small array as one, named "w[0]"; and the other arrays."""
+    """Split the parameters into scalars and arrays.
+
+    A small array becomes scalars: "w[0]", "w[1]".
+    """
     numbers, arrays = dict[str, float](), {}
     for name, value in parameters.items():
         if np.size(value) > _MOST_ENTRIES_NAMED:
@@ -109,7 +112,7 @@ def entry_names(name: str, shape: tuple[int, ...]) -> list[str]:
 
 
 def encoded(array: Floats) -> dict[str, Any]:
-    """For JSON, without loss."""
+    """Encode an array for JSON, without loss."""
     data = base64.b64encode(array.astype("<f8").tobytes()).decode()
     return {"shape": list(array.shape), "base64": data}
 

@@ -1,4 +1,4 @@
-"""The keys that only speed up or check what the geometry already settles."""
+"""The optional keys, such as `exp` and `inverse`, which add nothing to the geometry itself."""
 
 from symmfd._definition.definition import Definition
 

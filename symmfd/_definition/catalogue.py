@@ -45,7 +45,7 @@ def factors_named(name: str | os.PathLike[str]) -> list[tuple[Definition, dict[s
 
 
 def _split(text: str, signs: str) -> list[str]:
-    """At each of the signs that stands outside all brackets."""
+    """Split the text at each of these signs that stands outside all brackets."""
     depths = accumulate((character in "([") - (character in ")]") for character in text)
     cuts = [k for k, depth in enumerate(depths) if not depth and text[k] in signs]
     if len(cuts) >= _MOST_PARTS:

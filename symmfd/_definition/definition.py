@@ -148,7 +148,10 @@ class Definition:
         return next(iter(places), None) or next(written, None)
 
     def require_format_1(self) -> None:
-        """For a file that does not say `format: 2`."""
+        """Refuse anything new in format 2.
+
+        It is called for a file that does not say `format: 2`.
+        """
         if place := next(((key,) for key in NEWER_KEYS if key in self.keys), self.array_use):
             raise self.source.error(place, "this is new in format 2. Add the line `format: 2`.")
 
@@ -165,7 +168,7 @@ class Definition:
 
     @cached_property
     def values_digest(self) -> str:
-        """With the fingerprint, this tells one geometry from another."""
+        """A hash of the real parameters' values. With the fingerprint, it identifies a geometry."""
         digest = hashlib.sha256()
         for value in self.real_parameters.values():
             digest.update(value.data if np.ndim(value) else np.float64(value + 0.0).tobytes())
@@ -181,7 +184,7 @@ class Definition:
             for name, value in self.parameters.items()
         ]
         if "density" in keys:
-            # Its quadrature is fitted to these.
+            # A density's quadrature rule is fitted to the values and the sample box.
             keys["values"] = self.values_digest, str(self.sample)
         keys["finite"] = [
             [math.isfinite(end.value) for end in ends] for ends in self.bounds.values()
@@ -257,7 +260,7 @@ class Definition:
             self.keys = checked_keys(self.keys | {"constraints": constraints}, self.source)
 
     def _waypoints(self) -> Floats | None:
-        """Read them, and fit the sample box to them in each coordinate that has none."""
+        """Read the waypoints, and fit the sample box to them in each coordinate that has none."""
 
         def read(given: Any) -> Any:
             if not is_array(given):

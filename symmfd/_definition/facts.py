@@ -6,7 +6,7 @@ from typing import Any
 
 @dataclass(frozen=True)
 class Outline:
-    """What reading the formulas tells at once."""
+    """The facts that can be read off the formulas, with no proof."""
 
     #: 0 when the manifold is given by its metric.
     ambient_dim: int

@@ -104,7 +104,7 @@ def _factor_as_text(factor: Any, place: Place, source: Source) -> Any:
 
 
 def _joined(value: Any) -> Any:
-    """A list that YAML has taken apart, as the formula that it was."""
+    """Join a formula again that YAML has read as a list."""
     return f"[{', '.join(str(_joined(item)) for item in value)}]" if type(value) is list else value
 
 

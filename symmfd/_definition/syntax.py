@@ -67,12 +67,12 @@ _LARGEST_EXACT = 2**53
 
 
 class FormulaError(Exception):
-    """What is wrong with a formula. The caller knows where it stands."""
+    """What is wrong with a formula. The caller adds the file and the line."""
 
 
 @dataclass(frozen=True)
 class Node:
-    """One form: `kind` says which, and `value` holds a number or a name."""
+    """A node of a formula's syntax tree. `value` holds its number or its name."""
 
     kind: str
     children: tuple[Node, ...] = ()

@@ -24,7 +24,7 @@ def named_array(name: str, parameters: Mapping[str, Any]) -> Floats:
 
 
 def as_rows(array: Floats, coordinates: tuple[str, ...]) -> Floats:
-    """Shape (n, dim). A vector is one point, or n points of one coordinate."""
+    """Reshape waypoints to (n, dim). A vector is one point, or n points of one coordinate."""
     dim = len(coordinates)
     if array.ndim == 1 and dim in (1, array.size):
         return array.reshape(-1, dim)
@@ -47,7 +47,7 @@ def require_within(column: Floats, name: str, lower: float, upper: float) -> Non
 
 
 def bounding_box(points: Floats) -> list[Interval]:
-    """Where all the points agree in a coordinate, the box is as wide as its widest side."""
+    """The box round the points. A side of zero width is made as wide as the widest."""
     lower, upper = points.min(axis=0), points.max(axis=0)
     widest = (upper - lower).max() or np.abs(points).max() or 1.0
     half = np.maximum(widest / 2, 4 * np.spacing(np.abs(lower)))

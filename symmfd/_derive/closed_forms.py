@@ -23,7 +23,7 @@ _MODELS = (
 
 
 def flat_distance(formulas: Formulas, metric: Entries) -> Any | None:
-    """For a constant metric. A box is convex, so its bounds do not matter."""
+    """The distance formula of a constant metric. A box is convex, so its bounds do not matter."""
     coupled = {index for i, j in metric if i != j for index in (i, j)}
     if formulas.constraints or coupled & formulas.periods.keys():
         return None
@@ -33,7 +33,7 @@ def flat_distance(formulas: Formulas, metric: Entries) -> Any | None:
 
 
 def constant_curvature(formulas: Formulas) -> Model | None:
-    """The model that this metric is."""
+    """The model space that this metric is a chart of, or None."""
     for recognise in _MODELS if len(formulas.coordinates) > 1 and not formulas.integrand else ():
         model = recognise(formulas)
         # With a constant of the wrong sign, the same formula is another space's metric.
@@ -44,7 +44,7 @@ def constant_curvature(formulas: Formulas) -> Model | None:
 
 def facts_of(model: Model) -> dict[str, Any]:
     """The fields `closed_form` and `model` of a `Structure`."""
-    # The text has to be read back.
+    # The formula is stored as text, so it must be within the parser's limits.
     is_short = operations(model.distance) <= limits.FORMULA_CHARACTERS // 4
     text = formula_text(model.distance) if is_short else None
     facts: dict[str, Any] = {}

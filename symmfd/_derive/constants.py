@@ -26,7 +26,8 @@ def _simplest(number: float) -> Any:
     for most in 1000, _LARGEST_DENOMINATOR:
         for power in 0, 1, -1, 2:
             fraction = Fraction(number / math.pi**power).limit_denominator(most)
-            # A plain fraction may be a shift, and then only its last digit is in doubt.
+            # A fraction with no pi may be a shift of the origin, so it must match to its last
+            # digit.
             allowed = ROUNDING if power else ROUNDING / 8
             if math.isclose(fraction * math.pi**power, number, rel_tol=allowed):
                 return sp.Rational(fraction) * sp.pi**power

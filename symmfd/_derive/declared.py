@@ -24,7 +24,10 @@ class Declared:
 
 
 def declared(formulas: Formulas, key: str) -> Declared:
-    """One of `exp`, `log`, `transport` and `sampler`. A mapping says which coordinates it gives."""
+    """Read `exp`, `log`, `transport` or `sampler`.
+
+    As a mapping, it names the coordinates it gives.
+    """
     definition, given = formulas.definition, formulas.definition.keys[key]
     is_ambient = auxiliary.is_ambient(definition, key)
     own = "ambient" if is_ambient else "base"

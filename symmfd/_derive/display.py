@@ -42,7 +42,7 @@ def displayed(
 
 
 def _as_written(keys: dict[str, Any], latex: bool) -> dict[str, str | None]:
-    """A formula on arrays is shortest as its author wrote it."""
+    """Show an array formula as its author wrote it, which is shorter than its expansion."""
     given = {key: keys[key] for key in ("embedding", "metric", "line_element") if key in keys}
     shown: dict[str, str | None] = {}
     for title, value in (given | keys.get("definitions", {})).items():

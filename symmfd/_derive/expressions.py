@@ -216,7 +216,7 @@ class Scope:
         return None if is_absent else language.whole_number(self._value(node), what)
 
     def _bounded(self, expression: Any) -> Any:
-        """The expression, if it is real, finite and of a size that later stages can bear."""
+        """Return the expression. Raises unless it is real, finite and within the limits on size."""
         size, depth = self._extent(expression)
         if size > limits.FORMULA_SIZE or depth > limits.FORMULA_DEPTH:
             raise TooLong(
@@ -288,7 +288,7 @@ def _inexact(expression: Any) -> Any:
 
 
 def _exact_constant(exponent: Any) -> Any:
-    """SymPy would split exp(1000.0 - x) into two factors, each past the range of a double."""
+    """Make an exponent's constant exact, or SymPy splits exp(1000.0 - x) and overflows."""
     constant, rest = exponent.as_coeff_Add()
     return (
         sp.Rational(constant) + rest

@@ -33,10 +33,11 @@ Entries = dict[tuple[int, int], Any]
 
 @dataclass(frozen=True, eq=False)
 class Formulas:
-    """Either `embedding` is empty and `form` is the metric, or `form` is G along the embedding.
+    """A definition's formulas in SymPy.
 
-    With arrays, a member of a list may be a whole vector, and `form` is by members. Where it is
-    empty, `line_element` gives the metric.
+    With an `embedding`, `form` is the ambient metric G along it. With none, `form` is the metric g.
+    With arrays, an item of a list may be a whole vector, and `form` is then indexed by items. If
+    `form` is empty, `line_element` gives the metric.
     """
 
     definition: Definition
@@ -72,13 +73,13 @@ class Formulas:
 
     @cached_property
     def has_arrays(self) -> bool:
-        """Whether the geometry is closed to SymPy's calculus, and so to the passes."""
+        """Whether the geometry holds array operations, which the passes cannot analyse."""
         is_written_out = len(self.coordinates) == self.definition.dim
         return not is_written_out or has_calls([*self.geometry, *self.constraints])
 
     @property
     def geometry(self) -> list[Any]:
-        """All that the metric is made of."""
+        """All the expressions that the metric depends on."""
         given = [] if self.line_element is None else [self.line_element]
         return [*self.embedding, *self.form.values(), *given]
 
@@ -124,7 +125,10 @@ def symmetric_matrix(entries: Entries, size: int) -> Any:
 
 @lru_cache(maxsize=64)
 def formulas_of(definition: Definition, keeps_vectors: bool = False) -> Formulas:
-    """Vectors are written out, which the passes need, unless that makes the formulas too long."""
+    """Read a definition into SymPy.
+
+    Vectors are written out by components, as the passes need, unless that makes a formula too long.
+    """
     most = limits.SOLVER_DIMENSION if definition.array_use else limits.WRITTEN_OUT_DIMENSION
     try:
         try:

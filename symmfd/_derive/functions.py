@@ -83,7 +83,7 @@ def loggamma(x: Any) -> Any:
 
 
 def _as_written(bessel: Any) -> Any:
-    """SymPy would take a minus sign out of the argument, which makes two factors complex."""
+    """Keep a Bessel function unevaluated: SymPy would factor a minus sign into complex terms."""
     return type(bessel.__name__, (bessel,), {"eval": classmethod(lambda *_: None)})
 
 

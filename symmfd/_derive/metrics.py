@@ -51,7 +51,7 @@ def ambient_names(definition: Definition, embedding: list[Any]) -> dict[str, Val
 
 
 def read_metric(definition: Definition, scope: Scope, key: str, members: list[Any]) -> Metric:
-    """`members` are what it measures the rates of: the coordinates, or the embedding."""
+    """Read the metric under `key`. It acts on the rates of `members`: coordinates or embedding."""
     given, size = definition.keys.get(key, "euclidean"), size_of(members)
     if key == "ambient_metric" and isinstance(given, str) and given.isalpha():
         if given.lower() in _LAST_SIGNS:

@@ -14,7 +14,7 @@ from symmfd._derive.written_product import written_product
 
 
 def product(first: Definition, second: Definition) -> Definition:
-    """Coordinates and parameters of `second` whose names are taken get a suffix: u_2."""
+    """The product's definition. A name of `second` that `first` also has gets a suffix: u_2."""
     factors = formulas_of(first), formulas_of(second)
     if not all(map(_is_written_out, factors)):
         return written_product(*(_with_a_metric(formulas) for formulas in factors))
@@ -54,7 +54,7 @@ def product(first: Definition, second: Definition) -> Definition:
 
 
 def _is_written_out(formulas: Formulas) -> bool:
-    """Whether SymPy holds all that the factor declares, in scalars."""
+    """Whether the factor consists of scalar formulas alone, so that SymPy can rewrite it whole."""
     definition = formulas.definition
     is_newer = definition.keys.keys() & set(NEWER_KEYS) - {"density", "support"}
     return not (is_newer or definition.array_use or formulas.has_arrays or formulas.integrand)

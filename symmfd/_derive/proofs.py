@@ -65,7 +65,7 @@ _JUMPS = (
 
 
 def exact(expression: Any) -> Any:
-    """The same with each float as the fraction that it is, if it is in the range of a double."""
+    """Replace each float by the fraction that it equals, if it is in the range of a double."""
     floats = (x for x in expression.atoms(sp.Float) if 0 < abs(float(x)) < math.inf)
     return expression.xreplace({x: sp.Rational(x) for x in floats})
 
@@ -92,7 +92,7 @@ def sampled(expression: Any, seed: int = 0, moved: Any = None) -> complex:
             generator = random.Random(f"{part.name}{seed}{'!' * (part == moved)}")
             return sp.Float(generator.uniform(0.1, 0.9), _DIGITS)
         operands = [value(operand) for operand in part.args]
-        # The sine of a number with a billion digits takes pi to as many.
+        # Huge arguments are skipped: the sine of a number with n digits needs n digits of pi.
         risky = operands[1:] if part.is_Pow else operands if part.is_Function else []
         if any(abs(complex(operand)) > _LARGEST_ARGUMENT for operand in risky):
             raise OverflowError
@@ -106,7 +106,7 @@ def sampled(expression: Any, seed: int = 0, moved: Any = None) -> complex:
 
 
 def seems_zero(expression: Any, tolerance: float = 1e-20) -> bool:
-    """A quick test that spares most failing proofs. It proves nothing itself."""
+    """Whether it is zero at a sample point. This proves nothing, but spares most failing proofs."""
     return not abs(sampled(expression)) > tolerance
 
 
@@ -156,7 +156,7 @@ def _as_factors(expression: Any) -> Any:
 
 
 def is_entire(expressions: Iterable[Any]) -> bool:
-    """Whether they are built only of what has a value everywhere. This takes no proof."""
+    """Whether they use only functions that have a value everywhere."""
     return all(
         part.exp.is_Integer and part.exp > 0 if part.is_Pow else isinstance(part, _ENTIRE)
         for part in parts(expressions)

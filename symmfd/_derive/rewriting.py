@@ -62,7 +62,7 @@ def _exponential(term: Any) -> tuple[Any, Any]:
 
 
 def _in_sigmoids(total: Any, u: Any) -> Any | None:
-    """For a sum of multiples of whole powers of exp(u)."""
+    """Rewrite a polynomial in exp(u) in terms of sigmoids."""
     coefficients: dict[int, Any] = {}
     for term in sp.Add.make_args(total)[: _MOST_TERMS + 1]:
         coefficient, exponent = _exponential(term)
@@ -126,7 +126,7 @@ def _logarithm(x: Any) -> Any | None:
 
 
 def _even(sign: int, t: Any) -> Any | None:
-    """cos(norm(w)) is smooth at w = 0, though the norm is not."""
+    """Rewrite cos(t) or cosh(t) as a function of t^2, which is smooth where t = norm(w) is not."""
     roots = [f for f in sp.Mul.make_args(t) if f.is_Pow and f.exp == sp.S.Half and not f.is_number]
     return sinc_root(-1, sign * t**2) if any(root.base.is_nonnegative for root in roots) else None
 

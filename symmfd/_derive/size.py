@@ -36,7 +36,7 @@ def operations(expression: Any) -> int:
 
 @lru_cache(maxsize=_REMEMBERED)
 def derivative_operations(expression: Any, x: Any) -> int:
-    """About as many as the derivative in x has. The chain and product rules copy each operand."""
+    """Estimate the operations in the derivative in x. The chain and product rules copy operands."""
     if x not in symbols_in(expression):
         return 0
     inner = (derivative_operations(part, x) for part in expression.args if x in symbols_in(part))

@@ -115,7 +115,10 @@ class Steps:
 
 
 def _slope(term: Any, x: Any) -> Any:
-    """`diff` takes ten times as long over a product of powers, which most terms are."""
+    """The derivative of a term.
+
+    A product of powers is done by hand, ten times faster than `diff`.
+    """
     powers = dict(factor.as_base_exp() for factor in sp.Mul.make_args(term))
     if all(base.is_Atom and power.is_Integer for base, power in powers.items()):
         return sp.Mul(powers[x], term, 1 / x)

@@ -28,7 +28,7 @@ def is_small(formulas: Formulas) -> bool:
 
 @lru_cache(maxsize=64)
 def can_be_examined(formulas: Formulas) -> bool:
-    """A zero derivative shows independence only where there is no crease or jump."""
+    """Whether the passes may use derivatives: the metric must be short, with no crease or jump."""
     return is_short(formulas) and not has_creases(*formulas.embedding, *formulas.form.values())
 
 
@@ -136,7 +136,8 @@ def is_rotational(formulas: Formulas) -> bool:
         scalars = [sp.Add(*terms)]
     else:
         return False
-    # An `or` is kept if its parts are. Any other crease could hide a change from the derivative.
+    # A rotation keeps an `or` if it keeps each part. Any other crease could hide a change from the
+    # derivative.
     for margin in formulas.constraints:
         scalars += margin.args if isinstance(margin, sp.Max | sp.Min) else [margin]
     sizes = (derivative_operations(scalar, z) for scalar in scalars for z in x[:2])

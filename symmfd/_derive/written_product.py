@@ -23,7 +23,10 @@ _PLAIN_TEXT = ("name", "description")
 
 
 def written_product(first: Definition, second: Definition) -> Definition:
-    """A name that is taken gets a suffix: u_2, or x2_0, x2_1, ... for a vector x."""
+    """The product's definition.
+
+    A name that is taken becomes u_2, or x2_0, x2_1, ... for a vector.
+    """
     factors: list[_Factor] = []
     taken = set(_CALLED)
     for own, other in (first, second), (second, first):
@@ -58,7 +61,10 @@ def written_product(first: Definition, second: Definition) -> Definition:
 
 
 class _Factor:
-    """A definition's keys under new names. Sizes become definitions, as they can change no more."""
+    """A factor's keys under new names.
+
+    Its size parameters are fixed, so they become definitions.
+    """
 
     def __init__(self, definition: Definition, taken: set[str], position: int) -> None:
         self._definition, self._names = definition, dict[str, str]()
@@ -125,7 +131,7 @@ class _Factor:
         return f"sum({_joined(metric)}*{rate}^2)"
 
     def _kept(self, axes: Axes, taken: set[str], own: set[str]) -> Axes:
-        """Under its own name if that is free."""
+        """Declare a name in the product, with a suffix if it is taken."""
         suffixed = (f"{axes.name}{k}_" if axes.shape else f"{axes.name}_{k}" for k in count(2))
         new, taken = axes, taken | self.declared
         while {new.name, *new.components} & (taken if new is axes else taken | own):
@@ -135,7 +141,10 @@ class _Factor:
         return new
 
     def _rename(self, axes: Axes, name: str) -> None:
-        """A component becomes a subscript, which a long vector takes too."""
+        """Record a new name.
+
+        Components are renamed to subscripts, which long vectors accept too.
+        """
         self._names.setdefault(axes.name, name)
         for component in axes.components if axes.shape else ():
             index = component.removeprefix(axes.name).replace("_", ", ")

@@ -15,7 +15,7 @@ from symmfd._emit.spline_intervals import spline_change
 
 
 def enclose_array(term: Term, operands: list[Interval]) -> Interval:
-    """As `intervals.enclose`."""
+    """An interval that holds the result of an array operation, as `intervals.enclose` gives."""
     assert isinstance(term.operation, Operation)
     if isinstance(term.operation, KernelSum):
         return enclose_kernel_sum(term, operands[0])
@@ -60,10 +60,11 @@ def spread(term: Term, operands: list[Interval], changes: Sequence[Term]) -> Ter
 
 
 def _through_a_layer(layer: Contract, k: int, change: Term, weights: Term) -> Term:
-    """The larger of what changes come to with unrelated signs, and with all the same sign.
+    """Estimate the change in a layer's output.
 
-    That is exact for one change alone, which is how a narrow feature passes through. The true bound
-    has every sign against us at each layer, and is too large by about the layers' widths together.
+    It is the larger of the inputs' root sum of squares and their plain sum. That is exact when one
+    input alone changes, as in a narrow feature. The strict bound takes the worst sign for every
+    weight, and is too large by about the product of the layers' widths.
     """
     squares, together = (
         layer.forward(k, rate, [factor, factor], change)

@@ -1,4 +1,4 @@
-"""Kernels for the level sets that a path's joints slide on: creases, and narrow features.
+"""Kernels for the level sets that a path's junctions slide on: creases, and narrow features.
 
 A crease is where a condition changes, so that the metric or its slope may jump. A narrow feature
 is where the argument of a nonlinear step runs quickly through that step's active range. The levels
@@ -22,7 +22,7 @@ _MOST_ENTRIES = 4096
 
 
 def varying(outputs: Iterable[Term], terms: Terms) -> list[Term]:
-    """In order, the steps towards these outputs that depend on the point."""
+    """The steps towards these outputs that depend on the point, in order."""
     program = in_order(outputs)
     moving = dependents(program, terms.x)
     return [term for term in program if term in moving and term.operands]
@@ -97,8 +97,9 @@ def level_widths(terms: Terms) -> Signature:
 
 
 def array_levels(terms: Terms) -> Signature:
-    """x -> for all the entries of the steps' array arguments, after a 0: their values, then along
-    each axis their slopes, and then their second derivatives.
+    """x -> the entries of every array that a nonlinear step acts on, after a leading 0.
+
+    Their values come first, then their first derivatives along each axis, then their second.
     """
     graph, steps = terms.graph, varying([terms.density()], terms)
     moving, found = {*steps} - dependents(steps, terms.v), dict[Term, None]()

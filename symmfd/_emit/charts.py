@@ -16,7 +16,7 @@ from symmfd._emit.graph import Graph, Term, directional, gradient, in_order
 from symmfd._emit.model_spaces import ModelSpace, Vector, combined, dot, where
 from symmfd._emit.printer import source
 
-# Beyond this square of a point on the hyperboloid, a detour through it costs four digits.
+# Past this squared norm, to compute by way of the hyperboloid loses four digits.
 _FAR = 1e4
 
 
@@ -106,7 +106,7 @@ CHARTS = {
 
 
 class _Graph(Graph):
-    """Folds sines and cosines of 0, and of a quarter turn more than a latitude."""
+    """A graph that simplifies sines and cosines of 0, and of a latitude plus a quarter turn."""
 
     def apply(self, operation: Any, *given: Term | float) -> Term:
         if operation in ("sin", "cos") and isinstance(angle := given[0], Term):
@@ -149,7 +149,7 @@ class _Pair:
         return self._in_order([y * (1 / scale) + shift for y, scale, shift in moves])
 
     def tangent(self, y: Vector, vector: Vector) -> Vector:
-        """In the user's coordinates, a vector at the lift of the standard point y."""
+        """Convert a vector at the lift of the standard point y into the user's coordinates."""
         x, given = self.graph.inputs("x", len(vector)), self.graph.inputs("w", len(vector))
         if self.chart.squares:
             along = zip(

@@ -31,7 +31,7 @@ def _read_by_eigenvectors(terms: list[Term]) -> set[Term]:
 
 
 def _magnitude(term: Term) -> Term:
-    """What its rounding error is a share of. The terms of a sum may be far larger than the sum."""
+    """The size that a term's rounding error is relative to. For a sum, that is its terms' size."""
     if isinstance(term.operation, Contract | Scatter):
         return term.graph.apply(term.operation, *(x.call("abs") for x in term.operands))
     if isinstance(term.operation, Eigenvalues):
@@ -66,7 +66,7 @@ def distance_row(terms: Terms) -> Signature:
 
 
 def _parts_in_b(terms: Terms) -> list[Term]:
-    """Every row of a matrix would compute these again. Tracing lifts out the parts in a."""
+    """The costly values that depend on b alone, which each row of a matrix would compute again."""
     return parts_in(terms.b, terms.a, [terms.closed_form()])
 
 

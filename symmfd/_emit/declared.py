@@ -108,9 +108,10 @@ def _point(terms: Terms, members: list[Term], is_ambient: bool) -> list[Term]:
 
 
 def _vector(terms: Terms, point: list[Term], members: list[Term], is_ambient: bool) -> list[Term]:
-    """An ambient vector goes through the derivative of the inverse.
+    """A declared vector in base coordinates.
 
-    That gives a vector at the inverse's own copy of the point, so at any other it is NaN.
+    An ambient one is pulled back by the derivative of the `inverse`. That holds only at the copy of
+    the point that the inverse gives, so at any other copy the result is NaN.
     """
     if not is_ambient:
         return members
@@ -145,7 +146,7 @@ def _regrouped(members: list[Term], like: list[Term]) -> list[Term]:
 
 
 def _reshaped(term: Term, shape: Shape) -> Term:
-    """A matrix that was flattened is itself again, so that its eigenvectors are found once."""
+    """Reshape a term. A flattened matrix gets its old term back, so it is decomposed only once."""
     if term.operation == Gather.reshape(shape, term.shape):
         return term.operands[0]
     return Gather.reshape(term.shape, shape)(term)

@@ -154,7 +154,7 @@ class _Box:
         return select(test.straddles * self._jumps, width, smooth)
 
     def _carried(self, step: Term, inherited: list[Term]) -> Term:
-        """What is hidden in the operands, times the most that the step magnifies it."""
+        """The uncertainty that a step inherits: its operands', times its largest magnification."""
         total, operands = self._graph.zero, step.operands
         for position, hidden in enumerate(inherited):
             if hidden is self._graph.zero:
@@ -174,8 +174,11 @@ class _Box:
 
 
 def enclosure(terms: Terms) -> Signature:
-    """Boxes of x, w and v; the sweep allowed, loose, whether jumps hide -> the least q, what is
-    hidden of q, and the creases crossed: all, and the monotone ones.
+    """Bound the energy density q over a box.
+
+    The inputs are boxes of x, w and v, then the sweep allowed, `loose`, and whether a jump counts
+    as hidden. The outputs are the least q, the amount of q that samples could miss, the number of
+    creases crossed, and the number of those that are crossed monotonically.
     """
     q = terms.density()
     box = _Box(terms, [q])
@@ -183,8 +186,11 @@ def enclosure(terms: Terms) -> Signature:
 
 
 def constraint_enclosure(terms: Terms) -> Signature:
-    """As `enclosure` -> the least of the margins' upper bounds, what is hidden of those that may
-    not be positive, and the boundaries crossed: all, and the monotone ones.
+    """Bound the constraints over a box, from the inputs of `enclosure`.
+
+    The outputs are the least upper bound on a margin, the amount that samples could miss of the
+    margins that may not be positive, the number of boundaries crossed, and the number of those that
+    are crossed monotonically.
     """
     margins = [terms.lower(margin) for margin in terms.formulas.constraints]
     box, room, hidden = _Box(terms, margins), terms.graph.zero + 1e300, terms.graph.zero

@@ -46,8 +46,10 @@ def fourier_form(q: Term, x: list[Term], v: list[Term]) -> Term:
 
 
 def _degrees(q: Term, x: list[Term], v: list[Term]) -> Ints | None:
-    """A bound for each coordinate, if q is a quadratic form in v with such a polynomial for each
-    entry. The terms' own degrees have one more place, for v.
+    """Bound q's trigonometric degree in each coordinate.
+
+    That needs q to be a quadratic form in v, whose entries are trigonometric polynomials. The
+    degrees of the terms on the way have one more place, for v.
     """
     axes = np.eye(len(x) + 1)
     degrees, slopes = dict.fromkeys(v, axes[-1]), dict(zip(x, axes[:-1], strict=True))

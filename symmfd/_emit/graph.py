@@ -29,7 +29,7 @@ from symmfd._emit.slopes import slope_of
 _FOLDED = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv}
 
 
-# Entries: enough for the 4 by 4 matrices of rigid motions.
+# The most entries of an array that is written out: enough for the 4 by 4 matrices of rigid motions.
 _MOST_WRITTEN_OUT = 16
 
 Label = str | float | Operation
@@ -68,7 +68,10 @@ class Term:
         return bool(self.shape) or self.directions > 1
 
     def broadcast(self, shape: Shape) -> Term:
-        """Simplifying may leave a term a smaller shape than was meant, such as 0 for any."""
+        """Broadcast to a shape.
+
+        Simplification may have left a smaller one, such as the scalar 0.
+        """
         is_whole = self.shape == shape
         return self if is_whole else self.graph.term(Gather.broadcast(self.shape, shape), self)
 
@@ -146,7 +149,7 @@ class Graph:
         return reduce(operator.add, terms, self.zero)
 
     def _entry_by_entry(self, operation: str | Operation, operands: list[Term]) -> Term | None:
-        """Small arrays that were made from numbers stay numbers, so that their zeros fold away."""
+        """Apply an operation to small arrays entry by entry, so that their zeros simplify away."""
         stacks = [x for x in operands if isinstance(x.operation, Stack)]
         if not stacks or any(x.directions > 1 or (x.shape and x not in stacks) for x in operands):
             return None
@@ -286,7 +289,8 @@ def sensitivities(
                 continue
             flag, extent = used, (term.shape, term.directions)
             if isinstance(term.operation, Operation):
-                # Entries are about to be mixed, so a flag for each can go no further.
+                # This operation mixes entries, so flags for single entries must be applied before
+                # it.
                 flag, own = (graph.one, found[term]) if used.is_array else (used, rate)
                 passed = graph.zero + term.operation.backward(k, own, term.operands, term)
                 passed = passed.call("held") if holds(term) else passed

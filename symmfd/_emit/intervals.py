@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from symmfd._emit.graph import Term
 
 _RISING = ("exp", "tanh", "sinh", "atan", "asinh", "erf", "erfc", "sigmoid", "softplus", "cbrt")
-# Monotone too, on these domains. What lies outside one belongs to a branch that is not taken.
+# Functions that are monotone from this argument on. A lower one is in a branch that is not taken.
 _DOMAINS = {"sqrt": 0.0, "log": 0.0, "acosh": 1.0}
 _ON_THE_UNIT_INTERVAL = ("asin", "acos", "atanh")
 _OF_WIDTH_ONE = ("sin", "cos", "sinh", "cosh", "tanh", "sech", "sigmoid", "softplus", "erf", "erfc")
@@ -27,7 +27,7 @@ def select(test: Term, then: Term | float, otherwise: Term | float) -> Term:
 
 
 def larger(a: Term, b: Term | float) -> Term:
-    """The first, where either is NaN; and `smaller` likewise."""
+    """The larger of two terms, or the first if either is NaN. `smaller` does likewise."""
     return select(b - a, b, a)
 
 
@@ -96,13 +96,13 @@ class Interval:
         return Interval.between(0.5 * (both[0] - gaps[0]), 0.5 * (both[1] + gaps[1]))
 
     def unless(self, test: Term, other: Interval) -> Interval:
-        """The other, where the test is positive."""
+        """This interval, or `other` where the test is positive."""
         return Interval(
             select(test, other.middle, self.middle), select(test, other.radius, self.radius)
         )
 
     def only_if(self, test: Term) -> Interval:
-        """Unbounded, where the test is not positive."""
+        """This interval where the test is positive, and an unbounded one elsewhere."""
         return Interval(self.middle, select(test, self.radius, math.inf))
 
 

@@ -15,7 +15,10 @@ WIDTHS_PER_RADIUS = math.sqrt(2 * POWER)
 
 
 def enclose_kernel_sum(term: Term, x: Interval) -> Interval:
-    """The sum kernel by kernel, which keeps a density positive. A derivative by its mean value."""
+    """Enclose a kernel sum term by term, which keeps it positive.
+
+    A derivative of the sum is enclosed by the mean value form.
+    """
     operation = term.operation
     assert isinstance(operation, KernelSum)
     middle = operation(x.middle, *term.operands[1:])
@@ -52,10 +55,11 @@ def _bounds(term: Term, x: Interval, radius: Term | float) -> list[Term]:
 
 
 def _largest_derivative(bounds: Sequence[Term], order: int) -> Term:
-    """Along any unit vectors. With s = 1 - t, the slope of t is 2 sqrt(s) / r and its bend 2 / r^2.
+    """Bound a derivative of the sum along any unit vectors.
 
-    By Faà di Bruno's formula the derivative is a sum over the number j of bends in a term. Each
-    term is at most the envelope in `bounds`, times the maximum of some s^a t^b.
+    With s = 1 - t, the first derivative of t is 2 sqrt(s) / r and the second 2 / r^2. By Faà di
+    Bruno's formula the result is a sum over the number j of second derivatives in a term. Each term
+    is at most the envelope in `bounds`, times the maximum of some s^a t^b.
     """
     factor = 0.0
     for j in range(order // 2 + 1):

@@ -83,7 +83,7 @@ class _Printer(SciPyPrinter):
 
 
 class Lambdifier:
-    """No name of the user's reaches the code: coordinates and parameters appear by position."""
+    """Writes the NumPy functions. Coordinates and parameters appear by position, never by name."""
 
     def __init__(self, formulas: Formulas) -> None:
         self._formulas, self._made = formulas, dict[str, Callable[..., Any]]()
@@ -199,7 +199,7 @@ class Lambdifier:
         return list(map(self._shaped, members, map(shape_of, self._formulas.embedding)))
 
     def _shaped(self, value: Any, shape: Shape) -> Any:
-        """A derivative may come out with a smaller shape, such as 0 for any."""
+        """Broadcast to a shape: a derivative may have come out with a smaller one, such as 0."""
         return self._steps.add(whole(value, shape)) if shape else value
 
     @cached_property

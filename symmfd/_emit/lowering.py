@@ -17,7 +17,7 @@ _TINY = sys.float_info.min
 
 
 class Lowering:
-    """Calling it lowers an expression, given the term that stands for each symbol."""
+    """Turns an expression into a term, given the term that stands for each symbol."""
 
     def __init__(
         self, graph: Graph, symbols: dict[Any, Term], velocity: dict[Term, Term] | None = None

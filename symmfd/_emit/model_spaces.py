@@ -64,7 +64,7 @@ class Flat:
 
 
 class Sphere:
-    """Points are unit vectors."""
+    """The unit sphere, whose points are unit vectors."""
 
     def exp(self, a: Vector, v: Vector) -> Vector:
         angle = dot(v, v).call("sqrt")
@@ -88,7 +88,10 @@ class Hyperboloid:
     """The point x stands for (x, sqrt(1 + x.x)) in Minkowski space."""
 
     def exp(self, a: Vector, v: Vector) -> Vector:
-        """Far inwards, cosh(L) a + sinh(L) v / L cancels along a, so that part is found apart."""
+        """cosh(L) a + sinh(L) v / L.
+
+        The part along a is found apart, since it cancels on a long way towards the origin.
+        """
         size, height = dot(a, a).call("sqrt"), self._height(a)
         unit = combined((where(size, 1 / size, 0.0), a))
         outwards = dot(unit, v) / height
@@ -108,7 +111,7 @@ class Hyperboloid:
         return combined((ratio, step), (-2 * ratio * square, a))
 
     def transport(self, a: Vector, b: Vector, step: Vector, w: Vector) -> Vector:
-        """Through the Poincare ball, where it is a rotation of the orthonormal components."""
+        """Transport by way of the Poincare ball, where it rotates the orthonormal components."""
         height_a, height_b = self._height(a), self._height(b)
         p, q = combined((1 / (1 + height_b), b)), combined((-1 / (1 + height_a), a))
         gap = self._step_in_the_ball(a, b, step)

@@ -16,7 +16,10 @@ def source(
     outputs: Sequence[Term],
     arrays: Sequence[Term] = (),
 ) -> str:
-    """Inputs and outputs are counted by their entries. With arrays, the source states `SHAPES`."""
+    """A kernel's source.
+
+    Inputs and outputs are flat; with arrays, it also states their `SHAPES`.
+    """
     names = {term: str(term.operation) for term in (*inputs, *parameters, *arrays)}
     steps: list[str] = []
     program = in_order(outputs)

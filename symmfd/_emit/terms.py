@@ -10,7 +10,8 @@ from symmfd._emit.graph import Graph, Term, dependents, directional, in_order
 from symmfd._emit.hessian import second_order
 from symmfd._emit.lowering import Lowering
 
-# A formula of fewer steps costs less than the rest of a Newton step.
+# A Fourier series is tried only for a formula of at least this many steps. A shorter one costs less
+# than the rest of a Newton step.
 _WORTH_A_SERIES = 80
 
 #: Inputs, further parameters, and outputs.
@@ -58,7 +59,7 @@ class Terms:
         return self.graph.total(g * self.graph.total(terms) for g, terms in by_entry.items())
 
     def _square(self, w: Term) -> Term:
-        """A last layer W enters as its triangular factor, however many outputs it has."""
+        """|w|^2. If w ends in a layer W, W's triangular factor is used, which has fewer rows."""
         if isinstance(w.operation, Contract) and not self.in_parameters:
             matrix, u = w.operands
             indices = w.operation.indices
@@ -83,7 +84,7 @@ class Terms:
         return q if series is q else min(q, series, key=self._cost_of_hessian)
 
     def _cost_of_hessian(self, q: Term) -> int:
-        """Each step is differentiated once more in each variable that it depends on."""
+        """Estimate the Hessian's cost: each step counts once more for each variable it uses."""
         program = in_order([q])
         return sum(len(dependents(program, [variable])) for variable in self.x + self.v)
 
@@ -96,7 +97,7 @@ class Terms:
         ]
 
     def record(self, q: Term) -> list[Term]:
-        """q to second order, as `layout` places it."""
+        """q with its gradient and Hessian, in the order of `layout`."""
         slope, triangle = second_order(q, self.x, self.v)
         return [q, *slope, *triangle]
 
@@ -120,5 +121,5 @@ def parts_in(own: list[Term], others: list[Term], outputs: list[Term]) -> list[T
 
 
 def cost(term: Term) -> int:
-    """Roughly, in additions."""
+    """The rough cost of a term, in additions."""
     return 1 if term.operation in ("+", "-", "*") else 10 * len(term.operands)

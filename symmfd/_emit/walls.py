@@ -1,9 +1,10 @@
-"""Kernels for the inequalities that hold one element of a path: its walls.
+"""Kernels for the inequalities that one element of a path must keep: its walls.
 
 Each element has a reference point, which fixes the branch of every condition in the formulas. So an
-element sees one smooth metric and smooth walls, and each kink of a path lies at a joint. The walls
-are numbered: the bounds, the constraints, and then one for each crease, which keeps the element on
-its reference point's side.
+element sees one smooth metric and smooth walls, and each kink of a path lies at a breakpoint.
+
+The walls are numbered: the bounds, the constraints, and then one for each crease, which keeps the
+element on its reference point's side.
 """
 
 from collections.abc import Container
@@ -22,8 +23,9 @@ def reference(terms: Terms) -> list[Term]:
 def _fixed_branches(
     outputs: list[Term], terms: Terms, free: Container[Term] = ()
 ) -> tuple[list[Term], list[Term]]:
-    """The outputs with each switch, but the `free` ones, as it is at the reference point. Also
-    returns the outputs' values at that point.
+    """The outputs with each switch, but the `free` ones, as it is at the reference point.
+
+    Also returns the outputs' values at that point.
     """
     graph, program = terms.graph, in_order(outputs)
     moving, with_velocity = dependents(program, terms.x), dependents(program, terms.v)
@@ -106,8 +108,9 @@ def wall_curvature(terms: Terms) -> Signature:
 
 
 def alternatives(terms: Terms) -> Signature:
-    """x -> margins, each with its gradient: the least of all the constraints', and then that of
-    each alternative in an `or`.
+    """x -> margins, each with its gradient.
+
+    The first is the least of all the constraints'. Then comes that of each alternative in an `or`.
     """
     margins = [terms.lower(margin) for margin in terms.formulas.constraints]
     found, waiting = [reduce(smaller, margins)], list(margins)

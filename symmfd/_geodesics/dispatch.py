@@ -97,8 +97,10 @@ class Geometry:
 
     @cached_property
     def suits_a_table(self) -> bool:
-        """Whether the general solver measures, in two or three dimensions, and no wall or thin
-        layer can lie unseen between the nodes of a table.
+        """Whether distances may be measured on a table of the metric.
+
+        That is so for the general solver in two or three dimensions, if no wall or thin layer can
+        lie unseen between the table's nodes.
         """
         space, outline = self.space, self.program.outline
         if space.dim not in (2, 3) or space.domain.constrained or self.gluings or outline.integrand:

@@ -59,9 +59,7 @@ class _Counting:
         )
 
     def _relative_error(self, paths: Floats) -> Floats:
-        """The largest relative error of q along each path, plus any probability that the rule
-        misses.
-        """
+        """The largest relative error of q on each path, plus any mass that the rule misses."""
         dim, count = paths.shape[2], len(self._nodes)
         points, velocities = paths.reshape(-1, dim), np.gradient(paths, axis=1).reshape(-1, dim)
         at = np.column_stack([points.repeat(count, axis=0), np.tile(self._nodes, len(points))])

@@ -73,10 +73,10 @@ def ridges(space: Space) -> list[tuple[int, float]]:
 
 @lru_cache(_SPACES_KEPT)
 def narrow_levels(space: Space) -> tuple[Ints, Floats]:
-    """The levels with a feature in the domain that is narrow beside the sample box, and their
-    least widths as shares of it: 0 for a singular point.
+    """The levels that have a narrow feature in the domain, and their least widths.
 
-    Of those that mark the same place, as the steps of one ridge do, only the first is listed.
+    A width is a share of the sample box, and 0 for a singular point. Of levels that mark the same
+    place, as the steps of one ridge do, only the first is listed.
     """
     smooth, (lower, upper) = np.flatnonzero(level_kinds(space) >= 0), space.domain.box
     if not len(smooth) or not len(space.probes):

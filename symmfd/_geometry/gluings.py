@@ -54,13 +54,13 @@ class Images:
 
 @dataclass(frozen=True)
 class Descent:
-    """Where some points were taken, and the maps that took each there, in order."""
+    """Points after some gluings, with the maps that were applied to each, in order."""
 
     images: Images
     steps: list[tuple[Ints, Isometry]]
 
     def undone(self, others: Images) -> Images:
-        """One more image for each row, taken back the same way."""
+        """Apply the inverses of each row's maps, in reverse order, to another point."""
         points, slopes = others.points.copy(), others.slopes.copy()
         for rows, move in reversed(self.steps):
             points[rows], turned = move.inverse()(points[rows])
@@ -174,7 +174,10 @@ class Gluings:
         return np.sqrt(np.abs(np.einsum("...i,...i", steps @ self._typical_metric, steps)))
 
     def _length(self, images: Floats, steps: Floats) -> Floats:
-        """The metric at an image counts too, or the rim of a hyperbolic chart would seem near."""
+        """A rough length for each step.
+
+        The metric at its image counts too, or the rim of a hyperbolic chart would seem near.
+        """
         if self._space.program.outline.is_constant:
             return self._norm(steps)
         return np.asarray(self._norm(steps) + np.fmax(self._space.speed(images, steps), 0))

@@ -73,6 +73,6 @@ def missed_by_nodes(space: Space, paths: Paths, tolerance: Floats, jumps: bool =
 
 
 def element_lengths(space: Space, paths: Paths, rtol: float) -> Floats:
-    """NaN where the metric has no value on the way."""
+    """Each element's length, to `rtol`. It is NaN where the metric has no value on the way."""
     lengths = integrals(space.speed, paths)[0]
     return lengths + missed_by_nodes(space, paths, rtol * lengths).length

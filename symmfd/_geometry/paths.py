@@ -195,12 +195,13 @@ class Paths:
         return self.origins[self.owners[elements], None] + values @ own, slopes @ own
 
     def as_polylines(self, t: Floats) -> Paths:
-        """Through the points at times t, from 0 to 1."""
+        """Polylines through the paths' points at times t, from 0 to 1."""
         return self.rerouted(self.at(t))
 
     def rerouted(self, vertices: Floats) -> Paths:
-        """Polylines through these vertices that end exactly where the paths do, whatever rounding
-        has done. Each path may have several in a row.
+        """Polylines through these vertices, with exactly the same ends as the paths.
+
+        Each path may have several polylines in a row.
         """
         lines = Paths.polylines(vertices)
         lines.coefficients[lines.starts[1:] - 1, 1] = self.steps.repeat(

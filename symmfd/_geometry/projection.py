@@ -18,7 +18,7 @@ _SAME, _CONVINCING = 1e-6, 64
 
 
 def locate(space: Space, targets: Floats) -> Floats:
-    """NaN where no point of the manifold could be evaluated."""
+    """The base point nearest to each target, or NaN if the embedding had no value anywhere."""
     from scipy.spatial import KDTree
 
     best, gaps = np.full((len(targets), space.dim), np.nan), np.full(len(targets), np.inf)
@@ -56,7 +56,8 @@ def locate(space: Space, targets: Floats) -> Floats:
             if finite.any() and len(rows):
                 nearest = tree.query(targets[rows], ranks, eps=0.1)[1]
                 try_starts(rows, cloud[finite][np.minimum(nearest, finite.sum() - 1)])
-            # A least gap above 0 is believed once all the starts agree on it, or very many.
+            # A target off the manifold is settled once all the starts, or very many, agree on its
+            # point.
             rows = rows[(gaps[rows] > on_it[rows]) & (votes[rows] < needed)]
     return space.domain.wrap(best)
 

@@ -14,7 +14,7 @@ _JUST_OUTSIDE = 1e-4
 
 
 def opened(space: Space, maps: list[Isometry]) -> Definition:
-    """Bounds that a gluing joins confine no path: like a period's, they only choose a copy."""
+    """Turn the bounds that a gluing joins into a sample box, since they confine no path."""
     definition, domain = space.program.definition, space.domain
     points = space.scattered(_POINTS)
     images = np.concatenate([move(points)[0] for move in maps])
@@ -47,7 +47,7 @@ def opened(space: Space, maps: list[Isometry]) -> Definition:
 
 
 def refuse_distortion(space: Space, maps: list[Isometry]) -> None:
-    """Each gluing must keep the metric, and the constraints."""
+    """Refuse a gluing that does not keep the metric or the constraints."""
     definition, points = space.program.definition, space.scattered(_POINTS)
     vectors = np.random.default_rng(0).normal(size=points.shape) * np.ptp(space.domain.box, axis=0)
     for index, move in enumerate(maps):

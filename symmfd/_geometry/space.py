@@ -19,7 +19,7 @@ _DEGENERATE = 1e-14
 
 
 class Space:
-    """Points are arrays (n, dim) throughout, and are not checked."""
+    """The geometry at points (n, dim), which are not checked."""
 
     #: False for a model that can only be called. It has no kernels, and no bounds on intervals.
     has_formula = True

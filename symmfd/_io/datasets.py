@@ -44,7 +44,10 @@ class TableData(_Labelled):
 
 @dataclass(frozen=True)
 class GraphData(_Labelled):
-    """`nodes` are named as the file of labels names them, if there is one."""
+    """A graph with its labels.
+
+    `nodes` are named as the file of labels names them, if there is one.
+    """
 
     graph: "nx.Graph"
     nodes: list[str]
@@ -66,9 +69,10 @@ def read_dataset(
     kind: str | None = None,
     numbers: bool = False,
 ) -> Dataset:
-    """`kind` is "table", "graph", or None to tell from the file.
+    """Read a table of points or a graph, with its labels and groups.
 
-    `groups` are named as `labels` are. With `numbers`, each label must be a number or blank.
+    `kind` is "table", "graph", or None to tell from the file. `groups` are named as `labels` are.
+    With `numbers`, each label must be a number or blank.
     """
     if kind == "graph":
         table = None

@@ -55,7 +55,7 @@ def read_start(path: str | os.PathLike[str], size: int, *, unpack: bool = False)
 
 
 def open_archive(where: str, data: bytes, limit: int) -> "ZipFile":
-    """The sizes that a ZIP archive declares are safe to trust: `zipfile` unpacks no more."""
+    """Open a ZIP archive whose declared sizes are within the limit. `zipfile` unpacks no more."""
     from zipfile import ZipFile
 
     archive = ZipFile(io.BytesIO(data))

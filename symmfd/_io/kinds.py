@@ -65,7 +65,7 @@ def matrix_unless_graph(path: str, kind: str | None = None) -> Table | None:
 
 
 def _names_its_rows(table: Table) -> bool:
-    """The nodes of a matrix may be called "start" and "end" too."""
+    """Whether the header repeats the first column, as in a matrix with nodes "start" and "end"."""
     return table.has_header and set(table.names[1:]) == set(table.text(0, slice(len(table.names))))
 
 
@@ -76,7 +76,7 @@ def _is_graph_format(path: str) -> bool:
 
 
 def _reads_as_graph(path: str) -> bool:
-    """Lists of edges may be ragged in ways that tables are not."""
+    """Whether the file parses as a list of edges, which may be more ragged than a table."""
     from symmfd._io.graphs.reading import read_graph
 
     if suffix(path) in _TABLE_SUFFIXES:
@@ -90,7 +90,7 @@ def _reads_as_graph(path: str) -> bool:
 
 
 def _is_measure(cell: str) -> bool:
-    """A fraction or a negative number is no name for a node."""
+    """Whether a cell is a fraction or a negative number, and so no name of a node."""
     return is_number(cell) and not cell.isdecimal()
 
 
@@ -100,7 +100,7 @@ def _starts_with_measures(table: Table) -> bool:
 
 
 def _lists_edges(table: Table, labels: str | None) -> bool:
-    """Edges name nodes in their first two columns, by words or by whole numbers that recur."""
+    """Whether the first two columns name nodes: by words, or by whole numbers that recur."""
     if len(table.names) > _MOST_COLUMNS_OF_EDGES or not len(table):
         return False
     if not (table.is_numeric(0) or table.is_numeric(1)):

@@ -16,8 +16,9 @@ _FEWEST_TARGETS = 4
 
 
 def solve(measure: Measure, pairs: Pairs, with_paths: bool) -> Solution:
-    """Solve the pairs of `distance` or `geodesic`. Tables give no paths, so only the first uses
-    them.
+    """Solve the pairs of `distance` or `geodesic`.
+
+    Tables give no paths, so only the first uses them.
     """
     if not len(pairs):
         return Solution.failed(pairs)

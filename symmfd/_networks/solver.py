@@ -105,7 +105,9 @@ class PolylineSolver:
     def _starts(
         self, pairs: Pairs, steps: Floats, previous: Curves | None, effort: Effort
     ) -> Iterator[tuple[Floats, int]]:
-        """Each start with its pair: the previous path, or else the chord and routes through
+        """Yield each start with its pair.
+
+        That is the previous path if there is one, and otherwise the chord and routes through
         waypoints.
         """
         domain, waypoints = self._space.domain, self._waypoints

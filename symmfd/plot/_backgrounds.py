@@ -192,7 +192,7 @@ def _draw_ellipses(canvas: Canvas) -> None:
     outlines = _unit_circles(window, centres)
     reach = np.abs(outlines / (window.upper - window.lower) * 2 * _ELLIPSES).max(axis=(1, 2))
     radius = float(f"{0.8 / np.quantile(reach, 0.75):.2g}")
-    # One that would run far over its neighbours, as beside a pole, is left out.
+    # Leave out an ellipse that would overlap its neighbours, as beside a pole.
     fits = radius * reach < 2
     lines = centres[fits][:, None, window.along] + radius * outlines[fits]
     label = f"metric: steps of {radius:g}"

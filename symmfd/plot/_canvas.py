@@ -29,7 +29,7 @@ _THINNEST_SIDE = 0.25
 
 
 class Canvas(Artist):
-    """An empty child of the axes, so that it is kept and cleared with them."""
+    """Holds a picture's view and legend. It is an empty artist, so it is cleared with its axes."""
 
     def __init__(self, ax: Any, view: View) -> None:
         super().__init__()
@@ -111,7 +111,7 @@ class Canvas(Artist):
         return ax
 
     def _shape_the_box(self) -> None:
-        """True proportions, but for a side too thin to see."""
+        """Give the axes true proportions, except for a side that would be too thin to see."""
         sides = np.ptp(np.reshape(self.ax.get_w_lims(), (3, 2)), axis=1)
         shares = np.maximum(sides / sides.max(), _THINNEST_SIDE)
         # A long, thin box would push its labels into the legend or the colour bar.

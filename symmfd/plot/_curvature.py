@@ -40,7 +40,7 @@ class Shading:
 
 
 def is_known(manifold: Manifold) -> bool:
-    """A model that is only called has no second derivatives."""
+    """Whether curvature can be computed. A model that is only called has no second derivatives."""
     return manifold.dim <= MOST_DIMENSIONS and internals(manifold).space.has_formula
 
 

@@ -49,7 +49,10 @@ def _polar(manifold: Manifold, centre: Floats, points: Floats) -> tuple[Floats, 
 
 
 class DiskView(View):
-    """Beyond two dimensions, each point goes to the nearest of a plane through `centre`."""
+    """The Poincaré disk.
+
+    Past two dimensions, points are projected onto a plane through `centre`.
+    """
 
     def __init__(self, window: Window, rate: float, centre: Floats) -> None:
         super().__init__(window)

@@ -23,7 +23,10 @@ _TIMES = np.linspace(0, 1, 201)
 
 
 def map_rtol(manifold: Manifold) -> float:
-    """For distances to a whole mesh. From 1e-3 up, one field may serve all its points."""
+    """The tolerance for distances to a whole mesh.
+
+    From 1e-3 up, one field may serve all its points.
+    """
     return max(1e-3, internals(manifold).space.default_rtol)
 
 

@@ -31,7 +31,7 @@ class View(ABC):
         return [self.place(curve)]
 
     def trace(self, curve: Floats) -> list[Floats]:
-        """The same for a curve with gaps, which are rows of NaN."""
+        """As `pieces`, for a curve with gaps, which are rows of NaN."""
         gaps = np.flatnonzero(np.isnan(curve).any(axis=1))
         whole = (curve[i + 1 : j] for i, j in pairwise([-1, *gaps, len(curve)]))
         runs = (

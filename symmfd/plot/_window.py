@@ -69,7 +69,7 @@ class Window:
 
 
 def manifold_for(manifold: ManifoldLike, points: Any) -> Manifold:
-    """A name with a `dim` or an `n` takes its size from the points, as for an estimator."""
+    """Resolve a manifold. A name with a `dim` or an `n` takes its size from the points."""
     definition = internals(resolve(manifold)).definition
     if matrix_shape(definition) and points is not None:
         return resolve(manifold, shape=point_shape(definition, points, is_table=False))
@@ -142,7 +142,7 @@ def _covering(manifold: Manifold, points: Floats, close: bool) -> tuple[Floats, 
 
 
 def _whole_domain(window: Window) -> Window:
-    """Show all of a domain that its constraints close off not far outside the window."""
+    """Widen the window to the whole domain, if constraints close that off not far outside it."""
     if len(window.along) < 2 or window.periods.any():
         return window
     manifold, middle = window.manifold, (window.lower + window.upper) / 2

@@ -50,8 +50,10 @@ class PlantedSpace:
         return points[rows], points[rows - rows % 3 + (rows + 1) % 3]
 
     def is_wrong(self, a: Any, b: Any, found: Geodesic) -> Mask:
-        """Of `pairs`, those that are `OK` and longer than a known path, or than the two other sides
-        of their triangle; or else shorter than a distance that is known exactly.
+        """Which of the answers for `pairs` are `OK` and provably wrong.
+
+        Those are longer than a known path, longer than the two other sides of their triangle, or
+        shorter than a distance that is known exactly.
         """
         known, lengths, errors = self.distance(a, b), found.length, found.error
         is_wrong = lengths - errors > (1 + _SLACK) * known

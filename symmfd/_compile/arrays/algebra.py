@@ -25,10 +25,11 @@ class _Axis:
 
 
 def contract(operation: Contract, arrays: list[Array], directions: int, is_upper: bool) -> None:
-    """`arrays` are the operands and the result. `is_upper` says that the left one is triangular.
+    """Write the loops of a contraction. `arrays` are its operands and its result.
 
-    A block of the result stays in registers while it is summed, so that each entry that is loaded
-    serves a whole row or column of multiply-adds.
+    `is_upper` says that the left operand is triangular. A block of the result stays in registers
+    while it is summed, so that each entry that is loaded serves a whole row or column of
+    multiply-adds.
     """
     steps = [
         dict(zip(letters + _DIRECTIONS, array.strides, strict=True))

@@ -25,7 +25,7 @@ FASTER: dict[type[Operation], Callable[..., Any]] = {Eigen: eigen, Eigenvalues: 
 def evaluated(
     steps: Sequence[Term], known: dict[Term, Any], wanted: Sequence[Term], faster: bool = False
 ) -> list[Any]:
-    """Take these steps in order. A value is dropped after its last use."""
+    """Evaluate these steps in order. A value is dropped after its last use."""
     values, last = dict(known), {x: term for term in steps for x in term.operands}
     kept = set(wanted)
 

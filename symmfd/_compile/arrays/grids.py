@@ -40,7 +40,7 @@ class Cell:
         return [self._is_inside[axis].choose(w, 0.0) for w in weights] if order else weights
 
     def _add_up(self, orders: tuple[int, ...], offset: int) -> Traced:
-        """Over as many of the last axes as there are orders."""
+        """Sum the weighted coefficients over the last axes, one for each of the `orders`."""
         axis = self._axes - len(orders)
         if not orders:
             return _gathered(self._corners, offset, self._any)
@@ -52,7 +52,7 @@ class Cell:
 
 
 def looked_up(table: Array, size: int, number: Traced) -> Traced:
-    """As `Lookup`."""
+    """Read an entry of a table in each lane, as `Lookup` does."""
     number = (number < size).choose((number < 0).choose(size - 1, number), size - 1)
     return _gathered(_addresses(table, number * table.strides[0]), 0, number)
 

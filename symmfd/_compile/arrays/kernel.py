@@ -26,7 +26,7 @@ _ENTRIES_AT_ONCE = 1 << 20
 
 
 class ArrayKernel(Kernel):
-    """On NumPy, with a matrix product for each layer."""
+    """An array kernel that runs on NumPy, with a matrix product for each layer."""
 
     broadcasts = True
 
@@ -43,7 +43,7 @@ class ArrayKernel(Kernel):
         return self._on_tables([array.T for array in columns]).T
 
     def sweep(self, rows: Floats, points: Floats) -> Floats:
-        """The rows lie along the axis of directions, so that each is worked on alone first."""
+        """As `Kernel.sweep`. Work that depends on a row alone is done once for that row."""
         steps, results = self.steps, np.empty((len(rows), len(points)))
         for columns in blocks(len(points), self._at_once):
             known = self.fixed | _given(steps.inputs, points[columns].T)
@@ -64,7 +64,10 @@ class ArrayKernel(Kernel):
         return max(1, _ENTRIES_AT_ONCE // largest)
 
     def _rows_at_once(self, columns: int) -> int:
-        """Only what depends on both a row and a column is held for every pair."""
+        """How many rows fit in memory.
+
+        Only values that depend on a row and a column are held by pair.
+        """
         steps = self.steps
         by_pair = dependents(steps.varying, steps.inputs) & dependents(steps.varying, steps.further)
         largest = max((term.size for term in by_pair), default=1)
@@ -79,7 +82,7 @@ class ArrayKernel(Kernel):
         return results.reshape(self.outputs, *given.shape[1:])
 
     def _on_tables(self, tables: list[Floats], inputs: Sequence[Term] = ()) -> Floats:
-        """Each is (entries, points or 1), and holds some whole inputs."""
+        """Evaluate on tables (entries, points or 1), each of which holds some whole inputs."""
         (count,) = np.broadcast_shapes(*(table.shape[1:] for table in tables))
         inputs = inputs or self.steps.inputs
         ends = (

@@ -116,7 +116,7 @@ class _Writer:
             else:
                 self._whole(term)
             for done in task:
-                # Its place may be given to another before its last use as a number.
+                # Load it into a register now, since its memory may be reused before its last use.
                 if is_number(done) and done not in self._numbers:
                     self._numbers[done] = self.arrays[done][()]
 
@@ -204,7 +204,10 @@ class _Writer:
             eigen_steps.write(term, self.arrays[term.operands[0]], result)
 
     def _eliminate(self, term: Term) -> None:
-        """The room after the result holds the working matrix, and then the determinant."""
+        """Write Gauss-Jordan elimination.
+
+        The working matrix and the determinant follow the result.
+        """
         *stacked, size, _ = term.operands[0].shape
         given, result = self.arrays[term.operands[0]], self.arrays[term]
         work = replace(result.moved([term.size], (1,)), strides=(2 * size, 1))

@@ -18,7 +18,10 @@ _NUMBERS_AT_ONCE = 1 << 22
 def summed_by_group(
     kernel: Kernel, definition: Definition, columns: Sequence[Floats], weights: Floats, starts: Ints
 ) -> dict[str, Floats]:
-    """A group is padded to whole packs of rows, by copies of its last row that have no weight."""
+    """Each parameter's gradient, summed over each group of rows.
+
+    The kernel takes a fixed number of rows at once, so a group is padded with rows of weight 0.
+    """
     size, table = rows_at_once(definition.arrays), np.hstack([*columns, weights])
     counts = -(-np.diff(starts) // size)
     groups = np.repeat(np.arange(len(counts)), counts)

@@ -24,20 +24,23 @@ from symmfd._derive.arrays.splines import Spline
 from symmfd._derive.arrays.symmetric import Eigen, Triangular
 from symmfd._emit.graph import Term, dependents
 
-#: Another way to read an array that is stored already.
+#: These are views: they read an array that is stored already.
 VIEWS = (Gather, Unfold)
 #: These take one entry at a time, and so end a loop's work on it.
 REDUCTIONS = (Scatter, Greatest)
-#: These read their first operand, a table that never changes, at places that do.
+#: These look up varying places in their first operand, which is a constant table.
 READERS = (Spline, Lookup)
 _WHOLE = (Contract, Stack, Inverse, Determinant, Eigen, Rising, Triangular, TreeSearch)
 
 
 @dataclass(frozen=True)
 class Schedule:
-    """Each task is one step, or the steps of one loop."""
+    """The order of a kernel's tasks, and its memory.
 
-    #: Those that need no input, and so are done once for each row of a `sweep`; then the rest.
+    A task is one step, or the steps of one loop.
+    """
+
+    #: The tasks that need no input, and so run once for each row of a `sweep`. The rest follow.
     per_row: list[list[Term]]
     per_block: list[list[Term]]
     #: Where in the working memory each stored array starts, and the size of it all, in registers.
@@ -70,7 +73,7 @@ def extent(term: Term) -> Shape | None:
 
 
 def needs_a_copy(term: Term) -> bool:
-    """A gather counts entries row by row, so it needs them in memory and in that order."""
+    """Whether a gather's source must be copied first, to lie in memory in row-major order."""
     if not isinstance(term.operation, VIEWS):
         return False
     (x,) = term.operands
@@ -91,7 +94,10 @@ def schedule_of(steps: Steps) -> Schedule:
 
 
 def _tasks(waiting: list[Term]) -> Iterator[list[Term]]:
-    """Loops are put off for as long as possible, so that more steps are ready to join each."""
+    """Group steps into tasks.
+
+    A loop is put off as long as possible, so that more steps can join it.
+    """
     while waiting:
         pending, loops = set(waiting), dict[Term, Shape]()
         for term in waiting:
@@ -115,7 +121,10 @@ def _tasks(waiting: list[Term]) -> Iterator[list[Term]]:
 def _placed(
     tasks: list[list[Term]], further: list[Term], lasting: list[Term]
 ) -> tuple[dict[Term, int], int]:
-    """Memory is used again as soon as it is free, while it is still in the processor's cache."""
+    """Assign memory to the arrays.
+
+    Freed memory is reused at once, while it is still in the cache.
+    """
     owners, last_use = dict[Term, Term](), dict[Term, int]()
     for number, task in enumerate([*tasks, lasting]):
         is_end = number == len(tasks)

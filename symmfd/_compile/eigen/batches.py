@@ -23,7 +23,7 @@ def eigen(operation: Eigen, array: Any) -> Any:
 
 
 def eigenvalues(operation: Eigenvalues, first: Any, second: Any, table: Any) -> Any:
-    """Each A is factored once, however many B it meets."""
+    """Generalised eigenvalues of a batch. Each A is factored once, however many B it meets."""
     batch = np.broadcast_shapes(first.shape[2:], table.shape[2:])
     if math.prod(batch) < _LEAST_BATCH:
         return operation.evaluate(first, second, table)

@@ -21,7 +21,7 @@ Spectrum = tuple[Term, Term]
 
 
 def expanded(steps: Steps) -> Steps:
-    """Derivatives past the first are left as they are, and so to NumPy."""
+    """Rewrite the matrix functions in these steps. Derivatives past the first are left to NumPy."""
     kinds = {type(term.operation) for term in steps.varying}
     # A sweep for eigenvalues alone has a quicker loop of its own, which finds no eigenvectors.
     is_sweep = Eigenvalues in kinds and steps.further and len(steps.outputs) == 1
@@ -36,7 +36,7 @@ def expanded(steps: Steps) -> Steps:
 class _Expansion:
     def __init__(self) -> None:
         self.new: dict[Term, Term] = {}
-        #: Of new matrices, and of the old terms that are decompositions.
+        #: The spectra of new matrices, and of the old terms that are decompositions.
         self._spectra: dict[Term, Spectrum] = {}
 
     def add(self, term: Term) -> None:
@@ -85,7 +85,10 @@ def _applied(function: str, c: float, values: Term) -> Term:
 
 
 def _derivative(function: str, c: float, spectrum: Spectrum, direction: Term) -> Term:
-    """Divided differences are written with sinh(h) / h, which is exact where eigenvalues meet."""
+    """The derivative of f(A) along a direction.
+
+    Divided differences are written with sinh(h) / h, which is exact where eigenvalues meet.
+    """
     rows, values = spectrum
     halves = 0.5 * (values if function == "exp" else values.call("log"))
     middle, gap = _down(halves) + halves, _down(halves) - halves

@@ -13,14 +13,15 @@ from symmfd._compile.machine import LANES
 from symmfd._compile.marks import beyond, compiled
 from symmfd._compile.signature import Float64s, Registers
 
-# For a matrix whose largest entry is 1: an entry that is rounding, and a square that is nothing.
+# For a matrix scaled to a largest entry of 1: an entry below the first counts as 0, and so does a
+# square below the second.
 _NEGLIGIBLE, _UNDERFLOW = 2e-17, 1e-200
 _MOST_SWEEPS = 40
 
 
 @compiled
 def _load(matrices: Float64s, left: int, n: int, matrix: Registers) -> None:
-    """The next matrices, and the last again if too few are `left`."""
+    """Load a matrix into each lane. If too few are `left`, the last one is repeated."""
     numbers = by_lane(matrix)
     for lane in range(LANES):
         given = beyond(matrices, min(lane, left - 1) * n * n)
@@ -30,7 +31,7 @@ def _load(matrices: Float64s, left: int, n: int, matrix: Registers) -> None:
 
 @compiled
 def _symmetrise(matrix: Registers, n: int, asymmetry: float) -> Lanes:
-    """Returns 1, or NaN where the matrix was lopsided."""
+    """Make the matrix symmetric. Returns 1, or NaN where it was too far from symmetric."""
     size, skew = spread(0.0), spread(0.0)
     for i in range(n):
         for j in range(i + 1):
@@ -42,9 +43,10 @@ def _symmetrise(matrix: Registers, n: int, asymmetry: float) -> Lanes:
 
 @compiled
 def _tridiagonalise(matrix: Registers, n: int, vectors: Registers) -> Lanes:
-    """`vectors` gets the diagonal, the entries beside it, and each reflection's 2 / |u|^2.
+    """Householder's reduction. Returns the scale that was divided out.
 
-    Row i of the matrix keeps the reflection u that cleared it. Returns the scale taken out.
+    `vectors` gets the diagonal, the subdiagonal, and each reflection's 2 / |u|^2. Row i of the
+    matrix keeps the reflection u that cleared it.
     """
     diagonal, beside, factors = vectors, beyond(vectors, n), beyond(vectors, 2 * n)
     pull, size = beyond(vectors, 3 * n), spread(1e-300)

@@ -1,4 +1,4 @@
-"""What the loops on symmetric matrices take and give. A lopsided matrix gets NaN eigenvalues."""
+"""What the loops on symmetric matrices take and give. An asymmetric one gets NaN eigenvalues."""
 
 from typing import Annotated, NamedTuple
 

@@ -20,7 +20,7 @@ _SYMBOL = "symmfd_decompose_block"
 
 
 def link() -> None:
-    """Before loading a kernel that calls the loop for eigenvectors."""
+    """Register the loop for eigenvectors, before a kernel that calls it is loaded."""
     llvm.add_symbol(_SYMBOL, DECOMPOSE_BLOCK.address())
 
 
@@ -36,7 +36,7 @@ def write(term: Term, given: Array, result: Array) -> None:
 
 
 def _decompose(operation: Eigen, given: Array, result: Array) -> None:
-    """The result has the room that `Block` describes."""
+    """Write a call of the eigendecomposition. The result needs the room that `Block` describes."""
     builder, n = result.builder, operation.n
     copy(given, replace(result.moved([(n + 4) * n], (1,)), strides=(n, 1, 0)), (n, n, 1))
     fields = result.pointer, LONG(n), DOUBLE(ASYMMETRY), LONG(int(operation.is_logarithm))

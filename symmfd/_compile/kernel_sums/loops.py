@@ -28,7 +28,7 @@ def derivatives(job: Search) -> None:
 
 @compiled
 def bounds(job: Search) -> None:
-    """As `KernelSumBounds`."""
+    """Bounds on the sum and its derivatives over a box, as `KernelSumBounds` defines them."""
     for lane in range(LANES):
         box, waiting = beyond(by_lane(job.given), lane), _start(job)
         leaf, waiting = _next_leaf(job, box, True, waiting)

@@ -19,14 +19,17 @@ _ROUTINES = {"symmfd_kernel_sum": DERIVATIVES, "symmfd_kernel_sum_bounds": BOUND
 
 
 def link(search: TreeSearch) -> None:
-    """Before loading a kernel that has this step."""
+    """Register the search loop, which must be done before a kernel that calls it is loaded."""
     llvm.add_symbol(_symbol(search), _ROUTINES[_symbol(search)].address())
 
 
 def write(
     term: Term, entry: Callable[[Term, Sequence[Index]], Any], tree: Array, result: Array
 ) -> None:
-    """`entry` reads an operand. The result is followed by the rest of its `room`."""
+    """Write a call of the search.
+
+    `entry` reads an operand, and working memory follows the result.
+    """
     search, builder = term.operation, result.builder
     assert isinstance(search, TreeSearch)
     starts = accumulate([0, *search.room[:-1]])

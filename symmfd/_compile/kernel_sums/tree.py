@@ -54,7 +54,7 @@ class KernelTree(OverKernels):
 
     @property
     def _levels(self) -> list[int]:
-        """How many nodes each has, from the leaves up. The root is never a leaf."""
+        """The number of nodes on each level, from the leaves up. The root is never a leaf."""
         counts = [-(-self.rows // LANES)]
         while len(counts) < 2 or counts[-1] > 1:
             counts.append(-(-counts[-1] // LANES))
@@ -130,7 +130,7 @@ class TreeSearch(Operation):
 
 
 def with_trees(steps: Steps) -> Steps:
-    """The same outputs by searches of trees. The derivatives at one point share one search."""
+    """Rewrite kernel sums as searches of trees. All derivatives at one point share one search."""
     searched = {term for term in steps.varying if isinstance(term.operation, OverKernels)}
     if not searched:
         return steps

@@ -10,14 +10,17 @@ Names = dict[str, Any]
 
 
 class Branch(NamedTuple):
-    """A block that does not yet say where it goes, and the names at its end."""
+    """A basic block with no terminator yet, and the values of the names at its end."""
 
     block: Any
     names: Names
 
 
 def joined(builder: Any, branches: Sequence[Branch]) -> Names:
-    """Go on where these meet. A name is lost unless they all give it values that mix."""
+    """Merge these branches into one block.
+
+    A name is kept if all give it values of compatible types.
+    """
     builder.position_at_end(block := builder.append_basic_block())
     sets = [branch.names for branch in branches]
     same = {n: x for n, x in sets[0].items() if all(n in own and own[n] is x for own in sets)}

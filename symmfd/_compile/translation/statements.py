@@ -50,7 +50,7 @@ class _Writer:
         return self._one_of(self._exits[ast.Return] + ends)
 
     def _run(self, body: Sequence[Any]) -> list[Branch]:
-        """Returns the branch that reaches its end, if any does."""
+        """Write a list of statements. Returns the branch that reaches its end, if any does."""
         for node in body:
             self._builder.line = f"{self._function.__module__}:{node.lineno}"
             try:
@@ -68,7 +68,7 @@ class _Writer:
         return [Branch(self._builder.block, self._names)]
 
     def _write(self, node: Any) -> bool:
-        """Whether anything can follow it."""
+        """Write one statement. Returns whether control can pass beyond it."""
         if isinstance(node, ast.If):
             ways = [partial(self._run, body) for body in (node.body, node.orelse)]
             return self._meet(self._fork(self._value(node.test), *ways))
@@ -90,7 +90,7 @@ class _Writer:
         return eval(_code(node), self._names)
 
     def _fork(self, test: Any, *ways: Callable[[], list[Branch]]) -> list[Branch]:
-        """The ends of the ways that are taken if it is true and if it is false."""
+        """Write a conditional jump. Returns the branches for a true test and for a false one."""
         if not isinstance(test, Value):
             return ways[not test]()
         if hasattr(test.value.type, "count"):
@@ -106,7 +106,10 @@ class _Writer:
         return ends
 
     def _either(self, test: Any, *ways: Any) -> Any:
-        """Only the way that is taken runs: the other may read past an array. None is the test."""
+        """Write a short-circuit choice, since the side not taken may read past an array.
+
+        A side that is None stands for the test's own value.
+        """
 
         def end_of(way: Any) -> list[Branch]:
             value = way() if way else test
@@ -159,7 +162,10 @@ class _Writer:
         return self._loop(node, has_more, advance)
 
     def _loop(self, node: Any, test: Callable[[], Any], turn: Callable[..., list[Branch]]) -> bool:
-        """Each name is taken to keep its kind. If the body widens one, it is written again."""
+        """Write a loop.
+
+        Each name keeps its type; if the body widens one, the loop is written again.
+        """
         builder, entry, returns = self._builder, *self._run([]), self._exits[ast.Return]
         assigned, counts = _assigned(node), (len(builder.function.blocks), len(returns))
         kept = {name: value for name, value in entry.names.items() if name not in assigned}

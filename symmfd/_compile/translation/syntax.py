@@ -37,14 +37,14 @@ def body_of(function: Any) -> list[Any]:
 
 
 def definition_of(function: Any) -> Any:
-    """A syntax tree of the caller's own, with the line numbers of the function's file."""
+    """A fresh syntax tree of the function, with the line numbers of its file."""
     code = function.__code__
     lines = inspect.getblock(linecache.getlines(code.co_filename)[code.co_firstlineno - 1 :])
     return ast.parse("\n" * (code.co_firstlineno - 1) + "".join(lines)).body[0]
 
 
 class _Lazy(ast.NodeTransformer):
-    """What no class can overload becomes a call of `__call__` or `__either__`."""
+    """Rewrites the syntax that no class can overload as calls of `__call__` or `__either__`."""
 
     def visit_Call(self, node: Any) -> Any:
         self.generic_visit(node)

@@ -1,7 +1,7 @@
-"""Operations on arrays inside SymPy expressions.
+"""Array operations inside SymPy expressions.
 
-SymPy sees an array as one real number, whose algebra is that of its entries under broadcasting. All
-else is a `Call`, which SymPy does not look into.
+SymPy treats an array as one real number, which is right for elementwise arithmetic. Any other
+operation is wrapped in a `Call`, which SymPy leaves alone.
 """
 
 from __future__ import annotations
@@ -77,12 +77,12 @@ def _shape(expression: Any) -> Shape:
 
 
 def packed(value: Any) -> Any:
-    """One expression for a list of them."""
+    """Turn a list of expressions into one vector expression."""
     return Stack((len(value),))(*map(sp.sympify, value)) if isinstance(value, list) else value
 
 
 def entries_of(value: Any) -> list[Any] | None:
-    """Row by row, if the value was made from them."""
+    """The entries of an array in row-major order, or None unless it was built from entries."""
     if isinstance(value, Call) and isinstance(value.operation, Stack):
         return list(value.operands)
     return value if isinstance(value, list) else None if shape_of(value) else [value]

@@ -1,4 +1,4 @@
-"""Two distances that take more than a formula to be both quick and exact."""
+"""Two distances that are operations of their own: the squared Euclidean one, and a spheroid's."""
 
 from __future__ import annotations
 
@@ -151,7 +151,11 @@ class SpheroidGeodesic(Operation):
         return found
 
     def _shot(self, angle: Any, *ends: Any) -> tuple[Any, Any, Any]:
-        """How far east of its goal a geodesic arrives, the slope of that, and the results."""
+        """Shoot a geodesic at this angle.
+
+        Returns its error in longitude, the derivative of that in the angle, and the results of
+        `_solved`.
+        """
         f, (sin_1, sin_2, cos_1, cos_2, widening, turn) = self.flattening, ends
         northward, clairaut = -numpy.sin(angle), numpy.cos(angle) * cos_1
         up_1 = northward * cos_1

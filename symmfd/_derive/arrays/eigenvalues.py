@@ -52,7 +52,7 @@ class Eigenvalues(OnSymmetric):
         return self.refined(numpy.moveaxis(values, -1, 0), first, whitening)
 
     def refined(self, values: Any, first: Any, whitening: Any) -> Any:
-        """Where they span many decades, from singular values, which each keep their digits."""
+        """Recompute eigenvalues that span many decades, more exactly, from singular values."""
         is_small = numpy.abs(values[0]) < _SMALLEST_SHARE * values[-1]
         if is_small.any():
             first, whitening = (
@@ -66,7 +66,7 @@ class Eigenvalues(OnSymmetric):
         return values
 
     def rounding_scales(self, values: Any) -> Any:
-        """Each of the terms `values` errs by an epsilon of this: the largest, unless `refined`."""
+        """Each eigenvalue's rounding error in epsilons: the largest one, unless `refined`."""
         largest, most = Gather(self.shape, (), (), self.n - 1)(values), values / _SMALLEST_SHARE
         return values.graph.apply("if_positive", most - largest, largest, most)
 
@@ -105,7 +105,7 @@ class Sorted(OnTable):
 
 @dataclass(frozen=True)
 class Rising(OnSymmetric):
-    """Eigenvalues in order. Only kernels whose derivatives are already taken hold it."""
+    """Eigenvalues in rising order. It has no derivative, so it is added after differentiation."""
 
     @property
     def sources(self) -> tuple[Shape, ...]:

@@ -34,7 +34,7 @@ _SMALL_MATRIX = 3
 
 
 def array_symbol(name: str, shape: Shape) -> Any:
-    """A vector is a column. SymPy's matrices have two axes, so more make an `IndexedBase`."""
+    """A `MatrixSymbol` for a vector (a column) or a matrix, or an `IndexedBase` for more axes."""
     if len(shape) > 2:
         return sp.IndexedBase(name, shape=shape, real=True)
     return sp.MatrixSymbol(name, *(*shape, 1)[:2])
@@ -45,10 +45,10 @@ def entry_of(symbol: Any, index: Index) -> Any:
 
 
 class Indexed:
-    """Calling it gives one entry of an expression, at an index of numbers or symbols."""
+    """Writes one entry of an array expression, at an index of numbers or symbols."""
 
     def __init__(self, symbols: dict[Any, Any]) -> None:
-        """`symbols` replaces those of the formulas."""
+        """`symbols` maps each symbol of the formulas to its replacement in the result."""
         self._symbols, self._count = symbols, itertools.count()
         self._entry = cache(self._find)
 
@@ -181,7 +181,10 @@ def _place(shape: Shape, index: Index) -> Any:
 
 
 def _source_index(gather: Gather, index: Index) -> Index:
-    """Linear in the index, unless a reshaping runs over the ends of the source's rows."""
+    """The index that a gather reads.
+
+    It is linear, unless a reshape wraps round the source's rows.
+    """
     if not gather.source:
         return ()
     start = np.array(np.unravel_index(gather.offset, gather.source), int)

@@ -31,7 +31,7 @@ def are_graded(matrices: Any, is_logarithm: bool = False) -> Any:
 
 
 def backward_errors(matrices: Any) -> Any:
-    """A change of each diagonal entry that is as harmful as the rounding in a decomposition."""
+    """The backward error of an eigendecomposition, as a change of each diagonal entry."""
     diagonal = numpy.abs(numpy.diagonal(matrices, 0, -2, -1))
     sizes = numpy.where(are_graded(matrices)[:, None], diagonal, diagonal.max(1, keepdims=True))
     roots = numpy.sqrt(sizes)
@@ -60,7 +60,7 @@ def singular_values(matrices: Any) -> Any:
 
 
 def _by_rotations(matrices: Any, is_logarithm: bool) -> tuple[Any, Any]:
-    """Each step clears n / 2 entries at once, with no row in common."""
+    """Diagonalise by Jacobi rotations. Each step zeroes n / 2 entries that share no row."""
     n = matrices.shape[-1]
     work = numpy.concatenate([matrices, numpy.broadcast_to(numpy.eye(n), matrices.shape)], axis=2)
     for _ in range(MOST_SWEEPS):

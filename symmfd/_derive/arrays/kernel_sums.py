@@ -43,7 +43,7 @@ def kernel_derivative(
 
 
 def finite_rows(centres: Any, radii: Any, heights: Any) -> tuple[Any, Any, Any]:
-    """Without the axes of directions and points. One NaN among them makes every sum NaN."""
+    """The rows' arrays without the axes of directions and points. Any NaN makes every sum NaN."""
     centres, radii, heights = (array[..., 0, 0] for array in (centres, radii, heights))
     if all(numpy.isfinite(array).all() for array in (centres, radii, heights)):
         return centres, abs(radii), heights
@@ -108,8 +108,9 @@ class KernelSum(OverKernels):
 
 @dataclass(frozen=True)
 class KernelSumAdjoint(Operation):
-    """(weights, x, centres, radii, heights) -> the gradient of sum(weights * total) in operand
-    number `operand` of the total, summed over the directions.
+    """(weights, x, centres, radii, heights) -> the gradient of sum(weights * total).
+
+    It is taken in operand number `operand` of the total, and summed over the directions.
     """
 
     total: KernelSum
@@ -181,14 +182,14 @@ class KernelSumBounds(OverKernels):
 
 
 def _flattened(arrays: Sequence[Any]) -> tuple[Any, ...]:
-    """Each as (entries, directions * points), and then the shape (directions, points)."""
+    """Reshape each array to (entries, directions * points). Also returns (directions, points)."""
     count = numpy.broadcast_shapes(*(array.shape[-2:] for array in arrays))
     spread = (numpy.broadcast_to(array, array.shape[:-2] + count) for array in arrays)
     return *(array.reshape(-1, math.prod(count)) for array in spread), count
 
 
 def _near_pairs(points: Any, centres: Any, radii: Any, numbers: int) -> Iterator[tuple[Any, Any]]:
-    """Rows and the points within their radii, in batches that have room for `numbers` a pair."""
+    """Yield batches of rows with the points that they reach, sized for `numbers` values a pair."""
     from scipy.spatial import KDTree
 
     (finite,) = numpy.nonzero((abs(points) < 1e150).all(axis=0))

@@ -33,7 +33,8 @@ from symmfd._derive.size import operations
 
 Value = Any
 
-# The most entries in a result that is written out, or in a product; and operations in its operands.
+# An operation is written out entry by entry only within these limits: on the entries of its result,
+# on those of a product, and on the operations in its operands.
 _MOST_ENTRIES, _MOST_PRODUCTS = 32, 9
 _MOST_OPERATIONS = 120
 _STACKED = "abcdef"
@@ -74,7 +75,7 @@ def elementwise(function: Callable[..., Any], *values: Value) -> Value:
             for i in range(shape[0])
         ]
     result = function(*map(packed, values))
-    # Terms may have cancelled, and taken their shape with them.
+    # If terms cancelled, the result may have lost their shape.
     found = shape_of(result)
     return result if found == shape else Gather.broadcast(found, shape)(result)
 
@@ -182,7 +183,10 @@ def norm(value: Value, axis: int | None = None) -> Value:
 
 
 def _peak(value: Value, axis: int | None, cancels: bool = True) -> tuple[Value, Value]:
-    """The largest entry as a constant: with the axes that it is taken along, and without."""
+    """The largest entry, as a constant.
+
+    Returns it with the reduced axes kept, and with them dropped.
+    """
     shape, axes = shape_of(value), _axes(value, axis)
     kept = tuple(1 if k in axes else size for k, size in enumerate(shape))
     peak = apply(Greatest(shape, kept, cancels), value)
@@ -271,7 +275,7 @@ def outer(left: Value, right: Value) -> Value:
 
 
 def concatenate(*values: Value) -> Value:
-    """Along the first axis. A number counts as a vector of one entry."""
+    """Join arrays along the first axis. A number counts as a vector of one entry."""
     shapes = [shape_of(value) or (1,) for value in values]
     if len({shape[1:] for shape in shapes}) > 1:
         raise FormulaError(f"shapes {' and '.join(map(str, shapes))} cannot be joined.")
@@ -287,7 +291,7 @@ def concatenate(*values: Value) -> Value:
 
 
 def stack(*values: Value) -> Value:
-    """The list [a, b, ...]."""
+    """The array that the list [a, b, ...] stands for."""
     if len(shapes := dict.fromkeys(map(shape_of, values))) > 1:
         raise FormulaError(f"a list cannot hold shapes {' and '.join(map(str, shapes))} together.")
     return concatenate(*(subscript(x, [None]) if shape_of(x) else x for x in values))
@@ -311,7 +315,7 @@ def interpolate(grid: Value, *places: Value) -> Value:
 
 
 def kernel_sum(point: Value, centres: Value, radii: Value, heights: Value) -> Value:
-    """On a line, the point may be a number and the centres a vector."""
+    """A sum of radial kernels. On a line, the point may be a number and the centres a vector."""
     shapes = [shape_of(value) for value in (point, centres, radii, heights)]
     dim = math.prod(shapes[0])
     rows = math.prod(shapes[1]) // dim

@@ -39,7 +39,7 @@ class _OnMatrix(Operation):
 
 @dataclass(frozen=True)
 class Inverse(_OnMatrix):
-    """NaN for a singular matrix."""
+    """The inverse of a matrix, or NaN for a singular one."""
 
     def evaluate(self, *arrays: Any) -> Any:
         def invert(matrices: Any) -> Any:

@@ -22,11 +22,11 @@ _WORTH_BLAS = 30_000
 
 
 class Operation:
-    """A frozen dataclass, whose `repr` is the source that makes it."""
+    """An operation on arrays. Each kind is a frozen dataclass, whose `repr` is its source code."""
 
     #: Every kind, by the name that a kernel's source calls it.
     KINDS: ClassVar[dict[str, type[Operation]]] = {}
-    #: Whether it is linear in all its operands together; and a sum of their entries besides.
+    #: Whether it is linear in all its operands together, and whether it only adds their entries.
     is_linear: ClassVar[bool] = False
     is_sum: ClassVar[bool] = False
 
@@ -75,7 +75,7 @@ class Operation:
 
 @singledispatch
 def applied(first: Any, operation: Operation, operands: Sequence[Any]) -> Any:
-    """Each kind of value that is no NumPy array registers its own way."""
+    """Apply an operation. Dispatches on the first operand's type: SymPy, graph term or NumPy."""
     return operation.evaluate(*map(shaped, operands, operation.sources))
 
 
@@ -195,7 +195,10 @@ class Stack(Operation):
 
 @dataclass(frozen=True)
 class Contract(Operation):
-    """A product summed over indices, as `einsum` writes it. Each is in two of the three places."""
+    """A contraction of two arrays, in `einsum` notation.
+
+    Each index appears in exactly two of the left operand, the right operand and the result.
+    """
 
     indices: str
     left: Shape
@@ -247,7 +250,7 @@ class Greatest(Operation):
 
     source: Shape
     target: Shape
-    #: Whether it only keeps exponentials in range, so that any other number would do as well.
+    #: Whether it is only a shift that keeps exponentials in range, and so cancels in the result.
     cancels: bool
 
     @property
@@ -265,7 +268,7 @@ class Greatest(Operation):
 
 @dataclass(frozen=True)
 class Unit(Operation):
-    """The rate of coordinate `axis` along each of `count` axes."""
+    """The unit vector of coordinate `axis`, laid along `count` directions of differentiation."""
 
     axis: int
     count: int

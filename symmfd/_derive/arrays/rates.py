@@ -12,7 +12,7 @@ from symmfd._derive.size import symbols_in
 
 
 def rate_of(expression: Any, direction: dict[Any, Any]) -> Any:
-    """When each symbol in `direction` moves at its rate."""
+    """The directional derivative of an expression. `direction` gives each moving symbol's rate."""
 
     @cache
     def rate(part: Any) -> Any:

@@ -34,7 +34,8 @@ def rounded(expression: Any, width: Any) -> Any:
             return sp.S.One
         margin = smooth(test.gts - test.lts) / width
         peaks = (x.operation for x in sp.Add.make_args(test.lts - test.gts) if isinstance(x, Call))
-        # The weights of an array's entries in its largest become a softmax, in which that cancels.
+        # In `max` of an array, the entries' weights become a softmax, where the largest entry
+        # cancels.
         return sp.exp(margin) if any(isinstance(x, Greatest) for x in peaks) else sigmoid(margin)
 
     @cache

@@ -67,7 +67,7 @@ class SplineFit(Operation):
         return replace(self, is_adjoint=not self.is_adjoint)(rate)
 
     def _bands(self, count: int) -> Any:
-        """A row for each node, between two that leave the third derivative no jump at a node."""
+        """The banded matrix: a row for each node, and a not-a-knot condition at each end."""
         inner, end = numpy.arange(1, count - 1), numpy.arange(5)
         entries: list[Any] = [(inner, inner + step, (4 - 3 * abs(step)) / 6) for step in (-1, 0, 1)]
         ends = [(0 * end, end, _NOT_A_KNOT), (0 * end + count - 1, end + count - 5, _NOT_A_KNOT)]
@@ -105,7 +105,7 @@ class Spline(Operation):
         return (weights * entries[indices * copies + own]).sum(axis=0)
 
     def stencil(self, places: Sequence[Any]) -> tuple[Any, Any]:
-        """Along a new first axis: the number of each coefficient that counts, and its weight."""
+        """The index and weight of each coefficient that a place uses, along a new first axis."""
         places = numpy.broadcast_arrays(*places)
         indices: Any = numpy.zeros((1, *places[0].shape), numpy.intp)
         weights: Any = numpy.ones(indices.shape)

@@ -18,7 +18,7 @@ import numpy
 from symmfd._derive.arrays.jacobi import decomposed
 from symmfd._derive.arrays.operations import Contract, Operation, Shape
 
-#: Rounding leaves a product of symmetric factors far less lopsided than this.
+#: The largest asymmetry that is allowed. Rounding leaves far less in a symmetric product.
 ASYMMETRY = 1e-3
 # Nodes closer than this share of f's own scale are differenced by Taylor's series.
 _CONFLUENT = 1e-3
@@ -80,7 +80,7 @@ class OnSymmetric(Operation):
 
 @dataclass(frozen=True)
 class OnTable(OnSymmetric):
-    """From one eigendecomposition to another."""
+    """An operation that maps one eigendecomposition to another."""
 
     @property
     def sources(self) -> tuple[Shape, ...]:
@@ -93,9 +93,13 @@ class OnTable(OnSymmetric):
 
 @dataclass(frozen=True)
 class Eigen(OnSymmetric):
-    """The eigendecomposition, in no order. It counts as a constant: its users know their rates."""
+    """The eigendecomposition, in no order.
 
-    #: Whether its exponential will be taken, for which other entries need their digits.
+    It is not differentiated: each operation that uses it has a derivative rule of its own.
+    """
+
+    #: Whether the matrix's exponential will be taken. That decides which entries must keep their
+    #: relative accuracy.
     is_logarithm: bool = False
 
     @property

@@ -38,7 +38,10 @@ def _plain_number(value: Value, what: str) -> float:
 
 
 def _eigen(n: int, matrix: Any, is_logarithm: bool = False) -> Any:
-    """A function of a matrix has its eigenvectors, so one decomposition serves them all."""
+    """The eigendecomposition of a matrix.
+
+    That of f(A) reuses A's, since their eigenvectors agree.
+    """
     operation = matrix.operation if isinstance(matrix, Call) else None
     if isinstance(operation, MatrixFunction) and not operation.order:
         return MappedEigen(n, operation.function, operation.c)(matrix.operands[1])

@@ -14,7 +14,7 @@ from symmfd._derive.families.separation import separated
 from symmfd._derive.proofs import has_creases, seems_zero, tidied
 from symmfd._derive.size import operations, symbols_in
 
-# Coordinates that one equation ties together.
+# The most coordinates for which the linear equations are solved symbolically.
 _MOST_DIMENSIONS = 4
 _MOST_OPERATIONS = 400
 

@@ -72,7 +72,7 @@ class Support:
         return cls(sp.Symbol(name, real=True), is_discrete, lower, upper, (first, last))
 
     def typical(self) -> float:
-        """A value well inside."""
+        """A value well inside the support."""
         if math.isfinite(self.lower + self.upper):
             value = 0.6 * self.lower + 0.4 * self.upper
         else:
@@ -103,12 +103,12 @@ class Support:
 
 @dataclass(frozen=True)
 class Family:
-    """Its symbols carry the signs that the domain and the parameters' values give them."""
+    """A family of densities. Its symbols assume the signs that the domain and parameters give."""
 
     support: Support
     coordinates: list[Any]
     values: dict[Any, float]
-    #: From these symbols back to the manifold's own.
+    #: Maps those symbols back to the manifold's own.
     plain: dict[Any, Any]
     #: Points of the sample box, at which the density is tried.
     probes: Floats
@@ -157,10 +157,9 @@ class Family:
         return moved.xreplace(signed)
 
     def function(self, formula: Any) -> Callable[[Floats, Floats], Floats]:
-        """The formula as a function of points (n, dim) and of values (n, m) or (m,) of the
-        variable.
+        """The formula as a NumPy function, whose result has shape (n, m).
 
-        Its result has shape (n, m).
+        It takes points (n, dim), and values (n, m) or (m,) of the random variable.
         """
         symbols = [*self.coordinates, self.support.variable, *self.values]
         compiled = sp.lambdify(symbols, formula, ["scipy", "numpy"], cse=True, dummify=True)
@@ -181,7 +180,7 @@ def root_of(expression: Any, x: Any) -> Any | None:
 
 
 def _probes(definition: Definition, x: list[Any], margins: list[Any]) -> Floats:
-    """Spread over the sample box, or else over moderate values, by ratios where that suits."""
+    """Points at which to test the density: in the sample box, or else at moderate values."""
     shares = np.random.default_rng(0).uniform(size=(200 * _PROBES, definition.dim))
     shares[1:3] = [[0.01], [0.99]]
     columns = []

@@ -50,7 +50,10 @@ def fisher_metric(
 
 
 def _check_total(definition: Definition, family: Family, placement: Placement | None) -> None:
-    """At each probe, by rules of several steps, whose spread tells how far they can be trusted."""
+    """Refuse a density that does not sum to one at each probe.
+
+    The spread among rules with different steps tells how far their totals can be trusted.
+    """
     support, logarithm, totals = family.support, family.function(family.on_the_line), []
     scheme = rules.ON_THE_LINE[1] if placement else rules.over_counts(support.lower, support.upper)
     for step in 0.004, 0.0067, 0.011:
@@ -64,7 +67,7 @@ def _check_total(definition: Definition, family: Family, placement: Placement | 
         totals.append(terms.sum(axis=1))
     error = 3 * np.ptp(totals, axis=0)
     if math.isinf(support.upper - support.lower) or placement:
-        # A tail so heavy that the rule ends before it does.
+        # Allow for a tail that is so heavy that it goes on past the rule's last node.
         error += 1e4 * (terms[:, -1] + terms[:, 0] * bool(placement))
     excess = np.abs(totals[0] - 1) - np.minimum(error, 0.05)
     if excess[row := int(excess.argmax())] > _NORMALISED:

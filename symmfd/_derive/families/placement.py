@@ -26,7 +26,7 @@ class Placement:
 
     @classmethod
     def of(cls, family: Family) -> Placement:
-        """The mode is found first: a log density has a slope even where the density underflows."""
+        """Locate the mass, starting from the mode: log p has a slope even where p underflows."""
         logarithm, probes = family.function(family.on_the_line), family.probes
         rule, rows = ON_THE_LINE[1](0.05), np.arange(len(probes))[:, None]
         centres, widths = np.zeros((len(probes), 1)), np.full((len(probes), 1), 1e-9)
@@ -59,7 +59,7 @@ def crease(family: Family) -> Any | None:
 
 
 def fitted(family: Family, placement: Placement) -> tuple[Any, Any]:
-    """A centre and a width. Any would do, but in a location-scale family these are exact."""
+    """Formulas for the centre and the width. They are exact in a location-scale family."""
     t, x = family.coordinates, family.support.variable
     logarithms = [sp.log(z) for z in t if z.is_positive]
     exponent = _regression(family, [*logarithms, *t], np.log(placement.widths), 0.2, halves=True)
@@ -74,7 +74,7 @@ def fitted(family: Family, placement: Placement) -> tuple[Any, Any]:
 def _regression(
     family: Family, features: list[Any], target: Floats, unit: Any, halves: bool = False
 ) -> Any:
-    """A sum of few features, with round coefficients. `unit` is a misfit that does not matter."""
+    """Fit the target by a few features with round coefficients. Errors below `unit` are ignored."""
     at = np.zeros(1)
     columns = {f: family.function(f)(family.probes, at)[:, 0] / unit for f in (sp.S.One, *features)}
     columns = {f: column for f, column in columns.items() if np.isfinite(column).all()}

@@ -24,7 +24,8 @@ from symmfd._derive.size import operations, symbols_in
 
 #: The most operations in all the nodes' terms together, which the kernels hold written out.
 MOST_OPERATIONS = 16_000
-# For a rule whose error is measured with each distance, and for one that is taken as exact.
+# The tolerance of a rule whose error is measured with each distance, and of one that is taken as
+# exact.
 _ACCURATE, _EXACT = 1e-11, 1e-14
 _STEPS = 0.8 * 0.85 ** np.arange(22)
 _FINEST_STEP = 0.01
@@ -105,7 +106,7 @@ def by_quadrature(integrand: Integrand) -> tuple[Any, dict[str, Any] | None] | N
     x, outer, support = family.support.variable, {*family.coordinates} - inner, family.support
     scores = [separated(s, inner, outer) if outer else None for s in integrand.scores]
     expanded = [terms or {s: sp.S.One} for terms, s in zip(scores, integrand.scores, strict=True)]
-    # Terms with one coefficient need one sum.
+    # Terms with the same coefficient share one sum.
     grouped = [_by_coefficient(terms, outer) for terms in expanded]
     functions = list(dict.fromkeys(f for terms in grouped for f in terms.values()))
     used = set().union(*map(symbols_in, (integrand.logarithm, *functions)))
@@ -175,7 +176,7 @@ def _moments(
             frozenset((f, g)): sp.Add(*(mass * at[f] * at[g] for mass, at in columns))
             for f, g in pairs
         }
-    # One that vanishes by symmetry would hide that the metric is diagonal.
+    # Set moments that vanish by symmetry to zero, so that a diagonal metric is seen to be one.
     logarithm = family.function(integrand.logarithm)(family.probes, rule.nodes)
     values = {f: family.function(f)(family.probes, rule.nodes) for f in functions}
     for f, g in pairs:
@@ -199,7 +200,7 @@ def _moments_by_arrays(
 
 
 def _facts(integrand: Integrand, rule: Rule) -> dict[str, Any]:
-    """A definition that gives the log density and the scores as its embedding; and a rule."""
+    """The `Outline.integrand`: a definition of the log density and the scores, and a finer rule."""
     family = integrand.family
     keys = {
         "coordinates": [z.name for z in (*family.coordinates, family.support.variable)],
@@ -209,7 +210,7 @@ def _facts(integrand: Integrand, rule: Rule) -> dict[str, Any]:
 
 
 def _tidy(expression: Any) -> Any:
-    """From the inside out, with each sum in the form that names its symbols least often."""
+    """Simplify from the inside out, writing each sum in the form that names its symbols least."""
     if not expression.args or not isinstance(expression, sp.Expr | sp.Tuple | sp.Rel):
         return expression
     rebuilt = expression.func(*map(_tidy, expression.args))

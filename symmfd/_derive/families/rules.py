@@ -35,7 +35,7 @@ class Rule:
         return Rule(nodes, np.concatenate([self.weights[::-1], self.weights]))
 
 
-#: A rule for each step, and finer as the step shrinks.
+#: Maps a step size to a rule. A smaller step gives a finer rule.
 Scheme = Callable[[float], Rule]
 
 
@@ -53,7 +53,7 @@ def _both_ways(half: Scheme) -> Scheme:
     return lambda step: half(step).with_mirror_image()
 
 
-#: For tails that fall off from quickest to slowest.
+#: Schemes for densities on the whole line, from the lightest tails to the heaviest.
 ON_THE_LINE = [
     _both_ways(_after(lambda t: 4 * np.sinh(t / 2), 16)),
     _both_ways(_after(np.sinh, 50)),
@@ -67,7 +67,7 @@ ON_HALF_LINES = [
 
 
 def over_counts(lower: float, upper: float) -> Scheme:
-    """The first counts one by one. Further out a sum equals its integral, and nodes can spread."""
+    """Rules for a sum over counts: the first ones singly, and the rest as an integral."""
     from scipy.special import erfc
 
     def rule(step: float) -> Rule:

@@ -32,7 +32,7 @@ def _is_unbounded(formulas: Formulas) -> bool:
 
 
 def _model(name: str, distance: Any, chart: str, quadric: Quadric, sign: int) -> Model:
-    # In two roots, so that a scale has no value where a constraint keeps to the outside of a ball.
+    # Two square roots, so that the scale has no value if the domain is the outside of the ball.
     peak = quadric.peak if sign < 0 else 1
     scales = [sp.sqrt(sign * weight * peak) / sp.sqrt(peak) for weight in quadric.weights]
     return Model(name, distance, chart, range(len(scales)), scales, quadric.centre)
@@ -114,7 +114,7 @@ def _minkowski_chord(formulas: Formulas, quadric: Quadric) -> Any:
 
 
 def half_space(formulas: Formulas) -> Model | None:
-    """g = diag(c) / h^2, where h is the way to the one bound."""
+    """g = diag(c) / h^2, where h is the distance to the domain's one bound."""
     x, bounds = formulas.coordinates, [*formulas.lower.items(), *formulas.upper.items()]
     if len(bounds) != 1 or formulas.periods or formulas.constraints:
         return None
@@ -135,7 +135,7 @@ def half_space(formulas: Formulas) -> Model | None:
 
 
 def _in_a_ball(model: Callable[[Formulas, Quadric], Model | None]) -> Callable[..., Model | None]:
-    """For a domain whose one constraint is that 1 + u.W.u is positive."""
+    """The model, if the domain's one constraint is that 1 + u.W.u is positive."""
 
     def recognise(formulas: Formulas) -> Model | None:
         if len(formulas.constraints) != 1 or not _is_unbounded(formulas):

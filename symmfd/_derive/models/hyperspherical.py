@@ -30,7 +30,10 @@ from symmfd._derive.symmetry import can_be_examined, is_small, reduced_metric
 
 @dataclass(frozen=True)
 class _Axes:
-    """The part that each coordinate plays. `radial` may be None."""
+    """Which coordinates are the radius, the polar angles and the longitude.
+
+    `radial` may be None.
+    """
 
     polar: list[int]
     last: int
@@ -148,7 +151,7 @@ def _in_radians(formulas: Formulas, axes: _Axes) -> tuple[Formulas, list[Any], l
 
 
 def _from_embedding(formulas: Formulas, axes: _Axes) -> _Form | None:
-    """For the usual products of sines and cosines, whose metric is too long to form."""
+    """Read the form from an embedding of sines and cosines, whose metric is too long to form."""
     x, form, last, radial = formulas.coordinates, formulas.form, axes.last, axes.radial
     entries = dict(enumerate(formulas.embedding))
     if form.keys() != {(k, k) for k in entries} or any(symbols_in(g) & {*x} for g in form.values()):

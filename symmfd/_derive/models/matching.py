@@ -36,7 +36,7 @@ class Model:
 
 
 def step_of(formulas: Formulas) -> list[Any]:
-    """From the start to the end, the shorter way round each period."""
+    """The step from the start to the end, the shorter way round each period."""
     step = [b - a for a, b in zip(formulas.start, formulas.end, strict=True)]
     for index, period in formulas.periods.items():
         step[index] -= period * sp.floor(step[index] / period + sp.S.Half, evaluate=False)
@@ -44,14 +44,14 @@ def step_of(formulas: Formulas) -> list[Any]:
 
 
 def metric_of(formulas: Formulas) -> Entries:
-    """Empty where it is too long to examine."""
+    """The metric's entries, or none if they are too long to examine."""
     if formulas.embedding and not can_be_examined(formulas):
         return {}
     return {position: as_meant(entry) for position, entry in reduced_metric(formulas).items()}
 
 
 def is_number(value: Any) -> bool:
-    """Whether a constant is of any use: real, finite and not zero."""
+    """Whether a constant is real, finite and not zero."""
     return value is not None and value != 0 and not value.has(sp.nan, sp.zoo, sp.oo, -sp.oo, sp.I)
 
 
@@ -88,12 +88,12 @@ def common(constants: Sequence[Any]) -> Any | None:
 
 
 def either_root(square: Any) -> Any:
-    """The square root of whichever sign has the simpler form."""
+    """The positive or the negative square root, whichever has the simpler form."""
     return sp.sqrt(square).replace(sp.Abs, lambda inner: inner)
 
 
 def shifted(expression: Any, substitution: dict[Any, Any]) -> Any:
-    """After an affine substitution, with the arguments of its functions multiplied out."""
+    """Apply an affine substitution, and multiply out the arguments of functions."""
     moved = expression.xreplace(substitution)
     calls = (part for part in parts([moved]) if isinstance(part, (*_CIRCULAR, *_HYPERBOLIC)))
     short = (call for call in calls if operations(call) <= MOST_OPERATIONS)

@@ -39,14 +39,14 @@ class Quadric:
 
     @property
     def unit(self) -> Any:
-        """The same with the value 1 at the centre."""
+        """The same quadric, scaled to 1 at its centre."""
         return self.written / self.peak
 
     def centred(self, point: Sequence[Any]) -> list[Any]:
         return [z - m for z, m in zip(point, self.centre, strict=True)]
 
     def dot(self, left: Sequence[Any], right: Sequence[Any]) -> Any:
-        """Equal weights are multiplied in once."""
+        """The weighted inner product, with equal weights factored out."""
         by_weight: dict[Any, list[Any]] = {}
         for weight, p, q in zip(self.weights, left, right, strict=True):
             by_weight.setdefault(weight, []).append(p * q)
@@ -54,7 +54,7 @@ class Quadric:
 
 
 def quadrics_in(expressions: Iterable[Any], x: Sequence[Any]) -> Iterator[Quadric]:
-    """Among the sums that hold every coordinate, the shortest first."""
+    """The quadrics among the sums here that hold every coordinate, shortest first."""
     sums = [part for part in parts(expressions) if part.is_Add and symbols_in(part) >= {*x}]
     ordered = sorted(sums, key=lambda part: (operations(part), str(part.args[0])))
     found = (Quadric.of(part, x) for part in ordered[: 2 * _MOST_CANDIDATES])

@@ -36,7 +36,11 @@ class _Warp:
 
     @classmethod
     def of(cls, formulas: Formulas, polar: bool) -> _Warp | None:
-        """With u from a bound and v periodic if `polar`: a disc is convex. Else u is unbounded."""
+        """Recognise such a surface.
+
+        If `polar`, u starts at a bound and v is periodic, so the domain is a disc, which is convex.
+        Otherwise u is unbounded.
+        """
         x = formulas.coordinates
         if len(x) != 2 or formulas.constraints:
             return None
@@ -72,7 +76,10 @@ class _Warp:
         return all(map(is_number, constants)) and is_identity(self.w - width(u))
 
     def model(self, name: str, distance: Any, chart: str, along: Any, across: Any) -> Model:
-        """`along` and `across` are the scales of u and v. A polar chart must make a whole turn."""
+        """Build the model, with the scales `along` u and `across` it.
+
+        A polar chart needs a whole turn.
+        """
         period, order = self.formulas.periods.get(1 - self.axis), [self.axis, 1 - self.axis]
         is_whole = period is None or (
             "polar" in chart and common([as_meant(period) * across, 2 * sp.pi])
@@ -96,7 +103,7 @@ def _waist(w: Any, u: Any) -> Any:
 
 
 def _half_chord(angle: Any) -> Any:
-    """Beyond half a turn, the shortest way on a cone is through its tip."""
+    """Half the chord of an angle, up to half a turn: past that, a cone's paths cross its tip."""
     return sp.sin(sp.Min(sp.Abs(angle), sp.pi, evaluate=False) / 2)
 
 

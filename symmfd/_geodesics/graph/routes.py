@@ -31,9 +31,7 @@ class GraphCurves:
         self._routes = routes
 
     def gradient(self) -> Floats:
-        """The gradient of each length in its ends, with the rest of the route fixed: (pairs, 2,
-        dim).
-        """
+        """Each length's gradient in its ends, with its route fixed: (pairs, 2, dim)."""
         ends = np.array([[r[0], r[1], r[-1], r[-2]] for r in self._routes], np.int64).reshape(-1, 2)
         edges, segments = Pairs(self._graph.positions, *ends.T), self._segments
         steps = segments.steps(edges.a, edges.b)

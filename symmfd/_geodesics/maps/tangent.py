@@ -103,12 +103,7 @@ def is_plain_surface(geometry: Geometry) -> bool:
 
 
 def turned(space: Space, pairs: Pairs, solved: Solution, vectors: Floats) -> Floats:
-    """Parallel transport on a surface, where a vector keeps its length and its angle to the
-    geodesic.
-
-    The gradient of the length is the geodesic's unit covector at each end. Where it is not, or the
-    metric is singular, the result is NaN.
-    """
+    """Parallel transport on a surface: a vector keeps its length and its angle to the path."""
     frames = []
     for points, (p, q) in (pairs.a, -solved.gradient[:, 0].T), (pairs.b, solved.gradient[:, 1].T):
         (e, f), (_, g) = space.metric(points).transpose(1, 2, 0)

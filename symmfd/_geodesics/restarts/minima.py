@@ -13,8 +13,9 @@ from symmfd._geometry.paths import ranks
 
 
 class Minima:
-    """The local minima that each pair has met. Two are the same if their lengths agree within their
-    errors.
+    """The local minima that each pair has met.
+
+    Two are the same if their lengths agree within their errors.
     """
 
     def __init__(self, pairs: int) -> None:

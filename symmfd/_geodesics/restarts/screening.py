@@ -167,8 +167,9 @@ def _lengths(space: Space, paths: Paths) -> Floats:
 
 
 def _gaps(space: Space, first: Paths, second: Paths) -> Floats:
-    """The largest distance between two paths at equal times; infinite if they end at different
-    images.
+    """The largest distance between two paths at equal times.
+
+    It is infinite if they end at different periodic images.
     """
     if not len(first):
         return np.empty(0)

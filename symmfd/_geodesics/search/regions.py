@@ -55,9 +55,7 @@ class Regions:
         return REACH**-2 <= reach <= REACH and span >= _LEAST_SPAN
 
     def sort(self, a: Floats, b: Floats) -> tuple[Mask, Mask, Floats]:
-        """Which pairs the sample box serves; which are short; and a box (2, dim) for each other
-        pair.
-        """
+        """Which pairs the sample box serves, which are short, and the others' boxes (2, dim)."""
         steps = self._space.domain.difference(a, b)
         reach, span = np.zeros((2, len(a)))
         for x, y, step, (middle, side, weight, period) in zip(

@@ -29,9 +29,7 @@ class Routes:
 
     @classmethod
     def of(cls, lines: Paths, pairs: Ints, elements: int = 1) -> Routes:
-        """Routes that need about `elements` elements each, or one for each segment if that is
-        fewer.
-        """
+        """Routes that need about `elements` elements each, or one a segment if that is fewer."""
         return cls(lines, pairs, np.minimum(elements / lines.counts[lines.owners], 1) * (1 - 1e-9))
 
     @classmethod

@@ -154,8 +154,9 @@ class Search:
         box: BoundingBox,
         coverage: Ints,
     ) -> Iterator[Routes]:
-        """The routes of these rows. A pair that this box cannot serve moves to a smaller one, if it
-        fits.
+        """The routes of these rows.
+
+        A pair that this box cannot serve moves to a smaller one, if it fits.
         """
         discrete = self.cache.over(box)
 

@@ -68,8 +68,10 @@ def usual_metric(space: Space) -> Floats | None:
 
 
 class Shear:
-    """x = y @ matrix. Bounds and periods stay as they are: a free coordinate takes a share of
-    another, and periodic ones go over to a reduced basis of their lattice.
+    """x = y @ matrix.
+
+    Bounds and periods stay as they are: a free coordinate takes a share of another, and periodic
+    ones go over to a reduced basis of their lattice.
     """
 
     def __init__(self, space: Space, matrix: Floats) -> None:

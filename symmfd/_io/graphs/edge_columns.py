@@ -30,7 +30,10 @@ def headed(header: Sequence[str], ends: tuple[int, int]) -> dict[str, int]:
 
 
 def unheaded(rows: Sequence[Row], where: str) -> dict[str, int]:
-    """The third column is the weight, unless it looks like times. A fourth is mostly a time."""
+    """Name the further columns where there is no header.
+
+    The third is the weight, unless it holds times.
+    """
     cells = [cells[2] for _, cells in rows if len(cells) > 2]
     if cells and all(cell.isdecimal() for cell in cells):
         least, most = min(map(float, cells)), max(map(float, cells))
@@ -57,7 +60,7 @@ def attributes_of(
 def _values(
     name: str, rows: Sequence[Row], column: int, where: str, decimal_comma: bool
 ) -> list[Any]:
-    """A weight or a length must be a number. Any other column is kept as it was written."""
+    """Read one column. A weight or a length must be a number, and any other is kept as written."""
     cells = [cell_at(row, column) for _, row in rows]
     is_length = names_a_length(name) and any(map(is_number, cells))
     if name != "weight" and not is_length:

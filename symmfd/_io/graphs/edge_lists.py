@@ -40,7 +40,7 @@ class _Columns:
 
 
 def parse_edge_list(text: str, where: str) -> Listing:
-    """A row with one name is a node, perhaps with no edges."""
+    """Parse a list of edges. A row with one name is a node, perhaps with no edges."""
     check_count(where, text.count("\n"), MAX_EDGES, "rows")
     konect, third = _KONECT.match(text), _length_name(text)
     text = _DICTIONARY.sub(lambda match: _entry(match, third or "weight"), _COMMENT.sub("", text))
@@ -119,7 +119,10 @@ def _entry(dictionary: re.Match[str], key: str) -> str:
 
 
 def _separator(text: str, where: str) -> str:
-    """Names may hold spaces, so any other separator that splits most rows comes first."""
+    """Find the separator.
+
+    Names may hold spaces, so any other that splits most rows is preferred.
+    """
     samples = {
         separator: [
             cells for _, cells in islice(_filled(text, separator, where, False), SAMPLED_ROWS)
@@ -201,7 +204,7 @@ def _layout(rows: list[Row], where: str, third: str | None) -> tuple[_Columns, l
 
 
 def _without_title(rows: list[Row], uses: Counter[str], where: str) -> list[Row]:
-    """One word on top is a title or a node without edges: a node, if the file has other such."""
+    """Drop a lone word on top as a title, unless the file lists other nodes with no edges."""
     if len(rows) < 2 or any(rows[0][1][1:]) or uses[rows[0][1][0]] > 1:
         return rows
     line, (word, *_) = rows[0]
@@ -255,7 +258,7 @@ def _count_rows_above_edges(rows: list[Row], uses: Counter[str]) -> int:
 
 
 def _check_unnamed_columns(rows: list[Row], where: str) -> None:
-    """Without a header, further cells could be a matrix, more neighbours or parts of a name."""
+    """Refuse unnamed cells that could be a matrix, more neighbours or parts of a name."""
     widths = {len(cells) for _, cells in rows if len(cells) > 1}
     most = _MOST_UNNAMED_COLUMNS if len(widths) == 1 else _MOST_UNNAMED_COLUMNS - 1
     for line, cells in rows:
@@ -284,7 +287,7 @@ def _warn_of_possible_header(rows: list[Row], uses: Counter[str], where: str) ->
 
 
 def _warn_of_misspellings(names: Iterable[str], where: str) -> None:
-    """Names are kept as they are written, so "Bob" and "BOB", or 1 and 1.0, are two nodes."""
+    """Warn of names that differ only as "Bob" and "BOB" do, or 1 and 1.0. They stay two nodes."""
     spellings: dict[str, str] = {}
     for name in names:
         plain = normalize("NFKC", name).casefold().removesuffix(".0").rstrip(".")

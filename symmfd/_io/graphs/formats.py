@@ -76,7 +76,7 @@ def graph_format(where: str, text: str) -> str | None:
 
 
 def _opens_a_tree(opening: str) -> bool:
-    """A title or an edge in brackets closes them on its line, and has no semicolon to end it."""
+    """Whether the text starts a Newick tree, and not a title or an edge in brackets."""
     line = re.sub(r"\[[^\[\]]*\]", "", opening).lstrip().partition("\n")[0].rstrip()
     is_whole = "," in line and line.count(";") == 1 and line.endswith(";")
     return line.startswith("(") and (is_whole or line.count("(") > line.count(")"))

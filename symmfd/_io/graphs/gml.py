@@ -47,7 +47,7 @@ class _Block:
 
 
 def parse_gml(text: str, where: str) -> Listing:
-    """Nodes are named by their labels if each has its own, and otherwise by their ids."""
+    """Parse GML. Nodes are named by their labels if those are distinct, and else by their ids."""
     graphs = _parse(text, where).blocks("graph")
     if len(graphs) != 1:
         raise InputError(
@@ -143,7 +143,7 @@ def _unquoted(token: str) -> str:
 
 
 def _typed(token: str) -> int | float | str:
-    """A number where nothing is lost by it: 007 and a 20-digit identifier stay text."""
+    """Convert a token to a number if nothing is lost: 007 and a 20-digit identifier stay text."""
     if _INTEGER.fullmatch(token):
         return int(token)
     return float(token) if _REAL.fullmatch(token) else _unquoted(token)

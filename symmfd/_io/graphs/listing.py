@@ -21,7 +21,7 @@ _is_length = lru_cache(maxsize=256)(names_a_length)
 
 
 class Edge(NamedTuple):
-    """A `mutual` edge stands for both directions, as an entry of a symmetric matrix does."""
+    """One listed edge. A `mutual` one stands for both directions, as in a symmetric matrix."""
 
     source: str
     target: str
@@ -88,7 +88,7 @@ def labels_or_ids(labels: Mapping[str, str | None]) -> dict[str, str]:
 
 
 def _arcs(listing: Listing, where: str) -> Iterator[tuple[tuple[str, str], Mapping[str, Any]]]:
-    """A mutual edge that the file also lists from its other end is not turned round again."""
+    """The directed edges. A mutual edge is also reversed, unless the file lists its reverse."""
     mutual = []
     for count, edge in enumerate(listing.edges, start=1):
         check_count(where, count, MAX_EDGES, "edges")

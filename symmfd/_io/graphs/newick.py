@@ -26,7 +26,10 @@ class _Node:
 
 
 def parse_newick(text: str, where: str) -> Listing:
-    """Tips and inner nodes are all nodes, and a branch's length is its edge's `length`."""
+    """Parse a tree.
+
+    Tips and inner nodes are all nodes, and each branch's length is its `length`.
+    """
     start, translations = 0, dict[str, str]()
     if text.lstrip()[:6].upper() == "#NEXUS":
         text = without_comments(text, where)
@@ -86,7 +89,10 @@ def _parse(text: str, start: int, where: str) -> list[_Node]:
 
 
 def _names(nodes: list[_Node], where: str) -> list[str]:
-    """An inner node's label is no name if it repeats, or is a number: that is its support."""
+    """Name the nodes.
+
+    An inner label that repeats is no name, nor is a number, which is a support.
+    """
     tips = Counter(node.label for node in nodes if node.is_tip and node.label)
     for label, count in tips.most_common(1):
         if count > 1:

@@ -33,7 +33,10 @@ class _Section:
 
 
 def parse_pajek(text: str, where: str) -> Listing:
-    """Nodes are named by their labels if each has its own, and otherwise by their numbers."""
+    """Parse Pajek.
+
+    Nodes are named by their labels if those are distinct, and else by their numbers.
+    """
     vertices, *rest = _sections(text, where)
     sizes = [int(word) for word in vertices.heading[1:3] if _COUNT.fullmatch(word)]
     if vertices.kind != "*vertices" or not sizes:

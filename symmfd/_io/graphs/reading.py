@@ -87,7 +87,10 @@ def _listing(data: bytes, where: str) -> Listing:
 
 
 def _parse_adjacency(text: str, where: str) -> Listing:
-    """Nodes are numbered from 1. As in a list of edges, a general matrix says no direction."""
+    """Parse a Matrix Market adjacency matrix. Nodes count from 1.
+
+    Like a list of edges, a general matrix does not say whether it is directed.
+    """
     market = parse_market(text, where, MAX_EDGES)
     matrix = market.entries
     if matrix.shape[0] != matrix.shape[1]:

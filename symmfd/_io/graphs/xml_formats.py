@@ -21,7 +21,10 @@ _MALFORMED = (nx.NetworkXError, ValueError, KeyError, TypeError, AttributeError,
 
 
 def parse_xml(data: bytes, where: str) -> Listing:
-    """The defaults of attributes are filled in. One directed edge makes the graph directed."""
+    """Parse GraphML or GEXF, with attributes' defaults.
+
+    One directed edge makes the graph directed.
+    """
     if b"<!ENTITY" in data.replace(b"\0", b""):
         raise InputError(
             f"{where}: declares XML entities, which can expand without limit. Remove them."
@@ -49,7 +52,7 @@ def parse_xml(data: bytes, where: str) -> Listing:
 
 
 def _graphml(root: Element, graph: Element, where: str) -> Listing:
-    """Nodes are named by their ids. A key with no name goes by its id."""
+    """List a GraphML graph. Nodes are named by their ids, and so is a key that has no name."""
     if graph.find(".//{*}hyperedge") is not None:
         raise InputError(f"{where}: has hyperedges. Export it with edges between two nodes only.")
     for key in root.iterfind("{*}key"):
@@ -80,7 +83,7 @@ def _graphml(root: Element, graph: Element, where: str) -> Listing:
 
 
 def _gexf(root: Element, graph: Element, where: str) -> Listing:
-    """Nodes are named by their labels if each has its own, and otherwise by their ids."""
+    """List a GEXF graph. Nodes are named by their labels if those are distinct, and else by ids."""
     reader = GEXFReader()
     reader.NS_GEXF = _ANY_NAMESPACE
     keys: dict[str, dict[str, Any]] = {"node": {}, "edge": {}}
@@ -120,7 +123,7 @@ def _listing(
     directed: bool,
     where: str,
 ) -> Listing:
-    """Each of `edges` has its attributes, and whether it is directed."""
+    """Build the listing. Each of `edges` has its attributes, and whether it is directed."""
     directed = directed or any(one_way for _, _, one_way in edges)
     listed = []
     for element, attributes, one_way in edges:

@@ -41,7 +41,7 @@ class CellSizes:
 
 
 def cell_sizes(where: str, raster: Raster, transform: Floats) -> CellSizes:
-    """Cells in degrees, or on a map that is not true to scale, are measured in metres."""
+    """The size of a raster's cells. In degrees, or on a map not true to scale, it is in metres."""
     steps = np.linalg.norm(_STEPS @ transform[:, :2].T, axis=1)
     on_map = CellSizes((float(steps[0]), float(steps[1])))
     places = _sampled_places(raster, transform)
@@ -115,7 +115,10 @@ def _step_lengths(angles: Floats, ellipsoid: tuple[float, float]) -> Floats:
 
 
 def _on_ground(where: str, angles: Floats, ellipsoid: tuple[float, float]) -> CellSizes:
-    """Sizes may change from row to row, as those of longitude and of Mercator's map do."""
+    """The cells' sizes on the ellipsoid.
+
+    They may change by row, as in longitude or on Mercator's map.
+    """
     lengths = _step_lengths(angles, ellipsoid)
     by_row = lengths[:, 1, :2]
     spacing = by_row[_SAMPLED_ROWS // 2]

@@ -20,7 +20,7 @@ HEADER_LINE = re.compile(rf"\s*({_KEYS})[ \t]+(\S+)[ \t]*$", re.IGNORECASE | re.
 
 
 def read_esri(where: str, text: str) -> Raster:
-    """Rows run from north to south. Line ends among the values mean nothing."""
+    """Parse an ESRI ASCII grid. Rows run from north to south, and may be wrapped anywhere."""
     header, start = {}, 0
     while match := HEADER_LINE.match(text, start):
         numeral = read_numeral(match[2])

@@ -27,7 +27,7 @@ class Grid:
 
 
 def read_grid(path: str | os.PathLike[str]) -> Grid:
-    """A table's header and its column of row names are left out."""
+    """Read a grid of any format. A table's header and its column of row names are left out."""
     where, data = os.fspath(path), read_bytes(path)
     if geotiff.MAGIC.match(data):
         return _from_raster(where, geotiff.read_geotiff(where, data))
@@ -48,7 +48,7 @@ def _from_raster(where: str, raster: Raster) -> Grid:
 
 
 def _from_table(table: Table) -> Grid:
-    """NaN and NA mean no data. An empty cell is refused: it may be a row that was cut short."""
+    """Convert a table. NaN and NA mean no data; a blank is refused, as the row may be cut short."""
     if len(table.groups) > 1 or table.stack:
         raise InputError(
             f"{table.where}: holds several matrices ({listing(list(table.groups))}). "

@@ -1,6 +1,6 @@
 """The fields of a model file: how each kind is written as JSON, and checked when read back.
 
-A reader raises ValueError, or whatever its input provokes; `models` reports all as damage.
+A reader raises ValueError, or whatever its input provokes; `model_file` reports all as damage.
 """
 
 import base64

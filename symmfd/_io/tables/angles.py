@@ -38,7 +38,7 @@ def warn_of_degrees(manifold: Manifold, points: Floats, where: str, names: Seque
 
 
 def _angles(manifold: Manifold) -> Mask:
-    """A coordinate is an angle if its period or its range is a small multiple of π/2."""
+    """The coordinates that are angles: those whose period or range is a small multiple of π/2."""
     return np.isclose(_spans(manifold)[:, None], np.pi / 2 * np.array([1, 2, 4, 8])).any(axis=1)
 
 

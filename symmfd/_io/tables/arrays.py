@@ -35,7 +35,7 @@ def read_npy(where: str, source: bytes | os.PathLike[str]) -> Table:
 
 
 def is_npz(data: bytes) -> bool:
-    """Judge by the name of the archive's first member."""
+    """Whether a ZIP archive is NumPy's, by the name of its first member."""
     return data[30 : 30 + int.from_bytes(data[26:28], "little")].endswith(b".npy")
 
 
@@ -47,7 +47,7 @@ def read_npz(where: str, data: bytes) -> Table:
 
 
 def side_by_side(where: str, arrays: dict[str, NDArray[np.generic]]) -> Table:
-    """Of arrays of several lengths, keep the length that most of the numbers share."""
+    """Join arrays as columns. If their lengths differ, keep the one that holds the most numbers."""
     if not arrays:
         raise InputError(f"{where}: has no matrix or vector of numbers. Save the points as one.")
     sizes: Counter[int] = Counter()
@@ -99,7 +99,7 @@ def _table(
 
 
 def _columns_of(where: str, array: NDArray[np.generic]) -> list[Column]:
-    """A stack of square matrices gives a column for each entry, row by row."""
+    """Split an array into columns. A stack of square matrices gives one for each entry."""
     if array.ndim == 3 and array.shape[1] == array.shape[2]:
         array = array.reshape(len(array), array.shape[1] ** 2)
     if array.ndim > 2:

@@ -28,7 +28,7 @@ def pyarrow(where: str | Path, part: str = "") -> Any:
 
 
 def read_arrow(where: str, data: bytes) -> Table:
-    """A column of lists of one length, as embeddings are stored, is read as a matrix."""
+    """Read Parquet or Arrow. A column of lists of one length, such as embeddings, is a matrix."""
     pa = pyarrow(where)
     with damaged(where, "a Parquet or Arrow file"):
         schema, batches = _open(where, pa, data)
@@ -51,7 +51,7 @@ def read_arrow(where: str, data: bytes) -> Table:
 
 
 def _range_index(schema: Any, rows: int) -> dict[str, NDArray[Any]]:
-    """pandas stores an evenly spaced index in the metadata alone. Its default is left out."""
+    """The index that pandas stored in the metadata alone, unless it is the default 0, 1, 2, ..."""
     for index in (schema.pandas_metadata or {}).get("index_columns", ()):
         if isinstance(index, dict):
             steps = range(index["start"], index["stop"], index["step"])
@@ -78,7 +78,10 @@ def _open(where: str, pa: Any, data: bytes) -> tuple[Any, Iterable[Any]]:
 
 
 def _array(pa: Any, column: Any) -> NDArray[Any]:
-    """Whole numbers with gaps become text: as floats, long identifiers would lose digits."""
+    """Convert a column.
+
+    Whole numbers with gaps become text, as floats would lose long ids' digits.
+    """
     kind = column.type
     if pa.types.is_floating(kind) or (pa.types.is_integer(kind) and not column.null_count):
         return column.to_numpy()
@@ -105,7 +108,7 @@ def write_arrow(draft: Path, names: Sequence[str], rows: Iterable[Sequence[str |
 
 
 def _batches(pa: Any, names: Sequence[str], rows: Iterator[Sequence[Any]]) -> Iterator[Any]:
-    """Yield at least one, of about a million cells."""
+    """Yield the rows in batches of about a million cells. There is always at least one."""
     size = max(1, 2**20 // len(names))
     batch = list(islice(rows, size))
     while True:

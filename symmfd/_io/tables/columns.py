@@ -92,7 +92,7 @@ def columns_by_name(
 
 
 def _column_called(table: Table, coordinate: str) -> int | None:
-    """Accept "latitude" for lat: in order, "longitude,latitude" would be read the wrong way."""
+    """Find a coordinate's column, also by a longer name such as "latitude" for lat."""
     column = table.find(coordinate)
     short = fold(coordinate)
     if column is not None or len(short) < _SHORTEST_ABBREVIATION or short[-1].isdigit():

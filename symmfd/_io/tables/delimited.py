@@ -33,7 +33,7 @@ _LONGEST_LINE = 64 * MAX_COLUMNS
 
 
 class _Score(NamedTuple):
-    """How well a separator suits, by the first field that differs."""
+    """How well a separator suits the text. Scores are compared field by field, in order."""
 
     splits: bool
     characters_in_numbers: int
@@ -60,7 +60,7 @@ def declared_separator(text: str) -> tuple[str | None, str]:
 
 
 def _with_index_named(where: str, text: str) -> str:
-    """Between spaces, an index without a name shows only in the indent of the header above it."""
+    """Give a name to an unnamed index column, which shows only in the header's indent."""
     lines = [line.rstrip("\n") for line in islice(_lines(where, text), SAMPLED_ROWS)]
     indented = [at for at, line in enumerate(lines) if line[:1] == " " and line.strip()]
     if len(indented) != 1:
@@ -85,9 +85,9 @@ def _warn_of_short_rows(table: Table) -> None:
 
 
 def _separator(where: str, text: str, expected: Collection[str]) -> str:
-    """A wrong separator tears numbers apart or glues them together: keep the one that spares most.
+    """Choose the separator that leaves the most cells readable as numbers.
 
-    `csv.Sniffer` and CleverCSV do not know decimal commas, and tear some numbers without a word.
+    `csv.Sniffer` and CleverCSV do not know decimal commas, and silently split some numbers.
     """
     sample = "".join(islice(_lines(where, text.lstrip()), SAMPLED_ROWS))[:_SAMPLED_CHARACTERS]
     first, _, rest = sample.rstrip().partition("\n")
@@ -109,7 +109,7 @@ def _separator(where: str, text: str, expected: Collection[str]) -> str:
 
 
 def _are_phylip_rows(text: str) -> bool:
-    """Spaces set the entries apart. A row may be wrapped, and its name may hold any punctuation."""
+    """Whether these are PHYLIP's rows: set apart by spaces, perhaps wrapped, with any names."""
     entries = " ".join(line.strip().partition(" ")[2] for line in text.split("\n")).strip()
     return not any(mark in (entries or text) for mark in SEPARATORS[:-1])
 
@@ -128,7 +128,7 @@ def _has_spaced_number(cells: Cells) -> bool:
 
 
 def _mostly(holds: Callable[[Cells], bool], rows: list[Cells]) -> bool:
-    """Judge by the later rows: titles are split by anything, or by nothing."""
+    """Whether a test holds for most of the later rows. The first ones may be titles."""
     later = rows[len(rows) // 2 :]
     return 2 * sum(map(holds, later)) >= len(later)
 

@@ -43,7 +43,10 @@ class _Shape:
         return numbers == len(self.numeric) > 0 and not is_comment(cells)
 
     def fits_header(self, cells: Cells) -> bool:
-        """Names above the numbers. The first may be blank, as it is above an index."""
+        """Whether the cells are names for the columns of numbers.
+
+        The first may be blank, for an index.
+        """
         if not self.numeric:
             return len(cells) >= self.width
         names = [cell_at(cells, column) for column in self.numeric]
@@ -96,7 +99,7 @@ def filled_rows(where: str, rows: Iterable[tuple[int, Cells]]) -> tuple[list[int
 
 
 def _shape(body: list[Cells]) -> _Shape:
-    """Judge by the later rows of a sample: the earlier ones may be titles."""
+    """The shape of the data, from the later rows of a sample, since the first may be titles."""
     sample = [cells for cells in body[:SAMPLED_ROWS] if not is_comment(cells)] or body[-1:]
     sample = sample[len(sample) // 2 :]
     columns = list(zip_longest(*sample, fillvalue=""))
@@ -139,7 +142,7 @@ def _header_row(
 def _irregular_header_row(
     where: str, body: list[Cells], lines: list[int], top: int, shape: _Shape
 ) -> int | None:
-    """Headers that are numbers, as pandas writes them, or that are short of a name, as R does."""
+    """Find a header of numbers, as pandas writes, or one that is short of a name, as R writes."""
     if not shape.numeric:
         return None
     if top and body[top - 1][0] == "" and _counts_columns(body[top - 1][1:]):
@@ -233,7 +236,7 @@ def _table(where: str, header: Cells | None, rows: list[Cells], lines: list[int]
 
 
 def is_comment(cells: Cells) -> bool:
-    """A comment starts as "# note" does. "#12" is an identifier, and "#N/A" a missing value."""
+    """Whether a row is a comment such as "# note". "#12" is an id, and "#N/A" a missing value."""
     return cells[0][:2] in _COMMENT_STARTS or (len(cells) == 1 and cells[0] in ("#", "%"))
 
 

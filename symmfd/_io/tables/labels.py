@@ -180,7 +180,7 @@ def _composed(text: str) -> str:
 
 
 def _respelled(nodes: Sequence[str], known: set[str]) -> list[str]:
-    """A data frame with a missing value writes the node 12 as 12.0."""
+    """Read the node 12.0 as 12, as a data frame with a missing value writes it."""
     composed = map(_composed, nodes)
     return [
         node[:-2] if node not in known and node.endswith(".0") and node[:-2] in known else node

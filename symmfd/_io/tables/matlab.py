@@ -77,7 +77,7 @@ def _table(where: str, variables: dict[str, Any]) -> Table:
 
 
 def _stack(place: str, array: NDArray[Any]) -> NDArray[Any]:
-    """MATLAB counts matrices along the last axis, and NumPy along the first."""
+    """Put a stack's matrices along the first axis. MATLAB usually has them along the last."""
     readings = [a for a in (array, np.moveaxis(array, -1, 0)) if a.shape[1:] == (a.shape[1],) * 2]
     if not readings:
         raise InputError(f"{place} has shape {array.shape}. Save one row or square matrix a point.")

@@ -13,7 +13,7 @@ from symmfd._io.tables.table import Table
 
 @dataclass(frozen=True)
 class Matrix:
-    """NaN marks a missing dissimilarity. Nodes without names are numbered from 0."""
+    """Dissimilarities, with NaN for a missing one. Nodes without names are numbered from 0."""
 
     nodes: Sequence[str]
     values: Floats
@@ -74,7 +74,7 @@ def _mirrored(values: Floats) -> Floats:
 
 
 def _frame(table: Table) -> _Frame | None:
-    """Names may be numbers, which pass for data: the table's shape then gives them away."""
+    """Find the numbers and the names in a table. Names that are numbers show in its shape."""
     if "" in table.groups and len(table.groups[""]) == len(table):  # From a triangle.
         return _Frame(table, table.groups[""], None, table.text(0))
     if table.groups:
@@ -99,7 +99,10 @@ def _frame(table: Table) -> _Frame | None:
 
 
 def _is_named_both_ways(table: Table) -> bool:
-    """The first row of a symmetric matrix equals its first column too, but starts with a zero."""
+    """Whether the first row and column hold the same names.
+
+    As data, they would start with a zero.
+    """
     if len(table) != len(table.names) or len(table) < 2:
         return False
     corner = table.text(0, slice(1))[0]
@@ -125,7 +128,7 @@ def _square_group(table: Table) -> _Frame | None:
 
 
 def _in_order_of_rows(frame: _Frame) -> list[int]:
-    """Rows that were sorted in a spreadsheet are no longer in the order of the columns."""
+    """Put the columns in the order of the rows, which may have been sorted in a spreadsheet."""
     above, beside = frame.above, frame.beside
     if above is None or beside is None or len(set(above)) < len(above) or set(above) != set(beside):
         return frame.columns

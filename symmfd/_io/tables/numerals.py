@@ -53,6 +53,6 @@ def is_number(text: str) -> bool:
 
 
 def _narrow(character: str) -> str:
-    """Full-width forms only: the rest of NFKC would read 2² as 22."""
+    """Convert a full-width character to ASCII. All of NFKC would also turn 2² into 22."""
     wide = unicodedata.east_asian_width(character) == "F"
     return unicodedata.normalize("NFKC", character) if wide else character

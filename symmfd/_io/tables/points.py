@@ -32,7 +32,7 @@ class DataSpace:
     manifold: Manifold
     free_dimension: bool = False
     ambient: bool = False
-    #: Of the matrix that each row stands for, where that is not the ambient point itself.
+    #: The side of the matrix that each row stands for, where that is not the ambient point itself.
     side: int = 0
 
     @property
@@ -121,7 +121,7 @@ def read_points(
 
 
 def _for_matrices(table: Table, side: int, space: DataSpace) -> DataSpace:
-    """The matrices of a stack are ambient points, and their size is the manifold's."""
+    """The space for a stack of matrices: they are ambient points, and they set its size."""
     if space.ambient or internals(space.manifold).matrix_shape:
         space = replace(space, ambient=True).sized(side**2)
         if len(space.coordinates) == side**2:
@@ -136,7 +136,7 @@ def _for_matrices(table: Table, side: int, space: DataSpace) -> DataSpace:
 
 
 def _has_ambient_names(table: Table, space: DataSpace, prefixes: Sequence[str]) -> bool:
-    """Taken in order, they might pass for base coordinates: x, y for r, theta."""
+    """Whether the columns are named as ambient coordinates: x, y where the base is r, theta."""
 
     def has_all(names: Sequence[str]) -> bool:
         wanted = [prefix + name for prefix in prefixes for name in names]

@@ -133,7 +133,7 @@ class Table:
 
 
 def mostly_numbers(cells: Sequence[str]) -> bool:
-    """At least half, so that a typing error is reported and does not make a column text."""
+    """Whether at least half are numbers. A typing error is then reported, and not read as text."""
     filled = [cell for cell in cells if not is_blank(cell)]
     numbers = sum(is_number(cell) and not _PADDED_CODE.fullmatch(cell) for cell in filled)
     return bool(filled) and 2 * numbers >= len(filled)
@@ -171,7 +171,7 @@ def check_count(where: str, count: int, limit: int, what: str) -> None:
 
 
 def _plain_numbers(cells: Column) -> NDArray[np.number]:
-    """The quick way, for the usual file. Python would also read "1_000", which is not a number."""
+    """Convert plain numbers quickly. Python's forms such as "1_000" do not count as plain."""
     if isinstance(cells, np.ndarray):
         return cells
     if "_" in "".join(cells):

@@ -106,7 +106,10 @@ def _readings(where: str, rows: list[tuple[int, Cells]]) -> Iterator[tuple[Cells
 def _records(
     rows: list[tuple[int, Cells]], shape: _Shape, size: int, *, wrapped: bool
 ) -> list[_Record] | None:
-    """A row with no entries may be left out. PHYLIP wraps long rows, and names may hold spaces."""
+    """Split the rows into a name and entries each.
+
+    A row with no entries may be left out. PHYLIP wraps long rows, and names may hold spaces.
+    """
     spans = [shape.span(row, size) for row in range(size)]
     omitted = not shape.named if wrapped else len(rows) < size
     records, remaining = [], iter(rows)
@@ -147,7 +150,7 @@ def _is_entry(cell: str) -> bool:
 
 
 def _names(header: Cells, records: list[_Record]) -> list[str] | None:
-    """A header names the columns that hold entries, or all. None if it contradicts the rows."""
+    """The nodes' names, or None if the header contradicts the rows. It may omit an empty column."""
     beside = [record.name for record in records]
     size = len(beside)
     for skip in (0, 1):  # The corner may have a word.

@@ -55,7 +55,10 @@ def _check_unpacked_size(where: str, data: bytes) -> None:
 def _choose_sheet(
     where: str, sheets: list[Any], expected: Collection[str]
 ) -> tuple[Any, list[str]]:
-    """Return the first sheet with the expected names, else with numbers, and its rivals' titles."""
+    """Choose the first sheet with the expected names, else with numbers.
+
+    Also lists the others that fit.
+    """
     wanted = set(map(fold, expected))
 
     def promise(sheet: Any) -> tuple[int, bool, bool]:

@@ -43,8 +43,9 @@ class BoundedClusters(Clusters):
         self._move(means, *self._measure_all(means))
 
     def descend(self) -> bool:
-        """One descent step. If it would raise a cluster's cost, it is dropped and the next is
-        shorter.
+        """One descent step.
+
+        If it would raise a cluster's cost, it is dropped and the next is shorter.
         """
         geometry = self._inner.geometry
         totals = np.bincount(self.labels, self._weights, len(self.centres))

@@ -182,8 +182,9 @@ class LinearMetric(PointTransformer, Generic[Plan]):
         points: Floats,
         supervision: Supervision,
     ) -> Learned:
-        """Learn from chords alone if that is accurate before and after. Otherwise learn with a
-        search.
+        """Learn from chords alone if that is accurate before and after.
+
+        Otherwise learn with a search.
         """
         distances = self._distances
         learn = partial(self._learn_in_turn, names, n_rows, advance, points, supervision)

@@ -56,8 +56,10 @@ def newton_solve(job: Newton) -> None:
 
 @compiled
 def _stiffness(job: Newton, group: Group, rule: Rule, damping: Lanes, solved: Lanes) -> Lanes:
-    """The second variation. The factors at hand are a step or two old, so any path that they show
-    to be nearly soft is factored again where it ended.
+    """The second variation.
+
+    The factors at hand are a step or two old, so any path that they show to be nearly soft is
+    factored again where it ended.
     """
     stiffness = damping
     for is_fresh in range(2):

@@ -228,12 +228,9 @@ def _add_at_a_point(job: Newton, group: Group, element: int, sample: int) -> Non
 
 @compiled
 def first_fraction(job: Newton, group: Group, gain: Lanes) -> tuple[Lanes, int]:
-    """The fraction of the step that is best if the margins are linear, and at most 1; and how many
-    contacts it has listed in `ahead`.
+    """The best fraction of the step, up to 1, if the margins were linear.
 
-    The slope of that model is piecewise linear, with a kink wherever a spring starts or stops
-    pushing. Newton's method finds its root, which lies past the first kinks, so that several
-    contacts join the active set in one step. The stiffness of points off the wall is left out.
+    Also returns how many contacts it has listed in `ahead`.
     """
     dim, count, stiffness = group.dim, 0, gain
     for at in range(group.elements * CONTACTS):

@@ -1,4 +1,4 @@
-"""Dynamic programming over a landscape, column by column from one end of a chord to the other.
+"""Dynamic programming over a terrain, column by column from one end of a chord to the other.
 
 The best move to each node is placed between nodes by a parabola, as in a semi-Lagrangian scheme.
 So no direction is favoured, as those of a graph's edges are.
