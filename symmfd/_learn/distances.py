@@ -29,7 +29,7 @@ _HARMLESS_EXCESS = 0.005
 
 @dataclass(frozen=True)
 class Distances:
-    """Points are checked base points, of shape (n, dim). `rtol=None` is the default tolerance."""
+    """How to measure. `rtol=None` is the default tolerance, and points are checked (n, dim)."""
 
     rtol: float | None = None
     method: str = "auto"

@@ -40,7 +40,7 @@ class Chords:
 
 
 def chords_of(measure: Measure, points: Floats) -> Chords | None:
-    """None unless an embedding in Euclidean space, or a constant metric, bounds the distance."""
+    """The lower bound by chords. None without a Euclidean embedding or a constant metric."""
     geometry = measure.geometry
     space, outline = geometry.space, geometry.program.outline
     if not (outline.is_euclidean or (outline.is_constant and not len(space.domain.periodic))):

@@ -36,7 +36,10 @@ def by_radius(
 def by_products(
     factor: Floats, points: Floats, codes: Ints, squared_radii: Floats, n_jobs: int | None
 ) -> Iterator[Ints]:
-    """On flat space |a - b|² < r² is a·b - |b|²/2 > (|a|² - r²)/2: one matrix product a tile."""
+    """Find close pairs in flat space, by one matrix product for each tile.
+
+    a - b|² < r² is the same as a·b - |b|²/2 > (|a|² - r²)/2.
+    """
     centred = (points - np.median(points, axis=0)) @ factor.T
     halves = np.einsum("ij,ij->i", centred, centred) / 2
     left = np.column_stack([centred, np.ones(len(points))])

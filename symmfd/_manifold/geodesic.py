@@ -44,6 +44,12 @@ class Geodesic:
 
     @cached_property
     def parameter_gradient(self) -> dict[str, Any]:
+        """Each real parameter's name, with the gradient of `length` in it.
+
+        >>> found = symmfd.load("sphere").geodesic([0, 0], [0, 0.5])
+        >>> round(float(found.parameter_gradient["radius"]), 6)
+        0.5
+        """
         return self._in_parameters()
 
     @property
@@ -55,6 +61,9 @@ class Geodesic:
         """The base points at times `t` in [0, 1], at constant speed: (..., *t.shape, dim).
 
         A path is continuous across a periodic seam, so it may end whole periods away from `b`.
+
+        >>> symmfd.load("euclidean").geodesic([0, 0], [2, 4]).path(0.5)
+        array([1., 2.])
         """
         try:
             times = np.asarray(t, dtype=np.float64)

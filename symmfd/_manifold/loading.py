@@ -81,7 +81,7 @@ def with_dimension(manifold: Manifold, dim: int) -> Manifold:
 
 
 def with_shape(manifold: Manifold, shape: tuple[int, ...], ambient: bool = False) -> Manifold:
-    """At the size whose points have this shape, if there is one."""
+    """The manifold at the size whose points have this shape, if there is one."""
     return shared(sized(manifold._definition, shape, ambient), manifold.backend)
 
 

@@ -216,7 +216,7 @@ class LowerBounds:
         )
 
     def _centred(self, images: Floats) -> tuple[Floats, Floats]:
-        """With their squares, less the most that rounding can add to the product."""
+        """The centred images, and their squared norms less a bound on the product's rounding."""
         centred, shrink = images - self._centre, 1 - ROUNDING * (8 + images.shape[1]) / 4
         return centred, shrink * np.einsum("ij,ij->i", centred, centred)
 

@@ -95,14 +95,17 @@ class Manifold:
 
     @property
     def name(self) -> str:
+        """The definition's `name`, or else the stem of its file."""
         return self._definition.name
 
     @property
     def description(self) -> str:
+        """The definition's `description`, or an empty string."""
         return self._definition.description
 
     @property
     def dim(self) -> int:
+        """The number of base coordinates."""
         return self._definition.dim
 
     @property
@@ -112,20 +115,30 @@ class Manifold:
 
     @property
     def ambient_coordinates(self) -> tuple[str, ...]:
-        """As declared, else s0, s1, ... Empty for a manifold given by its metric."""
+        """The ambient coordinates' names: as declared, or s0, s1, ... Empty with no embedding."""
         return ambient_names(self._space)
 
     @property
     def parameters(self) -> dict[str, Any]:
+        """Each parameter's value, a number or a read-only array.
+
+        >>> symmfd.load("torus", R=4).parameters
+        {'R': 4, 'r': 1}
+        """
         return dict(self._definition.given_parameters)
 
     @property
     def backend(self) -> str:
+        """What runs the kernels: "numba" for machine code, or "numpy"."""
         return self._program.backend
 
     @cached_property
     def symbolic(self) -> Symbolic:
-        """The derived formulas as SymPy objects, with parameters left as symbols."""
+        """The derived formulas as SymPy objects, with parameters left as symbols.
+
+        >>> symmfd.load("helicoid").symbolic.metric.shape
+        (2, 2)
+        """
         from symmfd._derive.formulas import formulas_of
         from symmfd._derive.symbolic import Symbolic
 
@@ -137,6 +150,9 @@ class Manifold:
 
         They are `embedding`, `jacobian`, `metric`, `christoffel` and `acceleration`, which also
         takes velocities. Indices are ordered as in `symbolic`.
+
+        >>> symmfd.load("sphere").lambdified.christoffel([0.5, 1]).shape
+        (2, 2, 2)
         """
         return self._program.lambdified
 

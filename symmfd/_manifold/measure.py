@@ -40,7 +40,7 @@ class Measure:
         return _taken_up, (program.definition.keys, program.backend, self.request, self.effort)
 
     def solve(self, pairs: Pairs, keep_curves: bool = False) -> Solution:
-        """Any number of pairs, on threads or on a cluster. The tasks are the same on both."""
+        """Solve any number of pairs, on threads or on a cluster. The tasks are the same on both."""
         request = self.request
         if len(pairs) < 2 or not has_workers():
             return solve_all(
@@ -62,7 +62,7 @@ class Measure:
         return Solution(length, error, status, gradient, curves)
 
     def tile(self, ends: tuple[Floats, Floats | None]) -> tuple[Floats, Ints]:
-        """Rows by columns, and the count of each status. A tile on the diagonal has rows alone."""
+        """One tile of a matrix, and the count of each status. A diagonal one has rows alone."""
         rows, columns = ends
         other = rows if columns is None else columns
         if is_direct(self.solver) and not self.effort.is_late:
@@ -105,7 +105,7 @@ class Measure:
 
 @dataclass(frozen=True)
 class _CurvesAtHome(Sequence[Curves]):
-    """Paths are too large to send back from a cluster, so they are solved again when asked for."""
+    """The paths of pairs that a cluster solved. They are solved again here, when asked for."""
 
     measure: Measure
     pairs: Pairs
@@ -135,5 +135,5 @@ def _taken_up(keys: dict[str, Any], backend: str, request: Request, effort: Effo
 
 @lru_cache(maxsize=4)
 def _rebuilt(definition: Definition, backend: str) -> Geometry:
-    """A worker keeps its kernels and roadmaps from one call to the next."""
+    """The geometry on a worker. It is cached, with its kernels and roadmaps, between calls."""
     return Geometry.of(definition, backend)

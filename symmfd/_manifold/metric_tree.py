@@ -46,7 +46,7 @@ class _Cell:
 
 class MetricTree:
     def __init__(self, measure: Measure, points: Floats, *, split: bool) -> None:
-        """Without `split` it is one leaf, which costs nothing to build."""
+        """Build the tree. Without `split` it is one leaf, which costs nothing to build."""
         self._points, self._root = points, _Cell(np.arange(len(points), dtype=np.int64))
         #: The queries in a task. Each task visits most leaves, so it grows with their number.
         self.block = max(2 * _TILE_SIDE, measure.solver.batch) * (

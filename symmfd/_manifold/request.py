@@ -107,7 +107,7 @@ class Request:
             )
 
     def effort(self) -> Effort:
-        """Start the clock."""
+        """The call's effort. Its time limit starts now."""
         return Effort.lasting(float(self.time_limit or np.inf), self.start == "search")
 
     def solver(self, geometry: Geometry) -> Solver:

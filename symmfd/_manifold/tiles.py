@@ -21,7 +21,7 @@ class Tile:
 
 
 def tiles_of(solver: Solver, rows: int, columns: int, symmetric: bool) -> Sequence[Tile]:
-    """Square where possible, so that the search from each point serves many pairs."""
+    """Cut a matrix into tiles, square if possible, so that one search serves many pairs."""
     side = _SIDE_FOR_A_FORMULA if is_direct(solver) else isqrt(2 * solver.batch)
     # A formula shares no work, and fills memory fastest along whole rows.
     widest = _WIDEST if is_direct(solver) else side

@@ -83,7 +83,7 @@ def read_arguments(
 
 
 def _values(points: Any, name: str) -> np.ndarray:
-    """Hidden values count as identity matrices, so that a square shape is read as matrices."""
+    """The points' values. Traced ones become identity matrices, so that their shape can be read."""
     if not isinstance(points, Traced):
         return as_array(points, name)
     if points.values is not None:

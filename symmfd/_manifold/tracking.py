@@ -15,7 +15,7 @@ class Tracker:
         self._last: Solution | None = None
 
     def __call__(self, geometry: Geometry, a: Floats, b: Floats) -> Solution:
-        """A length and its gradients are NaN where no path was found."""
+        """Solve the pairs. A length and its gradients are NaN where no path was found."""
         request, last = self._request, self._last
         self._last = solve_all(
             request.solver(geometry),

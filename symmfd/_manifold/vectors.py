@@ -82,7 +82,7 @@ def flattened(**arrays: Floats) -> tuple[tuple[int, ...], list[Floats]]:
 
 
 def paired(a: Floats, b: Floats) -> tuple[tuple[int, ...], Pairs]:
-    """Indices are broadcast rather than points, so that a repeated point is searched from once."""
+    """Broadcast two arrays of points into pairs of indices, so that each point is stored once."""
     batch = _common_batch({"a": a, "b": b})
     # Each pair has two indices, a length, an error, a status and two gradients.
     if (size := 8 * (5 + 2 * a.shape[-1]) * math.prod(batch)) > physical_memory():

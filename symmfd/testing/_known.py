@@ -33,7 +33,11 @@ _SLACK = 1e-6
 
 @dataclass(frozen=True)
 class KnownSpace:
-    """A manifold with its true distances. `keys` is its definition, as a manifold file has it."""
+    """A manifold with its true distances. `keys` is its definition, as a manifold file has it.
+
+    >>> known_space(7).manifold.dim
+    2
+    """
 
     seed: int
     description: str

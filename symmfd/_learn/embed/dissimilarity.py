@@ -61,7 +61,7 @@ def graph_dissimilarity(graph: nx.Graph, kind: str | None = None, *, lazy: bool 
 
 @dataclass(frozen=True)
 class Edges:
-    """All that learning sees of a graph. `weights` is (n, n), and symmetric unless `directed`."""
+    """A graph's edges, with no labels. `weights` is (n, n), and symmetric unless `directed`."""
 
     weights: sparse.csr_matrix
     directed: bool

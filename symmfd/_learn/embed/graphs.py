@@ -121,7 +121,7 @@ def graph_targets(
 def _close_pairs(
     links: sparse.csr_matrix, count: int, rng: np.random.Generator
 ) -> tuple[Ints, Ints]:
-    """Approximate each node's nearest by random walks of two steps. Exact ones would take n²."""
+    """Approximate each node's nearest by random walks of two steps, in less than quadratic time."""
     degrees = np.diff(links.indptr)
 
     def step(nodes: Ints) -> Ints:

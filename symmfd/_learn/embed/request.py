@@ -85,7 +85,10 @@ class Request:
         matrix: Floats | None = None,
         weights: Floats | None = None,
     ) -> Layout:
-        """`near` gives the pairs to rank. Without a `matrix`, only the targets' rows are known."""
+        """Embed the targets, by whichever engine suits the loss and the size.
+
+        `near` gives the pairs to rank. Without a `matrix`, only the targets' rows are known.
+        """
         if not (self.is_stochastic and targets.pairs.values.any()):
             return self._by_stress(targets, rng)
         manifold, effort = self.manifold, self.effort

@@ -145,7 +145,7 @@ def _spread(points: Floats) -> float:
 
 @dataclass(frozen=True)
 class _Problem:
-    """The largest dissimilarity in `targets` is 1, so the scale is the layout's diameter."""
+    """A layout problem, scaled so that its largest dissimilarity is 1."""
 
     manifold: Manifold
     targets: Targets
@@ -189,7 +189,7 @@ class _Problem:
         return start, self._stress(targets.pairs, targets.n_points, (1.0, 1.0))
 
     def curved_start(self, unit: float, effort: Effort) -> tuple[Floats, Stress]:
-        """`unit` is the scale at which the user's dissimilarities would be distances."""
+        """Choose a start. At the scale `unit`, the user's dissimilarities would be distances."""
         chart, targets = survey(self.manifold, self.rng), self.targets
         reach = effort.share_of_reach * chart.reach
         scales = (min(_SMALLEST_IN_RADII * chart.radius, reach), 2 * reach)

@@ -52,7 +52,7 @@ class RootMeanSquare:
 
 
 class Adam:
-    """For plain numbers: turns each gradient into a direction whose entries are about 1 or less."""
+    """Adam for plain numbers: each gradient becomes a step with entries of about 1 or less."""
 
     def __init__(self) -> None:
         self._size = RootMeanSquare(0.99)

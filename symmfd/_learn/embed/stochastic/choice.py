@@ -43,7 +43,7 @@ def candidates(dim: int) -> list[Candidate]:
 
 
 def _orders(factors: tuple[Factor, ...]) -> tuple[int, ...]:
-    """Points on a patch of a sphere seldom spread all round it, so spheres get other starts too."""
+    """The starts to try. Spheres get several, as points on one patch seldom spread all round."""
     if not any(factor.sign > 0 for factor in factors):
         return (0,)
     return (0, 1) if len(set(factors)) == 1 else (0, 1, -1)

@@ -48,7 +48,7 @@ class Known:
         return (np.count_nonzero(self.weights) - np.count_nonzero(self.weights.diagonal())) / 2
 
     def thinned(self, count: int, rng: np.random.Generator) -> Known:
-        """Among `count` of the points, with as many of the sources as possible."""
+        """The dissimilarities among `count` of the points, with as many sources as possible."""
         order = np.lexsort(
             (rng.random(self.n_points), ~np.isin(range(self.n_points), self.sources))
         )
@@ -80,7 +80,7 @@ def known_from(
     near: TargetPairs,
     dim: int,
 ) -> Known:
-    """Without a `matrix`, which may hold NaN, the rows are those of the targets' landmarks."""
+    """Collect the known dissimilarities: a `matrix`, with NaN, or else the landmarks' rows."""
     rows = targets.rows if matrix is None else matrix
     sources = targets.landmarks if matrix is None else np.arange(len(matrix))
     unit = float(targets.pairs.values.mean())

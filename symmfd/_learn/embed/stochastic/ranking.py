@@ -74,7 +74,7 @@ class RankingLoss:
         return others, np.exp(logits - np.maximum(logits.max(axis=1, keepdims=True) - 30, 0))
 
     def _search(self, placement: Placement) -> None:
-        """Keep as negatives the closest of the old ones and of the next points in turn."""
+        """Mine hard negatives: keep the closest among the old ones and the next batch of points."""
         known, near, n = self._known, self._known.near, self._known.n_points
         count = _SEARCHED if placement.is_quick else max(_NEGATIVES, _PAIRS_SEARCHED_BY_SOLVER // n)
         if len(self._waiting) == 0:
