@@ -54,7 +54,10 @@ def generalization_bound(
 
         gap <= 4 · lipschitz · C_F · C_L · C_B · (2 + sqrt(2 ln(1/delta))) / sqrt(m).
 
-    The paper states the order of this; the factors are those of its Appendix B.
+    The paper states the order of this; the factors are those of its Appendix B. C_F is the metric's
+    largest eigenvalue at the points L·b and along chords between them, C_L is the Frobenius norm of
+    LᵀL, and C_B is the largest |b|². The result has them as `c_f`, `c_l` and `c_b`, beside its
+    `value` and `n_pairs`, which is m.
 
     Parameters
     ----------

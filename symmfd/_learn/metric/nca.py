@@ -50,6 +50,7 @@ class NCA(LinearMetric[None]):
         "auto" takes floats as continuous, unless they are at most 20 different whole numbers.
     regularization : float
         The weight, in points, of a penalty on uneven stretching and on changing parameters.
+        In flat space it also weighs the size of L/√T, which widens the margins.
     learn_parameters : names or None
         Parameters of the manifold to fit too. The fitted manifold is `manifold_`.
     linear : bool

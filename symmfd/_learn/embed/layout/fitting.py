@@ -1,4 +1,9 @@
-"""Fit a layout: try several starts on a few of the points, and improve the best on all of them."""
+"""Fit a layout: try several starts on a few of the points, and improve the best on all of them.
+
+The starts are classical MDS at several sizes and, in up to four dimensions, layouts on a random
+sample of the manifold, which can wrap round a hole. Two periods or a gluing add layouts by
+deterministic annealing. The best is relaxed by L-BFGS, between jumps of single points.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
