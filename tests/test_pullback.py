@@ -162,3 +162,17 @@ def test_what_needs_a_formula_is_refused_with_the_reason(framework, tmp_path):
     ):
         with pytest.raises(InputError, match="formula"):
             attempt()
+
+
+def test_a_complex_model_is_measured_in_its_real_and_imaginary_parts(framework):
+    pullback, xp = framework
+    torus = pullback(lambda z: xp.exp(1j * z), CODES)
+    assert torus.distance([0, 0], [0.3, 0.4]) == pytest.approx(0.5, rel=1e-2)
+
+
+def test_a_jax_model_with_no_forward_mode_has_a_metric():
+    from symmfd.jax import jax, pullback
+
+    double = jax.custom_vjp(lambda z: 2 * z)
+    double.defvjp(lambda z: (2 * z, None), lambda _, gradient: (2 * gradient,))
+    np.testing.assert_allclose(pullback(double, CODES).metric([1, 1]), 4 * np.eye(2), atol=1e-2)

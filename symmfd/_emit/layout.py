@@ -10,7 +10,3 @@ def second(dim: int, i: int, j: int) -> int:
     """Where a record holds the second derivative in variables i and j of (x, v)."""
     row, column = (i, j) if i > j else (j, i)
     return GRADIENT + 2 * dim + ((row * (row + 1)) >> 1) + column
-
-
-def record_size(dim: int) -> int:
-    return second(dim, 2 * dim, 0)

@@ -121,16 +121,10 @@ class Internals:
         return self.space.metric(points)
 
     def means(
-        self,
-        points: Floats,
-        groups: Ints,
-        count: int,
-        start: Floats | None = None,
-        n_jobs: int | None = -1,
-        weights: Floats | None = None,
+        self, points: Floats, groups: Ints, starts: Floats, n_jobs: int | None, weights: Floats
     ) -> Floats:
-        """The Frechet mean of each of `count` groups."""
-        return tangents.group_means(self.geometry, points, groups, count, start, n_jobs, weights)
+        """The Frechet mean of each group, by descent from its start."""
+        return tangents.group_means(self.geometry, points, groups, starts, n_jobs, weights)
 
     def squared_lengths(
         self, points: Floats, pairs: Ints, request: Request

@@ -20,7 +20,6 @@ from symmfd._manifold.chords import chords_of
 from symmfd._manifold.lower_bounds import PIVOTS, TREE_DIMENSIONS, LowerBounds
 from symmfd._manifold.measure import Measure
 from symmfd._manifold.metric_tree import MetricTree
-from symmfd._manifold.pairwise import distance_matrix
 from symmfd._manifold.plan import swept_matrix
 from symmfd._manifold.request import NoPathError, Request, warn_of
 from symmfd._manifold.sweeps import GraphSweep, SweptMatrix
@@ -59,11 +58,6 @@ class Index:
         self._nodes = points if nodes is None else nodes
         self._asked = 0
         self._built: MetricTree | LowerBounds | None = None
-
-    def matrix(self, queries: Floats, request: Request) -> Floats:
-        """All distances, (len(queries), len(points))."""
-        graph = self._graph if request.method == "graph" else None
-        return distance_matrix(Measure(self._geometry, request), queries, self._points, None, graph)
 
     def nearest(self, queries: Floats, k: int, request: Request) -> tuple[Floats, Ints]:
         """Distances and rows, each (len(queries), k). Of equally near points the first wins."""

@@ -21,7 +21,6 @@ from symmfd._base.memory import physical_memory
 from symmfd._base.progress import progress
 from symmfd._compile.cache import code_version
 from symmfd._geodesics.dispatch import Geometry
-from symmfd._geodesics.graph.neighbour_graph import NeighbourGraph
 from symmfd._geodesics.solution import Status
 from symmfd._manifold.measure import Measure
 from symmfd._manifold.plan import swept_matrix
@@ -51,18 +50,11 @@ class _Work:
                 draft.write_text(" ".join(map(str, [self.journal[1], self.done, *self.counts])))
 
 
-def distance_matrix(
-    measure: Measure,
-    X: Floats,
-    Y: Floats | None,
-    out: Any = None,
-    graph: NeighbourGraph | None = None,
-) -> Floats:
-    """`graph` has the nodes for `method="graph"`, if they are not the rows of X and Y."""
+def distance_matrix(measure: Measure, X: Floats, Y: Floats | None, out: Any = None) -> Floats:
     shape, to_file = (len(X), len(X if Y is None else Y)), isinstance(out, str | os.PathLike)
     job = _job(measure.geometry, measure.request, X, Y) if to_file else ""
     with _in_file(Path(out), shape, job) if to_file else _in_array(out, shape) as work:
-        tiles, results = _tiles(measure, X, Y, graph, work.done) if all(shape) else ([], iter(()))
+        tiles, results = _tiles(measure, X, Y, work.done) if all(shape) else ([], iter(()))
         saved = time.monotonic()
         with progress("distances", len(tiles)) as advance:
             for tile, (values, counts) in zip(tiles, results, strict=True):
@@ -79,7 +71,7 @@ def distance_matrix(
 
 
 def _tiles(
-    measure: Measure, X: Floats, Y: Floats | None, graph: NeighbourGraph | None, done: int
+    measure: Measure, X: Floats, Y: Floats | None, done: int
 ) -> tuple[Sequence[Tile], Iterator[tuple[Floats, Ints]]]:
     """The tiles that are left to do, and for each its values and the count of each status."""
 
@@ -87,7 +79,7 @@ def _tiles(
         on_diagonal = Y is None and tile.rows == tile.columns
         return X[tile.rows], None if on_diagonal else (X if Y is None else Y)[tile.columns]
 
-    if (swept := swept_matrix(measure, X, Y, graph)) is not None:
+    if (swept := swept_matrix(measure, X, Y)) is not None:
         strips = swept.tiles()[done:]
         return strips, share_out(SweptMatrix.tile, swept, strips, measure.request.n_jobs)
     tiles = tiles_of(measure.solver, len(X), len(X if Y is None else Y), Y is None)[done:]

@@ -6,7 +6,6 @@ import numpy as np
 
 from symmfd._base.arrays import Floats
 from symmfd._geodesics.fields.fields import LEAST_RTOL, Fields
-from symmfd._geodesics.graph.neighbour_graph import NeighbourGraph
 from symmfd._geodesics.solution import Pairs, Solution
 from symmfd._manifold.measure import Measure
 from symmfd._manifold.sweeps import FieldSweep, GraphSweep, Sweep, SweptMatrix, distinct_rows
@@ -33,11 +32,7 @@ def solve(measure: Measure, pairs: Pairs, with_paths: bool) -> Solution:
 
 
 def swept_matrix(
-    measure: Measure,
-    X: Floats,
-    Y: Floats | None,
-    graph: NeighbourGraph | None = None,
-    needed: int | None = None,
+    measure: Measure, X: Floats, Y: Floats | None, needed: int | None = None
 ) -> SweptMatrix | None:
     """The rows of X by those of Y, or of X itself, if they are to share work.
 
@@ -48,7 +43,7 @@ def swept_matrix(
         return None
     points = X if Y is None else np.vstack([X, Y])
     if measure.request.method == "graph":
-        return SweptMatrix(GraphSweep(measure, points, graph), rows, columns)
+        return SweptMatrix(GraphSweep(measure, points), rows, columns)
     count = needed or rows * columns // (1 + (Y is None))
     sweep = _by_fields(measure, points, min(rows, columns), count)
     return SweptMatrix(sweep, rows, columns) if sweep else None

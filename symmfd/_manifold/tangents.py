@@ -169,30 +169,17 @@ def group_means(
     geometry: Geometry,
     points: Floats,
     groups: Ints,
-    count: int,
-    starts: Floats | None,
+    starts: Floats,
     n_jobs: int | None,
-    weights: Floats | None = None,
+    weights: Floats,
 ) -> Floats:
-    """The local mean of each group that is reached from its start, or from a central member."""
-    weights = np.ones(len(points)) if weights is None else weights
-    if starts is None:
-        members = (weights * (groups == group) for group in range(count))
-        starts = np.concatenate([_start(geometry, points, own, n_jobs) for own in members])
+    """The local mean of each group that is reached from its start."""
 
     def descend(part: Geometry, own: Floats, first: Floats) -> Floats:
         return frechet_means(Cost(part, own, groups, weights, n_jobs), first, 1e-6).points
 
     parts = factors(geometry) or [(list(range(points.shape[1])), geometry)]
     return _at_home(geometry, _by_factor(parts, descend, points, starts))
-
-
-def _start(geometry: Geometry, points: Floats, weights: Floats, n_jobs: int | None) -> Floats:
-    if formula(geometry, "log") and not len(geometry.space.domain.periodic):
-        start = starting.quick_start(geometry, points, weights)
-        if starting.seems_global(geometry, points[weights > 0], start[0]):
-            return start
-    return starting.central_members(geometry, points, weights, 1, n_jobs)
 
 
 def _at_home(geometry: Geometry, points: Floats) -> Floats:

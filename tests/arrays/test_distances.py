@@ -129,3 +129,22 @@ def test_long_routes_over_real_terrain_are_the_same_from_either_end():
     a, b = np.random.default_rng(0).uniform(0, [343 * 92.6, 402 * 74.5], (2, 60, 2))[:, :16]
     forth, back = (terrain.geodesic(*ends, rtol=1e-6) for ends in ((a, b), (b, a)))
     assert (np.abs(forth.length - back.length) <= forth.error + back.error).all()
+
+
+@pytest.mark.parametrize(
+    "layer", ["abs(h)", "Piecewise((h, h < -1 or h > 1), (h^3, h > 0 and h < 1), (h, True))"]
+)
+@pytest.mark.slow
+def test_other_creases_of_a_layer_give_a_real_path_no_longer_than_the_chord(layer):
+    rng, ends = np.random.default_rng(0), np.array([[-1, -1], [1, 0.7]])
+    weights = {"W": rng.normal(size=(40, 2)), "c": rng.normal(size=40)}
+    space = Manifold(
+        {"z": 2}, ["z", f"{layer}/4"], parameters=weights, definitions={"h": "W @ z + c"}
+    )
+    found = space.geodesic(*ends, rtol=1e-2)
+    path, chord = (
+        np.linalg.norm(np.diff(space.embed(line), axis=0), axis=1).sum()
+        for line in (found.path(np.linspace(0, 1, 20_001)), np.linspace(*ends, 20_001))
+    )
+    assert found.ok and abs(found.length - path) <= found.error
+    assert found.length - found.error <= chord

@@ -211,3 +211,16 @@ def test_a_long_vector_is_looped_over():
 def test_a_faulty_formula_is_refused_with_its_shapes(formula, message):
     with pytest.raises(DefinitionError, match=message):
         manifold_of(embedding=formula)
+
+
+@pytest.mark.parametrize("size", [3, 4])
+def test_the_symbolic_slope_of_a_determinant_has_the_kernels_value(size):
+    weights = np.random.default_rng(0).normal(size=(40, 2))
+    matrix = f"eye({size}) + outer(W[:{size}] @ z, W[-{size}:] @ z)"
+    space = Manifold({"z": 2}, ["z", f"det({matrix})"], parameters={"W": weights})
+    symbolic, point = space.symbolic, [0.3, -0.2]
+    values = dict(zip(symbolic.coordinates, point, strict=True))
+    slope = symbolic.jacobian[2, 0].subs(values)
+    slope = slope.replace(sp.FunctionMatrix, lambda *given: sp.ImmutableMatrix(*given))
+    slope = slope.xreplace({symbolic.parameters[0]: sp.ImmutableMatrix(weights)}).doit()
+    assert float(slope) == pytest.approx(space.jacobian(point)[2, 0])

@@ -6,6 +6,7 @@ import networkx as nx
 import numpy as np
 import pytest
 import scipy.io
+from sklearn.datasets import make_moons
 from sklearn.metrics import adjusted_rand_score
 
 import symmfd
@@ -218,3 +219,17 @@ def test_a_matrix_of_distances_embeds_back_to_its_points(cli, name):
     points = np.array([[float(row["x0"]), float(row["x1"])] for row in rows])
     lengths = np.linalg.norm(points[1:4] - points[0], axis=1)
     np.testing.assert_allclose(lengths / scale, [3, 4, 5], rtol=1e-4)
+
+
+def test_the_density_tells_two_moons_apart(cli):
+    X, y = make_moons(300, noise=0.05, random_state=0)
+    save_table("t.csv", "x0,x1,label", *X.T, y)
+    line = "cluster euclidean t.csv --labels label --json"
+    assert cli(line).json["ari"] < 0.5 < 0.95 < cli(f"{line} --learn density").json["ari"]
+    other = "cluster hyperboloid t.csv -k 2 --learn density"
+    assert "starts from flat space" in cli(other).refusal
+
+
+def test_a_list_of_edges_too_ragged_for_a_table_is_embedded(cli):
+    found = cli("embed euclidean g.txt", g_txt='a b\nb c 2\nc d\nf\ne a 3\n"q r" a\n')
+    assert [row["node"] for row in found.rows] == ["a", "b", "c", "d", "f", "e", "q r"]

@@ -44,3 +44,8 @@ def test_show_prints_a_numpy_module_that_stands_alone(cli):
 def test_show_prints_the_kernel_of_a_derived_closed_form(cli):
     source = cli("show m.yaml --code", m_yaml="coordinates: [x, y]\nmetric: [1, 4]\n").out
     assert "distance:" in source and "energy:" not in source
+
+
+def test_an_array_formula_is_shown_as_it_was_written(cli):
+    assert "interpolate(heights, x/spacing[0], y/spacing[1])" in cli("show terrain").out
+    assert r"\texttt{expm(smat(x))}" in cli("show spd --latex").out

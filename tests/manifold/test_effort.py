@@ -1,5 +1,6 @@
 """`time_limit` and `start`, with a clock that the tests move."""
 
+import itertools
 import pickle
 import signal
 import time
@@ -50,6 +51,21 @@ def test_pairs_that_start_late_fail(name, late):
     assert np.isnan(space.pairwise(X[:2], X[2:], time_limit=1, errors="nan")).all()
     with pytest.raises(SolverError, match="time_limit = 1 s ran out"):
         space.distance(X[0], X[1], time_limit=1)
+
+
+def test_a_limit_at_any_moment_gives_real_paths_and_only_the_statuses_they_earn(monkeypatch):
+    space = symmfd.load("sinusoid")
+    a, b = space.sample(12, random_state=0).reshape(2, 6, 2)
+    truth, seen = space.distance(a, b), set()
+    for readings in 2, 3, 4, 6, 9, 14, 20, 30, 10**6:
+        monkeypatch.setattr(building, "clock", itertools.count().__next__)
+        found = space.geodesic(a, b, time_limit=readings, errors="nan", n_jobs=1)
+        has_path, seen = np.isfinite(found.length), seen | set(found.status)
+        images = space.embed(found.path(np.linspace(0, 1, 2001))[has_path])
+        measured = np.linalg.norm(np.diff(images, axis=1), axis=2).sum(axis=1)
+        assert (abs(measured - found.length[has_path]) <= found.error[has_path] + 1e-4).all()
+        np.testing.assert_allclose(found.length[found.ok], truth[found.ok], rtol=2e-8)
+    assert seen >= {Status.OK, Status.UNSEARCHED, Status.FAILED}
 
 
 def test_a_limit_that_is_not_reached_changes_nothing():

@@ -104,3 +104,10 @@ def test_it_serves_arrays_past_the_solvers_dimension():
     space = Manifold({"x": 80}, metric="1 + sum(x^2)")
     a, b = np.zeros(80), np.full(80, 80**-0.5)
     assert space.distance(a, b, **GRAPH) == pytest.approx((2**0.5 + np.arcsinh(1)) / 2)
+
+
+def test_a_few_queries_get_the_neighbours_that_they_get_among_many():
+    torus = symmfd.load("torus")
+    X, queries = torus.sample(300, 0), torus.sample(200, 1)
+    few, many = (torus.nearest(X, own, 5, method="graph") for own in (queries[:2], queries))
+    np.testing.assert_array_equal(few, np.array(many)[:, :2])

@@ -41,3 +41,20 @@ def test_a_factor_may_have_weights_of_its_own():
 def test_weights_must_be_positive_and_one_for_each_factor(weights):
     with pytest.raises(symmfd.InputError, match="above 0 for each of the 2"):
         symmfd.product("circle", "circle", weights=weights)
+
+
+def test_a_factor_may_have_an_empty_part_in_its_embedding():
+    torus = symmfd.product("hypersphere(dim=1)", "hypersphere(dim=1)", weights=[3, 4])
+    assert torus.distance([0, 0], [1, 1]) == pytest.approx(5)
+    np.testing.assert_allclose(torus.metric([0.3, 2]), np.diag([9, 16]), atol=1e-12)
+
+
+def test_a_family_of_distributions_is_a_factor_beside_one_with_arrays():
+    poisson = symmfd.Manifold(
+        ["rate"],
+        density="rate^k*exp(-rate)/factorial(k)",
+        support={"k": {"integers": [0, "inf"]}},
+        domain={"rate": [0, "inf"]},
+    )
+    both = poisson * symmfd.load("rotation")
+    assert both.distance([1, 0, 0, 0], [9, 0, 0, 3]) == pytest.approx(5)

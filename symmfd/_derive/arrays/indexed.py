@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 import sympy as sp
+from sympy.matrices.expressions.matexpr import MatrixElement
 
 from symmfd._derive.arrays.calls import Call, has_calls, shape_of
 from symmfd._derive.arrays.kernel_sums import KernelSum, kernel_derivative
@@ -166,8 +167,10 @@ class Indexed:
         if size > _SMALL_MATRIX:
             i, j = sp.symbols("i j", cls=sp.Dummy, integer=True)
             matrix = sp.FunctionMatrix(size, size, sp.Lambda((i, j), self(operand, (*outer, i, j))))
-            is_inverse = isinstance(operation, Inverse)
-            return sp.Inverse(matrix)[index[-2:]] if is_inverse else sp.Determinant(matrix)
+            if isinstance(operation, Determinant):
+                return sp.Determinant(matrix)
+            # A subscript would make SymPy invert the matrix, which takes minutes.
+            return MatrixElement(sp.Inverse(matrix), *index[-2:])
         matrix = sp.ImmutableMatrix(size, size, lambda i, j: self(operand, (*outer, i, j)))
         determinant = matrix.det(method="laplace")
         if isinstance(operation, Determinant):

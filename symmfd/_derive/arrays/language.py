@@ -261,9 +261,11 @@ def reshape(value: Value, *sizes: Value) -> Value:
     shape, target = shape_of(value), [whole_number(size, "a size") for size in sizes]
     if target.count(-1) == 1 and 0 not in target:
         target[target.index(-1)] = math.prod(shape) // -math.prod(target)
+    if tuple(target) == shape:
+        return value
     if min(target) < 1 or math.prod(target) != math.prod(shape):
         raise FormulaError(f"shape {shape} cannot be reshaped to ({', '.join(map(str, sizes))}).")
-    return value if tuple(target) == shape else apply(Gather.reshape(shape, tuple(target)), value)
+    return apply(Gather.reshape(shape, tuple(target)), value)
 
 
 def flat(value: Value) -> Value:

@@ -32,16 +32,6 @@ def _rough_lengths(geometry: Geometry, rows: Floats, columns: Floats, n_jobs: in
     )
 
 
-def central_members(
-    geometry: Geometry, points: Floats, weights: Floats, count: int, n_jobs: int | None
-) -> Floats:
-    """The `count` most central of some evenly spaced members."""
-    members = np.flatnonzero(weights > 0)
-    tried, judges = (members[:: -(-len(members) // most)] for most in (_CANDIDATES, _WITNESSES))
-    lengths = _rough_lengths(geometry, points[tried], points[judges], n_jobs)
-    return points[tried[np.argsort(lengths**2 @ weights[judges], kind="stable")[:count]]]
-
-
 def local_means(geometry: Geometry, points: Floats, weights: Floats, n_jobs: int | None) -> Floats:
     """The best few of the rough means that are reached from many starts.
 

@@ -79,12 +79,7 @@ class Clusters:
 
     def _means(self) -> Floats:
         return self._inner.means(
-            self._points,
-            self.labels,
-            len(self.centres),
-            self.centres,
-            self._distances.n_jobs,
-            self._weights,
+            self._points, self.labels, self.centres, self._distances.n_jobs, self._weights
         )
 
     def _nearest(self, points: Floats, rank: int) -> tuple[Ints, Floats]:

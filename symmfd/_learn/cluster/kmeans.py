@@ -163,7 +163,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ma
             return medoids
         if self._distances.cost(manifold) < Cost.SOLVER:
             means = internals(manifold).means
-            return means(points, labels, len(medoids), medoids, self.n_jobs, weights)
+            return means(points, labels, medoids, self.n_jobs, weights)
         clusters = SolvedClusters(manifold, points, weights, medoids, self._distances, labels)
         clusters.move_to_means()
         return internals(manifold).wrap(clusters.centres)

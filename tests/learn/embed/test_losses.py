@@ -156,3 +156,12 @@ def test_rtol_and_method_reach_every_descent(monkeypatch, loss):
     assert asked == {(1e-4, "closed_form")} and model.stress_ < 1e-3
     with pytest.raises(symmfd.InputError, match="rtol"):
         symmfd.MDS(sphere, rtol=5).fit(matrix)
+
+
+@pytest.mark.slow
+def test_auto_chooses_on_a_part_of_many_points_and_may_choose_circles():
+    angles = np.random.default_rng(0).uniform(0, 2 * np.pi, (1300, 2))
+    lengths = symmfd.product("circle", "circle", weights=[1, 2]).pairwise(angles)
+    model = MDS("auto", 2, loss="distortion", max_iter=30, random_state=0).fit(lengths)
+    assert model.manifold_.name == "hypersphere(dim=1) * hypersphere(dim=1)"
+    np.testing.assert_allclose(np.sort(model.manifold_.parameters["weights"]), [1, 2], rtol=0.02)
