@@ -24,6 +24,8 @@ from symmfd._manifold.points import shown
 _POINTS, _PAIRS, _PAIRS_FOR_BVP = 2000, 100, 8
 _RTOL = 1e-8
 _DIMENSIONS_SEARCHED = 8
+# Points are distinct if they differ by this share of the sample box, and of a usual distance.
+_APART = 1e-3
 
 
 @dataclass(frozen=True)
@@ -81,6 +83,7 @@ def _one_to_one(geometry: Geometry, points: Floats) -> Iterator[Finding]:
     """Check that the embedding does not cover its image twice.
 
     A surface may cross itself along a line. No random point lies on one, so that passes.
+    So do copies of a point that the gluings join, or that the declared `distance` puts at 0.
     """
     space = geometry.space
     if not space.program.outline.ambient_dim or space.dim > _DIMENSIONS_SEARCHED:
@@ -90,7 +93,11 @@ def _one_to_one(geometry: Geometry, points: Floats) -> Iterator[Finding]:
     given, twins = points[rows], twins[rows]
     copies = twins if geometry.gluings is None else geometry.gluings.onto(twins, twins, given)[0]
     steps = np.abs(space.domain.difference(given, copies)) / np.ptp(space.domain.box, axis=0)
-    if len(apart := np.flatnonzero(steps.max(axis=1) > 1e-3)) > 1:
+    are_two = steps.max(axis=1) > _APART
+    if "distance" in space.program.definition.keys and (formula := geometry.closed_form):
+        usual = np.nanmedian(formula.evaluate(points, np.roll(points, 1, axis=0))[0])
+        are_two &= ~(formula.evaluate(given, twins)[0] < _APART * usual)
+    if len(apart := np.flatnonzero(are_two)) > 1:
         detail = (
             f"the embedding covers its image twice: ({shown(space, given[apart[0]])}) and"
             f" ({shown(space, twins[apart[0]])}) have one image, yet count as two points."
@@ -98,7 +105,9 @@ def _one_to_one(geometry: Geometry, points: Floats) -> Iterator[Finding]:
         )
         yield Finding("one-to-one", False, detail)
     else:
-        yield Finding("one-to-one", True, f"no second point has the image of any of {len(points)}")
+        yield Finding(
+            "one-to-one", True, f"no distinct point has the image of any of {len(points)}"
+        )
 
 
 def _inverse(space: Space, points: Floats) -> Iterator[Finding]:

@@ -13,6 +13,13 @@ def test_every_built_in_passes(name):
     assert [finding for finding in symmfd.load(name).check() if not finding.passed] == []
 
 
+@pytest.mark.parametrize("dim", [1, 3, 7])
+@pytest.mark.parametrize("name", ["hypersphere", "simplex"])
+@pytest.mark.slow
+def test_normal_coordinates_pass_in_other_dimensions(name, dim):
+    assert [each for each in symmfd.load(name, dim=dim).check() if not each.passed] == []
+
+
 @pytest.mark.parametrize(
     ("keys", "failing"),
     [
@@ -51,6 +58,14 @@ def test_an_embedding_that_covers_its_image_twice_is_found():
     ):
         (failed,) = [finding for finding in twice.check() if not finding.passed]
         assert "covers its image twice" in failed.detail
+
+
+@pytest.mark.parametrize(
+    ("distance", "passes"), [("2*asin(abs(sin((a_t - b_t)/2)))", True), ("abs(a_t - b_t)", False)]
+)
+def test_copies_of_a_point_are_one_if_the_declared_distance_says_so(distance, passes):
+    circle = symmfd.Manifold(["t"], ["cos(t)", "sin(t)"], distance=distance, sample={"t": [-2, 4]})
+    assert {finding.name: finding.passed for finding in circle.check()}["one-to-one"] == passes
 
 
 def test_a_false_period_is_refused_on_first_use():
