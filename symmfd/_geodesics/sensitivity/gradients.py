@@ -1,9 +1,12 @@
 """The gradients of lengths in the parameters, summed over the parts that a solution was built from.
 
-A formula is differentiated in reverse mode. For a solved path the gradient in θ is ∫ ∂q/∂θ / (2√q)
-dt, less Σ λ ∂m/∂θ over the walls m = 0 that hold it, with the solver's multipliers λ, plus the
-motion of its far end under a period or a gluing. The parts give gradients of the energy ρ²/2,
-because that adds over the factors of a product.
+A formula is differentiated in reverse mode. For a solved path the gradient in θ is
+
+    ∫ ∂q/∂θ / (2√q) dt - Σ λ ∂m/∂θ,
+
+where m = 0 are the walls that hold it and λ the solver's multipliers, plus the motion of its far
+end under a period or a gluing. The parts give gradients of the energy ρ²/2, because that adds over
+the factors of a product.
 """
 
 from collections.abc import Iterable, Iterator, Mapping

@@ -15,26 +15,19 @@ _POLE_GUARD = 1e-200
 
 
 @compiled
-def length_of(group: Group, rule: Rule, element: int) -> tuple[Lanes, Lanes]:
-    """An element's length, and its energy times its span."""
-    length = energy = spread(0.0)
+def integrals_of(group: Group, rule: Rule, element: int) -> tuple[Lanes, Lanes, Lanes]:
+    """An element's length, its energy times its span, and the first moment of its speed.
+
+    The moment is taken with the orthonormal Legendre polynomial of degree 1.
+    """
+    length = energy = moment = spread(0.0)
     for node in range(rule.nodes):
         density = group.records[(element * rule.nodes + node) * group.size + DENSITY]
-        length += rule.weights[node] * root(density)
+        speed, s = root(density), rule.values[group.degree * rule.nodes + node]
+        length += rule.weights[node] * speed
         energy += rule.weights[node] * density
-    return length, energy
-
-
-@compiled
-def moments_of(group: Group, rule: Rule, element: int) -> tuple[Lanes, Lanes]:
-    """The integrals of an element's speed times the first two orthonormal Legendre polynomials."""
-    zeroth = first = spread(0.0)
-    for node in range(rule.nodes):
-        density = group.records[(element * rule.nodes + node) * group.size + DENSITY]
-        part = rule.weights[node] * root(density)
-        zeroth += part
-        first += part * (2.0 * rule.values[group.degree * rule.nodes + node] - 1.0)
-    return zeroth, math.sqrt(3.0) * first
+        moment += rule.weights[node] * (2.0 * s - 1.0) * speed
+    return length, energy, math.sqrt(3.0) * moment
 
 
 @compiled

@@ -13,7 +13,7 @@ from symmfd._compile.lanes import Lanes, choose, greater, lesser, root, run_kern
 from symmfd._compile.marks import beyond, compiled
 from symmfd._compile.signature import Registers
 from symmfd._emit.layout import GRADIENT
-from symmfd._geodesics.refinement.loops.assessment import length_of
+from symmfd._geodesics.refinement.loops.assessment import integrals_of
 from symmfd._geodesics.refinement.loops.banded import row_of
 from symmfd._geodesics.refinement.loops.group import Group, Rule
 from symmfd._geodesics.refinement.loops.level_sets import (
@@ -49,7 +49,7 @@ def squared_length(job: Newton, group: Group, rule: Rule) -> Lanes:
     """The squared length of the path that was last evaluated. Stores each element's energy."""
     length = spread(0.0)
     for element in range(group.elements):
-        energy = choose(group.rates[element] > 0.0, length_of(group, rule, element)[1], 0.0)
+        energy = choose(group.rates[element] > 0.0, integrals_of(group, rule, element)[1], 0.0)
         job.energies[element], length = energy, length + root(energy)
     return length * length
 

@@ -5,8 +5,7 @@ from symmfd._compile.machine import LANES
 from symmfd._compile.marks import beyond, compiled
 from symmfd._compile.routines import ABANDON
 from symmfd._geodesics.refinement.loops.assessment import (
-    length_of,
-    moments_of,
+    integrals_of,
     residual_of,
     second_variation_of,
     tail_of,
@@ -75,19 +74,18 @@ def _stiffness(job: Newton, group: Group, rule: Rule, damping: Lanes, solved: La
 def measure(job: Newton, group: Group, rule: Rule, fine: Rule) -> None:
     for element in range(group.elements):
         results = beyond(job.element_results, element * ELEMENT_COLUMNS)
-        results[LENGTH], results[QUADRATURE] = moments_of(group, rule, element)
+        # These two columns hold the coarse length and moment until the fine ones are known.
+        results[LENGTH], _, results[QUADRATURE] = integrals_of(group, rule, element)
     # Measured on a finer rule than the one minimised: Newton can hide length between its nodes.
     evaluate(group, fine, group.path)
     differentiate(group, fine, group.step)
     length = spread(0.0)
     for element in range(group.elements):
         results = beyond(job.element_results, element * ELEMENT_COLUMNS)
-        # Two rules may agree on the length by chance, but hardly on its first moment as well
-        # (Berntsen and Espelid, 1991).
-        zeroth, first = moments_of(group, fine, element)
-        even, odd = zeroth - results[LENGTH], first - results[QUADRATURE]
-        results[QUADRATURE] = root(even * even + odd * odd)
-        results[LENGTH], results[ENERGY] = length_of(group, fine, element)
+        # Two rules may agree on the length by chance, but hardly on its first moment as well.
+        own, results[ENERGY], moment = integrals_of(group, fine, element)
+        even, odd = own - results[LENGTH], moment - results[QUADRATURE]
+        results[LENGTH], results[QUADRATURE] = own, root(even * even + odd * odd)
         results[RESIDUAL] = residual_of(group, fine, element)
         results[TAIL] = tail_of(group, fine, element)
         results[WALL_COST] = results[DEPTH] = results[SINE] = spread(0.0)
